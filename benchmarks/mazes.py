@@ -1,0 +1,171 @@
+"""Random boards as tight as real ones: `./run bench mazes LEVEL SEED` prints a maze file."""
+
+import argparse
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+import yaml
+
+from capture_ros.files.maze_file import Maze
+from capture_ros.regions.maze import MazeSpace
+
+Cell = tuple[int, int]
+SIZE, BALL, HOLE, WALL = (0.276, 0.231), 0.006, 0.0075, 0.005
+
+
+class Level(NamedTuple):
+    """The grid, the holes, the route's least clearance from one, and the false shortcuts."""
+
+    columns: int
+    rows: int
+    holes: int
+    clearance: float
+    shortcuts: int
+
+
+LEVELS = {
+    "easy": Level(9, 8, 8, 0.0105, 0),
+    "medium": Level(10, 8, 16, 0.00725, 1),
+    "hard": Level(10, 8, 40, 0.00325, 3),
+}
+
+
+def _joined(area: shapely.Geometry, maze: Maze) -> bool:
+    parts = shapely.get_parts(area)
+    ends = [shapely.intersects_xy(parts, *end) for end in (maze.start, maze.goal)]
+    return bool((ends[0] & ends[1]).any())
+
+
+def _without(area: shapely.Geometry, holes: object, clearance: float) -> shapely.Geometry:
+    discs = shapely.buffer(shapely.points(holes), HOLE + clearance, quad_segs=16)
+    return area.difference(shapely.union_all(discs))
+
+
+def least_clearance(maze: Maze) -> float:
+    """How close to a hole's edge the marble's centre must come, on the widest route."""
+    free, lower, upper = MazeSpace(maze).strata[0], 0.0, 0.03
+    while upper - lower > 1e-6:
+        middle = (lower + upper) / 2
+        joined = _joined(_without(free, maze.holes, middle), maze)
+        lower, upper = (middle, upper) if joined else (lower, middle)
+    return lower
+
+
+def _carve(level: Level, rng: np.random.Generator) -> tuple[set[frozenset[Cell]], list[Cell]]:
+    """The doors of a random tree over the grid, and its longest route from the top row."""
+    trail = [(int(rng.integers(level.columns)), level.rows - 1)]
+    seen, doors, route = set(trail), set(), list(trail)
+    while trail:
+        x, y = trail[-1]
+        around = [(x + 1, y), (x - 1, y), (x, y + 1), (x, y - 1)]
+        fresh = [
+            (i, j)
+            for i, j in around
+            if 0 <= i < level.columns and 0 <= j < level.rows and (i, j) not in seen
+        ]
+        if not fresh:
+            trail.pop()
+            continue
+        trail.append(fresh[rng.integers(len(fresh))])
+        seen.add(trail[-1])
+        doors.add(frozenset(trail[-2:]))
+        route = list(trail) if len(trail) > len(route) else route
+    return doors, route
+
+
+def _walls(lines: list[np.ndarray], doors: set[frozenset[Cell]]) -> list[tuple[float, ...]]:
+    """Straight runs of the cell sides that have no door."""
+    walls = []
+    for axis in (0, 1):
+        across, along = lines[axis], lines[1 - axis]
+        for i in range(1, len(across) - 1):
+            sides = [[(i - 1, j), (i, j)] for j in range(len(along) - 1)]
+            closed = [frozenset(c[:: 1 - 2 * axis] for c in side) not in doors for side in sides]
+            for first, last in np.flatnonzero(np.diff([0, *closed, 0])).reshape(-1, 2):
+                ends = max(along[first] - WALL / 2, 0), min(along[last] + WALL / 2, SIZE[1 - axis])
+                points = [(across[i], end)[:: 1 - 2 * axis] for end in ends]
+                walls.append(tuple(round(float(v), 4) for point in points for v in point))
+    return walls
+
+
+def _attempt(level: Level, rng: np.random.Generator) -> Maze | None:
+    doors, route = _carve(level, rng)
+    lines = []
+    for count, side in zip((level.columns, level.rows), SIZE, strict=True):
+        widths = np.cumsum([0, *rng.uniform(0.85, 1.2, count)])
+        lines.append(widths / widths[-1] * (side + WALL) - WALL / 2)
+
+    def centre(cell: Cell) -> np.ndarray:
+        return np.array([lines[axis][cell[axis] : cell[axis] + 2].mean() for axis in (0, 1)])
+
+    # A shortcut is a door between distant parts of the route, with a hole that all but fills it.
+    pairs = [
+        (a, b)
+        for index, a in enumerate(route[2:-2], 2)
+        for b in route[index + 5 : -2]
+        if abs(a[0] - b[0]) + abs(a[1] - b[1]) == 1
+    ]
+    holes = []
+    for a, b in (pairs[index] for index in rng.permutation(len(pairs))[: level.shortcuts]):
+        axis = int(a[0] == b[0])
+        hole = centre(a)
+        hole[axis] = lines[axis][max(a[axis], b[axis])]
+        doors.add(frozenset((a, b)))
+        holes.append(hole.round(4).tolist())
+    maze = Maze(
+        size=SIZE,
+        ball_radius=BALL,
+        hole_radius=HOLE,
+        wall_thickness=WALL,
+        walls=_walls(lines, doors),
+        start=centre(route[0]).round(4).tolist(),
+        goal=centre(route[-1]).round(4).tolist(),
+    )
+    length = sum(np.linalg.norm(centre(a) - centre(b)) for a, b in pairwise(route))
+    if len(maze.walls) < 32 or length < 1.85:
+        return None
+    space = MazeSpace(maze)
+    free, solid = space.strata[0], shapely.union_all(space.wall_polygons)
+    passable = _without(free, holes, level.clearance) if holes else free
+    if not _joined(passable, maze):
+        return None
+    tight = 0
+    for _ in range(6000):
+        if len(holes) == level.holes:
+            return maze.model_copy(update={"holes": tuple(map(tuple, holes))})
+        hole = (centre(route[rng.integers(len(route))]) + rng.uniform(-0.017, 0.017, 2)).round(4)
+        room = np.linalg.norm(np.array([*holes, maze.start, maze.goal]) - hole, axis=1)
+        if room.min() < 2.5 * HOLE or room[-2:].min() < 0.028:
+            continue
+        if solid.distance(shapely.Point(hole)) < HOLE or not (0 < hole).all():
+            continue
+        # Every hole narrows the route, and one in eight narrows it to the level's limit.
+        widest = level.clearance + (0.0003 if tight < level.holes // 8 else 0.005)
+        narrowed = _without(passable, [hole], level.clearance)
+        if _joined(narrowed, maze) and not _joined(_without(passable, [hole], widest), maze):
+            passable, tight = narrowed, tight + 1
+            holes.append(hole.tolist())
+    return None
+
+
+def generate(level: str, seed: int) -> Maze:
+    """A board of this level."""
+    rng = np.random.default_rng([LEVELS[level].holes, seed])
+    while (maze := _attempt(LEVELS[level], rng)) is None:
+        pass
+    return maze
+
+
+def as_text(maze: Maze) -> str:
+    """A maze file."""
+    return yaml.safe_dump(maze.model_dump(mode="json"), default_flow_style=None, sort_keys=False)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("level", choices=LEVELS)
+    parser.add_argument("seed", type=int)
+    options = parser.parse_args()
+    print(as_text(generate(options.level, options.seed)), end="")

@@ -1,0 +1,7 @@
+"""Split conformal prediction on bare scores and group labels."""
+
+from capture_ros.conformal.binomial import Proportion
+from capture_ros.conformal.groups import GroupedScores
+from capture_ros.conformal.ranks import conformal_rank, scores_needed
+
+__all__ = ["GroupedScores", "Proportion", "conformal_rank", "scores_needed"]

@@ -1,0 +1,1 @@
+"""Reading and writing task files, maze files, tables, logs and fitted files."""

@@ -1,0 +1,41 @@
+"""Fitted files: versioned `.npz` archives of plain arrays and one JSON header."""
+
+import io
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from capture_ros.arrays import Array
+from capture_ros.errors import InputError
+
+
+def pack(form: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
+    """The bytes of a fitted file. Equal contents give equal bytes."""
+    text = json.dumps({"format": form, "version": version, **header})
+    contents: dict[str, Any] = {"header": np.array(text), **arrays}
+    buffer = io.BytesIO()
+    np.savez(buffer, **contents)
+    return buffer.getvalue()
+
+
+def unpack(
+    data: bytes, form: str, version: int, source: object
+) -> tuple[dict[str, Any], dict[str, Array]]:
+    """The header and arrays of a fitted file of this format, no newer than `version`."""
+    try:
+        with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+            arrays = dict(archive)
+        header = json.loads(str(arrays.pop("header")))
+        found_form, found_version = header["format"], int(header["version"])
+    except Exception as error:  # zipfile, zlib, NumPy and json each have their own
+        raise InputError(f"{source}: not a fitted file, or a damaged one; fit it again") from error
+    if found_form != form:
+        raise InputError(f"{source}: holds {found_form}, but {form} is needed here")
+    if found_version > version:
+        raise InputError(
+            f"{source}: has format version {found_version}, and this release reads up to "
+            f"{version}; upgrade capture_ros"
+        )
+    return header, arrays

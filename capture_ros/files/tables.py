@@ -1,0 +1,130 @@
+"""CSV tables, as programs write them and as people save them."""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from capture_ros.arrays import Array
+from capture_ros.errors import InputError
+from capture_ros.files.disk import read_text
+
+_SEPARATORS = ",;\t| "
+_LINES_ABOVE_HEADER = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Cells indexed by their line in the file. Columns are found in any letter case."""
+
+    path: Path
+    cells: pd.DataFrame
+    header: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __contains__(self, name: str) -> bool:
+        return name.lower() in map(str.lower, self.header)
+
+    def column(self, name: str) -> pd.Series:
+        """The cells under `name`, without outer spaces; blank ones are NaN."""
+        places = [i for i, found in enumerate(self.header) if found == name] or [
+            i for i, found in enumerate(self.header) if found.lower() == name.lower()
+        ]
+        if len(places) != 1:
+            problem = "appears twice; remove one" if places else "is missing; add it"
+            raise InputError(f"{self.path}: column '{name}' {problem}")
+        cells = self.cells[places[0]]
+        if pd.api.types.is_any_real_numeric_dtype(cells):
+            return cells
+        cells = cells.astype("string").str.strip()
+        return cells.mask(cells == "")
+
+    def numbers(self, names: Sequence[str], may_be_blank: Array | bool = False) -> Array:
+        """The finite numbers (rows, names). Blank cells are NaN in the rows that allow them."""
+        values = np.empty((len(self), len(names)))
+        for index, name in enumerate(names):
+            cells = self.column(name)
+            values[:, index] = self._parse(name, cells)
+            bad = ~np.isfinite(values[:, index]) & ~(cells.isna().to_numpy() & may_be_blank)
+            if bad.any():
+                raise self.fault(int(bad.argmax()), name, "give a finite number")
+        return values
+
+    def fault(self, row: int, name: str, mend: str) -> InputError:
+        """An error that names the line, column and value of a cell."""
+        cell = self.column(name).iloc[row]
+        found = "is empty or NaN" if pd.isna(cell) else f"is '{cell}'"
+        line = self.cells.index[row]
+        return InputError(f"{self.path}, line {line}: column '{name}' {found}; {mend}")
+
+    def _parse(self, name: str, cells: pd.Series) -> Array:
+        if not pd.api.types.is_any_real_numeric_dtype(cells):
+            commas = cells.str.contains(",", na=False).to_numpy(bool)
+            grouped = cells[commas].str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}")
+            if commas.any() and (grouped.all() or cells.str.contains(r"\.", na=False).any()):
+                mend = "the comma may be decimal or group thousands, so write plain numbers"
+                raise self.fault(int(commas.argmax()), name, mend)
+            plain = cells.str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")
+            cells = pd.to_numeric(plain, errors="coerce")
+        return cells.to_numpy(dtype=float, na_value=np.nan)
+
+
+def _find_header(lines: list[str], names: Sequence[str]) -> tuple[int, str, tuple[str, ...]]:
+    """The line and separator that give the most of `names`, and that line's cells."""
+    wanted = {name.lower() for name in names}
+    candidates = []
+    for number, line in enumerate(lines):
+        for separator in _SEPARATORS:
+            text = line[:100_000].replace("\0", "").strip("\r\n ")
+            row = next(csv.reader([text.lstrip("# ")], delimiter=separator, skipinitialspace=True))
+            cells = tuple(cell.strip() for cell in row)
+            found = len(wanted & {cell.lower() for cell in cells})
+            # A title or comment may mention every name, so a plain header wins a tie.
+            rank = (found, separator != " ", not text.startswith("#"))
+            candidates.append((rank, (number, separator, cells)))
+    return max(candidates, key=lambda candidate: candidate[0])[1]
+
+
+def read_table(path: Path, names: Sequence[str]) -> Table:
+    """Read the table whose header holds `names`, skipping titles, comments and empty rows."""
+    text = re.sub(r"\r\n?", "\n", read_text(path))
+    lines = text.split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
+    number, separator, header = _find_header(lines, names)
+    missing = [name for name in names if name.lower() not in map(str.lower, header)]
+    if missing:
+        raise InputError(
+            f"{path}: no column {', '.join(map(repr, missing))}; "
+            f"the header must name {', '.join(names)}"
+        )
+    body = text.split("\n", number + 1)[number + 1 :]
+    # Lines above the header become empty ones, so that pandas counts lines as the file does.
+    rows = "\n" * (number + 1) + re.sub(r"(?m)^ *#.*$", "", "".join(body))
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            cells = pd.read_csv(
+                io.BytesIO(rows.encode()),
+                sep=separator,
+                names=range(len(header) + 1),
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                float_precision="round_trip",
+            )
+    except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
+        raise InputError(f"{path}: {str(error).strip()}; give each row one cell a column") from error
+    cells.index += 1
+    cells = cells.dropna(how="all")
+    if (extra := cells[len(header)].dropna()).size:
+        raise InputError(
+            f"{path}, line {extra.index[0]}: more cells than the header's {len(header)}; "
+            "with decimal commas, separate the cells by ';'"
+        )
+    return Table(path, cells, header)

@@ -1,0 +1,110 @@
+"""Task files: one YAML description of a robot."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, StringConstraints, field_validator, model_validator
+
+from capture_ros.files.schema import Finite, NonNegative, Positive, Schema, read_yaml, validate
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class SpaceSection(Schema):
+    """Where the robot can be: within `bounds`, in a `maze`, in a space of the user's, or free."""
+
+    bounds: dict[Name, tuple[float, float]] = Field(default_factory=dict)
+    maze: Name | None = None
+    custom: Name | None = None
+    tolerance: NonNegative = 1e-4
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "SpaceSection":
+        if sum(map(bool, (self.bounds, self.maze, self.custom))) > 1:
+            raise ValueError("give only one of bounds, maze and custom")
+        for name, (lower, upper) in self.bounds.items():
+            if not upper - lower > 2 * self.tolerance:
+                raise ValueError(
+                    f"bounds.{name} is {[lower, upper]}; give [lower, upper], "
+                    "more than twice the tolerance apart"
+                )
+        return self
+
+
+class RegionSettings(Schema):
+    """How prediction regions are built."""
+
+    particles: int = Field(default=16, ge=1, le=1024, description="Particles for each prediction")
+    k: int = Field(default=4, ge=1, description="The score is the distance to the k-th nearest")
+    steps: int = Field(default=1, ge=1, le=100, description="Steps ahead that are calibrated")
+    scale: dict[Name, Positive] = Field(
+        default_factory=dict,
+        description="Lengths that count as equal, one for each configuration name",
+    )
+
+    @model_validator(mode="after")
+    def _enough_particles(self) -> "RegionSettings":
+        if self.k > self.particles:
+            raise ValueError(f"k is {self.k}; it can be at most particles, {self.particles}")
+        return self
+
+
+class TaskFile(Schema):
+    """The keys of a task file. Each command reads those that it needs."""
+
+    state: tuple[Name, ...] = Field(min_length=1)
+    action: tuple[Name, ...] = ()
+    angles: tuple[Name, ...] = ()
+    period: Positive
+
+    configuration: tuple[Name, ...] = ()
+    model: Name | None = None
+    space: SpaceSection = SpaceSection()
+    regions: RegionSettings = RegionSettings()
+
+    plant: Name | None = None
+    mission: Name | None = None
+    view: Name | None = None
+
+    rollout: Name | None = None
+    starts: dict[Name, tuple[Finite, Finite]] = Field(default_factory=dict)
+    success: Name | None = None
+    failure: Name | None = None
+    horizon: Positive | None = None
+
+    @field_validator("space", mode="before")
+    @classmethod
+    def _reference_is_a_custom_space(cls, value: Any) -> Any:
+        return {"custom": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> "TaskFile":
+        columns = [name.lower() for name in ("episode", "t", *self.state, *self.action)]
+        for names in (columns, self.configuration):
+            for name in names:
+                if names.count(name) > 1:
+                    raise ValueError(
+                        f"the name '{name}' is used twice; names must differ from each other "
+                        "in more than letter case, and from 'episode' and 't'"
+                    )
+        subsets = {
+            "angles": (self.angles, self.state),
+            "configuration": (self.configuration, self.state),
+            "starts": (self.starts, self.state),
+            "space.bounds": (self.space.bounds, self.configuration),
+            "regions.scale": (self.regions.scale, self.configuration),
+        }
+        for key, (given, known) in subsets.items():
+            for name in given:
+                if name not in known:
+                    raise ValueError(f"{key}: '{name}' is not one of {list(known)}")
+        if self.regions.scale and len(self.regions.scale) < len(self.configuration):
+            raise ValueError(f"regions.scale: give a length for each of {list(self.configuration)}")
+        if self.space.maze and len(self.configuration) != 2:
+            raise ValueError("configuration: a maze needs two names, for x and y")
+        return self
+
+
+def read_task_file(path: Path) -> TaskFile:
+    """Read and check a task file. Nothing that it names is imported."""
+    return validate(TaskFile, read_yaml(path), path)

@@ -1,0 +1,21 @@
+"""MPPI that plans with calibrated regions."""
+
+from capture_ros.planning.controls import Controls, RateTargets
+from capture_ros.planning.discs import Discs
+from capture_ros.planning.mppi import Plan, Planner
+from capture_ros.planning.problem import CostTerm, Encounter, Hazard, Problem, Rollouts
+from capture_ros.planning.settings import PlannerSettings
+
+__all__ = [
+    "Controls",
+    "CostTerm",
+    "Discs",
+    "Encounter",
+    "Hazard",
+    "Plan",
+    "Planner",
+    "PlannerSettings",
+    "Problem",
+    "RateTargets",
+    "Rollouts",
+]

@@ -1,0 +1,138 @@
+"""Model predictive path integral control on calibrated regions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from capture_ros.arrays import Array
+from capture_ros.errors import InputError
+from capture_ros.planning.methods import METHODS, method_named
+from capture_ros.planning.problem import Problem, Rollouts
+from capture_ros.planning.risk import failure
+from capture_ros.planning.settings import PlannerSettings
+from capture_ros.regions.batch import RegionBatch
+from capture_ros.regions.predictor import RegionPredictor
+from capture_ros.regions.system import checked
+
+_TIME_SCALES = (12, 5, 2)  # steps between the knots of each layer of noise
+_AMPLITUDES = (0.15, 1.5)  # the range of the samples' own multiples of the noise
+_TEMPERATURES = np.array([[1.0], [0.25], [4.0]], dtype=np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """`actions` (T, m), the mean `path` (T + 1, d) that they give, and each term's weighted cost.
+
+    If `safe` is false, every rollout met a hazard, and the actions are the safe ones.
+    """
+
+    actions: Array
+    path: Array
+    costs: dict[str, float]
+    safe: bool
+    controls: Array
+
+    @property
+    def action(self) -> Array:
+        """The action (m,) to apply now."""
+        return self.actions[0]
+
+
+class Planner:
+    """Plans one step at a time. It keeps no state: pass each plan back for the next."""
+
+    def __init__(
+        self,
+        predictor: RegionPredictor,
+        problem: Problem,
+        settings: PlannerSettings | None = None,
+        method: str = "capture",
+    ) -> None:
+        self.predictor, self.problem = predictor, problem
+        self.settings = settings = settings or PlannerSettings()
+        self.terms = dict(problem.terms)
+        if problem.hazards:
+            self.terms["failure"] = failure
+            self.terms[method] = method_named(method).risk(predictor.calibration, settings)
+        for name in settings.weights.keys() - {*self.terms, *METHODS, "failure"}:
+            raise InputError(f"weights: '{name}' is not one of {', '.join(self.terms)}")
+        checked(problem.controls.lower, predictor.system.spec.action, "the controls' lower limit")
+        self._weights = np.array([settings.weights.get(name, 1.0) for name in self.terms])
+        self._basis = _noise_basis(settings.horizon)
+
+    def plan(self, state: ArrayLike, rng: np.random.Generator, previous: Plan | None = None) -> Plan:
+        """The plan from `state` (d,), sampled around the one made a step earlier."""
+        state = checked(state, self.predictor.system.spec.state, "state")
+        rest = np.tile(self.problem.controls.rest, (self.settings.horizon, 1))
+        nominal = rest
+        if previous is not None:
+            nominal = np.concatenate([previous.controls[1:], previous.controls[-1:]])
+        samples = self._sample(state, nominal, rng)
+        rollouts, costs = self.evaluate(state, samples, rng)
+        totals = costs.sum(axis=0)
+        usable = np.isfinite(totals)
+        safe = bool((usable & (rollouts.steps_clear() == len(rest))).any())
+        candidates = rest[:, :, None]
+        if safe:
+            totals = np.where(usable, totals, np.inf)
+            excess = (totals - totals.min()) / self.settings.temperature
+            shares = np.exp(-np.minimum(excess / _TEMPERATURES, 60)).astype(np.float32)
+            means = samples @ (shares / shares.sum(axis=1, keepdims=True)).T
+            candidates = np.dstack([means, samples[:, :, totals.argmin()]])
+        # The mean of two good plans may cross a hazard, so the means must earn their place.
+        rollouts, costs = self.evaluate(state, np.ascontiguousarray(candidates), rng)
+        totals = np.nan_to_num(costs.sum(axis=0), nan=np.inf)
+        totals[-1] += self.settings.temperature
+        best = int(np.lexsort((totals, rollouts.steps_clear() < len(rest)))[0])
+        return Plan(
+            actions=rollouts.forecast.actions[:, :, best].astype(np.float64),
+            path=rollouts.forecast.path[:, :, best].astype(np.float64),
+            costs=dict(zip(self.terms, costs[:, best].tolist(), strict=True)),
+            safe=safe,
+            controls=candidates[:, :, best],
+        )
+
+    def evaluate(
+        self, state: Array, controls: Array, rng: np.random.Generator
+    ) -> tuple[Rollouts, Array]:
+        """Roll out `controls` (T, m, n), and return each term's weighted cost (terms, n)."""
+        samples = controls.shape[2]
+        starts = np.repeat(state[:, None], samples, axis=1)
+        actions = self.problem.controls.actions(state, controls)
+        forecast = self.predictor.forecast(starts, actions, rng)
+        regions = RegionBatch(forecast, self.predictor.calibration, np.ones(samples, bool))
+        rollouts = Rollouts(controls, regions, self.problem.hazards)
+        costs = np.empty((len(self.terms), samples))
+        for row, (name, term) in enumerate(self.terms.items()):
+            cost = term(rollouts)
+            if getattr(cost, "shape", None) != (samples,):
+                raise InputError(f"the cost term '{name}' must return an array of shape (n,)")
+            costs[row] = cost
+        return rollouts, costs * self._weights[:, None]
+
+    def _sample(self, state: Array, nominal: Array, rng: np.random.Generator) -> Array:
+        """The nominal sequence, a braking one, and opposite pairs around the nominal."""
+        controls, count = self.problem.controls, self.settings.samples
+        steps, size = nominal.shape
+        pairs = (count - 2) // 2
+        knots = rng.standard_normal((self._basis.shape[1], size * pairs), dtype=np.float32)
+        spread = self.settings.noise * (controls.upper - controls.lower) / 2
+        amplitudes = np.linspace(*_AMPLITUDES, pairs, dtype=np.float32)
+        noise = (self._basis @ knots).reshape(steps, size, pairs) * np.outer(spread, amplitudes)
+        samples = np.repeat(nominal[:, :, None].astype(np.float32), count, axis=2)
+        samples[:, :, :pairs] += noise
+        samples[:, :, pairs : 2 * pairs] -= noise
+        samples[:, :, -1] = controls.brake(state, steps)
+        return samples.clip(controls.lower[:, None], controls.upper[:, None], out=samples)
+
+
+def _noise_basis(steps: int) -> Array:
+    """Hat functions (T, knots) at several time scales, giving each step unit variance."""
+    times = np.arange(steps)[:, None]
+    hats = [
+        np.maximum(0, 1 - np.abs(times - np.arange(0, steps + width - 1, width)) / width)
+        for width in _TIME_SCALES
+    ]
+    basis = np.hstack(hats)
+    return (basis / np.linalg.norm(basis, axis=1, keepdims=True)).astype(np.float32)

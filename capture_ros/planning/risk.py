@@ -1,0 +1,100 @@
+"""Cost terms for hazards: from calibrated regions, or from a fixed margin."""
+
+import numpy as np
+
+from capture_ros.arrays import Array, kernel
+from capture_ros.planning.problem import Rollouts
+from capture_ros.planning.settings import PlannerSettings
+from capture_ros.regions.calibration import Calibration
+
+_KNOTS = 128
+_TAIL_SCORES = 20
+_HIGHEST_P = 0.99  # keeps -log(1 - p) finite where a region is unbounded
+
+
+def _discounted(risks: Array, discount: float) -> Array:
+    return (discount ** np.arange(len(risks), dtype=np.float32)) @ risks
+
+
+def failure(rollouts: Rollouts) -> Array:
+    """Zero if the mean path stays clear; otherwise up to 1, the sooner it meets a hazard."""
+    return 1 - rollouts.steps_clear() / len(rollouts.controls)
+
+
+class GradedRisk:
+    """Charges -log(1 - p), where p is the p-value of the nearest point of any hazard."""
+
+    def __init__(self, calibration: Calibration, settings: PlannerSettings) -> None:
+        self.discount = settings.discount
+        groups = range(len(calibration.thresholds))
+        curves = [_risk_curve(calibration, group) for group in groups]
+        self.spacing = np.array([spacing for spacing, _ in curves], dtype=np.float32)
+        self.curves = np.array([curve for _, curve in curves], dtype=np.float32)
+
+    def __call__(self, rollouts: Rollouts) -> Array:
+        """The discounted risk (n,)."""
+        regions, risks = rollouts.regions, np.zeros_like(rollouts.clearance)
+        for _, points, kind in rollouts.encounters:
+            scores = regions.scores(points).astype(np.float32, copy=False)
+            _raise_to_curves(risks, scores, regions.groups(kind), self.spacing, self.curves)
+        return _discounted(risks, self.discount)
+
+
+class HitRisk:
+    """Charges 1 for each step whose region holds the nearest point of a hazard."""
+
+    def __init__(self, calibration: Calibration, settings: PlannerSettings) -> None:
+        self._thresholds, self._discount = calibration.thresholds, settings.discount
+
+    def __call__(self, rollouts: Rollouts) -> Array:
+        """The discounted hits (n,)."""
+        regions, hits = rollouts.regions, rollouts.clearance < 0
+        for _, points, kind in rollouts.encounters:
+            hits |= regions.scores(points) <= self._thresholds[regions.groups(kind)]
+        return _discounted(hits, self._discount)
+
+
+class MarginRisk:
+    """Charges the square of the share of a fixed margin that the mean path gives up."""
+
+    def __init__(self, calibration: Calibration, settings: PlannerSettings) -> None:
+        self._margin, self._discount = settings.margin, settings.discount
+
+    def __call__(self, rollouts: Rollouts) -> Array:
+        """The discounted intrusion (n,)."""
+        return _discounted(np.clip(1 - rollouts.clearance / self._margin, 0, 1) ** 2, self._discount)
+
+
+def _risk_curve(calibration: Calibration, group: int) -> tuple[float, Array]:
+    """The spacing of a grid of scores, and a group's risk on that grid.
+
+    Conformal p-values stop falling at the largest score, and would give the planner no reason to
+    keep further off. So an exponential tail takes over for the last few scores.
+    """
+    if np.isinf(calibration.thresholds[group]):
+        return 1.0, np.full(_KNOTS, -np.log1p(-_HIGHEST_P))
+    scores = calibration.scores.of(group)
+    tail = scores[-min(_TAIL_SCORES, len(scores)) :]
+    decay = max(float(np.median(tail - tail[0])) / np.log(2), 1e-6)
+    grid = np.linspace(0, tail[0] + 6 * decay, _KNOTS)
+    p_values = calibration.scores.p_values(np.minimum(grid, tail[0]), group)
+    p_values *= np.exp(-np.maximum(grid - tail[0], 0) / decay)
+    p_values[-1] = 0
+    return grid[1], -np.log1p(-np.minimum(p_values, _HIGHEST_P))
+
+
+@kernel
+def _raise_to_curves(
+    risks: Array, scores: Array, groups: Array, spacing: Array, curves: Array
+) -> None:
+    last = curves.shape[1] - 1
+    for step in range(len(scores)):
+        for i in range(scores.shape[1]):
+            group = groups[step, i]
+            place = scores[step, i] / spacing[group]
+            risk = curves[group, last]
+            if place < last:
+                below = int(place)
+                low = curves[group, below]
+                risk = low + np.float32(place - below) * (curves[group, below + 1] - low)
+            risks[step, i] = max(risks[step, i], risk)

@@ -1,0 +1,29 @@
+"""The planner's settings."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from capture_ros.files.schema import NonNegative, Positive, Schema
+
+
+class PlannerSettings(Schema):
+    """How MPPI samples and weighs its rollouts."""
+
+    samples: int = Field(default=512, ge=8, le=65536, description="Rollouts for each plan")
+    horizon: int = Field(default=20, ge=1, le=200, description="Steps in each rollout")
+    temperature: Positive = Field(
+        default=1.0, description="A rollout that costs this much more counts 1/e as much"
+    )
+    noise: NonNegative = Field(
+        default=0.4, description="Sampling noise, as a share of half of each control's range"
+    )
+    discount: Annotated[float, Field(gt=0, le=1)] = Field(
+        default=0.7, description="How much of its risk a step passes on to the next"
+    )
+    margin: Positive = Field(
+        default=0.01, description="Distance that the `margin` method keeps from hazards"
+    )
+    weights: dict[str, NonNegative] = Field(
+        default_factory=dict, description="The weight of each cost term, by name; 1 if left out"
+    )

@@ -1,0 +1,29 @@
+"""CaPTURe: calibrated prediction regions over stratified configuration spaces."""
+
+from capture_ros.regions.box import BoxSpace
+from capture_ros.regions.coverage import Coverage, check_coverage
+from capture_ros.regions.fitting import fit_regions
+from capture_ros.regions.model import FunctionModel, Parameter, ParticleModel
+from capture_ros.regions.predictor import RegionPredictor
+from capture_ros.regions.region import Region
+from capture_ros.regions.space import INFEASIBLE, Located, Space
+from capture_ros.regions.storage import load_regions, save_regions
+from capture_ros.regions.system import System
+
+__all__ = [
+    "INFEASIBLE",
+    "BoxSpace",
+    "Coverage",
+    "FunctionModel",
+    "Located",
+    "Parameter",
+    "ParticleModel",
+    "Region",
+    "RegionPredictor",
+    "Space",
+    "System",
+    "check_coverage",
+    "fit_regions",
+    "load_regions",
+    "save_regions",
+]

@@ -1,0 +1,115 @@
+"""Calibrated regions for every step and sample of a forecast."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from capture_ros.arrays import Array, kernel
+from capture_ros.regions.calibration import Calibration
+from capture_ros.regions.forecast import Forecast
+from capture_ros.regions.region import Region, bounding_boxes
+from capture_ros.regions.space import INFEASIBLE, Space
+
+
+def locate_steps(space: Space, points: Array) -> tuple[Array, Array]:
+    """The kinds (T, n) and places (T, c, n) of configurations (T, c, n)."""
+    steps, size, samples = points.shape
+    kinds, placed = space.locate(points.swapaxes(1, 2).reshape(-1, size))
+    return kinds.reshape(steps, samples), placed.reshape(steps, samples, size).swapaxes(1, 2)
+
+
+@dataclass(frozen=True, eq=False)
+class RegionBatch:
+    """T × n regions. Steps count from 0, and configurations come as (T, c, n).
+
+    `answerable` (n,) is false for the samples whose regions must be unbounded.
+    """
+
+    forecast: Forecast
+    calibration: Calibration
+    answerable: Array
+
+    @cached_property
+    def _features(self) -> Array:
+        return self.forecast.features(self.calibration.scale)
+
+    @cached_property
+    def calibrated(self) -> Array:
+        """Whether each step's state and actions (T, n) lie within what the log covered."""
+        forecast = self.forecast
+        actions = np.ascontiguousarray(forecast.actions, dtype=np.float32)
+        inside = _within(self._features, actions, self.calibration.envelope, forecast.window)
+        return inside & self.answerable
+
+    def groups(self, kind: int) -> Array:
+        """Each region's group (T, n) for outcomes of this kind."""
+        groups = self.calibration.partition.groups(self._features, kind)
+        return np.where(self.calibrated, groups, self.calibration.uncalibrated_group)
+
+    @cached_property
+    def _all_groups(self) -> Array:
+        kinds = range(len(self.forecast.system.space.kinds))
+        return np.stack([self.groups(kind) for kind in kinds], axis=1)
+
+    @cached_property
+    def thresholds(self) -> Array:
+        """Each region's threshold for each kind: (T, kinds, n)."""
+        return self.calibration.thresholds[self._all_groups]
+
+    def scores(self, points: Array) -> Array:
+        """The score (T, n) of one configuration for each region, feasible or not."""
+        return self.forecast.scores(points, self.calibration.scale, self.calibration.k)
+
+    def _judge(self, points: Array) -> tuple[Array, Array, Array]:
+        kinds, placed = locate_steps(self.forecast.system.space, points)
+        groups = np.take_along_axis(self._all_groups, kinds[:, None], axis=1)[:, 0]
+        return kinds, groups, self.scores(placed)
+
+    def contains(self, points: Array) -> tuple[Array, Array]:
+        """Whether each region holds its configuration, and the configuration's kind: (T, n)."""
+        kinds, groups, scores = self._judge(points)
+        return (kinds != INFEASIBLE) & (scores <= self.calibration.thresholds[groups]), kinds
+
+    def p_values(self, points: Array) -> Array:
+        """The conformal p-value (T, n) of each configuration; zero if it is infeasible."""
+        kinds, groups, scores = self._judge(points)
+        return np.where(kinds == INFEASIBLE, 0.0, self.calibration.scores.p_values(scores, groups))
+
+    def bounds(self, step: int) -> tuple[Array, Array]:
+        """Boxes (n, c) around one step's regions; NaN where one is empty."""
+        return bounding_boxes(*self._parts(step, slice(None)))
+
+    def region(self, step: int = 0, sample: int = 0) -> Region:
+        """One region of the batch."""
+        return Region(*self._parts(step, sample))
+
+    def _parts(
+        self, step: int, samples: int | slice
+    ) -> tuple[Space, Array, Array, Array, int, Array]:
+        system, calibration = self.forecast.system, self.calibration
+        return (
+            system.space,
+            self.forecast.particles[step, system.axes].T[samples],
+            calibration.scale[step % calibration.steps],
+            system.is_angle[system.axes],
+            calibration.k,
+            self.thresholds[step].T[samples],
+        )
+
+
+@kernel
+def _within(features: Array, actions: Array, envelope: Array, window: int) -> Array:
+    steps, controls, samples = actions.shape
+    size = envelope.shape[1] - controls
+    inside = np.ones((steps, samples), np.bool_)
+    for step in range(steps):
+        row = inside[step]
+        if step % window:
+            row[:] = inside[step - 1]
+        for column in range(size if step % window else 0, size + controls):
+            values = features[step, column] if column < size else actions[step, column - size]
+            lower, upper = np.float32(envelope[0, column]), np.float32(envelope[1, column])
+            for i in range(samples):
+                row[i] &= (lower <= values[i]) & (values[i] <= upper)
+    return inside

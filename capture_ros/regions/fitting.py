@@ -1,0 +1,143 @@
+"""CaPTURe's offline calibration."""
+
+import logging
+import math
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from capture_ros.arrays import Array, wrap
+from capture_ros.conformal import GroupedScores, scores_needed
+from capture_ros.errors import InputError
+from capture_ros.files.logs import Log
+from capture_ros.regions.batch import locate_steps
+from capture_ros.regions.calibration import Calibration
+from capture_ros.regions.forecast import Forecast
+from capture_ros.regions.partition import Partition, PartitionBuilder
+from capture_ros.regions.predictor import RegionPredictor
+from capture_ros.regions.probes import record_probes
+from capture_ros.regions.space import INFEASIBLE
+from capture_ros.regions.system import System
+from capture_ros.regions.tuning import estimate_scale, tune_model
+from capture_ros.regions.windows import Windows, split
+
+Grouping = Literal["local", "global", "uncalibrated"]
+
+_PARTITION_SHARE = 0.35
+_LEAVES = 12
+_ENVELOPE_MARGIN = 0.1
+_MOST_INFEASIBLE = 0.01
+_logger = logging.getLogger(__name__)
+
+
+class _Scored(NamedTuple):
+    """`features` (H, F, n), `scores` (H, n) and `kinds` (H, n), INFEASIBLE where unusable."""
+
+    features: Array
+    scores: Array
+    kinds: Array
+
+
+def fit_regions(
+    system: System,
+    log: Log,
+    rng: np.random.Generator,
+    alpha: float = 0.1,
+    steps: int | None = None,
+    grouping: Grouping = "local",
+) -> RegionPredictor:
+    """Calibrate regions for 1 to `steps` ahead (by default, as the task says).
+
+    One split of the log fits the model's parameters, the scale and the trees; the other gives the
+    scores. The groupings other than "local" are baselines: "global" has one threshold a step, and
+    "uncalibrated" takes it from the model's own draws instead of the true outcomes.
+    """
+    settings = system.spec.regions
+    least = max(100, 10 * scores_needed(alpha))
+    _check_feasible(system, log)
+    shaping, held_out = split(log, steps or settings.steps, _PARTITION_SHARE, rng)
+    values = tune_model(system, shaping, rng)
+    system = replace(system, model=system.model.with_values(values))
+    scale = estimate_scale(system, shaping, rng)
+    if grouping == "local":
+        partition = _grow(_score(system, shaping, scale, rng), len(system.space.kinds), least)
+    else:
+        builder = PartitionBuilder()
+        roots = [[builder.add_leaf()] * len(system.space.kinds) for _ in scale]
+        partition = builder.build(np.array(roots))
+    scored = _score(system, held_out, scale, rng, imagined=grouping == "uncalibrated")
+    groups, usable = np.zeros_like(scored.kinds), scored.kinds != INFEASIBLE
+    counts = np.zeros_like(partition.roots)
+    for kind in range(len(system.space.kinds)):
+        chosen = scored.kinds == kind
+        groups[chosen] = partition.groups(scored.features, kind)[chosen]
+        counts[:, kind] = chosen.sum(axis=1)
+    calibration = Calibration(
+        alpha=alpha,
+        particles=settings.particles,
+        k=settings.k,
+        scale=scale,
+        model_values=values,
+        partition=partition,
+        scores=GroupedScores.collect(scored.scores[usable], groups[usable], len(partition.cut)),
+        envelope=_envelope(system, log),
+        counts=counts,
+        probes=record_probes(system, max(held_out, shaping, key=len), settings.particles, rng),
+    )
+    return RegionPredictor(system, calibration)
+
+
+def _check_feasible(system: System, log: Log) -> None:
+    """No region can hold an infeasible outcome, so many of them would void the guarantee."""
+    outside = system.space.locate(log.states[:, system.axes]).kinds == INFEASIBLE
+    if not outside.any():
+        return
+    first = log.states[outside.argmax(), system.axes].tolist()
+    found = (
+        f"{outside.sum():,} of the log's {len(outside):,} rows lie outside the task's space, "
+        f"first {dict(zip(system.spec.configuration, first, strict=True))}"
+    )
+    if outside.mean() > _MOST_INFEASIBLE:
+        raise InputError(f"{found}; mend the task's space, or raise space.tolerance")
+    _logger.warning("%s; no region holds such points, and they are not calibrated on", found)
+
+
+def _score(
+    system: System, windows: Windows, scale: Array, rng: np.random.Generator, imagined: bool = False
+) -> _Scored:
+    settings, steps = system.spec.regions, len(scale)
+    width = 2 * len(system.spec.state) + len(system.spec.action) + 2
+    none = np.empty((steps, 0), np.int64)
+    parts = [_Scored(np.empty((steps, width, 0), np.float32), none, none)]
+    for chunk in windows.chunks():
+        forecast = Forecast.run(system, chunk.starts, chunk.actions, settings.particles, steps, rng)
+        outcomes = chunk.outcomes
+        if imagined:
+            draws = system.model.rollout(chunk.starts, chunk.actions, 64, steps, rng)
+            outcomes = draws[:, :, rng.integers(64, size=len(chunk)), np.arange(len(chunk))]
+        kinds, placed = locate_steps(system.space, outcomes[:, system.axes])
+        scores = forecast.scores(placed, scale, settings.k)
+        kinds = np.where(chunk.valid, kinds, INFEASIBLE)
+        parts.append(_Scored(forecast.features(scale), scores, kinds))
+    return _Scored(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
+
+
+def _grow(scored: _Scored, kinds: int, least: int) -> Partition:
+    """A tree of its own for each step and kind, so that coverage holds in every one."""
+    builder, roots = PartitionBuilder(), np.empty((len(scored.scores), kinds), np.int64)
+    for step, kind in np.ndindex(roots.shape):
+        chosen = scored.kinds[step] == kind
+        features, scores = scored.features[step].T[chosen], scored.scores[step, chosen]
+        smallest = max(least, math.ceil(len(scores) / (4 * _LEAVES)))
+        roots[step, kind] = builder.add_tree(features, scores, smallest, _LEAVES)
+    return builder.build(roots)
+
+
+def _envelope(system: System, log: Log) -> Array:
+    """The range of each state and action in the log, and a margin."""
+    applied = log.actions[:-1][log.runs[:-1] == log.runs[1:]]
+    columns = [*wrap(log.states, system.is_angle).T, *applied.T]
+    lower, upper = np.array([(column.min(), column.max()) for column in columns]).T
+    margin = _ENVELOPE_MARGIN * (upper - lower) + 1e-6 * np.maximum(abs(lower), abs(upper))
+    return np.array([lower - margin, upper + margin])

@@ -1,0 +1,89 @@
+"""Particle models: approximate dynamics that return a cloud of outcomes.
+
+Batches keep the sample axis last, so that compiled loops run along it. With n samples, T steps,
+d states, m actions and L particles, starts are (d, n), actions (T, m, n) and particles
+(T, d, L, n).
+"""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from capture_ros.arrays import Array, wrap
+from capture_ros.errors import InputError
+
+StepFunction = Callable[[Array, Array, np.random.Generator], Array]
+
+
+class Parameter(NamedTuple):
+    """A model parameter, and the range within which a log may move it."""
+
+    value: float
+    lower: float
+    upper: float
+
+
+class ParticleModel(ABC):
+    """Rolls out clouds of particles. Any `parameters` are fitted to the log before calibration."""
+
+    parameters: Mapping[str, Parameter] = {}
+
+    @abstractmethod
+    def rollout(
+        self, starts: Array, actions: Array, count: int, window: int, rng: np.random.Generator
+    ) -> Array:
+        """`count` particles after each step. They restart from their mean every `window` steps."""
+
+    def with_values(self, values: Mapping[str, float]) -> "ParticleModel":
+        """A copy with other values for its parameters."""
+        model = copy.copy(self)
+        model.parameters = {
+            name: known._replace(value=values[name]) for name, known in self.parameters.items()
+        }
+        return model
+
+
+class FunctionModel(ParticleModel):
+    """Any `step(states (n, d), actions (n, m), rng) -> (n, d)`, checked at every call."""
+
+    def __init__(self, step: StepFunction, is_angle: Array, name: str | None = None) -> None:
+        self._step, self._is_angle = step, np.asarray(is_angle)
+        self.name = name or getattr(step, "__name__", repr(step))
+
+    def rollout(
+        self, starts: Array, actions: Array, count: int, window: int, rng: np.random.Generator
+    ) -> Array:
+        """Call the function once a step, on all the particles of all the samples."""
+        size, samples = starts.shape
+        particles = np.empty((len(actions), size, count, samples))
+        cloud = starts[:, None, :].astype(np.float64)
+        for step, action in enumerate(actions):
+            if step and step % window == 0:
+                first = cloud[:, :1]
+                offsets = wrap(cloud - first, self._is_angle[:, None, None])
+                cloud = first + offsets.mean(axis=1, keepdims=True)
+            # Copies, because a model may write into its arguments.
+            states = np.broadcast_to(cloud, particles.shape[1:]).reshape(size, -1).T.copy()
+            repeated = np.tile(action.T.astype(np.float64), (count, 1))
+            particles[step] = self._call(states, repeated, rng).T.reshape(size, count, samples)
+            cloud = particles[step]
+        return particles
+
+    def _call(self, states: Array, actions: Array, rng: np.random.Generator) -> Array:
+        try:
+            result = self._step(states, actions, rng)
+        except Exception as error:
+            raise InputError(f"the model {self.name} raised {error!r}") from error
+        is_array = isinstance(result, np.ndarray) and result.dtype.kind in "fiu"
+        if not is_array or result.shape != states.shape:
+            found = f"shape {result.shape}" if is_array else f"a {type(result).__name__}"
+            raise InputError(
+                f"the model {self.name} returned {found}; "
+                f"it must return a NumPy array of numbers with shape (n, d) = {states.shape}"
+            )
+        if not np.isfinite(result).all():
+            raise InputError(f"the model {self.name} returned NaN or infinity; keep it finite")
+        return result

@@ -1,0 +1,89 @@
+"""Regression trees, stored as plain arrays, that sort predictions into groups of like error."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import prange
+
+from capture_ros.arrays import Array, threaded_kernel
+
+LEAF = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """One tree for each step ahead and kind of stratum, starting at the node `roots[h, kind]`.
+
+    Node i goes to `children[i, 1]` where feature `feature[i]` exceeds `cut[i]`, and otherwise to
+    `children[i, 0]`. A leaf has feature LEAF, and its own index is its group.
+    """
+
+    roots: Array
+    feature: Array
+    cut: Array
+    children: Array
+
+    def groups(self, features: Array, kind: int) -> Array:
+        """The groups (T, n) of `features` (T, F, n), for outcomes of this kind."""
+        roots = self.roots[:, kind].copy()
+        return _descend(features, roots, self.feature, self.cut, self.children)
+
+
+class PartitionBuilder:
+    """Grows trees one at a time."""
+
+    def __init__(self) -> None:
+        self._nodes: list[tuple[int, float, int, int]] = []
+
+    def add_leaf(self) -> int:
+        """Add a tree of one group, and return its root."""
+        self._nodes.append((LEAF, 0.0, 0, 0))
+        return len(self._nodes) - 1
+
+    def add_tree(self, features: Array, scores: Array, least: int, leaves: int) -> int:
+        """Add a tree fitted to `features` (n, F), with `least` rows or more in every leaf."""
+        if len(scores) < 2 * least:
+            return self.add_leaf()
+        from sklearn.tree import DecisionTreeRegressor
+
+        regressor = DecisionTreeRegressor(
+            min_samples_leaf=least, max_leaf_nodes=leaves, random_state=0
+        )
+        # The root keeps a few wild misses from claiming the splits.
+        tree, root = regressor.fit(features, np.sqrt(scores)).tree_, len(self._nodes)
+        for feature, cut, left, right in zip(
+            tree.feature, tree.threshold, tree.children_left, tree.children_right, strict=True
+        ):
+            if left < 0:
+                self.add_leaf()
+            else:
+                self._nodes.append((feature, cut, root + left, root + right))
+        return root
+
+    def build(self, roots: Array) -> Partition:
+        """The partition whose trees start at `roots` (H, kinds)."""
+        nodes = np.array(self._nodes)
+        feature, children = nodes[:, 0].astype(np.int64), nodes[:, 2:].astype(np.int64)
+        return Partition(roots, feature, nodes[:, 1].copy(), children)
+
+
+@threaded_kernel
+def _descend(features: Array, roots: Array, feature: Array, cut: Array, children: Array) -> Array:
+    steps, _, samples = features.shape
+    groups = np.empty((steps, samples), np.int64)
+    for step in prange(steps):
+        root, nodes = roots[np.int64(step) % len(roots)], groups[step]
+        nodes[:] = root
+        # Children follow their parent, so one sweep over the tree moves every sample to its
+        # leaf. Unlike a walk for each sample, this vectorises.
+        node = last = root
+        while node <= last:
+            if feature[node] != LEAF:
+                values, limit = features[step, feature[node]], cut[node]
+                left, right = children[node, 0], children[node, 1]
+                last = max(last, left, right)
+                for i in range(samples):
+                    child = right if values[i] > limit else left
+                    nodes[i] = child if nodes[i] == node else nodes[i]
+            node += 1
+    return groups

@@ -1,0 +1,121 @@
+"""The fitted file of prediction regions."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from capture_ros.arrays import Array
+from capture_ros.conformal import GroupedScores
+from capture_ros.errors import InputError
+from capture_ros.files.archive import pack, unpack
+from capture_ros.files.disk import atomic_write, read_bytes
+from capture_ros.regions.calibration import Calibration
+from capture_ros.regions.partition import LEAF, Partition
+from capture_ros.regions.predictor import RegionPredictor
+from capture_ros.regions.probes import changed_part
+from capture_ros.regions.system import System
+
+FORMAT, VERSION = "capture_ros/regions", 1
+_PROBES = ("starts", "actions", "particles", "points", "kinds")
+
+
+def encode_regions(predictor: RegionPredictor) -> bytes:
+    """The contents of a fitted file."""
+    fitted = predictor.calibration
+    header = {
+        "task": predictor.system.describe(),
+        "alpha": fitted.alpha,
+        "particles": fitted.particles,
+        "k": fitted.k,
+        "model_values": dict(fitted.model_values),
+    }
+    arrays = {
+        "scale": fitted.scale,
+        "envelope": fitted.envelope,
+        "counts": fitted.counts,
+        **vars(fitted.partition),
+        **vars(fitted.scores),
+        **{f"probe_{name}": fitted.probes[name] for name in _PROBES},
+    }
+    return pack(FORMAT, VERSION, header, arrays)
+
+
+def decode_regions(data: bytes, system: System, source: object) -> RegionPredictor:
+    """Open the contents of a fitted file, if it was fitted for this system."""
+    header, arrays = unpack(data, FORMAT, VERSION, source)
+
+    def mismatch(part: str) -> InputError:
+        return InputError(
+            f"{source}: was fitted for another task, whose {part} differs; "
+            "use that task, or fit again"
+        )
+
+    try:
+        for key, value in json.loads(json.dumps(system.describe())).items():
+            if header["task"][key] != value:
+                raise mismatch(key)
+        if header["model_values"].keys() != system.model.parameters.keys():
+            raise mismatch("model")
+        calibration = _calibration(header, arrays)
+        if not _is_sound(calibration, system):
+            raise ValueError("its arrays do not agree")
+    except InputError:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{source}: is damaged ({error}); fit it again") from error
+    predictor = RegionPredictor(system, calibration)
+    if part := changed_part(predictor.system, calibration):
+        raise mismatch(part)
+    return predictor
+
+
+def save_regions(path: Path | str, predictor: RegionPredictor) -> None:
+    """Write a fitted file atomically."""
+    with atomic_write(Path(path)) as file:
+        file.write(encode_regions(predictor))
+
+
+def load_regions(path: Path | str, system: System) -> RegionPredictor:
+    """Read a fitted file, if it was fitted for this system."""
+    return decode_regions(read_bytes(Path(path)), system, path)
+
+
+def _calibration(header: dict[str, Any], arrays: dict[str, Array]) -> Calibration:
+    return Calibration(
+        alpha=float(header["alpha"]),
+        particles=int(header["particles"]),
+        k=int(header["k"]),
+        scale=arrays["scale"],
+        model_values={name: float(value) for name, value in header["model_values"].items()},
+        partition=Partition(*(arrays[name] for name in ("roots", "feature", "cut", "children"))),
+        scores=GroupedScores(arrays["scores"], arrays["offsets"]),
+        envelope=arrays["envelope"],
+        counts=arrays["counts"],
+        probes={name: arrays[f"probe_{name}"] for name in _PROBES},
+    )
+
+
+def _is_sound(fitted: Calibration, system: System) -> bool:
+    """Whether every index is in range, as the compiled kernels do not check."""
+    tree, size, controls = fitted.partition, len(system.spec.state), len(system.spec.action)
+    nodes, inner = len(tree.feature), np.flatnonzero(tree.feature != LEAF)
+    starts, actions = fitted.probes["starts"], fitted.probes["actions"]
+    return bool(
+        0 < fitted.alpha < 1
+        and 1 <= fitted.k <= fitted.particles
+        and fitted.steps >= 1
+        and fitted.scale.shape == (fitted.steps, len(system.axes))
+        and (fitted.scale > 0).all()
+        and fitted.envelope.shape == (2, size + controls)
+        and tree.roots.shape == (fitted.steps, len(system.space.kinds))
+        and ((tree.roots >= 0) & (tree.roots < nodes)).all()
+        and (tree.cut.shape, tree.children.shape) == ((nodes,), (nodes, 2))
+        and ((tree.feature >= LEAF) & (tree.feature < 2 * size + controls + 2)).all()
+        and ((tree.children[inner] > inner[:, None]) & (tree.children[inner] < nodes)).all()
+        and len(fitted.scores) == nodes
+        and all((np.diff(fitted.scores.of(node)) >= 0).all() for node in range(nodes))
+        and starts.shape == (size, actions.shape[2])
+        and actions.shape[:2] == (fitted.steps, controls)
+    )

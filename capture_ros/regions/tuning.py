@@ -1,0 +1,70 @@
+"""Fitting a model's parameters and the score's scale to a log."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from capture_ros.arrays import Array, wrap
+from capture_ros.regions.system import System
+from capture_ros.regions.windows import Windows
+
+_WINDOWS = 3000
+
+
+def _misses(system: System, windows: Windows, seed: int) -> Array:
+    """Each particle's configuration less the true one: (H, c, L, n)."""
+    count, steps, axes = system.spec.regions.particles, len(windows.actions), system.axes
+    rng = np.random.default_rng(seed)
+    particles = system.model.rollout(windows.starts, windows.actions, count, steps, rng)
+    misses = particles[:, axes] - windows.outcomes[:, axes, None]
+    return wrap(misses, system.is_angle[axes, None, None])
+
+
+def estimate_scale(system: System, windows: Windows, rng: np.random.Generator) -> Array:
+    """The particles' root-mean-square miss for each step and dimension (H, c).
+
+    Where the task gives `regions.scale`, its ratios hold and only their size is estimated.
+    """
+    given = system.spec.regions.scale
+    ratios = np.array([given.get(name, 1.0) for name in system.spec.configuration])
+    if not len(windows):
+        return np.tile(ratios, (len(windows.actions), 1))
+    windows = windows.sample(4 * _WINDOWS, rng)
+    squares = (_misses(system, windows, int(rng.integers(2**32))) ** 2).mean(axis=2)
+    weights = windows.valid / np.maximum(windows.valid.sum(axis=1, keepdims=True), 1)
+    variances = np.einsum("hcn,hn->hc", squares, weights) / ratios**2
+    if given:
+        variances[:] = variances.mean(axis=1, keepdims=True)
+    largest = variances.max(axis=1, keepdims=True)
+    # A dimension that the model predicts exactly must not divide rounding errors by zero.
+    floor = np.where(largest > 0, 1e-16 * largest, 1.0)
+    return np.sqrt(np.maximum(variances, floor)) * ratios
+
+
+def tune_model(system: System, windows: Windows, rng: np.random.Generator) -> dict[str, float]:
+    """The parameter values with the least energy score, which rewards the right spread too."""
+    parameters = system.model.parameters
+    if not parameters or len(windows) < 20 * len(parameters):
+        return {name: parameter.value for name, parameter in parameters.items()}
+    from scipy.optimize import minimize
+
+    windows, seed = windows.sample(_WINDOWS, rng), int(rng.integers(2**32))
+    scale = estimate_scale(system, windows, rng)[:, :, None, None]
+    stock, lower, upper = np.array(list(parameters.values())).T
+
+    def values(unit: Array) -> dict[str, float]:
+        return dict(zip(parameters, (lower + unit * (upper - lower)).tolist(), strict=True))
+
+    def energy(unit: Array) -> float:
+        trial = replace(system, model=system.model.with_values(values(unit)))
+        misses = (_misses(trial, windows, seed) / scale).astype(np.float32)
+        count = misses.shape[2]
+        total = np.linalg.norm(misses, axis=1).mean(axis=1)
+        for shift in range(1, count):
+            pairs = np.linalg.norm(misses[:, :, shift:] - misses[:, :, :-shift], axis=1)
+            total -= pairs.sum(axis=1) / count**2
+        return float(total[windows.valid].mean(dtype=np.float64))
+
+    start, bounds = (stock - lower) / (upper - lower), [(0, 1)] * len(stock)
+    options = {"eps": 5e-3, "maxiter": 25, "maxfun": 300}
+    return values(minimize(energy, start, method="L-BFGS-B", bounds=bounds, options=options).x)

@@ -1,0 +1,77 @@
+"""Open-loop windows of a log, and its division into splits."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from capture_ros.arrays import Array
+from capture_ros.errors import InputError
+from capture_ros.files.logs import Log
+
+_BLOCKS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """`starts` (d, n), the `actions` (H, m, n) after each, and the true `outcomes` (H, d, n).
+
+    `valid` (H, n) is false for the steps past the end of a run.
+    """
+
+    starts: Array
+    actions: Array
+    outcomes: Array
+    valid: Array
+
+    @classmethod
+    def of(cls, log: Log, steps: int, parts: Array | None = None) -> "Windows":
+        """A window from every row that has a next one in its run, and with its label in `parts`."""
+        parts = log.runs if parts is None else parts
+        rows = np.arange(len(log.runs))
+        wanted = rows + np.arange(1, steps + 1)[:, None]
+        ends = np.minimum(wanted, rows[-1])
+        same = (wanted == ends) & (log.runs[ends] == log.runs) & (parts[ends] == parts)
+        valid = np.logical_and.accumulate(same & (parts >= 0), axis=0)
+        kept = valid[0]
+        # Past a run's end, a window repeats its last step; those outcomes are never scored.
+        ends = np.minimum(ends, rows + valid.sum(axis=0))[:, kept]
+        actions, outcomes = log.actions[ends - 1], log.states[ends]
+        return cls(
+            log.states[kept].T, actions.swapaxes(1, 2), outcomes.swapaxes(1, 2), valid[:, kept]
+        )
+
+    def __len__(self) -> int:
+        return int(self.starts.shape[1])
+
+    def take(self, chosen: Array | slice) -> "Windows":
+        """Some of the windows."""
+        parts = (self.starts, self.actions, self.outcomes, self.valid)
+        return Windows(*(np.ascontiguousarray(part[..., chosen]) for part in parts))
+
+    def sample(self, most: int, rng: np.random.Generator) -> "Windows":
+        """At most this many windows, drawn at random."""
+        return self.take(np.sort(rng.permutation(len(self))[:most]))
+
+    def chunks(self, size: int = 4096) -> Iterator["Windows"]:
+        """Consecutive batches, which bound the memory that particles take."""
+        for first in range(0, len(self), size):
+            yield self.take(slice(first, first + size))
+
+
+def split(log: Log, steps: int, share: float, rng: np.random.Generator) -> tuple[Windows, Windows]:
+    """Windows from about `share` of the log, and from the rest, with no step in both.
+
+    Episodes stay whole, unless one is over a twentieth of the log: that is cut into blocks.
+    """
+    rows = np.arange(len(log.runs))
+    place = rows - np.searchsorted(log.episodes, log.episodes)
+    length = max(len(rows) // _BLOCKS, 10 * steps)
+    blocks = np.cumsum(place % length == 0) - 1
+    order = rng.permutation(blocks[-1] + 1)
+    in_first = order[blocks] < max(1, round(share * len(order)))
+    first = Windows.of(log, steps, np.where(in_first, 0, -1))
+    second = Windows.of(log, steps, np.where(in_first, -1, 0))
+    if not len(first) + len(second):
+        raise InputError("the log has no two consecutive rows in one run; check 'episode' and 't'")
+    return first, second

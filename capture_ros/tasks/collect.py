@@ -1,0 +1,49 @@
+"""Collecting a calibration log from a task's plant."""
+
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+from joblib import Parallel, cpu_count, delayed
+
+from capture_ros.arrays import Array
+from capture_ros.errors import InputError
+from capture_ros.files.logs import Log
+from capture_ros.regions.system import checked
+from capture_ros.tasks.task import Task, load_task
+
+_BATCH = 2000  # steps from one seed, so that the log does not depend on the number of workers
+
+
+def _explore(path: Path, maze: Path | None, steps: int, seed: list[int]) -> list[tuple[Array, Array]]:
+    task, episodes = load_task(path, maze), []
+    plant, spec = task.plant(), task.spec
+    for index in count():
+        states, actions = plant.explore(np.random.default_rng([*seed, index]))
+        states = checked(states, spec.state, f"the state from {spec.plant}")
+        actions = checked(actions, spec.action, f"the action from {spec.plant}")
+        if not len(states) == len(actions) + 1 > 1:
+            raise InputError(f"{spec.plant} must explore T actions and T + 1 states, with T > 0")
+        episodes.append((states[: steps + 1], actions[:steps]))
+        steps -= len(actions)
+        if steps <= 0:
+            break
+    return episodes
+
+
+def collect(
+    task: Task, steps: int, seed: int, advance: Callable[[int], None] = lambda steps: None
+) -> Log:
+    """Explore for `steps` transitions on every core, telling `advance` of each batch."""
+    sizes = [min(_BATCH, steps - done) for done in range(0, steps, _BATCH)]
+    jobs = (
+        delayed(_explore)(task.path, task.maze_path, size, [seed, 1, batch])
+        for batch, size in enumerate(sizes)
+    )
+    pool = Parallel(n_jobs=min(cpu_count(), len(sizes)), return_as="generator")
+    episodes = []
+    for size, batch in zip(sizes, pool(jobs), strict=True):
+        episodes += batch
+        advance(size)
+    return Log.from_episodes(episodes)

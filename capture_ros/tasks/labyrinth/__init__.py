@@ -1,0 +1,1 @@
+"""A marble in a tilting labyrinth."""

@@ -1,0 +1,62 @@
+"""The approximate marble: a point mass that bounces off the walls."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from capture_ros.arrays import Array
+from capture_ros.regions.model import Parameter, ParticleModel
+from capture_ros.regions.walls import wall_table
+from capture_ros.tasks.labyrinth.rolling import roll
+from capture_ros.tasks.task import Task
+
+
+class MarbleModel(ParticleModel):
+    """The stock values are wrong on purpose: a sliding ball, no lag, and too little noise."""
+
+    parameters = {  # noqa: RUF012
+        "rolling": Parameter(1.0, 0.3, 1.2),  # the share of g sin(tilt) that accelerates the ball
+        "drag": Parameter(0.3, 0.0, 2.0),  # 1/s
+        "restitution": Parameter(0.8, 0.0, 1.0),
+        "friction": Parameter(0.0, 0.0, 0.6),  # against walls
+        "lag": Parameter(0.0, 0.0, 0.1),  # s
+        "noise": Parameter(0.03, 0.0, 0.5),  # m/s²
+    }
+
+    def __init__(self, task: Task) -> None:
+        self.walls = wall_table(task.maze).astype(np.float32)
+        self.radius, self.period = task.maze.ball_radius, task.spec.period
+
+    def rollout(
+        self, starts: Array, actions: Array, count: int, window: int, rng: np.random.Generator
+    ) -> Array:
+        """The particles' noise is a fixed pattern, so equal queries get equal regions."""
+        values = [parameter.value for parameter in self.parameters.values()]
+        return roll(
+            np.ascontiguousarray(starts, dtype=np.float32),
+            np.ascontiguousarray(actions, dtype=np.float32),
+            noise_pattern(count, window),
+            self.walls,
+            np.array([*values, self.radius, self.period], dtype=np.float32),
+        )
+
+
+@lru_cache
+def noise_pattern(count: int, window: int) -> Array:
+    """Opposite pairs (window, 2, count) that stand for independent standard normal draws.
+
+    Each step is an evenly spread spiral. The steps turn it by differing amounts for each pair, so
+    that a particle is not pushed the same way all through the window.
+    """
+    pairs = np.arange(count // 2)
+    pattern = np.zeros((window, 2, count), np.float32)
+    for step in range(window):
+        radii = np.sqrt(-2 * np.log1p(-((pairs + step) % len(pairs) + 0.5) / len(pairs)))
+        order = pairs * (len(pairs) // 2 | 1) if len(pairs) > 4 else pairs
+        angles = np.pi * order / len(pairs) + 2 * np.pi * step * (pairs + 0.5) / len(pairs)
+        half = radii * np.array([np.cos(angles), np.sin(angles)])
+        if len(pairs) > 1:
+            variances, axes = np.linalg.eigh(half @ half.T / len(pairs))
+            half = axes / np.sqrt(np.maximum(variances, 0.1)) @ axes.T @ half
+        pattern[step, :, : 2 * len(pairs)] = np.hstack([half, -half])
+    return pattern

@@ -1,0 +1,20 @@
+"""A goal, and the planning problem of reaching it."""
+
+from abc import ABC, abstractmethod
+
+from capture_ros.arrays import Array
+from capture_ros.planning import Problem
+
+
+class Mission(ABC):
+    """Built as `Mission(task, goal)`, with a configuration (c,) or None for the task's own goal."""
+
+    problem: Problem
+
+    @abstractmethod
+    def remaining(self, state: Array) -> float:
+        """The distance that is left, in metres."""
+
+    @abstractmethod
+    def arrived(self, state: Array) -> bool:
+        """Whether the goal is reached."""

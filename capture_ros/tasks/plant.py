@@ -1,0 +1,39 @@
+"""The true robot, as demos and data collection see it."""
+
+from abc import ABC, abstractmethod
+from enum import Enum
+
+import numpy as np
+
+from capture_ros.arrays import Array
+
+
+class Outcome(str, Enum):
+    """How an episode stands."""
+
+    RUNNING = "running"
+    SUCCESS = "success"
+    FAILURE = "failure"
+    TIMEOUT = "timeout"
+
+
+class Plant(ABC):
+    """A simulator, built as `Plant(task)`. The same generator gives the same episode."""
+
+    outcome = Outcome.RUNNING
+
+    @abstractmethod
+    def reset(self, rng: np.random.Generator) -> Array:
+        """Start an episode that draws its noise from `rng`, and return its state (d,)."""
+
+    @abstractmethod
+    def step(self, action: Array) -> Array:
+        """Apply `action` (m,) for one period, update `outcome`, and return the state (d,)."""
+
+    @abstractmethod
+    def safe_action(self) -> Array:
+        """The action (m,) to take when nobody commands one."""
+
+    @abstractmethod
+    def explore(self, rng: np.random.Generator) -> tuple[Array, Array]:
+        """One episode for calibration: states (T + 1, d) and actions (T, m)."""

@@ -1,0 +1,110 @@
+"""A task file, with the objects that it names loaded on demand."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from capture_ros.arrays import Array
+from capture_ros.errors import InputError
+from capture_ros.files.maze_file import Maze, read_maze
+from capture_ros.files.references import resolve
+from capture_ros.files.task_file import TaskFile, read_task_file
+from capture_ros.regions import BoxSpace, FunctionModel, ParticleModel, Space, System
+from capture_ros.regions.custom import CheckedSpace
+from capture_ros.regions.maze import MazeSpace
+from capture_ros.tasks.mission import Mission
+from capture_ros.tasks.plant import Plant
+from capture_ros.tasks.view import View
+
+BUILT_IN = {path.parent.name: path for path in sorted(Path(__file__).parent.glob("*/task.yaml"))}
+_MAZES = {path.stem: path for path in sorted(Path(__file__).parent.glob("*/mazes/*.yaml"))}
+_Part = TypeVar("_Part")
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """The task file at `path`, and the maze file that goes with it, if any."""
+
+    path: Path
+    spec: TaskFile
+    maze_path: Path | None = None
+
+    @cached_property
+    def maze(self) -> Maze:
+        """The maze, for a task in one."""
+        if self.maze_path is None:
+            raise InputError(f"{self.path}: space: name a maze, as in {{maze: FILE}}")
+        return read_maze(self.maze_path)
+
+    @cached_property
+    def space(self) -> Space:
+        """The stratified configuration space."""
+        section, names = self.spec.space, self.spec.configuration
+        if not names:
+            raise InputError(f"{self.path}: configuration: is missing; list the state names")
+        if self.maze_path:
+            return MazeSpace(self.maze, section.tolerance)
+        if section.custom:
+            return CheckedSpace(self._build("space", section.custom, Space), section.custom)
+        sides = [section.bounds.get(name, (-np.inf, np.inf)) for name in names]
+        lower, upper = np.array(sides).T
+        return BoxSpace(lower, upper, section.tolerance)
+
+    @cached_property
+    def system(self) -> System:
+        """The space and the approximate model, before any fitting."""
+        space, reference = self.space, self.spec.model
+        found = reference and resolve(reference, self.path, "model")
+        if callable(found) and not isinstance(found, type):
+            is_angle = np.isin(self.spec.state, self.spec.angles)
+            return System(self.spec, space, FunctionModel(found, is_angle, reference))
+        return System(self.spec, space, self._build("model", reference, ParticleModel))
+
+    def plant(self) -> Plant:
+        """A new simulator of the true robot."""
+        return self._build("plant", self.spec.plant, Plant)
+
+    def mission(self, goal: Array | None = None) -> Mission:
+        """The mission to reach a configuration, or the task's own goal."""
+        return self._build("mission", self.spec.mission, Mission, goal)
+
+    def view(self) -> View:
+        """The task's drawing, or a plain one of its space."""
+        return self._build("view", self.spec.view, View) if self.spec.view else View(self)
+
+    def _build(self, key: str, reference: str | None, base: type[_Part], *extra: Any) -> _Part:
+        """The instance that a key names, or one of the class that it names, given this task."""
+        if not reference:
+            raise InputError(f"{self.path}: {key}: is missing; add '{key}: file.py:name'")
+        found = resolve(reference, self.path, key)
+        if isinstance(found, type) and issubclass(found, base):
+            arguments = () if found.__init__ is object.__init__ else (self, *extra)
+            try:
+                found = found(*arguments)
+            except TypeError as error:
+                raise InputError(f"{self.path}: {key}: cannot build {reference}: {error}") from error
+        if not isinstance(found, base):
+            raise InputError(f"{self.path}: {key}: {reference} must subclass {base.__name__}")
+        return found
+
+
+def _find(name: str, built_in: dict[str, Path], folder: Path, what: str) -> Path:
+    path = built_in.get(name, folder / Path(name).expanduser())
+    if not path.exists():
+        raise InputError(f"{path}: no such {what} file; give a path, or {', '.join(built_in)}")
+    return path.absolute()
+
+
+def load_task(task: str | Path, maze: str | Path | None = None) -> Task:
+    """Read a built-in task or a task file. `maze` replaces its maze with a built-in or a file."""
+    path = _find(str(task), BUILT_IN, Path(), "task")
+    spec = read_task_file(path)
+    if not spec.space.maze:
+        if maze:
+            raise InputError(f"{path}: this task is not in a maze; leave the maze out")
+        return Task(path, spec)
+    name, folder = (str(maze), Path()) if maze else (spec.space.maze, path.parent)
+    return Task(path, spec, _find(name, _MAZES, folder, "maze"))
