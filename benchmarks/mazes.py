@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 import yaml
+from scipy.spatial.distance import cdist
 
 from capture_ros.files.maze_file import Maze
 from capture_ros.regions.maze import MazeSpace
+from capture_ros.tasks.labyrinth.route import Route
 
 Cell = tuple[int, int]
 SIZE, BALL, HOLE, WALL = (0.276, 0.231), 0.006, 0.0075, 0.005
@@ -43,14 +45,18 @@ def _without(area: shapely.Geometry, holes: object, clearance: float) -> shapely
     return area.difference(shapely.union_all(discs))
 
 
-def least_clearance(maze: Maze) -> float:
-    """How close to a hole's edge the marble's centre must come, on the widest route."""
-    free, lower, upper = MazeSpace(maze).strata[0], 0.0, 0.03
-    while upper - lower > 1e-6:
+def _widest(area: shapely.Geometry, holes: object, maze: Maze, precision: float) -> float:
+    lower, upper = 0.0, 0.025
+    while upper - lower > precision:
         middle = (lower + upper) / 2
-        joined = _joined(_without(free, maze.holes, middle), maze)
+        joined = _joined(_without(area, holes, middle), maze)
         lower, upper = (middle, upper) if joined else (lower, middle)
     return lower
+
+
+def least_clearance(maze: Maze) -> float:
+    """How close to a hole's edge the marble's centre must come, on the widest route."""
+    return _widest(MazeSpace(maze).strata[0], maze.holes, maze, 1e-6)
 
 
 def _carve(level: Level, rng: np.random.Generator) -> tuple[set[frozenset[Cell]], list[Cell]]:
@@ -131,23 +137,25 @@ def _attempt(level: Level, rng: np.random.Generator) -> Maze | None:
     passable = _without(free, holes, level.clearance) if holes else free
     if not _joined(passable, maze):
         return None
-    tight = 0
-    for _ in range(6000):
-        if len(holes) == level.holes:
-            return maze.model_copy(update={"holes": tuple(map(tuple, holes))})
-        hole = (centre(route[rng.integers(len(route))]) + rng.uniform(-0.017, 0.017, 2)).round(4)
-        room = np.linalg.norm(np.array([*holes, maze.start, maze.goal]) - hole, axis=1)
-        if room.min() < 2.5 * HOLE or room[-2:].min() < 0.028:
-            continue
-        if solid.distance(shapely.Point(hole)) < HOLE or not (0 < hole).all():
-            continue
-        # Every hole narrows the route, and one in eight narrows it to the level's limit.
-        widest = level.clearance + (0.0003 if tight < level.holes // 8 else 0.005)
-        narrowed = _without(passable, [hole], level.clearance)
-        if _joined(narrowed, maze) and not _joined(_without(passable, [hole], widest), maze):
-            passable, tight = narrowed, tight + 1
-            holes.append(hole.tolist())
-    return None
+    spots = rng.uniform(0, SIZE, (2500, 2)).round(4)
+    spots = spots[shapely.distance(solid, shapely.points(spots)) >= HOLE]
+    spots = spots[cdist(spots, [maze.start, maze.goal]).min(axis=1) > 0.028]
+    gaps = np.array([_widest(passable, [spot], maze, 5e-5) for spot in spots])
+    # The holes leave the route open by the level's limit, and by up to 11 mm more.
+    for wanted in level.clearance + np.linspace(0, 0.011, level.holes - len(holes)):
+        for spot in spots[np.lexsort((gaps, gaps < wanted))]:
+            if holes and cdist([spot], holes).min() < 2.3 * HOLE:
+                continue
+            if _joined(narrowed := _without(passable, [spot], level.clearance), maze):
+                passable = narrowed
+                holes.append(spot.tolist())
+                break
+        else:
+            return None
+    maze = maze.model_copy(update={"holes": tuple(map(tuple, holes))})
+    start, goal = np.array(maze.start), np.array(maze.goal)
+    long_enough = Route(MazeSpace(maze), start, goal).length(start) >= 1.3
+    return maze if long_enough and least_clearance(maze) < level.clearance + 1e-4 else None
 
 
 def generate(level: str, seed: int) -> Maze:

@@ -30,10 +30,15 @@ class Schema(BaseModel):
         if len(folded) < len(data):
             raise ValueError("a key is given twice, in different letter case; keep one")
         for key in folded.keys() - cls.model_fields.keys():
-            close = difflib.get_close_matches(key, cls.model_fields, n=1)
-            mend = f"did you mean {close[0]}?" if close else f"use {', '.join(cls.model_fields)}"
-            raise ValueError(f"unknown key '{key}'; {mend}")
+            raise ValueError(unknown_key(cls, key))
         return {key: value for key, value in folded.items() if value is not None}
+
+
+def unknown_key(schema: type[Schema], key: str) -> str:
+    """A complaint that suggests the nearest key, or lists them all."""
+    close = difflib.get_close_matches(key, schema.model_fields, n=1)
+    mend = f"did you mean {close[0]}?" if close else f"use {', '.join(schema.model_fields)}"
+    return f"unknown key '{key}'; {mend}"
 
 
 _Schema = TypeVar("_Schema", bound=Schema)

@@ -119,7 +119,9 @@ def read_table(path: Path, names: Sequence[str]) -> Table:
                 float_precision="round_trip",
             )
     except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
-        raise InputError(f"{path}: {str(error).strip()}; give each row one cell a column") from error
+        raise InputError(
+            f"{path}: {str(error).strip()}; give each row one cell a column"
+        ) from error
     cells.index += 1
     cells = cells.dropna(how="all")
     if (extra := cells[len(header)].dropna()).size:

@@ -63,6 +63,7 @@ class TaskFile(Schema):
     regions: RegionSettings = RegionSettings()
 
     plant: Name | None = None
+    exploration: int = Field(default=20_000, ge=1)
     mission: Name | None = None
     view: Name | None = None
 

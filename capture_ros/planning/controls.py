@@ -28,6 +28,10 @@ class Controls:
         """A sequence (T, m) that should bring the robot to a stop. It is always sampled."""
         return np.tile(self.rest, (steps, 1))
 
+    def correct(self, error: Array, steps: int) -> Array:
+        """A change (T, m) to the last plan that should undo the state's `error` (d,) from it."""
+        return np.zeros((steps, len(self.lower)))
+
     def safe_action(self, state: Array) -> Array:
         """The action (m,) for the rest control."""
         return self.actions(state, self.rest[None, :, None].copy())[0, :, 0].astype(np.float64)

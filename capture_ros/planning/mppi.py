@@ -12,11 +12,13 @@ from capture_ros.planning.problem import Problem, Rollouts
 from capture_ros.planning.risk import failure
 from capture_ros.planning.settings import PlannerSettings
 from capture_ros.regions.batch import RegionBatch
+from capture_ros.regions.model import Inputs
 from capture_ros.regions.predictor import RegionPredictor
 from capture_ros.regions.system import checked
 
 _TIME_SCALES = (12, 5, 2)  # steps between the knots of each layer of noise
 _AMPLITUDES = (0.15, 1.5)  # the range of the samples' own multiples of the noise
+_MOST_IMPATIENT = 5  # multiples of the patience
 _TEMPERATURES = np.array([[1.0], [0.25], [4.0]], dtype=np.float32)
 
 
@@ -24,7 +26,8 @@ _TEMPERATURES = np.array([[1.0], [0.25], [4.0]], dtype=np.float32)
 class Plan:
     """`actions` (T, m), the mean `path` (T + 1, d) that they give, and each term's weighted cost.
 
-    If `safe` is false, every rollout met a hazard, and the actions are the safe ones.
+    If `safe` is false, every rollout met a hazard, and the actions are the safe ones. `delay` is
+    how many seconds the robot has lately been held up.
     """
 
     actions: Array
@@ -32,6 +35,7 @@ class Plan:
     costs: dict[str, float]
     safe: bool
     controls: Array
+    delay: float
 
     @property
     def action(self) -> Array:
@@ -49,28 +53,46 @@ class Planner:
         settings: PlannerSettings | None = None,
         method: str = "capture",
     ) -> None:
-        self.predictor, self.problem = predictor, problem
+        self.predictor, self.problem = predictor.informed, problem
         self.settings = settings = settings or PlannerSettings()
         self.terms = dict(problem.terms)
         if problem.hazards:
             self.terms["failure"] = failure
-            self.terms[method] = method_named(method).risk(predictor.calibration, settings)
+            self.terms[method] = method_named(method).risk(self.predictor.calibration, settings)
         for name in settings.weights.keys() - {*self.terms, *METHODS, "failure"}:
             raise InputError(f"weights: '{name}' is not one of {', '.join(self.terms)}")
         checked(problem.controls.lower, predictor.system.spec.action, "the controls' lower limit")
         self._weights = np.array([settings.weights.get(name, 1.0) for name in self.terms])
+        self._is_risk = np.array([name == method for name in self.terms])
         self._basis = _noise_basis(settings.horizon)
 
-    def plan(self, state: ArrayLike, rng: np.random.Generator, previous: Plan | None = None) -> Plan:
-        """The plan from `state` (d,), sampled around the one made a step earlier."""
+    def plan(
+        self,
+        state: ArrayLike,
+        rng: np.random.Generator,
+        previous: Plan | None = None,
+        applied: ArrayLike | None = None,
+    ) -> Plan:
+        """The plan from `state` (d,), sampled around the one made a step earlier.
+
+        Give the action that was `applied` in that step if it was not the plan's.
+        """
         state = checked(state, self.predictor.system.spec.state, "state")
         rest = np.tile(self.problem.controls.rest, (self.settings.horizon, 1))
-        nominal = rest
+        nominal, correction, last = rest, np.zeros_like(rest), np.zeros_like(rest[0])
+        delay = 0.0
         if previous is not None:
             nominal = np.concatenate([previous.controls[1:], previous.controls[-1:]])
-        samples = self._sample(state, nominal, rng)
-        rollouts, costs = self.evaluate(state, samples, rng)
-        totals = costs.sum(axis=0)
+            correction = self.problem.controls.correct(state - previous.path[1], len(rest))
+            last, delay = previous.action, self._delay(previous, state)
+        if applied is not None:
+            last = checked(applied, self.predictor.system.spec.action, "the applied action")
+        weights = self._weights * np.where(
+            self._is_risk, np.exp(-delay / self.settings.patience), 1
+        )
+        samples = self._sample(state, nominal, correction, rng)
+        rollouts, costs = self.evaluate(state, last, samples, rng)
+        totals = weights @ costs
         usable = np.isfinite(totals)
         safe = bool((usable & (rollouts.steps_clear() == len(rest))).any())
         candidates = rest[:, :, None]
@@ -81,26 +103,29 @@ class Planner:
             means = samples @ (shares / shares.sum(axis=1, keepdims=True)).T
             candidates = np.dstack([means, samples[:, :, totals.argmin()]])
         # The mean of two good plans may cross a hazard, so the means must earn their place.
-        rollouts, costs = self.evaluate(state, np.ascontiguousarray(candidates), rng)
-        totals = np.nan_to_num(costs.sum(axis=0), nan=np.inf)
+        rollouts, costs = self.evaluate(state, last, np.ascontiguousarray(candidates), rng)
+        totals = np.nan_to_num(weights @ costs, nan=np.inf)
         totals[-1] += self.settings.temperature
         best = int(np.lexsort((totals, rollouts.steps_clear() < len(rest)))[0])
         return Plan(
             actions=rollouts.forecast.actions[:, :, best].astype(np.float64),
             path=rollouts.forecast.path[:, :, best].astype(np.float64),
-            costs=dict(zip(self.terms, costs[:, best].tolist(), strict=True)),
+            costs=dict(zip(self.terms, (weights * costs[:, best]).tolist(), strict=True)),
             safe=safe,
             controls=candidates[:, :, best],
+            delay=delay,
         )
 
     def evaluate(
-        self, state: Array, controls: Array, rng: np.random.Generator
+        self, state: Array, last: Array, controls: Array, rng: np.random.Generator
     ) -> tuple[Rollouts, Array]:
-        """Roll out `controls` (T, m, n), and return each term's weighted cost (terms, n)."""
+        """Each term's cost (terms, n) for `controls` (T, m, n) after the action `last`."""
         samples = controls.shape[2]
-        starts = np.repeat(state[:, None], samples, axis=1)
-        actions = self.problem.controls.actions(state, controls)
-        forecast = self.predictor.forecast(starts, actions, rng)
+        starts, previous = (np.repeat(part[:, None], samples, axis=1) for part in (state, last))
+        actions = self.problem.controls.actions(
+            self.predictor.system.model.settled(state, last), controls
+        )
+        forecast = self.predictor.forecast(Inputs(starts, actions, previous), rng)
         regions = RegionBatch(forecast, self.predictor.calibration, np.ones(samples, bool))
         rollouts = Rollouts(controls, regions, self.problem.hazards)
         costs = np.empty((len(self.terms), samples))
@@ -109,10 +134,22 @@ class Planner:
             if getattr(cost, "shape", None) != (samples,):
                 raise InputError(f"the cost term '{name}' must return an array of shape (n,)")
             costs[row] = cost
-        return rollouts, costs * self._weights[:, None]
+        return rollouts, costs
 
-    def _sample(self, state: Array, nominal: Array, rng: np.random.Generator) -> Array:
-        """The nominal sequence, a braking one, and opposite pairs around the nominal."""
+    def _delay(self, previous: Plan, state: Array) -> float:
+        remaining, settings = self.problem.remaining, self.settings
+        if remaining is None:
+            return 0.0
+        gain = remaining(previous.path[0]) - remaining(state)
+        delay = previous.delay + self.predictor.system.spec.period - gain / settings.pace
+        # Close to the goal there is little left to gain, so waiting there costs no caution.
+        most = min(_MOST_IMPATIENT * settings.patience, remaining(state) / settings.pace)
+        return float(np.clip(delay, 0, most))
+
+    def _sample(
+        self, state: Array, nominal: Array, correction: Array, rng: np.random.Generator
+    ) -> Array:
+        """The nominal sequence, a braking one, and opposite pairs around corrected nominals."""
         controls, count = self.problem.controls, self.settings.samples
         steps, size = nominal.shape
         pairs = (count - 2) // 2
@@ -121,8 +158,11 @@ class Planner:
         amplitudes = np.linspace(*_AMPLITUDES, pairs, dtype=np.float32)
         noise = (self._basis @ knots).reshape(steps, size, pairs) * np.outer(spread, amplitudes)
         samples = np.repeat(nominal[:, :, None].astype(np.float32), count, axis=2)
-        samples[:, :, :pairs] += noise
-        samples[:, :, pairs : 2 * pairs] -= noise
+        shift = (
+            correction[:, :, None].astype(np.float32) * rng.random(pairs, dtype=np.float32) * 1.3
+        )
+        samples[:, :, :pairs] += shift + noise
+        samples[:, :, pairs : 2 * pairs] += shift - noise
         samples[:, :, -1] = controls.brake(state, steps)
         return samples.clip(controls.lower[:, None], controls.upper[:, None], out=samples)
 

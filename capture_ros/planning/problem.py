@@ -69,11 +69,16 @@ CostTerm = Callable[[Rollouts], Array]
 
 @dataclass(frozen=True)
 class Problem:
-    """What to sample, what it costs, and what to keep clear of."""
+    """What to sample, what it costs, and what to keep clear of.
+
+    `remaining` gives a state's distance from the goal. With it, a robot that is held up by a
+    narrow passage accepts more and more risk, until it goes through.
+    """
 
     controls: Controls
     terms: Mapping[str, CostTerm]
     hazards: Sequence[Hazard] = ()
+    remaining: Callable[[Array], float] | None = None
 
 
 @kernel

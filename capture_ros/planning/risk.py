@@ -62,7 +62,9 @@ class MarginRisk:
 
     def __call__(self, rollouts: Rollouts) -> Array:
         """The discounted intrusion (n,)."""
-        return _discounted(np.clip(1 - rollouts.clearance / self._margin, 0, 1) ** 2, self._discount)
+        return _discounted(
+            np.clip(1 - rollouts.clearance / self._margin, 0, 1) ** 2, self._discount
+        )
 
 
 def _risk_curve(calibration: Calibration, group: int) -> tuple[float, Array]:

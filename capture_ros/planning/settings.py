@@ -24,6 +24,12 @@ class PlannerSettings(Schema):
     margin: Positive = Field(
         default=0.01, description="Distance that the `margin` method keeps from hazards"
     )
+    pace: Positive = Field(
+        default=0.03, description="Progress each second below which the robot counts as held up"
+    )
+    patience: Positive = Field(
+        default=1.0, description="Seconds held up after which risk weighs 1/e as much"
+    )
     weights: dict[str, NonNegative] = Field(
         default_factory=dict, description="The weight of each cost term, by name; 1 if left out"
     )

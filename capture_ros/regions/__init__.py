@@ -3,7 +3,7 @@
 from capture_ros.regions.box import BoxSpace
 from capture_ros.regions.coverage import Coverage, check_coverage
 from capture_ros.regions.fitting import fit_regions
-from capture_ros.regions.model import FunctionModel, Parameter, ParticleModel
+from capture_ros.regions.model import FunctionModel, Inputs, Parameter, ParticleModel
 from capture_ros.regions.predictor import RegionPredictor
 from capture_ros.regions.region import Region
 from capture_ros.regions.space import INFEASIBLE, Located, Space
@@ -15,6 +15,7 @@ __all__ = [
     "BoxSpace",
     "Coverage",
     "FunctionModel",
+    "Inputs",
     "Located",
     "Parameter",
     "ParticleModel",

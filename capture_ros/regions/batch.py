@@ -31,8 +31,13 @@ class RegionBatch:
     answerable: Array
 
     @cached_property
+    def scales(self) -> Array:
+        """What each region's score divides each dimension by: (T, c, n)."""
+        return self.forecast.scales(self.calibration.scale)
+
+    @cached_property
     def _features(self) -> Array:
-        return self.forecast.features(self.calibration.scale)
+        return self.forecast.features(self.scales)
 
     @cached_property
     def calibrated(self) -> Array:
@@ -59,7 +64,7 @@ class RegionBatch:
 
     def scores(self, points: Array) -> Array:
         """The score (T, n) of one configuration for each region, feasible or not."""
-        return self.forecast.scores(points, self.calibration.scale, self.calibration.k)
+        return self.forecast.scores(points, self.scales, self.calibration.k)
 
     def _judge(self, points: Array) -> tuple[Array, Array, Array]:
         kinds, placed = locate_steps(self.forecast.system.space, points)
@@ -91,7 +96,7 @@ class RegionBatch:
         return (
             system.space,
             self.forecast.particles[step, system.axes].T[samples],
-            calibration.scale[step % calibration.steps],
+            self.scales[step].T[samples],
             system.is_angle[system.axes],
             calibration.k,
             self.thresholds[step].T[samples],

@@ -13,7 +13,7 @@ from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
 from capture_ros.regions.batch import locate_steps
 from capture_ros.regions.calibration import Calibration
-from capture_ros.regions.forecast import Forecast
+from capture_ros.regions.forecast import Forecast, feature_count
 from capture_ros.regions.partition import Partition, PartitionBuilder
 from capture_ros.regions.predictor import RegionPredictor
 from capture_ros.regions.probes import record_probes
@@ -53,10 +53,26 @@ def fit_regions(
     scores. The groupings other than "local" are baselines: "global" has one threshold a step, and
     "uncalibrated" takes it from the model's own draws instead of the true outcomes.
     """
-    settings = system.spec.regions
-    least = max(100, 10 * scores_needed(alpha))
     _check_feasible(system, log)
-    shaping, held_out = split(log, steps or settings.steps, _PARTITION_SHARE, rng)
+    splits = split(log, steps or system.spec.regions.steps, _PARTITION_SHARE, rng)
+    views = [(splits[0].without_previous(), splits[1].without_previous())]
+    if system.model.uses_previous:
+        views.append(splits)
+    envelope = _envelope(system, log)
+    calibrations = (_calibrate(system, *view, envelope, alpha, grouping, rng) for view in views)
+    return RegionPredictor(system, *calibrations)
+
+
+def _calibrate(
+    system: System,
+    shaping: Windows,
+    held_out: Windows,
+    envelope: Array,
+    alpha: float,
+    grouping: Grouping,
+    rng: np.random.Generator,
+) -> Calibration:
+    settings, least = system.spec.regions, max(100, 10 * scores_needed(alpha))
     values = tune_model(system, shaping, rng)
     system = replace(system, model=system.model.with_values(values))
     scale = estimate_scale(system, shaping, rng)
@@ -73,7 +89,7 @@ def fit_regions(
         chosen = scored.kinds == kind
         groups[chosen] = partition.groups(scored.features, kind)[chosen]
         counts[:, kind] = chosen.sum(axis=1)
-    calibration = Calibration(
+    return Calibration(
         alpha=alpha,
         particles=settings.particles,
         k=settings.k,
@@ -81,11 +97,10 @@ def fit_regions(
         model_values=values,
         partition=partition,
         scores=GroupedScores.collect(scored.scores[usable], groups[usable], len(partition.cut)),
-        envelope=_envelope(system, log),
+        envelope=envelope,
         counts=counts,
         probes=record_probes(system, max(held_out, shaping, key=len), settings.particles, rng),
     )
-    return RegionPredictor(system, calibration)
 
 
 def _check_feasible(system: System, log: Log) -> None:
@@ -107,19 +122,20 @@ def _score(
     system: System, windows: Windows, scale: Array, rng: np.random.Generator, imagined: bool = False
 ) -> _Scored:
     settings, steps = system.spec.regions, len(scale)
-    width = 2 * len(system.spec.state) + len(system.spec.action) + 2
+    width = feature_count(len(system.spec.state), len(system.spec.action), len(system.axes))
     none = np.empty((steps, 0), np.int64)
     parts = [_Scored(np.empty((steps, width, 0), np.float32), none, none)]
     for chunk in windows.chunks():
-        forecast = Forecast.run(system, chunk.starts, chunk.actions, settings.particles, steps, rng)
+        forecast = Forecast.run(system, chunk.inputs, settings.particles, steps, rng)
         outcomes = chunk.outcomes
         if imagined:
-            draws = system.model.rollout(chunk.starts, chunk.actions, 64, steps, rng)
+            draws = system.model.rollout(chunk.inputs, 64, steps, rng)
             outcomes = draws[:, :, rng.integers(64, size=len(chunk)), np.arange(len(chunk))]
         kinds, placed = locate_steps(system.space, outcomes[:, system.axes])
-        scores = forecast.scores(placed, scale, settings.k)
+        scales = forecast.scales(scale)
+        scores = forecast.scores(placed, scales, settings.k)
         kinds = np.where(chunk.valid, kinds, INFEASIBLE)
-        parts.append(_Scored(forecast.features(scale), scores, kinds))
+        parts.append(_Scored(forecast.features(scales), scores, kinds))
     return _Scored(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
 
 

@@ -8,8 +8,11 @@ from numba import prange
 
 from capture_ros.arrays import Array, kernel, threaded_kernel
 from capture_ros.errors import InputError
+from capture_ros.regions.model import Inputs
 from capture_ros.regions.score import kth_distances, wrapped
 from capture_ros.regions.system import System
+
+FLOOR = 0.25  # of the usual miss
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +30,11 @@ class Forecast:
 
     @classmethod
     def run(
-        cls,
-        system: System,
-        starts: Array,
-        actions: Array,
-        count: int,
-        window: int,
-        rng: np.random.Generator,
+        cls, system: System, inputs: Inputs, count: int, window: int, rng: np.random.Generator
     ) -> "Forecast":
         """Roll out the system's model with `count` particles."""
-        particles = system.model.rollout(starts, actions, count, window, rng)
+        starts, actions, _ = inputs
+        particles = system.model.rollout(inputs, count, window, rng)
         shape = (len(actions), len(starts), count, starts.shape[1])
         if getattr(particles, "shape", None) != shape:
             raise InputError(
@@ -52,25 +50,31 @@ class Forecast:
         _fill_means(self.particles, self.system.is_angle, path)
         return path
 
-    def scores(self, points: Array, scale: Array, k: int) -> Array:
+    def scales(self, usual: Array) -> Array:
+        """Each cloud's own scale (T, c, n): its spread, kept above a share of `usual` (H, c).
+
+        A cloud that is pressed flat against a wall thus gets a flat region.
+        """
+        floor = (FLOOR * usual).astype(self.particles.dtype)
+        return _scales(self.particles, self.path, self.system.axes, self.system.is_angle, floor)
+
+    def scores(self, points: Array, scales: Array, k: int) -> Array:
         """The score (T, n) of one configuration (T, c, n) for each step and sample."""
         points = np.ascontiguousarray(points, dtype=self.particles.dtype)
         return kth_distances(
-            self.particles, self.system.axes, self.system.is_angle, scale, k, points
+            self.particles, self.system.axes, self.system.is_angle, scales, k, points
         )
 
-    def features(self, scale: Array) -> Array:
-        """What is known of each step before its outcome: (T, 2d + m + 2, n).
+    def features(self, scales: Array) -> Array:
+        """What is known of each step before its outcome: (T, 2d + m + c + 1, n).
 
         In order: the state at the window's start; the largest size of each action since; the
-        largest one-step change of each state since, which shows impacts; the scaled distance
-        travelled; and the particles' scaled spread.
+        largest one-step change of each state since, which shows impacts; the `scales`; and the
+        scaled distance travelled.
         """
         actions = np.ascontiguousarray(self.actions, dtype=self.particles.dtype)
         system = self.system
-        return _features(
-            self.particles, self.path, actions, system.axes, system.is_angle, scale, self.window
-        )
+        return _features(self.path, actions, system.axes, system.is_angle, scales, self.window)
 
 
 @kernel
@@ -107,7 +111,7 @@ def _distance(first: Array, second: Array, is_angle: bool, out: Array) -> None:
 
 @kernel
 def _step_features(
-    cloud: Array, path: Array, actions: Array, axes: Array, is_angle: Array, scale: Array, out: Array
+    path: Array, actions: Array, axes: Array, is_angle: Array, scales: Array, out: Array
 ) -> None:
     """Features of the last step of `path` (h + 1, d, n), which begins at the window's start."""
     size, samples, controls = path.shape[1], path.shape[2], actions.shape[1]
@@ -126,36 +130,55 @@ def _step_features(
             row = out[size + controls + state]
             for i in range(samples):
                 row[i] = max(row[i], gap[i])
-    travel, spread = out[-2], out[-1]
+    travel = out[-1]
     for axis in range(len(axes)):
-        state, weight = axes[axis], np.float32(1 / scale[axis])
-        _distance(path[-1, state], path[0, state], is_angle[state], gap)
+        _distance(path[-1, axes[axis]], path[0, axes[axis]], is_angle[axes[axis]], gap)
+        row = out[2 * size + controls + axis]
         for i in range(samples):
-            travel[i] += (gap[i] * weight) ** 2
-        for particle in range(cloud.shape[1]):
-            _distance(cloud[state, particle], path[-1, state], is_angle[state], gap)
-            for i in range(samples):
-                spread[i] += (gap[i] * weight) ** 2
+            row[i] = scales[axis, i]
+            travel[i] += (gap[i] / scales[axis, i]) ** 2
     for i in range(samples):
         travel[i] = np.sqrt(travel[i])
-        spread[i] = np.sqrt(spread[i] / np.float32(cloud.shape[1]))
+
+
+@kernel
+def feature_count(states: int, actions: int, configuration: int) -> int:
+    """How many features a system of these sizes has."""
+    return 2 * states + actions + configuration + 1
 
 
 @threaded_kernel
 def _features(
-    particles: Array,
-    path: Array,
-    actions: Array,
-    axes: Array,
-    is_angle: Array,
-    scale: Array,
-    window: int,
+    path: Array, actions: Array, axes: Array, is_angle: Array, scales: Array, window: int
 ) -> Array:
-    steps, size, _, samples = particles.shape
-    out = np.empty((steps, 2 * size + actions.shape[1] + 2, samples), np.float32)
+    steps, controls, samples = actions.shape
+    out = np.empty((steps, feature_count(path.shape[1], controls, len(axes)), samples), np.float32)
     for index in prange(steps):
         step = np.int64(index)
-        ahead = step % window
-        since, so_far = path[step - ahead : step + 2], actions[step - ahead : step + 1]
-        _step_features(particles[step], since, so_far, axes, is_angle, scale[ahead], out[step])
+        first = step - step % window
+        since, so_far = path[first : step + 2], actions[first : step + 1]
+        _step_features(since, so_far, axes, is_angle, scales[step], out[step])
+    return out
+
+
+@kernel
+def _spread(cloud: Array, mean: Array, is_angle: bool, floor: float, out: Array) -> None:
+    gap = np.empty_like(out)
+    out[:] = 0
+    for particle in range(len(cloud)):
+        _distance(cloud[particle], mean, is_angle, gap)
+        for i in range(len(out)):
+            out[i] += gap[i] * gap[i]
+    for i in range(len(out)):
+        out[i] = np.sqrt(out[i] / np.float32(len(cloud)) + floor * floor)
+
+
+@threaded_kernel
+def _scales(particles: Array, path: Array, axes: Array, is_angle: Array, floor: Array) -> Array:
+    out = np.empty((len(particles), len(axes), particles.shape[3]), particles.dtype)
+    for step in prange(len(particles)):
+        for axis in range(len(axes)):
+            state, least = axes[axis], floor[np.int64(step) % len(floor), axis]
+            mean = path[step + 1, state]
+            _spread(particles[step, state], mean, is_angle[state], least, out[step, axis])
     return out

@@ -10,9 +10,7 @@ from capture_ros.regions.region import Region
 _GRID = 40
 
 
-def region_shapes(
-    region: Region, view: tuple[Array, Array]
-) -> dict[str, shapely.Geometry] | None:
+def region_shapes(region: Region, view: tuple[Array, Array]) -> dict[str, shapely.Geometry] | None:
     """The part of a region in each kind of stratum, within the box `view`; None unless planar.
 
     Areas and lines are traced on a grid, so use `Region.contains` for membership.

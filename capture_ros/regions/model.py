@@ -1,8 +1,7 @@
 """Particle models: approximate dynamics that return a cloud of outcomes.
 
 Batches keep the sample axis last, so that compiled loops run along it. With n samples, T steps,
-d states, m actions and L particles, starts are (d, n), actions (T, m, n) and particles
-(T, d, L, n).
+d states, m actions and L particles, particles are (T, d, L, n).
 """
 
 import copy
@@ -26,16 +25,39 @@ class Parameter(NamedTuple):
     upper: float
 
 
+class Inputs(NamedTuple):
+    """`starts` (d, n), the `actions` (T, m, n) from there, and the `previous` action (m, n).
+
+    The previous action is zero where it is not known.
+    """
+
+    starts: Array
+    actions: Array
+    previous: Array
+
+    @classmethod
+    def of(cls, starts: Array, actions: Array, previous: Array | None = None) -> "Inputs":
+        """Inputs whose previous action may be unknown."""
+        return cls(starts, actions, np.zeros_like(actions[0]) if previous is None else previous)
+
+
 class ParticleModel(ABC):
-    """Rolls out clouds of particles. Any `parameters` are fitted to the log before calibration."""
+    """Rolls out clouds of particles. Any `parameters` are fitted to the log before calibration.
+
+    A model of lagging actuators sets `uses_previous`. It is then calibrated twice: for queries
+    that give the previous action, and for those that do not.
+    """
 
     parameters: Mapping[str, Parameter] = {}
+    uses_previous = False
 
     @abstractmethod
-    def rollout(
-        self, starts: Array, actions: Array, count: int, window: int, rng: np.random.Generator
-    ) -> Array:
+    def rollout(self, inputs: Inputs, count: int, window: int, rng: np.random.Generator) -> Array:
         """`count` particles after each step. They restart from their mean every `window` steps."""
+
+    def settled(self, state: Array, previous: Array) -> Array:
+        """`state` (d,), with what lagging actuators have yet to do of the previous action."""
+        return state
 
     def with_values(self, values: Mapping[str, float]) -> "ParticleModel":
         """A copy with other values for its parameters."""
@@ -53,10 +75,9 @@ class FunctionModel(ParticleModel):
         self._step, self._is_angle = step, np.asarray(is_angle)
         self.name = name or getattr(step, "__name__", repr(step))
 
-    def rollout(
-        self, starts: Array, actions: Array, count: int, window: int, rng: np.random.Generator
-    ) -> Array:
+    def rollout(self, inputs: Inputs, count: int, window: int, rng: np.random.Generator) -> Array:
         """Call the function once a step, on all the particles of all the samples."""
+        starts, actions, _ = inputs
         size, samples = starts.shape
         particles = np.empty((len(actions), size, count, samples))
         cloud = starts[:, None, :].astype(np.float64)

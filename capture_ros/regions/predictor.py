@@ -5,31 +5,39 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from capture_ros.arrays import Array
 from capture_ros.errors import InputError
 from capture_ros.regions.batch import RegionBatch
 from capture_ros.regions.calibration import Calibration
 from capture_ros.regions.forecast import Forecast
+from capture_ros.regions.model import Inputs
 from capture_ros.regions.region import Region
 from capture_ros.regions.space import INFEASIBLE
 from capture_ros.regions.system import System, checked
 
 
 class RegionPredictor:
-    """Answers "where may I be next?" with the model's parameters as they were fitted."""
+    """Answers "where may I be next?" with the model's parameters as they were fitted.
 
-    def __init__(self, system: System, calibration: Calibration) -> None:
+    `calibration` is for queries that do not give the previous action. A model that uses it has a
+    second one, and `informed` is the predictor with that.
+    """
+
+    def __init__(self, system: System, calibration: Calibration, *informed: Calibration) -> None:
         self.system = replace(system, model=system.model.with_values(calibration.model_values))
-        self.calibration = calibration
+        self.calibration, self.calibrations = calibration, (calibration, *informed)
+        self.informed: RegionPredictor = _Informed(system, *informed) if informed else self
 
     def at_alpha(self, alpha: float) -> "RegionPredictor":
         """The same calibration at another miscoverage rate."""
-        return RegionPredictor(self.system, replace(self.calibration, alpha=alpha))
+        return type(self)(self.system, *(replace(one, alpha=alpha) for one in self.calibrations))
 
-    def forecast(self, starts: Array, actions: Array, rng: np.random.Generator) -> Forecast:
-        """Particles from `starts` (d, n) under `actions` (T, m, n), as they were calibrated."""
+    def forecast(self, inputs: Inputs, rng: np.random.Generator) -> Forecast:
+        """The particles, as they were calibrated."""
         count, window = self.calibration.particles, self.calibration.steps
-        return Forecast.run(self.system, starts, actions, count, window, rng)
+        return Forecast.run(self.system, self._seen(inputs), count, window, rng)
+
+    def _seen(self, inputs: Inputs) -> Inputs:
+        return Inputs.of(inputs.starts, inputs.actions)
 
     def around(self, forecast: Forecast) -> RegionBatch:
         """The regions around a forecast. Those from an infeasible start are unbounded."""
@@ -37,9 +45,16 @@ class RegionPredictor:
         return RegionBatch(forecast, self.calibration, kinds != INFEASIBLE)
 
     def predict(
-        self, states: ArrayLike, actions: ArrayLike, rng: np.random.Generator
+        self,
+        states: ArrayLike,
+        actions: ArrayLike,
+        rng: np.random.Generator,
+        previous: ArrayLike | None = None,
     ) -> RegionBatch:
-        """Regions from `states` (n, d) after each of `actions` (n, h, m); (n, m) is one step."""
+        """Regions from `states` (n, d) after each of `actions` (n, h, m); (n, m) is one step.
+
+        The `previous` actions (n, m) make them smaller, if the model uses those.
+        """
         starts = np.atleast_2d(checked(states, self.system.spec.state, "state"))
         sequences = np.atleast_2d(checked(actions, self.system.spec.action, "action"))
         if sequences.ndim == 2:
@@ -47,7 +62,13 @@ class RegionPredictor:
         if len(sequences) != len(starts):
             raise InputError(f"{len(starts)} states came with {len(sequences)} rows of actions")
         self.require_step(sequences.shape[1])
-        return self.around(self.forecast(starts.T, sequences.transpose(1, 2, 0), rng))
+        inputs, predictor = Inputs.of(starts.T, sequences.transpose(1, 2, 0)), self
+        if previous is not None:
+            earlier = np.atleast_2d(checked(previous, self.system.spec.action, "previous"))
+            if len(earlier) != len(starts):
+                raise InputError(f"{len(starts)} states came with {len(earlier)} previous actions")
+            inputs, predictor = inputs._replace(previous=earlier.T), self.informed
+        return predictor.around(predictor.forecast(inputs, rng))
 
     def region(self, state: ArrayLike, actions: ArrayLike, rng: np.random.Generator) -> Region:
         """The region from one state (d,), after one action (m,) or after all of (h, m)."""
@@ -61,3 +82,10 @@ class RegionPredictor:
                 f"step {step} is not calibrated; ask for 1 to {self.calibration.steps}, "
                 "or fit again with more --steps"
             )
+
+
+class _Informed(RegionPredictor):
+    """Shows the model the previous action."""
+
+    def _seen(self, inputs: Inputs) -> Inputs:
+        return inputs

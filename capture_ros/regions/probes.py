@@ -10,6 +10,8 @@ import numpy as np
 
 from capture_ros.arrays import Array, wrap
 from capture_ros.regions.calibration import Calibration
+from capture_ros.regions.forecast import Forecast
+from capture_ros.regions.model import Inputs
 from capture_ros.regions.system import System
 from capture_ros.regions.windows import Windows
 
@@ -18,9 +20,9 @@ _AGREEMENT = 0.97  # an impact can magnify another processor's rounding in a few
 _TOLERANCE = 0.02  # of the score's scale
 
 
-def _run(system: System, starts: Array, actions: Array, count: int) -> Array:
+def _run(system: System, inputs: Inputs, count: int) -> Array:
     rng = np.random.default_rng(0)
-    return system.model.rollout(starts, actions, count, len(actions), rng)[:, system.axes]
+    return Forecast.run(system, inputs, count, len(inputs.actions), rng).particles[:, system.axes]
 
 
 def record_probes(
@@ -32,10 +34,9 @@ def record_probes(
     picks = [rng.permutation(np.flatnonzero(kinds == kind)) for kind in np.unique(kinds)]
     chosen = np.concatenate([pick[:_EACH_KIND] for pick in picks])
     windows = windows.take(chosen)
-    first, second = (_run(system, windows.starts, windows.actions, count) for _ in range(2))
+    first, second = (_run(system, windows.inputs, count) for _ in range(2))
     return {
-        "starts": windows.starts,
-        "actions": windows.actions,
+        **windows.inputs._asdict(),
         # A model that draws from some other generator than ours cannot be recognised.
         "particles": first if np.array_equal(first, second) else first[:0],
         "points": windows.outcomes[0, system.axes].T,
@@ -50,7 +51,7 @@ def changed_part(system: System, calibration: Calibration) -> str | None:
         return "space"
     if not len(probes["particles"]):
         return None
-    now = _run(system, probes["starts"], probes["actions"], calibration.particles)
+    now = _run(system, Inputs(*(probes[name] for name in Inputs._fields)), calibration.particles)
     moved = np.abs(wrap(now - probes["particles"], system.is_angle[system.axes, None, None]))
     same = (moved <= _TOLERANCE * calibration.scale[:, :, None, None]).all(axis=(0, 1, 2))
     return None if same.mean() >= _AGREEMENT else "model"

@@ -29,8 +29,9 @@ class Region:
         """The scores (n,) of `points` (n, c), feasible or not."""
         clouds = np.repeat(self.particles.T[None, :, :, None], len(points), axis=3)
         targets = np.ascontiguousarray(points.T[None], dtype=clouds.dtype)
+        scales = np.repeat(self.scale[None, :, None].astype(clouds.dtype), len(points), axis=2)
         axes = np.arange(len(self.scale))
-        return kth_distances(clouds, axes, self.is_angle, self.scale[None], self.k, targets)[0]
+        return kth_distances(clouds, axes, self.is_angle, scales, self.k, targets)[0]
 
     def contains(self, points: ArrayLike) -> Array:
         """Whether each of `points` (n, c) is in the region."""
@@ -46,7 +47,12 @@ class Region:
     def bounds(self) -> tuple[Array, Array]:
         """A box (c,) around the region; NaN if the region is empty."""
         lower, upper = bounding_boxes(
-            self.space, self.particles[None], self.scale, self.is_angle, self.k, self.thresholds[None]
+            self.space,
+            self.particles[None],
+            self.scale,
+            self.is_angle,
+            self.k,
+            self.thresholds[None],
         )
         return lower[0], upper[0]
 

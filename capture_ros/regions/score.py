@@ -14,22 +14,22 @@ def wrapped(difference: float) -> float:
 
 @kernel
 def _score_step(
-    particles: Array, axes: Array, is_angle: Array, scale: Array, k: int, points: Array, out: Array
+    particles: Array, axes: Array, is_angle: Array, scales: Array, k: int, points: Array, out: Array
 ) -> None:
     samples = len(out)
     nearest = np.full((k, samples), np.inf, particles.dtype)
     square = np.empty(samples, particles.dtype)
-    weights = (1 / scale).astype(particles.dtype)
+    weights = np.reciprocal(scales)
     for particle in range(particles.shape[1]):
         square[:] = 0
         for axis in range(len(axes)):
             own, other, weight = particles[axes[axis], particle], points[axis], weights[axis]
             if is_angle[axes[axis]]:
                 for i in range(samples):
-                    square[i] += (wrapped(other[i] - own[i]) * weight) ** 2
+                    square[i] += (wrapped(other[i] - own[i]) * weight[i]) ** 2
             else:
                 for i in range(samples):
-                    square[i] += ((other[i] - own[i]) * weight) ** 2
+                    square[i] += ((other[i] - own[i]) * weight[i]) ** 2
         for place in range(k):  # an insertion sort with no branch, so that it vectorises
             held = nearest[place]
             for i in range(samples):
@@ -40,14 +40,13 @@ def _score_step(
 
 @threaded_kernel
 def kth_distances(
-    particles: Array, axes: Array, is_angle: Array, scale: Array, k: int, points: Array
+    particles: Array, axes: Array, is_angle: Array, scales: Array, k: int, points: Array
 ) -> Array:
     """Scores (T, n) of `points` (T, c, n) against `particles` (T, d, L, n).
 
-    `axes` (c,) picks the configuration from the state. Step t is divided by `scale[t % H]` (H, c).
+    `axes` (c,) picks the configuration from the state. Differences are divided by `scales` (T, c, n).
     """
     scores = np.empty((len(points), points.shape[2]), particles.dtype)
     for step in prange(len(points)):
-        ahead = np.int64(step) % len(scale)
-        _score_step(particles[step], axes, is_angle, scale[ahead], k, points[step], scores[step])
+        _score_step(particles[step], axes, is_angle, scales[step], k, points[step], scores[step])
     return scores

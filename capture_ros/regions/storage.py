@@ -12,33 +12,30 @@ from capture_ros.errors import InputError
 from capture_ros.files.archive import pack, unpack
 from capture_ros.files.disk import atomic_write, read_bytes
 from capture_ros.regions.calibration import Calibration
+from capture_ros.regions.forecast import feature_count
 from capture_ros.regions.partition import LEAF, Partition
 from capture_ros.regions.predictor import RegionPredictor
 from capture_ros.regions.probes import changed_part
 from capture_ros.regions.system import System
 
 FORMAT, VERSION = "capture_ros/regions", 1
-_PROBES = ("starts", "actions", "particles", "points", "kinds")
+_NUMBERS = ("alpha", "particles", "k", "model_values")
+_PROBES = ("starts", "actions", "previous", "particles", "points", "kinds")
 
 
 def encode_regions(predictor: RegionPredictor) -> bytes:
     """The contents of a fitted file."""
-    fitted = predictor.calibration
-    header = {
-        "task": predictor.system.describe(),
-        "alpha": fitted.alpha,
-        "particles": fitted.particles,
-        "k": fitted.k,
-        "model_values": dict(fitted.model_values),
-    }
-    arrays = {
-        "scale": fitted.scale,
-        "envelope": fitted.envelope,
-        "counts": fitted.counts,
-        **vars(fitted.partition),
-        **vars(fitted.scores),
-        **{f"probe_{name}": fitted.probes[name] for name in _PROBES},
-    }
+    entries, arrays = [], {}
+    for index, fitted in enumerate(predictor.calibrations):
+        entries.append({name: getattr(fitted, name) for name in _NUMBERS})
+        own = {
+            **{name: getattr(fitted, name) for name in ("scale", "envelope", "counts")},
+            **vars(fitted.partition),
+            **vars(fitted.scores),
+            **{f"probe_{name}": fitted.probes[name] for name in _PROBES},
+        }
+        arrays |= {f"{index}/{name}": array for name, array in own.items()}
+    header = {"task": predictor.system.describe(), "calibrations": entries}
     return pack(FORMAT, VERSION, header, arrays)
 
 
@@ -56,17 +53,25 @@ def decode_regions(data: bytes, system: System, source: object) -> RegionPredict
         for key, value in json.loads(json.dumps(system.describe())).items():
             if header["task"][key] != value:
                 raise mismatch(key)
-        if header["model_values"].keys() != system.model.parameters.keys():
+        calibrations = [
+            _calibration(
+                entry, {name[2:]: arrays[name] for name in arrays if name[0] == str(index)}
+            )
+            for index, entry in enumerate(header["calibrations"])
+        ]
+        if len(calibrations) != 1 + system.model.uses_previous:
             raise mismatch("model")
-        calibration = _calibration(header, arrays)
-        if not _is_sound(calibration, system):
-            raise ValueError("its arrays do not agree")
+        for calibration in calibrations:
+            if calibration.model_values.keys() != system.model.parameters.keys():
+                raise mismatch("model")
+            if not _is_sound(calibration, system):
+                raise ValueError("its arrays do not agree")
     except InputError:
         raise
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{source}: is damaged ({error}); fit it again") from error
-    predictor = RegionPredictor(system, calibration)
-    if part := changed_part(predictor.system, calibration):
+    predictor = RegionPredictor(system, *calibrations)
+    if part := changed_part(predictor.informed.system, predictor.informed.calibration):
         raise mismatch(part)
     return predictor
 
@@ -112,10 +117,14 @@ def _is_sound(fitted: Calibration, system: System) -> bool:
         and tree.roots.shape == (fitted.steps, len(system.space.kinds))
         and ((tree.roots >= 0) & (tree.roots < nodes)).all()
         and (tree.cut.shape, tree.children.shape) == ((nodes,), (nodes, 2))
-        and ((tree.feature >= LEAF) & (tree.feature < 2 * size + controls + 2)).all()
+        and (
+            (tree.feature >= LEAF)
+            & (tree.feature < feature_count(size, controls, len(system.axes)))
+        ).all()
         and ((tree.children[inner] > inner[:, None]) & (tree.children[inner] < nodes)).all()
         and len(fitted.scores) == nodes
         and all((np.diff(fitted.scores.of(node)) >= 0).all() for node in range(nodes))
         and starts.shape == (size, actions.shape[2])
+        and fitted.probes["previous"].shape == actions.shape[1:]
         and actions.shape[:2] == (fitted.steps, controls)
     )

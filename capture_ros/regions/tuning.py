@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from capture_ros.arrays import Array, wrap
+from capture_ros.regions.forecast import Forecast
 from capture_ros.regions.system import System
 from capture_ros.regions.windows import Windows
 
@@ -13,9 +14,9 @@ _WINDOWS = 3000
 
 def _misses(system: System, windows: Windows, seed: int) -> Array:
     """Each particle's configuration less the true one: (H, c, L, n)."""
-    count, steps, axes = system.spec.regions.particles, len(windows.actions), system.axes
+    count, steps, axes = system.spec.regions.particles, windows.steps, system.axes
     rng = np.random.default_rng(seed)
-    particles = system.model.rollout(windows.starts, windows.actions, count, steps, rng)
+    particles = Forecast.run(system, windows.inputs, count, steps, rng).particles
     misses = particles[:, axes] - windows.outcomes[:, axes, None]
     return wrap(misses, system.is_angle[axes, None, None])
 
@@ -28,7 +29,7 @@ def estimate_scale(system: System, windows: Windows, rng: np.random.Generator) -
     given = system.spec.regions.scale
     ratios = np.array([given.get(name, 1.0) for name in system.spec.configuration])
     if not len(windows):
-        return np.tile(ratios, (len(windows.actions), 1))
+        return np.tile(ratios, (windows.steps, 1))
     windows = windows.sample(4 * _WINDOWS, rng)
     squares = (_misses(system, windows, int(rng.integers(2**32))) ** 2).mean(axis=2)
     weights = windows.valid / np.maximum(windows.valid.sum(axis=1, keepdims=True), 1)
@@ -53,18 +54,20 @@ def tune_model(system: System, windows: Windows, rng: np.random.Generator) -> di
     stock, lower, upper = np.array(list(parameters.values())).T
 
     def values(unit: Array) -> dict[str, float]:
-        return dict(zip(parameters, (lower + unit * (upper - lower)).tolist(), strict=True))
+        """Each range is mapped to [1, 2], where relative steps are alike for all."""
+        return dict(zip(parameters, (lower + (unit - 1) * (upper - lower)).tolist(), strict=True))
 
     def energy(unit: Array) -> float:
         trial = replace(system, model=system.model.with_values(values(unit)))
         misses = (_misses(trial, windows, seed) / scale).astype(np.float32)
         count = misses.shape[2]
-        total = np.linalg.norm(misses, axis=1).mean(axis=1)
+        total = np.sqrt(np.einsum("hcln,hcln->hln", misses, misses)).mean(axis=1)
         for shift in range(1, count):
-            pairs = np.linalg.norm(misses[:, :, shift:] - misses[:, :, :-shift], axis=1)
-            total -= pairs.sum(axis=1) / count**2
+            pairs = misses[:, :, shift:] - misses[:, :, :-shift]
+            total -= np.sqrt(np.einsum("hcln,hcln->hln", pairs, pairs)).sum(axis=1) / count**2
         return float(total[windows.valid].mean(dtype=np.float64))
 
-    start, bounds = (stock - lower) / (upper - lower), [(0, 1)] * len(stock)
-    options = {"eps": 5e-3, "maxiter": 25, "maxfun": 300}
-    return values(minimize(energy, start, method="L-BFGS-B", bounds=bounds, options=options).x)
+    start, bounds = 1 + (stock - lower) / (upper - lower), [(1, 2)] * len(stock)
+    options = {"finite_diff_rel_step": 3e-3, "maxiter": 40, "ftol": 1e-6}
+    best = minimize(energy, start, method="L-BFGS-B", jac="3-point", bounds=bounds, options=options)
+    return values(best.x)

@@ -1,26 +1,27 @@
 """Open-loop windows of a log, and its division into splits."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
+from capture_ros.regions.model import Inputs
 
+CHUNK = 4096
 _BLOCKS = 20
 
 
 @dataclass(frozen=True, eq=False)
 class Windows:
-    """`starts` (d, n), the `actions` (H, m, n) after each, and the true `outcomes` (H, d, n).
+    """A model's `inputs` for H steps from each of n rows, and the true `outcomes` (H, d, n).
 
     `valid` (H, n) is false for the steps past the end of a run.
     """
 
-    starts: Array
-    actions: Array
+    inputs: Inputs
     outcomes: Array
     valid: Array
 
@@ -37,26 +38,37 @@ class Windows:
         # Past a run's end, a window repeats its last step; those outcomes are never scored.
         ends = np.minimum(ends, rows + valid.sum(axis=0))[:, kept]
         actions, outcomes = log.actions[ends - 1], log.states[ends]
-        return cls(
-            log.states[kept].T, actions.swapaxes(1, 2), outcomes.swapaxes(1, 2), valid[:, kept]
-        )
+        continues = np.diff(log.runs, prepend=-1) == 0
+        previous = np.roll(log.actions, 1, axis=0) * continues[:, None]
+        inputs = Inputs(log.states[kept].T, actions.swapaxes(1, 2), previous[kept].T)
+        return cls(inputs, outcomes.swapaxes(1, 2), valid[:, kept])
 
     def __len__(self) -> int:
-        return int(self.starts.shape[1])
+        return int(self.valid.shape[1])
+
+    @property
+    def steps(self) -> int:
+        """The windows' length, H."""
+        return len(self.valid)
+
+    def without_previous(self) -> "Windows":
+        """The same windows, as a query that does not give the previous action sees them."""
+        return replace(self, inputs=Inputs.of(self.inputs.starts, self.inputs.actions))
 
     def take(self, chosen: Array | slice) -> "Windows":
         """Some of the windows."""
-        parts = (self.starts, self.actions, self.outcomes, self.valid)
-        return Windows(*(np.ascontiguousarray(part[..., chosen]) for part in parts))
+        parts = (*self.inputs, self.outcomes, self.valid)
+        *inputs, outcomes, valid = (np.ascontiguousarray(part[..., chosen]) for part in parts)
+        return Windows(Inputs(*inputs), outcomes, valid)
 
     def sample(self, most: int, rng: np.random.Generator) -> "Windows":
         """At most this many windows, drawn at random."""
         return self.take(np.sort(rng.permutation(len(self))[:most]))
 
-    def chunks(self, size: int = 4096) -> Iterator["Windows"]:
+    def chunks(self) -> Iterator["Windows"]:
         """Consecutive batches, which bound the memory that particles take."""
-        for first in range(0, len(self), size):
-            yield self.take(slice(first, first + size))
+        for first in range(0, len(self), CHUNK):
+            yield self.take(slice(first, first + CHUNK))
 
 
 def split(log: Log, steps: int, share: float, rng: np.random.Generator) -> tuple[Windows, Windows]:

@@ -1,22 +1,23 @@
 """Collecting a calibration log from a task's plant."""
 
-from collections.abc import Callable
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
-from joblib import Parallel, cpu_count, delayed
 
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
+from capture_ros.parallel import in_parallel
 from capture_ros.regions.system import checked
 from capture_ros.tasks.task import Task, load_task
 
 _BATCH = 2000  # steps from one seed, so that the log does not depend on the number of workers
 
 
-def _explore(path: Path, maze: Path | None, steps: int, seed: list[int]) -> list[tuple[Array, Array]]:
+def _explore(
+    path: Path, maze: Path | None, steps: int, seed: list[int]
+) -> list[tuple[Array, Array]]:
     task, episodes = load_task(path, maze), []
     plant, spec = task.plant(), task.spec
     for index in count():
@@ -32,18 +33,10 @@ def _explore(path: Path, maze: Path | None, steps: int, seed: list[int]) -> list
     return episodes
 
 
-def collect(
-    task: Task, steps: int, seed: int, advance: Callable[[int], None] = lambda steps: None
-) -> Log:
-    """Explore for `steps` transitions on every core, telling `advance` of each batch."""
+def collect(task: Task, steps: int, seed: int) -> Log:
+    """Explore for `steps` transitions on every core, with a progress bar on stderr."""
+    task.plant()  # its faults are clearer here than in a worker
     sizes = [min(_BATCH, steps - done) for done in range(0, steps, _BATCH)]
-    jobs = (
-        delayed(_explore)(task.path, task.maze_path, size, [seed, 1, batch])
-        for batch, size in enumerate(sizes)
-    )
-    pool = Parallel(n_jobs=min(cpu_count(), len(sizes)), return_as="generator")
-    episodes = []
-    for size, batch in zip(sizes, pool(jobs), strict=True):
-        episodes += batch
-        advance(size)
-    return Log.from_episodes(episodes)
+    jobs = [(task.path, task.maze_path, size, [seed, 1, batch]) for batch, size in enumerate(sizes)]
+    batches = in_parallel(_explore, jobs, "Exploring")
+    return Log.from_episodes(chain.from_iterable(batches))

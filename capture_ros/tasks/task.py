@@ -85,7 +85,9 @@ class Task:
             try:
                 found = found(*arguments)
             except TypeError as error:
-                raise InputError(f"{self.path}: {key}: cannot build {reference}: {error}") from error
+                raise InputError(
+                    f"{self.path}: {key}: cannot build {reference}: {error}"
+                ) from error
         if not isinstance(found, base):
             raise InputError(f"{self.path}: {key}: {reference} must subclass {base.__name__}")
         return found

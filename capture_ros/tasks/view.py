@@ -1,1 +1,105 @@
-class View: pass
+"""How a task is drawn. This plain view shows the first two configuration names as x and y."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from capture_ros.arrays import Array
+from capture_ros.regions import Region
+from capture_ros.regions.geometry import region_shapes
+from capture_ros.tasks.shapes import Camera, Colour, Shape, lift, planar, segments
+
+if TYPE_CHECKING:
+    from capture_ros.tasks.task import Task
+
+# The Okabe-Ito colours, which stay distinct under colour blindness.
+_KINDS = [
+    (0.0, 0.45, 0.70),
+    (0.90, 0.62, 0.0),
+    (0.80, 0.15, 0.55),
+    (0.0, 0.62, 0.45),
+    (0.84, 0.37, 0.0),
+    (0.34, 0.71, 0.91),
+    (0.60, 0.55, 0.10),
+]
+_INK = (0.1, 0.1, 0.1, 1.0)
+PLAN, TRAIL = (0.0, 0.55, 0.3, 1.0), (0.35, 0.35, 0.35, 1.0)
+
+
+def kind_colour(kind: int, opacity: float = 1.0) -> Colour:
+    """The colour of a kind of stratum."""
+    return (*_KINDS[kind % len(_KINDS)], opacity)
+
+
+class View:
+    """Built as `View(task)`. Later shapes are drawn over earlier ones."""
+
+    def __init__(self, task: "Task") -> None:
+        self.axes, self.kinds = task.system.axes, task.space.kinds
+        self.lower, self.upper = np.full(2, -1.0), np.full(2, 1.0)
+        for axis, name in enumerate(task.spec.configuration[:2]):
+            sides = task.spec.space.bounds.get(name, (np.inf, np.inf))
+            if np.isfinite(sides).all():
+                self.lower[axis], self.upper[axis] = sides
+        self.stroke = float((self.upper - self.lower).max()) / 400
+
+    def embed(self, configurations: Array) -> Array:
+        """Where configurations (n, c) are in the world: (n, 3)."""
+        return lift(np.pad(configurations, ((0, 0), (0, 1)))[:, :2], 2 * self.stroke)
+
+    def scene(self) -> list[Shape]:
+        """What never moves."""
+        return []
+
+    def robot(self, state: Array) -> list[Shape]:
+        """The robot in a state (d,)."""
+        return [Shape("robot", "dots", self.embed(state[None, self.axes]), _INK, 6 * self.stroke)]
+
+    def joints(self, state: Array) -> dict[str, float]:
+        """Joint positions to publish, by name."""
+        return {}
+
+    def cameras(self, state: Array) -> list[Camera]:
+        """The panels of a picture."""
+        (x, y), (width, height) = (self.lower + self.upper) / 2, 1.06 * (self.upper - self.lower)
+        return [Camera((0, 1), (x, y), width, height)]
+
+    def path(self, name: str, states: Array, colour: Colour) -> Shape:
+        """A line through states (n, d)."""
+        return Shape(name, "lines", segments(self.embed(states[:, self.axes])), colour, self.stroke)
+
+    def particles(self, configurations: Array) -> Shape:
+        """Particles (n, c)."""
+        return Shape("particles", "dots", self.embed(configurations), _INK, self.stroke)
+
+    def region(self, region: Region) -> list[Shape]:
+        """A shape for each kind of stratum that the region has a part in, named after the kind."""
+        lower, upper = region.bounds()
+        if np.isnan(lower).any():
+            return []
+        reach, centre = (self.upper - self.lower).max(), region.particles[0]
+        margin = 0.01 * region.scale
+        view = (
+            np.where(np.isfinite(lower), lower - margin, centre - reach),
+            np.where(np.isfinite(upper), upper + margin, centre + reach),
+        )
+        parts = region_shapes(region, view)
+        if parts is None:
+            return self._sampled(region, *view)
+        shapes = []
+        for name, part in parts.items():
+            kind = self.kinds.index(name)
+            colour = kind_colour(kind, 1.0 if part.area == 0 else 0.25)
+            shapes.append(planar(name, part, (1 + kind) * self.stroke / 2, colour, 2 * self.stroke))
+        return shapes
+
+    def _sampled(self, region: Region, lower: Array, upper: Array) -> list[Shape]:
+        """Dots at members of a region that has no planar geometry."""
+        draws = np.random.default_rng(0).uniform(-0.1, 1.1, (600, len(lower))).clip(0, 1)
+        kinds, points = region.space.locate(lower + draws * (upper - lower))
+        inside = region.contains(points)
+        return [
+            Shape(name, "dots", self.embed(points[chosen]), kind_colour(kind, 0.6), self.stroke)
+            for kind, name in enumerate(self.kinds)
+            if (chosen := inside & (kinds == kind)).any()
+        ]

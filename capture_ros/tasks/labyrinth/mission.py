@@ -11,6 +11,7 @@ from capture_ros.planning import Discs, Problem, RateTargets, Rollouts
 from capture_ros.regions.maze import MazeSpace
 from capture_ros.regions.walls import EDGE, FREE
 from capture_ros.tasks.labyrinth.board import (
+    GRAVITY,
     POSITION,
     RATE_LIMIT,
     TILT_LIMIT,
@@ -27,6 +28,7 @@ from capture_ros.tasks.labyrinth.route import Route, interpolate
 from capture_ros.tasks.mission import Mission
 from capture_ros.tasks.task import Task
 
+_STIFFNESS, _DAMPING = 12.0, 6.0
 _BRAKING_STEPS = 4
 _BRAKING_GAIN = 0.45  # rad of tilt for each m/s
 
@@ -38,6 +40,16 @@ class Tilts(RateTargets):
         """Lean against the marble's velocity for a moment, then level."""
         return np.outer(np.arange(steps) < _BRAKING_STEPS, -_BRAKING_GAIN * state[VELOCITY])
 
+    def correct(self, error: Array, steps: int) -> Array:
+        """The tilts with which a PD controller would bring a free marble back to the plan."""
+        offset, drift, tilts = error[POSITION], error[VELOCITY], np.zeros((steps, 2))
+        for step in range(steps):
+            pull = -_STIFFNESS * offset - _DAMPING * drift
+            tilts[step] = pull / GRAVITY
+            drift = drift + pull * self._period
+            offset = offset + drift * self._period
+        return tilts
+
 
 class LabyrinthMission(Mission):
     """Follow the shortest safe route, slowly enough and smoothly enough to stay in control."""
@@ -48,7 +60,8 @@ class LabyrinthMission(Mission):
         self._goal = np.array(maze.goal) if goal is None else goal
         if goal is not None:
             require_standing_room(space, goal, label)
-        self._radius = maze.ball_radius
+        self._radius, self._hole_radius = maze.ball_radius, maze.hole_radius
+        self._holes = np.reshape(maze.holes, (-1, 2))
         self.route = Route(space, np.array(maze.start), self._goal)
         if not self.route.exists:
             raise InputError(
@@ -59,6 +72,7 @@ class LabyrinthMission(Mission):
             Tilts(TILTS, TILT_LIMIT, RATE_LIMIT, task.spec.period),
             {"progress": self._progress, "speed": speed, "effort": effort},
             _hazards(space),
+            self.remaining,
         )
 
     def remaining(self, state: Array) -> float:
@@ -69,13 +83,18 @@ class LabyrinthMission(Mission):
         """Whether the marble's centre is within its radius of the goal."""
         return math.dist(state[POSITION], self._goal) <= self._radius
 
+    def keep_off(self, position: Array) -> float:
+        """How near a hole progress still counts; less for a marble that is already that near."""
+        nearest = np.linalg.norm(self._holes - position, axis=1).min(initial=np.inf)
+        return min(self.route.keep_off, float(nearest - self._hole_radius) / 2)
+
     def _progress(self, rollouts: Rollouts) -> Array:
         """The mean change in the route's length over the steps, in metres.
 
         The length drops across a hole, so a rollout stops gaining once it comes close to one.
         """
         path = rollouts.forecast.path
-        clear = rollouts.steps_clear(min(self.route.keep_off, rollouts.clearance[0].max() / 2))
+        clear = rollouts.steps_clear(self.keep_off(path[0, POSITION, 0]))
         return _mean_gain(path, clear, self.route.grid, self.route.cell)
 
 
@@ -97,7 +116,9 @@ def _hazards(space: MazeSpace) -> list[Discs]:
     if not maze.holes:
         return []
     rims = shapely.buffer(shapely.points(maze.holes), maze.hole_radius, quad_segs=32)
-    crossings = shapely.get_coordinates(shapely.intersection(shapely.boundary(rims), space.strata[EDGE]))
+    crossings = shapely.get_coordinates(
+        shapely.intersection(shapely.boundary(rims), space.strata[EDGE])
+    )
     hazards = [Discs(maze.holes, maze.hole_radius, FREE), Discs(crossings, 0.0, EDGE)]
     return [hazard for hazard in hazards if len(hazard.centres)]
 

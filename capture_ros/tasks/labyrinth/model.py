@@ -5,8 +5,9 @@ from functools import lru_cache
 import numpy as np
 
 from capture_ros.arrays import Array
-from capture_ros.regions.model import Parameter, ParticleModel
+from capture_ros.regions.model import Inputs, Parameter, ParticleModel
 from capture_ros.regions.walls import wall_table
+from capture_ros.tasks.labyrinth.board import RATE_LIMIT, TILT_LIMIT, TILT_X
 from capture_ros.tasks.labyrinth.rolling import roll
 from capture_ros.tasks.task import Task
 
@@ -14,6 +15,7 @@ from capture_ros.tasks.task import Task
 class MarbleModel(ParticleModel):
     """The stock values are wrong on purpose: a sliding ball, no lag, and too little noise."""
 
+    uses_previous = True
     parameters = {  # noqa: RUF012
         "rolling": Parameter(1.0, 0.3, 1.2),  # the share of g sin(tilt) that accelerates the ball
         "drag": Parameter(0.3, 0.0, 2.0),  # 1/s
@@ -27,18 +29,28 @@ class MarbleModel(ParticleModel):
         self.walls = wall_table(task.maze).astype(np.float32)
         self.radius, self.period = task.maze.ball_radius, task.spec.period
 
-    def rollout(
-        self, starts: Array, actions: Array, count: int, window: int, rng: np.random.Generator
-    ) -> Array:
+    def rollout(self, inputs: Inputs, count: int, window: int, rng: np.random.Generator) -> Array:
         """The particles' noise is a fixed pattern, so equal queries get equal regions."""
         values = [parameter.value for parameter in self.parameters.values()]
+        starts = np.vstack([inputs.starts, self.motor_speeds(inputs.starts, inputs.previous)])
         return roll(
             np.ascontiguousarray(starts, dtype=np.float32),
-            np.ascontiguousarray(actions, dtype=np.float32),
+            np.ascontiguousarray(inputs.actions, dtype=np.float32),
             noise_pattern(count, window),
             self.walls,
             np.array([*values, self.radius, self.period], dtype=np.float32),
         )
+
+    def settled(self, state: Array, previous: Array) -> Array:
+        """The tilts at which the motors would coast to a stop."""
+        coast = self.parameters["lag"].value * self.motor_speeds(state, previous)
+        return np.append(state[:TILT_X], np.clip(state[TILT_X:] + coast, -TILT_LIMIT, TILT_LIMIT))
+
+    def motor_speeds(self, states: Array, previous: Array) -> Array:
+        """How fast the motors still turn after the previous action."""
+        reached = -np.expm1(-self.period / max(self.parameters["lag"].value, 1e-6))
+        stalled = np.abs(states[TILT_X:]) > 0.999 * TILT_LIMIT
+        return np.where(stalled, 0, reached * np.clip(previous, -RATE_LIMIT, RATE_LIMIT))
 
 
 @lru_cache

@@ -26,11 +26,13 @@ def _board_urdf(maze: Maze, scale: float) -> str:
     def box(centre: tuple[float, ...], size: tuple[float, ...], yaw: float = 0) -> str:
         xyz, sides = (" ".join(str(float(v * scale)) for v in part) for part in (centre, size))
         shape = f'<geometry><box size="{sides}"/></geometry>'
-        return f'<collision><origin xyz="{xyz}" rpy="0 0 {yaw}"/>{shape}</collision>'
+        return f'<collision><origin xyz="{xyz}" rpy="0 0 {yaw}"/>{shape}</collision>\n'
 
     def link(name: str, shapes: str = "") -> str:
         inertia = '<inertia ixx="1e6" iyy="1e6" izz="1e6" ixy="0" ixz="0" iyz="0"/>'
-        return f'<link name="{name}"><inertial><mass value="1e4"/>{inertia}</inertial>{shapes}</link>'
+        return (
+            f'<link name="{name}"><inertial><mass value="1e4"/>{inertia}</inertial>{shapes}</link>'
+        )
 
     def joint(parent: str, child: str, form: str, axis: str = "0 0 1") -> str:
         ends = f'<parent link="{parent}"/><child link="{child}"/>'

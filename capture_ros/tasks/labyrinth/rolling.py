@@ -122,7 +122,13 @@ def _restart(cloud: Array) -> None:
 
 @kernel
 def _roll_block(
-    starts: Array, actions: Array, pattern: Array, walls: Array, values: Array, first: int, out: Array
+    starts: Array,
+    actions: Array,
+    pattern: Array,
+    walls: Array,
+    values: Array,
+    first: int,
+    out: Array,
 ) -> None:
     rolling, drag, restitution, friction, lag, noise, radius, period = values
     window, _, count = pattern.shape
@@ -137,7 +143,11 @@ def _roll_block(
         source = first + min(i, width - 1)  # spare lanes repeat the last sample
         for row in range(4):
             cloud[row, :, i] = starts[row, source]
-        motors[2, 0, i], motors[2, 1, i] = starts[4, source], starts[5, source]
+        for axis in range(2):
+            motors[2, axis, i], motors[1, axis, i] = (
+                starts[4 + axis, source],
+                starts[6 + axis, source],
+            )
     for step in range(len(actions)):
         if step and step % window == 0:
             _restart(cloud)
@@ -172,7 +182,10 @@ def _roll_block(
 
 @threaded_kernel
 def roll(starts: Array, actions: Array, pattern: Array, walls: Array, values: Array) -> Array:
-    """Particles (T, 6, L, n). `values` are the model's parameters, then its radius and period."""
+    """Particles (T, 6, L, n) from `starts` (8, n), which are states and motor speeds.
+
+    `values` are the model's parameters, then its radius and period.
+    """
     samples = starts.shape[1]
     out = np.empty((len(actions), 6, pattern.shape[2], samples), np.float32)
     for block in prange((samples + _BLOCK - 1) // _BLOCK):

@@ -73,7 +73,9 @@ def _grid_graph(passable: Array, slowness: Array) -> sparse.csr_matrix:
     for down, across in _MOVES:
         starts = cells[padded[rows + 2 + down, columns + 2 + across]]
         ends = starts + down * passable.shape[1] + across
-        edges.append((np.hypot(down, across) * (slowness[starts] + slowness[ends]) / 2, starts, ends))
+        edges.append(
+            (np.hypot(down, across) * (slowness[starts] + slowness[ends]) / 2, starts, ends)
+        )
     weights, starts, ends = map(np.concatenate, zip(*edges, strict=True))
     return sparse.csr_matrix((weights, (starts, ends)), shape=(passable.size, passable.size))
 

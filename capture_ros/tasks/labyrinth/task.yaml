@@ -10,5 +10,6 @@ space: {maze: mazes/medium.yaml, tolerance: 1.0e-4}
 regions: {particles: 8, k: 4, steps: 4}
 
 plant: capture_ros.tasks.labyrinth.plant:LabyrinthPlant
+exploration: 60000
 mission: capture_ros.tasks.labyrinth.mission:LabyrinthMission
 view: capture_ros.tasks.labyrinth.view:LabyrinthView

@@ -1,0 +1,39 @@
+"""Closed-loop episodes of a demo, shared out over the cores."""
+
+from dataclasses import replace
+from typing import Any
+
+from capture_ros.demo.calibrate import calibrated
+from capture_ros.demo.loop import run_loop
+from capture_ros.demo.recording import Recording
+from capture_ros.demo.settings import StackSettings
+from capture_ros.parallel import in_parallel
+
+_BATCH = 10
+
+
+def _run(settings: StackSettings, first: int, count: int) -> tuple[Any, ...]:
+    task = settings.plant.load_task()
+    settings = replace(settings, plant=settings.plant.model_copy(update={"episodes": count}))
+    recording = run_loop(task, calibrated(task, settings.planner.method), settings, first=first)
+    return recording.episodes, recording.verdicts, recording.milliseconds
+
+
+def record(settings: StackSettings, episodes: int) -> Recording:
+    """The episodes that `capture demo` would run with these settings."""
+    task = settings.plant.load_task()
+    calibrated(task, settings.planner.method)
+    jobs = [(settings, at, min(_BATCH, episodes - at)) for at in range(0, episodes, _BATCH)]
+    whole = Recording(task)
+    for runs, verdicts, times in in_parallel(_run, jobs, settings.planner.method):
+        whole.episodes += runs
+        whole.verdicts += verdicts
+        whole.milliseconds += times
+    return whole
+
+
+def row(recording: Recording) -> dict[str, Any]:
+    """The figures that every closed-loop table has."""
+    summary = recording.summary()
+    keys = ("episodes", "successes", "success_interval", "failures", "timeouts", "seconds_to_goal")
+    return {key: summary[key] for key in (*keys, "coverage")}

@@ -1,0 +1,213 @@
+"""The demo's dynamics and whole cost in torch, for pytorch_mppi.
+
+pytorch_mppi has one state vector for each sample, so that carries the particles and the cost's
+bookkeeping. It is stored with the sample axis last, as our kernels have it.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from capture_ros.planning import Planner
+from capture_ros.regions.forecast import FLOOR
+from capture_ros.regions.partition import LEAF
+from capture_ros.regions.walls import wall_distances
+from capture_ros.tasks.labyrinth.board import GRAVITY, RATE_LIMIT, TILT_LIMIT
+from capture_ros.tasks.labyrinth.mission import LabyrinthMission
+from capture_ros.tasks.labyrinth.model import noise_pattern
+from capture_ros.tasks.labyrinth.rolling import SUBSTEPS
+
+_CELL = 0.002
+
+
+def _tensor(values: object) -> Tensor:
+    array = np.ascontiguousarray(values)
+    return torch.as_tensor(array, dtype=torch.float32 if array.dtype.kind == "f" else None)
+
+
+class TorchMarble:
+    """Each sample is tested against only the `near` walls closest to it, found in a table."""
+
+    def __init__(self, planner: Planner, mission: LabyrinthMission, near: int) -> None:
+        self.model, fitted = planner.predictor.system.model, planner.predictor.calibration
+        self.mission, self.settings, self.fitted = mission, planner.settings, fitted
+        self.values = dict(fitted.model_values)
+        self.pattern = _tensor(noise_pattern(fitted.particles, fitted.steps))
+        self.grid, self.walls = _tensor(mission.route.grid), _tensor(self.model.walls.T)
+        cells = np.ceil(np.array(self.grid.shape) * mission.route.cell / _CELL).astype(int)
+        centres = (np.indices(cells).reshape(2, -1).T + 0.5) * _CELL
+        distances = [wall_distances(centres, wall[None].astype(float)) for wall in self.model.walls]
+        nearest = np.sort(np.argsort(distances, axis=0)[:near], axis=0)
+        self.near = _tensor(nearest.reshape(near, *cells))
+        tree, risk = fitted.partition, planner.terms["capture"]
+        own = np.arange(len(tree.cut))[:, None]
+        self.children = _tensor(np.where(tree.feature[:, None] == LEAF, own, tree.children))
+        self.feature, self.cut = _tensor(np.maximum(tree.feature, 0)), _tensor(tree.cut)
+        self.roots, self.floor = _tensor(tree.roots), _tensor(FLOOR * fitted.scale)
+        depths = np.zeros(len(own), int)
+        for node in np.flatnonzero(tree.feature != LEAF):
+            depths[tree.children[node]] = depths[node] + 1
+        self.depth, self.envelope = int(depths.max()), _tensor(fitted.envelope)[:, :, None]
+        self.curves, self.spacing = _tensor(risk.curves), _tensor(risk.spacing)
+        self.hazards = [(_tensor(h.centres), h.radius, h.kind) for h in mission.problem.hazards]
+        self.sizes = [2 * fitted.particles] * 2 + [2, 2, 2, 6, 2, 6] + [1] * 8
+
+    def start(self, state: np.ndarray, last: np.ndarray) -> Tensor:
+        """The state vector for a labyrinth state, after the action `last`."""
+        position, count = state[[0, 2]], self.fitted.particles
+        length = self.mission.route.length(position)
+        parts = [np.repeat(position, count), np.repeat(state[[1, 3]], count)]
+        parts += [
+            self.model.motor_speeds(state, last),
+            state[4:],
+            self.model.settled(state, last)[4:],
+        ]
+        counters = [1, 1, 1, length, length, self.mission.keep_off(position), 0, 0]
+        return _tensor(np.concatenate([*parts, np.zeros(14), counters]))
+
+    def running_cost(self, state: Tensor, control: Tensor) -> Tensor:
+        """`dynamics` has computed it."""
+        return state[:, -1]
+
+    def dynamics(self, state: Tensor, control: Tensor) -> Tensor:
+        """One step, for states (n, nx) and tilt targets (n, 2)."""
+        parts, period = state.T.split(self.sizes), self.model.period
+        position, velocity = (part.reshape(2, self.fitted.particles, -1) for part in parts[:2])
+        motor, tilt, chased, origin, largest, change = parts[2:8]
+        known, gaining, alive, length, first, keep_off, step, _ = (part[0] for part in parts[8:])
+        ahead = step[:1].long() % self.fitted.steps
+        fresh = ahead == 0
+        before = self._mean(position, velocity, tilt)
+        position = torch.where(fresh, before[0:4:2, None], position)
+        velocity = torch.where(fresh, before[1:4:2, None], velocity)
+        action = ((control.T - chased) / period).clamp(-RATE_LIMIT, RATE_LIMIT)
+        position, velocity, motor, tilt = self._roll(position, velocity, motor, tilt, action, ahead)
+        after = self._mean(position, velocity, tilt)
+        here = after[0:4:2]
+
+        origin = torch.where(fresh, before, origin)
+        largest = torch.maximum(largest * ~fresh, action.abs())
+        change = torch.maximum(change * ~fresh, (after - before).abs())
+        spread = (position - here[:, None]).square().mean(dim=1)
+        scale = (spread + self.floor[ahead].T.square()).sqrt()
+        travel = ((here - origin[0:4:2]) / scale).square().sum(dim=0, keepdim=True).sqrt()
+        features = torch.cat([origin, largest, change, scale, travel])
+        query = torch.cat([origin, action])
+        inside = ((query >= self.envelope[0]) & (query <= self.envelope[1])).all(dim=0)
+        known = (fresh | (known > 0)) & inside
+
+        clearance, risk = torch.full_like(step, torch.inf), torch.zeros_like(step)
+        for centres, radius, kind in self.hazards:
+            gap, point = self._encounter(before[0:4:2], here, centres, radius)
+            squares = ((point[:, None] - position) / scale[:, None]).square().sum(dim=0)
+            group = torch.where(known, self._leaf(features, ahead, kind), len(self.cut))
+            risk = torch.maximum(risk, self._risk(self._kth(squares).sqrt(), group))
+            clearance = torch.minimum(clearance, gap)
+        gaining, alive = gaining * (clearance > keep_off), alive * (clearance > 0)
+        length = torch.where(gaining > 0, self._length(here), length)
+        weights = self.settings.weights
+        cost = (
+            weights["progress"] * (length - first)
+            + weights["speed"] * after[1:4:2].square().sum(dim=0)
+            + weights["effort"] * action.square().sum(dim=0)
+            + weights["failure"] * (1 - alive)
+        ) / self.settings.horizon + weights["capture"] * self.settings.discount**step * risk
+        counters = [known.float(), gaining, alive, length, first, keep_off, step + 1, cost]
+        rows = [
+            position.flatten(0, 1),
+            velocity.flatten(0, 1),
+            motor,
+            tilt,
+            chased + action * period,
+        ]
+        return torch.cat([*rows, origin, largest, change, torch.stack(counters)]).T
+
+    @staticmethod
+    def _mean(position: Tensor, velocity: Tensor, tilt: Tensor) -> Tensor:
+        (x, y), (vx, vy) = position.mean(dim=1), velocity.mean(dim=1)
+        return torch.stack([x, vx, y, vy, tilt[0], tilt[1]])
+
+    def _roll(
+        self,
+        position: Tensor,
+        velocity: Tensor,
+        motor: Tensor,
+        tilt: Tensor,
+        action: Tensor,
+        ahead: Tensor,
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        value, dt = self.values, self.model.period / SUBSTEPS
+        fade, bounce = float(np.exp(-dt / value["lag"])), value["restitution"]
+        cell = ((position + velocity * self.model.period / 2).mean(dim=1) / _CELL).long()
+        near = self.near[
+            :, cell[0].clamp(0, self.near.shape[1] - 1), cell[1].clamp(0, self.near.shape[2] - 1)
+        ]
+        walls = self.walls[:, near].unbind(1)
+        push = value["noise"] * self.pattern[ahead][0, :, :, None]
+        for _ in range(SUBSTEPS):
+            gap = motor - action
+            free = tilt + action * dt + gap * ((1 - fade) * value["lag"])
+            motor = (action + gap * fade) * (free.abs() < TILT_LIMIT)
+            middle, tilt = tilt, free.clamp(-TILT_LIMIT, TILT_LIMIT)
+            pull = (middle + tilt)[:, None] * (value["rolling"] * GRAVITY / 2)
+            gain = (pull + push - value["drag"] * velocity) * dt
+            (dx, dy), (vx, vy) = (velocity + gain / 2) * dt, velocity + gain
+            for cx, cy, cos, sin, length, thickness in walls:
+                x, y = position[0] - cx, position[1] - cy
+                along, across = x * cos + y * sin, y * cos - x * sin
+                along = along - along.clamp(-length, length)
+                across = across - across.clamp(-thickness, thickness)
+                distance = (along * along + across * across).sqrt()
+                inverse = 1 / (distance + 1e-12)
+                nx, ny = (
+                    (along * cos - across * sin) * inverse,
+                    (along * sin + across * cos) * inverse,
+                )
+                inward = -(dx * nx + dy * ny)
+                depth = (inward + self.model.radius - distance).relu()
+                out = depth + bounce * torch.minimum(depth, inward.relu())
+                kick = (1 + bounce) * (-(vx * nx + vy * ny)).relu() * (depth > 0)
+                limit = value["friction"] * kick
+                grip = (vy * nx - vx * ny).clamp(-limit, limit)
+                dx, dy = dx + out * nx, dy + out * ny
+                vx, vy = vx + kick * nx + grip * ny, vy + kick * ny - grip * nx
+            position, velocity = position + torch.stack([dx, dy]), torch.stack([vx, vy])
+        return position, velocity, motor, tilt
+
+    @staticmethod
+    def _encounter(
+        start: Tensor, end: Tensor, centres: Tensor, radius: float
+    ) -> tuple[Tensor, Tensor]:
+        dx, dy = end - start
+        x, y = centres[:, :1] - start[0], centres[:, 1:] - start[1]
+        share = ((x * dx + y * dy) / (dx * dx + dy * dy + 1e-18)).clamp(0, 1)
+        x, y = x - share * dx, y - share * dy
+        square, index = (x * x + y * y).min(dim=0, keepdim=True)
+        distance = square[0].sqrt()
+        towards = torch.cat([x.gather(0, index), y.gather(0, index)])
+        return distance - radius, end + towards * ((distance - radius).relu() / (distance + 1e-18))
+
+    def _kth(self, squares: Tensor) -> Tensor:
+        """By counting ranks, which fuses where `kthvalue` would not."""
+        ranks = (squares[:, None] >= squares[None]).sum(dim=1)
+        return torch.where(ranks >= self.fitted.k, squares, torch.inf).amin(dim=0)
+
+    def _leaf(self, features: Tensor, ahead: Tensor, kind: int) -> Tensor:
+        node = self.roots[ahead, kind].expand(features.shape[1])
+        for _ in range(self.depth):
+            value = features.gather(0, self.feature[node][None])[0]
+            node = self.children[node, (value > self.cut[node]).long()]
+        return node
+
+    def _risk(self, score: Tensor, group: Tensor) -> Tensor:
+        place = (score / self.spacing[group]).clamp(max=self.curves.shape[1] - 1.0001)
+        below = place.long()
+        return torch.lerp(self.curves[group, below], self.curves[group, below + 1], place - below)
+
+    def _length(self, point: Tensor) -> Tensor:
+        u = (point[0] / self.mission.route.cell).clamp(0, self.grid.shape[0] - 1.001)
+        v = (point[1] / self.mission.route.cell).clamp(0, self.grid.shape[1] - 1.001)
+        i, j = u.long(), v.long()
+        low = torch.lerp(self.grid[i, j], self.grid[i + 1, j], u - i)
+        high = torch.lerp(self.grid[i, j + 1], self.grid[i + 1, j + 1], u - i)
+        return torch.lerp(low, high, v - j)

@@ -1,0 +1,1 @@
+"""The `capture` command. Slow imports wait until a command needs them."""

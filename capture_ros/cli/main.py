@@ -1,0 +1,35 @@
+"""The command's entry point, where errors become one line and an exit status."""
+
+from typing import Annotated
+
+import typer
+
+from capture_ros import __version__
+from capture_ros.cli import collect, demo, regions
+from capture_ros.interrupts import exit_cleanly
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(demo.demo)
+app.command()(collect.collect)
+app.add_typer(regions.app, name="regions")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"capture_ros {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Tell a robot how far to trust its models."""
+
+
+def main() -> None:
+    """Run the command line."""
+    with exit_cleanly("capture", interrupted_status=130) as interrupts:
+        app(prog_name="capture", obj=interrupts)

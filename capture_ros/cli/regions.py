@@ -1,0 +1,151 @@
+"""`capture regions fit|check|query`."""
+
+import json
+import logging
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from capture_ros.cli.options import (
+    Fitted,
+    Json,
+    Logs,
+    MazeName,
+    Plot,
+    Seed,
+    TaskName,
+    require_writable,
+)
+from capture_ros.errors import InputError
+
+if TYPE_CHECKING:
+    from capture_ros.regions import RegionPredictor
+    from capture_ros.tasks import Task
+
+app = typer.Typer(no_args_is_help=True, help="Where may the robot be next?")
+Step = Annotated[int, typer.Option(min=1, help="How many steps ahead.")]
+OtherAlpha = Annotated[
+    float | None, typer.Option(help="A miscoverage rate, in place of the fit's.")
+]
+_logger = logging.getLogger(__name__)
+
+
+@app.command()
+def fit(
+    task_name: TaskName,
+    logs: Logs,
+    out: Annotated[Path, typer.Option(metavar="FITTED", help="The .npz file to write.")],
+    alpha: Annotated[float, typer.Option(help="The miscoverage rate.")] = 0.1,
+    steps: Annotated[
+        int | None, typer.Option(min=1, max=100, help="Steps ahead; by default, as the task says.")
+    ] = None,
+    maze: MazeName = None,
+    plot: Plot = None,
+    seed: Seed = 0,
+) -> None:
+    """Calibrate prediction regions on logs."""
+    import numpy as np
+
+    from capture_ros.conformal import scores_needed
+    from capture_ros.files.log_csv import read_logs
+    from capture_ros.regions import fit_regions, save_regions
+    from capture_ros.tasks import load_task
+
+    needed, task, rng = (
+        scores_needed(alpha),
+        load_task(task_name, maze),
+        np.random.default_rng(seed),
+    )
+    require_writable(out, [task.path, task.maze_path, *logs])
+    _require_plottable(plot, [out, *logs])
+    system, log = task.system, read_logs(logs, task.spec)
+    predictor = fit_regions(system, log, rng, alpha, steps)
+    if plot:
+        from capture_ros.cli.report import plot_regions
+
+        plot_regions(plot, predictor, log, rng)
+    save_regions(out, predictor)
+    counts = predictor.calibration.counts
+    print(f"Calibrated {1 - alpha:.4g} coverage for up to {len(counts)} ahead, into {out}")
+    for name, column in zip(system.space.kinds, counts.T, strict=True):
+        note = f"; unbounded where under {needed}" if column.min() < needed else ""
+        print(f"  {name}: {' / '.join(f'{count:,}' for count in column)} calibration steps{note}")
+    if len(np.unique(log.episodes)) < 20:
+        _logger.warning(
+            "The log has few episodes, so the guarantee is approximate; check on another"
+        )
+
+
+@app.command()
+def check(
+    task_name: TaskName,
+    fitted: Fitted,
+    logs: Logs,
+    step: Step = 1,
+    alpha: OtherAlpha = None,
+    maze: MazeName = None,
+    plot: Plot = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Measure coverage, by kind of stratum, on logs that were not fitted on."""
+    import numpy as np
+
+    from capture_ros.files.log_csv import read_logs
+    from capture_ros.regions import check_coverage
+
+    _require_plottable(plot, [fitted, *logs])
+    task, predictor = _open(task_name, maze, fitted, alpha)
+    log, rng = read_logs(logs, task.spec), np.random.default_rng(seed)
+    coverage, alpha = check_coverage(predictor, log, rng, step), predictor.calibration.alpha
+    if plot:
+        from capture_ros.cli.report import plot_regions
+
+        plot_regions(plot, predictor, log, rng, held_out=True)
+    if as_json:
+        print(json.dumps({"alpha": alpha, "step": step, **coverage.as_json()}))
+        return
+    print(f"Coverage {step} ahead: {coverage.overall} steps; the target is {1 - alpha:.1%}")
+    for name, part in coverage.strata.items():
+        unbounded = coverage.unbounded[name]
+        print(f"  {name}: {part}" + (f", {unbounded:,} of them unbounded" if unbounded else ""))
+
+
+@app.command()
+def query(
+    task_name: TaskName,
+    fitted: Fitted,
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="A CSV of states and actions.")],
+    step: Step = 1,
+    alpha: OtherAlpha = None,
+    maze: MazeName = None,
+    seed: Seed = 0,
+) -> None:
+    """Print each row's region as a bounding box, and whether it holds the row's next_NAME."""
+    import numpy as np
+
+    from capture_ros.cli.answers import answer_table
+
+    _, predictor = _open(task_name, maze, fitted, alpha)
+    sys.stdout.write(answer_table(predictor, table, step, np.random.default_rng(seed)))
+
+
+def _open(
+    task_name: str, maze: str | None, fitted: Path, alpha: float | None
+) -> "tuple[Task, RegionPredictor]":
+    from capture_ros.regions import load_regions
+    from capture_ros.tasks import load_task
+
+    task = load_task(task_name, maze)
+    predictor = load_regions(fitted, task.system)
+    return task, predictor if alpha is None else predictor.at_alpha(alpha)
+
+
+def _require_plottable(plot: Path | None, inputs: list[Path]) -> None:
+    if plot is None:
+        return
+    if plot.suffix.lower() not in {".png", ".pdf", ".svg"}:
+        raise InputError(f"{plot}: --plot needs a name that ends in .png, .pdf or .svg")
+    require_writable(plot, inputs)

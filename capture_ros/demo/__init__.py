@@ -1,0 +1,1 @@
+"""The closed loop that demos run, with or without ROS 2."""

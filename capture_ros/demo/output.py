@@ -1,0 +1,90 @@
+"""A demo's files: its log, summary, picture and animation."""
+
+import json
+import math
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from capture_ros.demo.canvas import arrange, paint
+from capture_ros.demo.recording import Recording
+from capture_ros.files.disk import atomic_write
+from capture_ros.files.log_csv import write_log
+from capture_ros.tasks.shapes import Shape
+from capture_ros.tasks.view import PLAN, TRAIL, kind_colour
+
+_MOST_FRAMES = 200
+
+
+class _Film:
+    """The first episode of a recording, frame by frame."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording, self._view = recording, recording.task.view()
+        self._episode, self._scene = recording.episodes[0], self._view.scene()
+        self._states = np.array(self._episode.states)
+        self.last = len(self._states) - 1
+        self._legend = {name: kind_colour(kind) for kind, name in enumerate(self._view.kinds)}
+        self._legend |= {"plan": PLAN, "path": TRAIL}
+
+    def regions(self, step: int) -> list[Shape]:
+        """The regions that were predicted at a step, with the furthest ahead underneath."""
+        decision = self._recording.shown.get(step)
+        regions = decision.regions[::-1] if decision else []
+        return [shape for region in regions for shape in self._view.region(region)]
+
+    def _moment(self, step: int) -> list[Shape]:
+        view = self._view
+        shapes = [
+            view.path("path", self._states[: step + 1], TRAIL),
+            *view.robot(self._states[step]),
+        ]
+        if decision := self._recording.shown.get(step):
+            particles = np.concatenate([region.particles for region in decision.regions])
+            plan = view.path("plan", decision.path, PLAN)
+            shapes += [*self.regions(step), plan, view.particles(particles)]
+        return shapes
+
+    def frame(self, step: int, height: int, overview: list[Shape] | None = None) -> Image.Image:
+        """The moment at a step in every panel, with `overview` beneath it in the first."""
+        view, moment, period = self._view, self._moment(step), self._recording.task.spec.period
+        panels = []
+        for camera in view.cameras(self._states[step]):
+            extra = [] if panels else overview or []
+            panels.append(paint([*self._scene, *extra, *moment], camera, height, view.stroke))
+        caption = f"{step * period:.1f} s"
+        if overview is not None or step == self.last:
+            caption += f" of {self.last * period:.1f} s. Outcome: {self._episode.outcome.value}"
+        return arrange(panels, caption, self._legend)
+
+    def picture(self) -> Image.Image:
+        """The whole path with regions along it, at the moment whose regions have the most kinds."""
+        drawn = {step: self.regions(step) for step in range(0, self.last + 1, 1 + self.last // 60)}
+        richest = max(drawn, key=lambda step: len({shape.name for shape in drawn[step]}))
+        trail = self._view.path("path", self._states, TRAIL)
+        return self.frame(richest, 640, [*chain(*drawn.values()), trail])
+
+
+def save_output(folder: Path, recording: Recording, summary: dict[str, Any]) -> None:
+    """Write `log.csv` and `summary.json`, and draw the first episode."""
+    with atomic_write(folder / "summary.json") as file:
+        file.write(json.dumps(summary, indent=2).encode())
+    if not recording.episodes:
+        return
+    write_log(folder / "log.csv", recording.log(), recording.task.spec)
+    film = _Film(recording)
+    picture = film.picture()
+    with atomic_write(folder / "picture.png") as file:
+        picture.save(file, "PNG")
+    stride = math.ceil((film.last + 1) / _MOST_FRAMES)
+    palette = picture.quantize(128, Image.Quantize.FASTOCTREE)
+    first, *rest = (
+        film.frame(step, 400).quantize(palette=palette, dither=Image.Dither.NONE)
+        for step in [*range(0, film.last, stride), film.last]
+    )
+    durations = [1e3 * stride * recording.task.spec.period] * len(rest) + [1500]
+    with atomic_write(folder / "animation.gif") as file:
+        first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)

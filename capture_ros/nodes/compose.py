@@ -1,0 +1,65 @@
+"""A demo's nodes in one process."""
+
+import logging
+import os
+import time
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.parameter import Parameter
+
+from capture_ros.demo.recording import Recording
+from capture_ros.demo.settings import NodeSettings, StackSettings
+from capture_ros.demo.steps import Observation
+from capture_ros.files.params_file import flatten
+from capture_ros.nodes.planner import PlannerNode
+from capture_ros.nodes.plant import NamespaceTakenError, PlantNode
+from capture_ros.nodes.predictor import PredictorNode
+from capture_ros.nodes.recorder import RecorderNode
+from capture_ros.nodes.region_server import RegionServerNode
+from capture_ros.nodes.spinning import ros_executor
+from capture_ros.regions import RegionPredictor
+from capture_ros.tasks import Task
+
+_LAST_MESSAGES = 1.0  # seconds to wait for them
+_logger = logging.getLogger(__name__)
+
+
+def run_nodes(
+    task: Task,
+    predictor: RegionPredictor,
+    settings: StackSettings,
+    watch: Callable[[Observation], None],
+    stopped: Callable[[], bool],
+) -> Recording:
+    """As `run_loop`, but through the nodes and their topics."""
+    namespace = ""
+
+    def options(own: NodeSettings) -> dict[str, Any]:
+        overrides = [
+            Parameter(key, value=value) for key, value in flatten(own.model_dump()).items()
+        ]
+        return {"namespace": namespace, "parameter_overrides": overrides}
+
+    with ros_executor(["--ros-args", "--log-level", "warn"]) as executor:
+        try:
+            plant = PlantNode(**options(settings.plant))
+        except NamespaceTakenError:
+            namespace = f"/demo_{os.getpid()}"
+            _logger.info("Another demo is running, so this one is under %s", namespace)
+            plant = PlantNode(**options(settings.plant))
+        recorder = RecorderNode(task, watch, namespace=namespace)
+        for node in (
+            plant,
+            recorder,
+            RegionServerNode(predictor, **options(settings.region_server)),
+            PredictorNode(**options(settings.predictor)),
+            PlannerNode(**options(settings.planner)),
+        ):
+            executor.add_node(node)
+        while not plant.finished and not stopped():
+            executor.spin_once(timeout_sec=0.1)
+        deadline = time.monotonic() + _LAST_MESSAGES
+        while plant.finished and not recorder.has(plant.now) and time.monotonic() < deadline:
+            executor.spin_once(timeout_sec=0.1)
+    return recorder.recording

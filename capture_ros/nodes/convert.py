@@ -1,0 +1,210 @@
+"""Every conversion between the library's values and ROS 2 messages.
+
+Numbers pass through `float`, `int` or `array` here, because a NumPy scalar in a message can abort
+the process.
+"""
+
+import json
+from array import array
+from functools import lru_cache
+
+import numpy as np
+from geometry_msgs.msg import Point
+from numpy.typing import ArrayLike
+from sensor_msgs.msg import JointState
+from std_msgs.msg import ColorRGBA, Header
+from visualization_msgs.msg import Marker
+
+from capture_ros import msg
+from capture_ros.arrays import Array
+from capture_ros.demo.steps import Observation
+from capture_ros.errors import InputError
+from capture_ros.files.task_file import TaskFile
+from capture_ros.planning import Plan
+from capture_ros.regions import Region, RegionPredictor, Space, System
+from capture_ros.regions.described import space_from_description
+from capture_ros.regions.forecast import Forecast
+from capture_ros.regions.storage import decode_regions, encode_regions
+from capture_ros.regions.system import checked
+from capture_ros.tasks import Outcome
+from capture_ros.tasks.shapes import Shape
+
+_MARKER_TYPES = {
+    "triangles": Marker.TRIANGLE_LIST,
+    "lines": Marker.LINE_LIST,
+    "dots": Marker.SPHERE_LIST,
+    "balls": Marker.SPHERE_LIST,
+}
+
+
+def floats(values: ArrayLike) -> "array[float]":
+    """Any numbers, flat, for a float64[] field."""
+    return array("d", np.asarray(values, dtype=np.float64).tobytes())
+
+
+def rows(values: ArrayLike, names: tuple[str, ...], label: str) -> Array:
+    """A float64[] field as one or more finite rows, with a value for each of `names`."""
+    flat = np.asarray(values, dtype=np.float64)
+    whole = len(names) and len(flat) and len(flat) % len(names) == 0
+    return checked(flat.reshape(-1, len(names)) if whole else flat[None], names, label)
+
+
+def state_message(header: Header, now: Observation) -> msg.State:
+    """The plant's state."""
+    return msg.State(
+        header=header,
+        episode=now.episode,
+        step=now.step,
+        state=floats(now.state),
+        applied=floats(now.applied),
+        outcome=now.outcome.value,
+    )
+
+
+def observation(message: msg.State, spec: TaskFile) -> Observation:
+    """The plant's state, if it is one of this task's. Empty fields mean at rest and running."""
+    applied = message.applied or np.zeros(len(spec.action))
+    if message.outcome not in ("", *Outcome):
+        raise InputError(f"outcome '{message.outcome}' is not one of {', '.join(Outcome)}")
+    return Observation(
+        message.episode,
+        message.step,
+        checked(message.state, spec.state, "state"),
+        checked(applied, spec.action, "applied"),
+        Outcome(message.outcome or Outcome.RUNNING),
+    )
+
+
+def command_message(header: Header, now: Observation, plan: Plan) -> msg.Command:
+    """The plan that answers a state."""
+    return msg.Command(
+        header=header,
+        episode=now.episode,
+        step=now.step,
+        action=floats(plan.action),
+        plan=floats(plan.actions),
+        path=floats(plan.path),
+        safe=plan.safe,
+        cost_names=list(plan.costs),
+        costs=floats(list(plan.costs.values())),
+    )
+
+
+def planned_actions(message: msg.Command, spec: TaskFile) -> Array:
+    """A command's action, and any that it plans after that: (T, m)."""
+    later = rows(message.plan, spec.action, "plan")[1:] if message.plan else []
+    return np.array([checked(message.action, spec.action, "action"), *later])
+
+
+def particles_message(header: Header, now: Observation, forecast: Forecast) -> msg.Particles:
+    """The forecast of one sample."""
+    return msg.Particles(
+        header=header,
+        episode=now.episode,
+        step=now.step,
+        state=floats(now.state),
+        actions=floats(forecast.actions),
+        count=forecast.particles.shape[2],
+        particles=floats(forecast.particles),
+    )
+
+
+def forecast(message: msg.Particles, predictor: RegionPredictor) -> Forecast:
+    """The forecast of one sample, if it has the form that was calibrated."""
+    spec, calibration = predictor.system.spec, predictor.calibration
+    actions = rows(message.actions, spec.action, "actions")
+    predictor.require_step(len(actions))
+    shape = (len(actions), len(spec.state), calibration.particles, 1)
+    # In the precision that they were calibrated in.
+    particles = np.array(message.particles, dtype=calibration.probes["particles"].dtype)
+    if particles.size != np.prod(shape) or not np.isfinite(particles).all():
+        raise InputError(f"particles must be {' x '.join(map(str, shape[:3]))} finite numbers")
+    start = checked(message.state, spec.state, "state")[:, None]
+    return Forecast(
+        predictor.system, start, actions[:, :, None], particles.reshape(shape), calibration.steps
+    )
+
+
+@lru_cache(maxsize=8)
+def _description(space: Space) -> str:
+    return json.dumps(space.describe(), separators=(",", ":"))
+
+
+@lru_cache(maxsize=8)
+def _described(text: str) -> Space:
+    return space_from_description(json.loads(text))
+
+
+def region_message(
+    header: Header, region: Region, steps_ahead: int, predictor: RegionPredictor
+) -> msg.PredictionRegion:
+    """All that a subscriber needs to test membership."""
+    lower, upper = region.bounds()
+    return msg.PredictionRegion(
+        header=header,
+        steps_ahead=steps_ahead,
+        alpha=float(predictor.calibration.alpha),
+        names=list(predictor.system.spec.configuration),
+        is_angle=region.is_angle.tolist(),
+        scale=floats(region.scale),
+        particles=floats(region.particles),
+        k=region.k,
+        space=_description(region.space),
+        kinds=list(region.space.kinds),
+        thresholds=floats(region.thresholds),
+        lower=floats(lower),
+        upper=floats(upper),
+    )
+
+
+def region(message: msg.PredictionRegion, space: Space | None = None) -> Region:
+    """The region in a message. Pass `space` only if it is one of your own."""
+    return Region(
+        space or _described(message.space),
+        np.reshape(message.particles, (-1, len(message.scale))),
+        np.array(message.scale),
+        np.array(message.is_angle),
+        message.k,
+        np.array(message.thresholds),
+    )
+
+
+def calibration_message(header: Header, predictor: RegionPredictor) -> msg.Calibration:
+    """The whole calibration, and a summary for people."""
+    calibration = predictor.calibration
+    return msg.Calibration(
+        header=header,
+        alpha=float(calibration.alpha),
+        steps=calibration.steps,
+        kinds=list(predictor.system.space.kinds),
+        counts=calibration.counts.ravel().tolist(),
+        fitted=array("B", encode_regions(predictor)),
+    )
+
+
+def calibrated(message: msg.Calibration, system: System) -> RegionPredictor:
+    """The predictor for a calibration, if it was fitted for this system."""
+    return decode_regions(bytes(message.fitted), system, "the calibration message")
+
+
+def joint_message(header: Header, joints: dict[str, float]) -> JointState:
+    """Joint positions by name."""
+    return JointState(header=header, name=list(joints), position=floats(list(joints.values())))
+
+
+def marker(header: Header, shape: Shape, number: int) -> Marker:
+    """A shape, whose points must be finite and at least one."""
+    red, green, blue, opacity = map(float, shape.colour)
+    result = Marker(
+        header=header,
+        ns=shape.name,
+        id=number,
+        type=_MARKER_TYPES[shape.form],
+        color=ColorRGBA(r=red, g=green, b=blue, a=opacity),
+        points=[Point(x=x, y=y, z=z) for x, y, z in shape.points.astype(float).tolist()],
+    )
+    result.pose.orientation.w = 1.0
+    result.scale.x = 1.0 if shape.form == "triangles" else float(shape.size)
+    if shape.form != "lines":
+        result.scale.y = result.scale.z = result.scale.x
+    return result

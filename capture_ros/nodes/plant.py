@@ -1,0 +1,126 @@
+"""The `plant` node."""
+
+import fcntl
+import hashlib
+import os
+from typing import IO, Any
+
+from builtin_interfaces.msg import Time
+from platformdirs import user_cache_path
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Header
+
+from capture_ros import msg
+from capture_ros.arrays import Array
+from capture_ros.demo.settings import PlantSettings
+from capture_ros.demo.steps import Observation, Simulation
+from capture_ros.errors import InputError
+from capture_ros.nodes import convert
+from capture_ros.nodes.base import LATCHED, QUEUE, STEADY, StackNode
+from capture_ros.nodes.markers import MarkerTopic
+from capture_ros.tasks import Outcome
+
+_OLDEST_PLAN = 1  # steps for which the last plan stands in for a late command
+
+
+class NamespaceTakenError(InputError):
+    """Another plant on this machine uses the same domain and namespace."""
+
+
+class PlantNode(StackNode[PlantSettings]):
+    """Steps the simulator. An episode stands still until its first command."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__("plant", **options)
+        self._lock = self._claim_namespace()
+        self._simulation, self._view = Simulation(self.task, self.settings.seed), self.task.view()
+        self._simulation.begin(0)
+        self._plan: tuple[int, Array] | None = None
+        self._steps, self._answered, self.finished = 0, False, False
+        self._states = self.create_publisher(msg.State, "state", QUEUE)
+        self._joints = self.create_publisher(JointState, "joint_states", 1)
+        self._clock_ticks = None
+        if self.get_parameter("use_sim_time").value:
+            self._clock_ticks = self.create_publisher(Clock, "/clock", 1)
+        self._robot, self._scene = MarkerTopic(self, "robot"), MarkerTopic(self, "scene", LATCHED)
+        self._scene.show(self._view.scene)
+        self.listen(msg.Command, "command", self._on_command)
+        self.create_timer(self.settings.interval(self.task), self._on_tick, clock=STEADY)
+        self.get_logger().info("Ready, and waiting for the first command")
+
+    @property
+    def now(self) -> Observation:
+        """The latest state."""
+        return self._simulation.now
+
+    def _claim_namespace(self) -> IO[str]:
+        """Two plants on the same topics would take each other's commands."""
+        place = f"{os.environ.get('ROS_DOMAIN_ID') or 0}{self.get_namespace()}"
+        name = hashlib.sha256(place.encode()).hexdigest()[:12]
+        lock = (user_cache_path("capture_ros", ensure_exists=True) / f"{name}.lock").open("w")
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.close()
+            self.destroy_node()
+            raise NamespaceTakenError(
+                "another plant runs in this namespace; choose another"
+            ) from None
+        return lock
+
+    def _on_command(self, message: msg.Command) -> None:
+        now = self.now
+        actions = convert.planned_actions(message, self.task.spec)
+        if self.finished or message.episode != now.episode or message.step > now.step:
+            return
+        self._plan = message.step, actions
+        if self.settings.lockstep and message.step == now.step:
+            self._answered = True
+            self._advance(actions[0])
+
+    def _on_tick(self) -> None:
+        if self.finished:
+            return
+        if self.settings.lockstep or self._plan is None:
+            if not self._answered:  # a planner that starts late must still hear the state
+                self._publish()
+            self._answered = False
+            return
+        step, actions = self._plan
+        age = self.now.step - step
+        if age > min(_OLDEST_PLAN, len(actions) - 1):
+            self.get_logger().warning("No command; taking the safe action", throttle_duration_sec=5)
+            self._advance(self._simulation.plant.safe_action())
+        else:
+            self._advance(actions[age])
+
+    def _advance(self, action: Array) -> None:
+        now = self._simulation.step(action)
+        self._steps += 1
+        self._publish()
+        if now.outcome == Outcome.RUNNING:
+            return
+        self.get_logger().info(now.ending(self.task.spec.period))
+        self.finished = now.episode + 1 == self.settings.episodes
+        if not self.finished:
+            self._plan = None
+            self._simulation.begin(now.episode + 1)
+            self._publish()
+
+    def header(self) -> Header:
+        """In simulated time, the plant is the clock."""
+        header = super().header()
+        if self._clock_ticks:
+            seconds, nanoseconds = divmod(round(1e9 * self._steps * self.task.spec.period), 10**9)
+            header.stamp = Time(sec=seconds, nanosec=nanoseconds)
+        return header
+
+    def _publish(self) -> None:
+        now, header = self.now, self.header()
+        if self._clock_ticks:
+            self._clock_ticks.publish(Clock(clock=header.stamp))
+        self._states.publish(convert.state_message(header, now))
+        if self._joints.get_subscription_count():
+            self._joints.publish(convert.joint_message(header, self._view.joints(now.state)))
+        self._robot.show(lambda: self._view.robot(now.state))

@@ -1,0 +1,54 @@
+"""The `predictor` node."""
+
+import time
+from collections import deque
+from typing import Any
+
+from capture_ros import msg
+from capture_ros.demo.settings import NodeSettings
+from capture_ros.demo.steps import Observation, forecast_plan, warm_up
+from capture_ros.nodes import convert
+from capture_ros.nodes.base import LATCHED, QUEUE, StackNode
+from capture_ros.nodes.markers import MarkerTopic
+from capture_ros.regions import RegionPredictor
+
+
+class PredictorNode(StackNode[NodeSettings]):
+    """Rolls the model out from each state, under the command that answered it."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__("predictor", **options)
+        self._predictor: RegionPredictor | None = None
+        self._states: deque[Observation] = deque(maxlen=QUEUE)
+        self._early: msg.Command | None = None
+        self._view = self.task.view()
+        self._particles = self.create_publisher(msg.Particles, "particles", QUEUE)
+        self._markers = MarkerTopic(self, "particles")
+        self.listen(msg.Calibration, "calibration", self._on_calibration, LATCHED)
+        self.listen(msg.State, "state", self._on_state)
+        self.listen(msg.Command, "command", self._on_command)
+
+    def _on_calibration(self, message: msg.Calibration) -> None:
+        self._predictor = convert.calibrated(message, self.task.system)
+        warm_up(self._predictor)
+        self.get_logger().info("Ready")
+
+    def _on_state(self, message: msg.State) -> None:
+        self._states.appendleft(convert.observation(message, self.task.spec))
+        if self._early:  # topics keep no order between them
+            self._on_command(self._early)
+
+    def _on_command(self, message: msg.Command) -> None:
+        began, key, self._early = time.perf_counter(), (message.episode, message.step), None
+        actions = convert.planned_actions(message, self.task.spec)
+        now = next((state for state in self._states if state[:2] == key), None)
+        if now is None or self._predictor is None:
+            self._early = message
+            return
+        forecast = forecast_plan(self._predictor, now, actions, self.settings.seed)
+        particles = convert.particles_message(self.header(), now, forecast)
+        particles.work_ms = message.work_ms + 1e3 * (time.perf_counter() - began)
+        self._particles.publish(particles)
+        axes = self.task.system.axes
+        clouds = forecast.particles[:, axes, :, 0].swapaxes(0, 1).reshape(len(axes), -1).T
+        self._markers.show(lambda: [self._view.particles(clouds)])

@@ -1,0 +1,35 @@
+# The labyrinth demo's nodes and their parameters. docs/ros.md describes them.
+/**:
+  ros__parameters:
+    task: labyrinth
+
+/**/plant:
+  ros__parameters:
+    episodes: 0
+
+/**/predictor:
+  ros__parameters:
+    frame: map
+
+/**/region_server:
+  ros__parameters:
+    fitted: ""
+
+/**/planner:
+  ros__parameters:
+    samples: 512
+    horizon: 18
+    temperature: 0.2
+    noise: 0.4
+    discount: 0.7
+    margin: 0.008
+    weights:
+      progress: 100.0
+      speed: 350.0
+      effort: 1.0
+      failure: 10.0
+      capture: 20.0
+      one-step: 20.0
+      global: 20.0
+      uncalibrated: 20.0
+      margin: 20.0

@@ -1,0 +1,99 @@
+import os
+import subprocess
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from capture_ros.files.log_csv import write_log
+from capture_ros.files.logs import Log
+from capture_ros.nodes import ros_is_available
+from capture_ros.regions import fit_regions, save_regions
+from capture_ros.tasks import load_task
+
+TEST = Path(__file__).parent
+PUCK = TEST.parent / "examples/puck/task.yaml"
+SMALL_MAZE = TEST / "data/small_maze.yaml"
+
+collect_ignore_glob = [] if ros_is_available() else ["test_ros_*.py"]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(tmp_path_factory):
+    """A cache and a ROS domain of the tests' own, on loopback."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["ROS_LOG_DIR"] = str(tmp_path_factory.mktemp("ros_log"))
+    os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 80)
+    os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+    os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+
+
+def explore(task, episodes, seed):
+    plant, rng = task.plant(), np.random.default_rng(seed)
+    return Log.from_episodes(plant.explore(rng) for _ in range(episodes))
+
+
+def capture(*arguments, cwd=None):
+    command = [sys.executable, "-m", "capture_ros", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, timeout=400)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def puck():
+    return load_task(PUCK)
+
+
+@pytest.fixture(scope="session")
+def puck_log(puck):
+    return explore(puck, 2500, seed=1)
+
+
+@pytest.fixture(scope="session")
+def puck_regions(puck, puck_log):
+    return fit_regions(puck.system, puck_log, np.random.default_rng(0), steps=3)
+
+
+@pytest.fixture(scope="session")
+def puck_files(tmp_path_factory, puck, puck_regions):
+    """A held-out log, and a fitted file."""
+    folder = tmp_path_factory.mktemp("puck")
+    write_log(folder / "log.csv", explore(puck, 200, seed=2), puck.spec)
+    save_regions(folder / "puck.npz", puck_regions)
+    return folder / "log.csv", folder / "puck.npz"
+
+
+@pytest.fixture(scope="session")
+def labyrinth():
+    return load_task("labyrinth", SMALL_MAZE)
+
+
+@pytest.fixture(scope="session")
+def marble_regions(isolated, labyrinth):
+    """Calibrated on first use, so demos and nodes in the small maze find it in the cache."""
+    from capture_ros.demo.calibrate import calibrated
+
+    return calibrated(labyrinth, "capture")
+
+
+@pytest.fixture
+def new_stack(tmp_path):
+    """Makes stacks of node processes, each in a namespace of its own."""
+    import rclpy
+    from ros_stack import Stack
+
+    with ExitStack() as cleanup:
+        rclpy.init(args=[])
+        cleanup.callback(rclpy.try_shutdown)
+        yield lambda *demo: cleanup.enter_context(closing(Stack(tmp_path, *demo)))
+
+
+@pytest.fixture
+def stack(new_stack, marble_regions):
+    return new_stack()

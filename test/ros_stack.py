@@ -1,0 +1,105 @@
+"""Nodes as separate processes, and a node that watches them."""
+
+import itertools
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import rclpy
+from conftest import SMALL_MAZE
+from rclpy.executors import SingleThreadedExecutor
+
+from capture_ros import srv
+from capture_ros.files.params_file import CONFIG
+
+NODES = ("plant", "predictor", "region_server", "planner")
+_NUMBERS = itertools.count()
+
+
+class Stack:
+    def __init__(self, folder, demo="labyrinth"):
+        self.folder, self.demo, self.namespace = folder, demo, f"/stack_{next(_NUMBERS)}"
+        self.processes, self._logs = {}, {}
+        self.node = rclpy.create_node("watcher", namespace=self.namespace)
+        self.executor = SingleThreadedExecutor()
+        self.executor.add_node(self.node)
+        self.client = self.node.create_client(srv.QueryRegion, "region_server/query")
+
+    def start(self, *names, **parameters):
+        if self.demo == "labyrinth":
+            parameters.setdefault("maze", SMALL_MAZE)
+        arguments = ["--ros-args", "-r", f"__ns:={self.namespace}"]
+        arguments += ["--params-file", str(CONFIG / f"{self.demo}.yaml")]
+        for name in names:
+            own = [
+                part for key in parameters for part in ("-p", f"{name}:{key}:={parameters[key]}")
+            ]
+            self.run(name, [sys.executable, "-m", "capture_ros.nodes.main", name, *arguments, *own])
+
+    def run(self, name, command):
+        self._logs[name] = self.folder / f"{self.namespace[1:]}_{name}.log"
+        with self._logs[name].open("w") as log:
+            self.processes[name] = subprocess.Popen(
+                command, stdout=log, stderr=log, start_new_session=True
+            )
+
+    def output(self, name):
+        return self._logs[name].read_text()
+
+    def watch(self, form, topic, qos=2000):
+        received = []
+        self.node.create_subscription(form, topic, received.append, qos)
+        return received
+
+    def until(self, condition, seconds=120):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, {name: self.output(name) for name in self._logs}
+            self.executor.spin_once(timeout_sec=0.02)
+
+    def result(self, future):
+        self.until(future.done)
+        return future.result()
+
+    def query(self, state, action, **more):
+        request = srv.QueryRegion.Request(
+            state=[*map(float, state)], action=[*map(float, action)], **more
+        )
+        for _ in range(20):  # DDS may drop a reply while it is still matching a new server
+            self.until(self.client.service_is_ready)
+            future = self.client.call_async(request)
+            self.executor.spin_until_future_complete(future, timeout_sec=3)
+            if future.done():
+                return future.result()
+        raise TimeoutError("region_server/query did not answer")
+
+    def stop(self, name, number=signal.SIGINT):
+        self.processes[name].send_signal(number)
+        return self.processes[name].wait(60)
+
+    def leftovers(self, name):
+        """The living processes that a node started."""
+        found = []
+        for path in Path("/proc").glob("[0-9]*/stat"):
+            with suppress(OSError):
+                state, _, _, session = path.read_text().rpartition(")")[2].split()[:4]
+                found += [path] * (state != "Z" and int(session) == self.processes[name].pid)
+        return found
+
+    def close(self):
+        for process in self.processes.values():
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGINT)
+        try:
+            for process in self.processes.values():
+                process.wait(60)
+        finally:
+            for process in self.processes.values():
+                process.kill()
+            self.node.destroy_node()
+        for name in self._logs:
+            assert "Traceback" not in self.output(name), self.output(name)

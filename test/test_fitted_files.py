@@ -1,0 +1,106 @@
+import io
+import json
+import os
+import shutil
+
+import numpy as np
+import pytest
+from conftest import PUCK, TEST
+
+from capture_ros.errors import InputError
+from capture_ros.regions import fit_regions, load_regions, save_regions
+from capture_ros.regions.storage import decode_regions, encode_regions
+from capture_ros.tasks import load_task
+
+
+def edited_puck(folder, name, old, new):
+    shutil.copytree(PUCK.parent, folder / "puck")
+    path = folder / "puck" / name
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+    return load_task(folder / "puck/task.yaml").system
+
+
+def rewritten(path, change):
+    arrays = dict(np.load(path, allow_pickle=False))
+    change(arrays)
+    np.savez(buffer := io.BytesIO(), **arrays)
+    return buffer.getvalue()
+
+
+def test_a_file_opens_whole(puck, puck_files):
+    assert encode_regions(load_regions(puck_files[1], puck.system)) == puck_files[1].read_bytes()
+
+
+def test_format_version_1_opens_and_answers_as_it_did():
+    predictor = load_regions(
+        TEST / "data/format_1/fitted.npz", load_task(TEST / "data/format_1/task.yaml").system
+    )
+    region = predictor.region([0.5, 0.0], [[1.0], [1.0]], np.random.default_rng(0))
+    expected = json.loads((TEST / "data/format_1/answer.json").read_text())
+    assert np.ravel([*region.bounds()]) == pytest.approx(expected["bounds"])
+    assert region.thresholds == pytest.approx(expected["thresholds"])
+
+
+def test_the_same_seed_gives_the_same_bytes(puck, puck_log, puck_files):
+    again = fit_regions(puck.system, puck_log, np.random.default_rng(0), steps=3)
+    assert encode_regions(again) == puck_files[1].read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "part"),
+    [
+        ("task.yaml", "period: 0.05", "period: 0.1", "period"),
+        ("task.yaml", "[x, y, vx, vy]", "[x, y, vy, vx]", "state"),
+        ("task.yaml", "[0, 0.6]", "[0, 0.7]", "space"),
+        ("puck.py", "normal(0, 0.3, actions", "normal(0, 0.5, actions", "model"),
+    ],
+)
+def test_another_task_is_refused(tmp_path, puck_files, name, old, new, part):
+    with pytest.raises(InputError, match=f"puck.npz.*another task, whose {part} differs"):
+        load_regions(puck_files[1], edited_puck(tmp_path, name, old, new))
+
+
+def test_a_moved_task_with_a_new_comment_is_the_same_task(tmp_path, puck_files):
+    system = edited_puck(tmp_path, "puck.py", "import numpy", "# a comment\nimport numpy")
+    assert load_regions(puck_files[1], system).calibration.steps == 3
+
+
+def test_a_newer_format_is_refused(puck, puck_files):
+    def bump(arrays):
+        arrays["header"] = np.array(str(arrays["header"]).replace('"version": 1', '"version": 2'))
+
+    with pytest.raises(InputError, match="version 2.*upgrade"):
+        decode_regions(rewritten(puck_files[1], bump), puck.system, "new.npz")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda arrays: arrays.update({"0/scores": np.array([print], dtype=object)}),
+        lambda arrays: arrays.update({"0/children": arrays["0/children"] + 10**6}),
+        lambda arrays: arrays.update({"0/scores": arrays["0/scores"][::-1]}),
+        lambda arrays: arrays.pop("0/scale"),
+    ],
+)
+def test_a_pickle_or_wrong_arrays_are_refused(puck, puck_files, change):
+    with pytest.raises(InputError, match="bad.npz.*damaged"):
+        decode_regions(rewritten(puck_files[1], change), puck.system, "bad.npz")
+
+
+def test_a_cut_file_is_refused(puck, puck_files, rng):
+    data = puck_files[1].read_bytes()
+    for length in [0, *rng.integers(len(data) - 1, size=20)]:
+        with pytest.raises(InputError, match="cut.npz"):
+            decode_regions(data[:length], puck.system, "cut.npz")
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path, puck_regions, monkeypatch):
+    def full_disk(descriptor):
+        raise OSError(28, "No space left on device")
+
+    (path := tmp_path / "old.npz").write_bytes(b"old")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(InputError, match="No space"):
+        save_regions(path, puck_regions)
+    assert [(file, file.read_bytes()) for file in tmp_path.iterdir()] == [(path, b"old")]

@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+from conftest import PUCK, SMALL_MAZE
+
+from capture_ros.errors import InputError
+from capture_ros.files.log_csv import read_logs, write_log
+from capture_ros.files.maze_file import read_maze
+from capture_ros.files.task_file import TaskFile, read_task_file
+
+SPEC = TaskFile(state=["x", "v"], action=["u"], period=0.5)
+CLEAN = "episode,t,x,v,u\n0,0,1.5,-2.25,3\n0,0.5,4,5,6\n1,0,7,8,9\n1,0.5,10,11,12\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text):
+        (path := tmp_path / "log.csv").write_bytes(text.encode())
+        return read_logs([path], SPEC)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t").upper(),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace(",", "   "),
+        "Run of x, v, u\n# by hand\n\n" + CLEAN.replace("\n", "\n,,,,\n\n"),
+        "# " + CLEAN.rstrip(),
+        CLEAN.replace("\n", ",note\n"),
+        "u,v,x,t,episode\n3,-2.25,1.5,1.7e9,a\n9,8,7,0,b\n6,5,4,1700000000.5,a\n12,11,10,0.5,b\n",
+    ],
+)
+def test_logs_as_people_save_them(read, text):
+    log = read(text)
+    assert log.states.tolist() == [[1.5, -2.25], [4, 5], [7, 8], [10, 11]]
+    assert (log.actions.ravel().tolist(), log.runs.tolist()) == ([3, 6, 9, 12], [0, 0, 1, 1])
+
+
+def test_a_gap_in_time_breaks_the_run(read):
+    rows = "".join(f"2026-01-01T00:00:0{t}Z,1,2,3\n" for t in (0, 0.5, 1, 2.5, 3))
+    log = read("t,x,v,u\n" + rows)
+    assert (log.runs.tolist(), log.episodes.tolist()) == ([0, 0, 0, 1, 1], [0] * 5)
+
+
+def test_only_a_runs_last_action_may_be_blank(read):
+    assert read("x,v,u\n1,2,3\n4,5,\n").actions.ravel().tolist() == [3, 0]
+    with pytest.raises(InputError, match="line 2: column 'u' is empty"):
+        read("x,v,u\n1,2,\n4,5,6\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("", "no column 'x'"),
+        ("x,u\n1,2\n", "no column 'v'"),
+        ("x,v,u\n", "0 rows"),
+        ("title\nx,v,u\n1,2,3\n\n4,five,6\n", "line 5: column 'v' is 'five'"),
+        ("x,v,u\n1,2,3\n4,inf,6\n", "line 3: column 'v' is 'inf'"),
+        ("x,v,u,v\n1,2,3,4\n1,2,3,4\n", "'v' appears twice"),
+        ("x,v,u\n1,5,2,5,3,5\n1,5,2,5,3,5\n", "line 2"),
+        ("x;v;u\n1,234;2;3\n2,345;2;3\n", "line 2: column 'x' is '1,234'.*thousands"),
+        ("t,x,v,u\n0,1,2,3\n500,1,2,3\n", "advances by 500.*period is 0.5"),
+    ],
+)
+def test_bad_logs_name_the_place(read, text, complaint):
+    with pytest.raises(InputError, match=f"log.csv.*{complaint}"):
+        read(text)
+
+
+def test_logs_round_trip_exactly_and_files_stay_apart(tmp_path, puck, puck_files):
+    log = read_logs([puck_files[0]], puck.spec)
+    write_log(tmp_path / "copy.csv", log, puck.spec)
+    both = read_logs([puck_files[0], tmp_path / "copy.csv"], puck.spec)
+    assert np.array_equal(both.states, np.vstack([log.states] * 2))
+    assert len(set(both.runs)) == 2 * len(set(log.runs))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ("period", "peroid", "unknown key 'peroid'; did you mean period"),
+        ("0.05", ".nan", "period: .*finite"),
+        ("period: 0.05", "period: 0.05\nperiod: 0.1", "line 5.*given twice"),
+        ("configuration: [x, y]", "configuration: [x, z]", "configuration: 'z' is not one of"),
+        ("[fx, fy]", "[fx, X]", "'x' is used twice"),
+        ("[0, 1]", "[1, 0]", "bounds.x"),
+        ("[x, y, vx, vy]", "[x, y", "not valid YAML"),
+    ],
+)
+def test_bad_task_files_name_the_key(tmp_path, old, new, complaint):
+    (path := tmp_path / "task.yaml").write_text(PUCK.read_text().replace(old, new))
+    with pytest.raises(InputError, match=f"task.yaml.*{complaint}"):
+        read_task_file(path)
+
+
+def test_a_task_file_from_another_editor(tmp_path):
+    text = PUCK.read_text().replace("period", "Period").replace("1.0e-4", "1e-4")
+    (path := tmp_path / "task.yaml").write_text(text, "utf-8-sig", newline="\r\n")
+    assert read_task_file(path) == read_task_file(PUCK)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ("[0.12, 0.09]", "[120, 90]", "metres"),
+        ("[0.015, 0.055]", "[0.5, 0.055]", "start.*off the board"),
+        ("[0.0, 0.045, 0.07, 0.045]", "[0.0, 0.045, 0.07]", "walls.0"),
+        ("goal: [0.015, 0.035]", "", "goal: is missing"),
+    ],
+)
+def test_bad_maze_files_name_the_key(tmp_path, old, new, complaint):
+    (path := tmp_path / "maze.yaml").write_text(SMALL_MAZE.read_text().replace(old, new))
+    with pytest.raises(InputError, match=f"maze.yaml.*{complaint}"):
+        read_maze(path)

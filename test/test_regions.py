@@ -1,0 +1,164 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from conftest import explore
+
+from capture_ros.errors import InputError
+from capture_ros.files.logs import Log
+from capture_ros.files.task_file import TaskFile
+from capture_ros.regions import BoxSpace, FunctionModel, System, check_coverage, fit_regions
+from capture_ros.regions.windows import Windows, split
+from capture_ros.tasks import load_task
+
+
+@pytest.fixture(scope="module")
+def held_out(puck):
+    return explore(puck, 2500, seed=2)
+
+
+def walk(angles=()):
+    """A random walk in free space, and a model with a fifth of its noise."""
+    spec = TaskFile(state=["a"], configuration=["a"], angles=angles, period=1)
+    model = FunctionModel(lambda s, a, rng: s + rng.normal(0, 0.02, s.shape), [bool(angles)])
+    return System(spec, BoxSpace.free(1), model)
+
+
+def walk_log(rng, episodes, steps, wrapped=False):
+    paths = rng.uniform(-3, 3, (episodes, 1)) + rng.normal(0, 0.1, (episodes, steps + 1)).cumsum(1)
+    paths = (paths + np.pi) % (2 * np.pi) - np.pi if wrapped else paths
+    return Log.from_episodes((path[:, None], np.empty((steps, 0))) for path in paths)
+
+
+@pytest.mark.parametrize("step", [1, 2, 3])
+def test_coverage_holds_from_both_sides_in_each_kind(puck_regions, held_out, rng, step):
+    strata = check_coverage(puck_regions, held_out, rng, step).strata
+    assert list(strata) == ["free", "edge", "corner"]
+    assert [part.share for part in strata.values()] == pytest.approx([0.9] * 3, abs=0.025)
+
+
+def test_alpha_can_be_chosen_after_fitting(puck_regions, held_out, rng):
+    coverage = check_coverage(puck_regions.at_alpha(0.3), held_out, rng)
+    assert coverage.overall.share == pytest.approx(0.7, abs=0.02)
+
+
+def test_the_baselines_miss_what_local_calibration_holds(puck, puck_log, held_out, rng):
+    pooled, trusting = (
+        check_coverage(fit_regions(puck.system, puck_log, rng, grouping=grouping), held_out, rng)
+        for grouping in ("global", "uncalibrated")
+    )
+    assert pooled.overall.share == pytest.approx(0.9, abs=0.01)
+    assert max(abs(part.share - 0.9) for part in pooled.strata.values()) > 0.04
+    assert trusting.strata["free"].share < 0.5
+
+
+def test_mean_coverage_over_small_logs_is_the_conformal_one(rng):
+    system, test = walk(), walk_log(rng, 400, 1)
+    shares = []
+    for _ in range(150):
+        predictor = fit_regions(system, walk_log(rng, 60, 1), rng, alpha=0.2)
+        shares.append(check_coverage(predictor, test, rng).overall.share)
+    assert 0.78 < np.mean(shares) < 0.84
+
+
+def test_wrapping_does_not_widen_regions(rng):
+    predictor = fit_regions(walk(["a"]), walk_log(rng, 400, 20, wrapped=True), rng)
+    coverage = check_coverage(predictor, walk_log(rng, 400, 20, wrapped=True), rng)
+    assert coverage.overall.share == pytest.approx(0.9, abs=0.02)
+    assert np.diff(predictor.region([3.14], [], rng).bounds(), axis=0) < 0.5
+
+
+def test_one_long_run_is_enough(rng):
+    log = walk_log(rng, 1, 8000, wrapped=True)
+    coverage = check_coverage(fit_regions(walk(["a"]), log, rng), walk_log(rng, 400, 20, True), rng)
+    assert coverage.overall.share == pytest.approx(0.9, abs=0.02)
+
+
+def test_a_kind_never_seen_is_unbounded_and_the_others_are_not(puck, puck_log, rng):
+    cornered = puck_log.runs[puck.space.locate(puck_log.states[:, :2]).kinds == 2]
+    kept = ~np.isin(puck_log.runs, cornered)
+    log = Log(*(part[kept] for part in vars(puck_log).values()))
+    region = fit_regions(puck.system, log, rng).region([0.5, 0.3, 0, 0], [0, 0], rng)
+    assert np.isinf(region.thresholds).tolist() == [False, False, True]
+    assert region.contains([[0, 0], [1, 0.6], [0, 0.3], [0.9, 0.3]]).tolist() == [1, 1, 0, 0]
+
+
+@pytest.mark.parametrize("steps", [1, 5])
+def test_too_little_data_is_unbounded(rng, steps):
+    predictor = fit_regions(walk(), log := walk_log(rng, 1, steps), rng, steps=2)
+    assert np.ravel(predictor.region(log.states[0], [], rng).bounds()).tolist() == [-np.inf, np.inf]
+    coverage = check_coverage(predictor, log, rng)
+    assert (coverage.overall.share, coverage.unbounded) == (1, {"free": steps})
+
+
+@pytest.mark.parametrize(
+    ("state", "action"),
+    [([0.5, 0.3, 9, 0], [0, 0]), ([0.5, 0.3, 0, 0], [0, -50]), ([-0.01, 0.3, 0, 0], [0, 0])],
+)
+def test_a_query_outside_the_calibration_is_unbounded(puck_regions, rng, state, action):
+    region = puck_regions.region(state, action, rng)
+    assert np.ravel(region.bounds()).tolist() == [0, 0, 1, 0.6]
+    assert region.contains([[0.9, 0.1], [1.1, 0.1]]).tolist() == [True, False]
+
+
+def test_batches_single_regions_and_p_values_agree(puck_regions, held_out, rng):
+    windows = Windows.of(held_out, 3).sample(300, rng)
+    batch = puck_regions.around(puck_regions.forecast(windows.inputs, rng))
+    points = windows.outcomes[:, :2]
+    inside = batch.contains(points)[0]
+    assert np.array_equal(inside, batch.p_values(points) > 0.1)
+    for step, sample in np.ndindex(inside.shape):
+        assert batch.region(step, sample).contains(points[step, :, sample]) == inside[step, sample]
+
+
+def test_splits_share_no_episode_and_windows_cross_no_run(rng):
+    states = np.repeat(np.arange(100.0), 6).reshape(100, 6, 1)
+    first, second = split(Log.from_episodes((s, np.empty((5, 0))) for s in states), 3, 0.35, rng)
+    assert not set(first.inputs.starts[0]) & set(second.inputs.starts[0])
+    assert (len(first), len(second)) == (35 * 5, 65 * 5)
+    assert (first.outcomes == first.inputs.starts).all()
+    assert first.valid.sum(axis=1).tolist() == [35 * 5, 35 * 4, 35 * 3]
+
+
+@pytest.mark.parametrize(
+    ("step", "complaint"),
+    [
+        (lambda s, a, rng: s[:, :1], r"shape \(\d+, 1\).*\(n, d\) = \(\d+, 4\)"),
+        (lambda s, a, rng: s.tolist(), r"a list.*\(n, d\)"),
+        (lambda s, a, rng: s * np.nan, "NaN"),
+        (lambda s, a, rng: 1 / 0, "ZeroDivisionError"),
+    ],
+)
+def test_a_bad_model_is_named(puck, puck_log, rng, step, complaint):
+    system = replace(puck.system, model=FunctionModel(step, [False] * 4, "mine.py:step"))
+    with pytest.raises(InputError, match=f"mine.py:step.*{complaint}"):
+        fit_regions(system, puck_log, rng)
+
+
+def test_a_log_outside_the_space_is_refused(puck, puck_log, rng):
+    with pytest.raises(InputError, match="outside the task's space.*tolerance"):
+        fit_regions(puck.system, replace(puck_log, states=puck_log.states - 0.01), rng)
+
+
+def test_a_space_of_the_users(tmp_path, rng):
+    (tmp_path / "mine.py").write_text(
+        "import numpy as np\n"
+        "from capture_ros.regions import Space\n"
+        "class Floor(Space):\n"
+        "    kinds = ('air', 'floor')\n"
+        "    def locate(self, points):\n"
+        "        return (points[:, 0] <= 0).astype(int), np.maximum(points, 0)\n"
+        "def step(s, a, rng):\n"
+        "    return s + rng.normal(0, 0.02, s.shape)\n"
+    )
+    keys = "state: [a]\nconfiguration: [a]\nperiod: 1\nmodel: mine.py:step\nspace: mine.py:Floor"
+    (tmp_path / "task.yaml").write_text(keys)
+
+    def log():
+        before = rng.uniform(0, 0.2, 8000)
+        pairs = np.column_stack([before, np.maximum(before + rng.normal(-0.05, 0.1, 8000), 0)])
+        return Log.from_episodes((pair[:, None], np.empty((1, 0))) for pair in pairs)
+
+    predictor = fit_regions(load_task(tmp_path / "task.yaml").system, log(), rng)
+    strata = check_coverage(predictor, log(), rng).strata
+    assert [strata[kind].share for kind in ("air", "floor")] == pytest.approx([0.9, 0.9], abs=0.03)
