@@ -16,7 +16,7 @@ from capture_ros.files.params_file import CONFIG
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
-    """A command line with `--json` and `--seed`. The default seed is one that nothing was tuned on."""
+    """A command line with `--json` and `--seed`. Nothing was tuned on the default seed."""
     result = argparse.ArgumentParser(description=description)
     result.add_argument("--json", action="store_true", help="print one JSON object")
     result.add_argument("--seed", type=int, default=1000)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from capture_ros.planning import Planner
 from capture_ros.regions.forecast import FLOOR
+from capture_ros.regions.model import contraction
 from capture_ros.regions.partition import LEAF
 from capture_ros.regions.walls import wall_distances
 from capture_ros.tasks.labyrinth.board import GRAVITY, RATE_LIMIT, TILT_LIMIT
@@ -32,7 +33,7 @@ class TorchMarble:
         self.model, fitted = planner.predictor.system.model, planner.predictor.calibration
         self.mission, self.settings, self.fitted = mission, planner.settings, fitted
         self.values = dict(fitted.model_values)
-        self.pattern = _tensor(noise_pattern(fitted.particles, fitted.steps))
+        self.pattern = _tensor(noise_pattern(fitted.particles, planner.settings.horizon))
         self.grid, self.walls = _tensor(mission.route.grid), _tensor(self.model.walls.T)
         cells = np.ceil(np.array(self.grid.shape) * mission.route.cell / _CELL).astype(int)
         centres = (np.indices(cells).reshape(2, -1).T + 0.5) * _CELL
@@ -50,7 +51,13 @@ class TorchMarble:
         self.depth, self.envelope = int(depths.max()), _tensor(fitted.envelope)[:, :, None]
         self.curves, self.spacing = _tensor(risk.curves), _tensor(risk.spacing)
         self.hazards = [(_tensor(h.centres), h.radius, h.kind) for h in mission.problem.hazards]
-        self.sizes = [2 * fitted.particles] * 2 + [2, 2, 2, 6, 2, 6] + [1] * 8
+        self.sizes = [2 * fitted.particles] * 2 + [
+            2,
+            2,
+            2,
+            *(size * fitted.steps for size in (6, 2, 6)),
+        ]
+        self.sizes += [1] * 8
 
     def start(self, state: np.ndarray, last: np.ndarray) -> Tensor:
         """The state vector for a labyrinth state, after the action `last`."""
@@ -63,7 +70,7 @@ class TorchMarble:
             self.model.settled(state, last)[4:],
         ]
         counters = [1, 1, 1, length, length, self.mission.keep_off(position), 0, 0]
-        return _tensor(np.concatenate([*parts, np.zeros(14), counters]))
+        return _tensor(np.concatenate([*parts, np.zeros(14 * self.fitted.steps), counters]))
 
     def running_cost(self, state: Tensor, control: Tensor) -> Tensor:
         """`dynamics` has computed it."""
@@ -73,28 +80,33 @@ class TorchMarble:
         """One step, for states (n, nx) and tilt targets (n, 2)."""
         parts, period = state.T.split(self.sizes), self.model.period
         position, velocity = (part.reshape(2, self.fitted.particles, -1) for part in parts[:2])
-        motor, tilt, chased, origin, largest, change = parts[2:8]
+        motor, tilt, chased, *past = parts[2:8]
         known, gaining, alive, length, first, keep_off, step, _ = (part[0] for part in parts[8:])
-        ahead = step[:1].long() % self.fitted.steps
-        fresh = ahead == 0
+        now, window = step[:1].long(), self.fitted.steps
+        ahead, pull = now.clamp(max=window - 1), (now >= window) * contraction(window)
         before = self._mean(position, velocity, tilt)
-        position = torch.where(fresh, before[0:4:2, None], position)
-        velocity = torch.where(fresh, before[1:4:2, None], velocity)
+        position = position + pull * (before[0:4:2, None] - position)
+        velocity = velocity + pull * (before[1:4:2, None] - velocity)
         action = ((control.T - chased) / period).clamp(-RATE_LIMIT, RATE_LIMIT)
-        position, velocity, motor, tilt = self._roll(position, velocity, motor, tilt, action, ahead)
+        position, velocity, motor, tilt = self._roll(position, velocity, motor, tilt, action, now)
         after = self._mean(position, velocity, tilt)
         here = after[0:4:2]
 
-        origin = torch.where(fresh, before, origin)
-        largest = torch.maximum(largest * ~fresh, action.abs())
-        change = torch.maximum(change * ~fresh, (after - before).abs())
+        news = (before, action.abs(), (after - before).abs())
+        past = [
+            torch.cat(
+                [torch.where(now == 0, new, old.reshape(window, len(new), -1)[1:]), new[None]]
+            )
+            for old, new in zip(past, news, strict=True)
+        ]
+        origin, largest, change = past[0][0], past[1].amax(dim=0), past[2].amax(dim=0)
         spread = (position - here[:, None]).square().mean(dim=1)
         scale = (spread + self.floor[ahead].T.square()).sqrt()
         travel = ((here - origin[0:4:2]) / scale).square().sum(dim=0, keepdim=True).sqrt()
         features = torch.cat([origin, largest, change, scale, travel])
         query = torch.cat([origin, action])
         inside = ((query >= self.envelope[0]) & (query <= self.envelope[1])).all(dim=0)
-        known = (fresh | (known > 0)) & inside
+        known = (known > 0) & inside
 
         clearance, risk = torch.full_like(step, torch.inf), torch.zeros_like(step)
         for centres, radius, kind in self.hazards:
@@ -120,7 +132,7 @@ class TorchMarble:
             tilt,
             chased + action * period,
         ]
-        return torch.cat([*rows, origin, largest, change, torch.stack(counters)]).T
+        return torch.cat([*rows, *(part.flatten(0, 1) for part in past), torch.stack(counters)]).T
 
     @staticmethod
     def _mean(position: Tensor, velocity: Tensor, tilt: Tensor) -> Tensor:
@@ -134,7 +146,7 @@ class TorchMarble:
         motor: Tensor,
         tilt: Tensor,
         action: Tensor,
-        ahead: Tensor,
+        now: Tensor,
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         value, dt = self.values, self.model.period / SUBSTEPS
         fade, bounce = float(np.exp(-dt / value["lag"])), value["restitution"]
@@ -143,7 +155,7 @@ class TorchMarble:
             :, cell[0].clamp(0, self.near.shape[1] - 1), cell[1].clamp(0, self.near.shape[2] - 1)
         ]
         walls = self.walls[:, near].unbind(1)
-        push = value["noise"] * self.pattern[ahead][0, :, :, None]
+        push = value["noise"] * self.pattern[now][0, :, :, None]
         for _ in range(SUBSTEPS):
             gap = motor - action
             free = tilt + action * dt + gap * ((1 - fade) * value["lag"])

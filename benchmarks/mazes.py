@@ -18,19 +18,23 @@ SIZE, BALL, HOLE, WALL = (0.276, 0.231), 0.006, 0.0075, 0.005
 
 
 class Level(NamedTuple):
-    """The grid, the holes, the route's least clearance from one, and the false shortcuts."""
+    """The grid, the holes, the route's least clearance from one, and the false shortcuts.
+
+    A `skew` under 1 makes few of the holes as tight as the least clearance, as on real boards.
+    """
 
     columns: int
     rows: int
     holes: int
     clearance: float
     shortcuts: int
+    skew: float = 1.0
 
 
 LEVELS = {
     "easy": Level(9, 8, 8, 0.0105, 0),
     "medium": Level(10, 8, 16, 0.00725, 1),
-    "hard": Level(10, 8, 40, 0.00325, 3),
+    "hard": Level(10, 8, 40, 0.00325, 3, 0.55),
 }
 
 
@@ -142,11 +146,15 @@ def _attempt(level: Level, rng: np.random.Generator) -> Maze | None:
     spots = spots[cdist(spots, [maze.start, maze.goal]).min(axis=1) > 0.028]
     gaps = np.array([_widest(passable, [spot], maze, 5e-5) for spot in spots])
     # The holes leave the route open by the level's limit, and by up to 11 mm more.
-    for wanted in level.clearance + np.linspace(0, 0.011, level.holes - len(holes)):
+    for wanted in (
+        level.clearance + 0.011 * np.linspace(0, 1, level.holes - len(holes)) ** level.skew
+    ):
         for spot in spots[np.lexsort((gaps, gaps < wanted))]:
             if holes and cdist([spot], holes).min() < 2.3 * HOLE:
                 continue
-            if _joined(narrowed := _without(passable, [spot], level.clearance), maze):
+            # Two holes must not make a second slit as tight as the level's limit.
+            room = max(level.clearance, min(wanted, 0.005))
+            if _joined(narrowed := _without(passable, [spot], room), maze):
                 passable = narrowed
                 holes.append(spot.tolist())
                 break

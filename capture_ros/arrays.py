@@ -20,12 +20,12 @@ _OPTIONS = {
 
 def kernel(function: _Function) -> _Function:
     """Compile a function, and keep the result on disk."""
-    return cast(_Function, numba.njit(**_OPTIONS)(function))  # type: ignore[call-overload]
+    return cast(_Function, numba.njit(**_OPTIONS)(function))
 
 
 def threaded_kernel(function: _Function) -> _Function:
     """Compile a function whose `prange` loops run on every core."""
-    return cast(_Function, numba.njit(parallel=True, **_OPTIONS)(function))  # type: ignore[call-overload]
+    return cast(_Function, numba.njit(parallel=True, **_OPTIONS)(function))
 
 
 def wrap(differences: Array, is_angle: Array) -> Array:

@@ -17,15 +17,17 @@
 
 /**/planner:
   ros__parameters:
-    samples: 512
-    horizon: 18
-    temperature: 0.2
-    noise: 0.4
-    discount: 0.7
+    samples: 1024
+    horizon: 20
+    temperature: 0.35
+    noise: 0.45
+    discount: 0.88
+    pace: 0.03
+    patience: 3.0
     margin: 0.008
     weights:
       progress: 100.0
-      speed: 350.0
+      speed: 500.0
       effort: 1.0
       failure: 10.0
       capture: 20.0

@@ -12,6 +12,7 @@ from capture_ros.regions import INFEASIBLE, Inputs, check_coverage
 from capture_ros.tasks import Outcome, load_task
 from capture_ros.tasks.collect import collect
 from capture_ros.tasks.labyrinth.rig import TICK, Rig
+from capture_ros.tasks.labyrinth.route import Route
 
 
 @pytest.fixture
@@ -125,10 +126,10 @@ def test_an_unsolvable_maze_is_refused(maze_task, changes, complaint):
 @pytest.mark.parametrize("name", LEVELS)
 def test_built_in_mazes_are_as_tight_as_real_boards(name):
     task = load_task("labyrinth", name)
-    maze, start = task.maze, np.array([task.maze.start[0], 0, task.maze.start[1], 0, 0, 0])
+    maze, start = task.maze, np.array(task.maze.start)
     assert len(maze.holes) == LEVELS[name].holes and 32 <= len(maze.walls) <= 53
     assert least_clearance(maze) == pytest.approx(LEVELS[name].clearance, abs=1e-4)
-    assert 1.3 <= task.mission().remaining(start) <= 2
+    assert 1.3 <= Route(task.space, start, np.array(maze.goal)).length(start) <= 2
 
 
 def test_the_route_shuns_a_shortcut_that_is_too_narrow(maze_task):

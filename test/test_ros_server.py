@@ -25,7 +25,7 @@ def test_queries_match_the_library_and_bad_ones_get_a_reason(stack, marble_regio
     ]:
         reply = stack.query(state, action)
         assert not reply.ok and reason in reply.message
-    points = [0.03, 0.02] + rng.normal(0, 0.004, (2000, 2))
+    points = rng.normal((0.03, 0.02), 0.004, (2000, 2))
     for steps in (1, 3):
         reply = stack.query(STATE, STILL * steps)
         assert (reply.ok, reply.message, reply.region.steps_ahead) == (True, "", steps)

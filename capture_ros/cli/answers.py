@@ -15,7 +15,7 @@ from capture_ros.regions.windows import CHUNK
 def answer_table(
     predictor: RegionPredictor, path: Path, step: int, rng: np.random.Generator
 ) -> str:
-    """CSV with a row for each row of the table. An action holds until a column NAME_h changes it."""
+    """CSV with a row for each of the table's. An action holds until a column NAME_h changes it."""
     predictor.require_step(step)
     spec, names = predictor.system.spec, np.array(kind_names(predictor.system.space))
     table = read_table(path, spec.state + spec.action)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -63,7 +64,8 @@ def demo(
         if now.outcome != "running":
             _logger.info(now.ending(task.spec.period))
 
-    run, ros = run_loop, not no_ros and ros_is_available()
+    run: Callable[..., Recording] = run_loop
+    ros = not no_ros and ros_is_available()
     if ros:
         from capture_ros.nodes.compose import run_nodes as run
     with context.obj.deferred():

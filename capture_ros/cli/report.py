@@ -35,7 +35,7 @@ def plot_regions(
     kinds = batch.contains(outcomes)[1][0]
     seen = [kind for kind in range(len(system.space.kinds)) if (kinds == kind).any()]
     figure = Figure(figsize=(11, 7.5), layout="constrained")
-    top, bottom = figure.subfigures(2, 1)
+    top, bottom = figure.subfigures(2, 1, squeeze=False)[:, 0]
     left, right = top.subplots(1, 2)
     if held_out:
         _coverage(left, predictor, log, steps, rng)

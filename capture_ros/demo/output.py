@@ -51,10 +51,9 @@ class _Film:
     def frame(self, step: int, height: int, overview: list[Shape] | None = None) -> Image.Image:
         """The moment at a step in every panel, with `overview` beneath it in the first."""
         view, moment, period = self._view, self._moment(step), self._recording.task.spec.period
-        panels = []
-        for camera in view.cameras(self._states[step]):
-            extra = [] if panels else overview or []
-            panels.append(paint([*self._scene, *extra, *moment], camera, height, view.stroke))
+        first, *others = view.cameras(self._states[step])
+        panels = [paint([*self._scene, *(overview or []), *moment], first, height, view.stroke)]
+        panels += [paint([*self._scene, *moment], camera, height, view.stroke) for camera in others]
         caption = f"{step * period:.1f} s"
         if overview is not None or step == self.last:
             caption += f" of {self.last * period:.1f} s. Outcome: {self._episode.outcome.value}"

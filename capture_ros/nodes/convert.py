@@ -92,7 +92,7 @@ def command_message(header: Header, now: Observation, plan: Plan) -> msg.Command
 
 def planned_actions(message: msg.Command, spec: TaskFile) -> Array:
     """A command's action, and any that it plans after that: (T, m)."""
-    later = rows(message.plan, spec.action, "plan")[1:] if message.plan else []
+    later = list(rows(message.plan, spec.action, "plan")[1:]) if message.plan else []
     return np.array([checked(message.action, spec.action, "action"), *later])
 
 

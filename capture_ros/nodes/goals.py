@@ -25,7 +25,7 @@ class _Active(NamedTuple):
 
 
 class GoalServer:
-    """Tells `follow` which mission to fly. A new goal replaces the last; a cancel holds position."""
+    """Tells `follow` the mission. A new goal replaces the last, and a cancel holds position."""
 
     def __init__(self, node: StackNode[Any], follow: Callable[[Mission | None], None]) -> None:
         self._node, self._follow = node, follow

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from rclpy.qos import DurabilityPolicy
@@ -15,7 +16,7 @@ from capture_ros.tasks.shapes import Shape
 class MarkerTopic:
     """The topic `markers/NAME`. Each message replaces all that the last one showed."""
 
-    def __init__(self, node: StackNode, name: str, qos: object = 1) -> None:
+    def __init__(self, node: StackNode[Any], name: str, qos: object = 1) -> None:
         self._node = node
         self._publisher = node.create_publisher(MarkerArray, f"markers/{name}", qos)
         self._latched = getattr(qos, "durability", None) == DurabilityPolicy.TRANSIENT_LOCAL

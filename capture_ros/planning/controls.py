@@ -13,7 +13,9 @@ class Controls:
     def __init__(self, lower: ArrayLike, upper: ArrayLike) -> None:
         self.lower, self.upper = (np.asarray(side, dtype=np.float32) for side in (lower, upper))
         if not (np.isfinite([self.lower, self.upper]).all() and (self.lower <= self.upper).all()):
-            raise InputError(f"control limits must be finite and in order, not {lower}, {upper}")
+            raise InputError(
+                f"control limits must be finite and in order, not {self.lower}, {self.upper}"
+            )
 
     @property
     def rest(self) -> Array:

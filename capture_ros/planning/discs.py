@@ -19,7 +19,7 @@ class Discs:
     def __call__(self, forecast: Forecast) -> Encounter:
         """Measure along each step's chord, so that a fast rollout cannot jump a disc."""
         path = forecast.path.astype(np.float32, copy=False)
-        found = _encounters(path, forecast.system.axes, self.centres, np.float32(self.radius))
+        found = _encounters(path, forecast.system.axes, self.centres, float(self.radius))
         return Encounter(*found, self.kind)
 
 

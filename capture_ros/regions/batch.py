@@ -41,10 +41,10 @@ class RegionBatch:
 
     @cached_property
     def calibrated(self) -> Array:
-        """Whether each step's state and actions (T, n) lie within what the log covered."""
+        """Whether the states and actions up to each step (T, n) lie within what the log covered."""
         forecast = self.forecast
         actions = np.ascontiguousarray(forecast.actions, dtype=np.float32)
-        inside = _within(self._features, actions, self.calibration.envelope, forecast.window)
+        inside = _within(self._features, actions, self.calibration.envelope)
         return inside & self.answerable
 
     def groups(self, kind: int) -> Array:
@@ -104,15 +104,15 @@ class RegionBatch:
 
 
 @kernel
-def _within(features: Array, actions: Array, envelope: Array, window: int) -> Array:
+def _within(features: Array, actions: Array, envelope: Array) -> Array:
     steps, controls, samples = actions.shape
     size = envelope.shape[1] - controls
     inside = np.ones((steps, samples), np.bool_)
     for step in range(steps):
         row = inside[step]
-        if step % window:
+        if step:
             row[:] = inside[step - 1]
-        for column in range(size if step % window else 0, size + controls):
+        for column in range(size + controls):
             values = features[step, column] if column < size else actions[step, column - size]
             lower, upper = np.float32(envelope[0, column]), np.float32(envelope[1, column])
             for i in range(samples):

@@ -19,7 +19,7 @@ FLOOR = 0.25  # of the usual miss
 class Forecast:
     """`particles` (T, d, L, n) from `starts` (d, n) under `actions` (T, m, n).
 
-    The particles restart from their mean every `window` steps.
+    Steps after the first `window` are treated as the last of a window that slides along.
     """
 
     system: System
@@ -155,7 +155,7 @@ def _features(
     out = np.empty((steps, feature_count(path.shape[1], controls, len(axes)), samples), np.float32)
     for index in prange(steps):
         step = np.int64(index)
-        first = step - step % window
+        first = max(0, step + 1 - window)
         since, so_far = path[first : step + 2], actions[first : step + 1]
         _step_features(since, so_far, axes, is_angle, scales[step], out[step])
     return out
@@ -178,7 +178,7 @@ def _scales(particles: Array, path: Array, axes: Array, is_angle: Array, floor: 
     out = np.empty((len(particles), len(axes), particles.shape[3]), particles.dtype)
     for step in prange(len(particles)):
         for axis in range(len(axes)):
-            state, least = axes[axis], floor[np.int64(step) % len(floor), axis]
+            state, least = axes[axis], floor[min(np.int64(step), len(floor) - 1), axis]
             mean = path[step + 1, state]
             _spread(particles[step, state], mean, is_angle[state], least, out[step, axis])
     return out

@@ -17,6 +17,15 @@ from capture_ros.errors import InputError
 StepFunction = Callable[[Array, Array, np.random.Generator], Array]
 
 
+def contraction(window: int) -> float:
+    """The pull to the mean that holds a cloud near the size that it has late in its window.
+
+    It stands for the feedback of later plans. A cloud that kept growing would stall the planner,
+    and one that restarted from a point would let it time each hazard for just after a restart.
+    """
+    return 1.5 / (window + 0.5)
+
+
 class Parameter(NamedTuple):
     """A model parameter, and the range within which a log may move it."""
 
@@ -53,7 +62,11 @@ class ParticleModel(ABC):
 
     @abstractmethod
     def rollout(self, inputs: Inputs, count: int, window: int, rng: np.random.Generator) -> Array:
-        """`count` particles after each step. They restart from their mean every `window` steps."""
+        """`count` particles after each step.
+
+        The first `window` steps are open loop. Before each later one, every particle moves
+        `contraction(window)` of the way to the mean.
+        """
 
     def settled(self, state: Array, previous: Array) -> Array:
         """`state` (d,), with what lagging actuators have yet to do of the previous action."""
@@ -82,10 +95,12 @@ class FunctionModel(ParticleModel):
         particles = np.empty((len(actions), size, count, samples))
         cloud = starts[:, None, :].astype(np.float64)
         for step, action in enumerate(actions):
-            if step and step % window == 0:
+            if step >= window:
                 first = cloud[:, :1]
                 offsets = wrap(cloud - first, self._is_angle[:, None, None])
-                cloud = first + offsets.mean(axis=1, keepdims=True)
+                cloud = cloud + (offsets.mean(axis=1, keepdims=True) - offsets) * contraction(
+                    window
+                )
             # Copies, because a model may write into its arguments.
             states = np.broadcast_to(cloud, particles.shape[1:]).reshape(size, -1).T.copy()
             repeated = np.tile(action.T.astype(np.float64), (count, 1))

@@ -44,7 +44,8 @@ def kth_distances(
 ) -> Array:
     """Scores (T, n) of `points` (T, c, n) against `particles` (T, d, L, n).
 
-    `axes` (c,) picks the configuration from the state. Differences are divided by `scales` (T, c, n).
+    `axes` (c,) picks the configuration from the state. Differences are divided by
+    `scales` (T, c, n).
     """
     scores = np.empty((len(points), points.shape[2]), particles.dtype)
     for step in prange(len(points)):

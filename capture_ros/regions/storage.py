@@ -25,7 +25,8 @@ _PROBES = ("starts", "actions", "previous", "particles", "points", "kinds")
 
 def encode_regions(predictor: RegionPredictor) -> bytes:
     """The contents of a fitted file."""
-    entries, arrays = [], {}
+    entries = []
+    arrays: dict[str, Array] = {}
     for index, fitted in enumerate(predictor.calibrations):
         entries.append({name: getattr(fitted, name) for name in _NUMBERS})
         own = {

@@ -49,6 +49,6 @@ def checked(values: ArrayLike, names: tuple[str, ...], label: str) -> Array:
     if not good.all():
         place = tuple(np.argwhere(~good)[0])
         raise InputError(
-            f"{label}: {names[place[-1]]} is {array[place]}; give a finite number below {_LARGEST:g}"
+            f"{label}: {names[place[-1]]} is {array[place]}; give a finite number under 1e15"
         )
     return array

@@ -19,8 +19,8 @@ def wall_table(maze: Maze) -> Array:
     (width, height), half = maze.size, maze.wall_thickness / 2
     left, right, bottom, top = -half, width + half, -half, height + half
     border = [
-        (left, bottom, right, bottom),
-        (left, top, right, top),
+        (left - half, bottom, right + half, bottom),
+        (left - half, top, right + half, top),
         (left, bottom, left, top),
         (right, bottom, right, top),
     ]

@@ -12,7 +12,7 @@ def _import_quietly() -> Any:
     """PyBullet prints its build date from C when it is imported."""
     sys.stderr.flush()
     saved = os.dup(2)
-    with open(os.devnull, "w") as sink:
+    with Path(os.devnull).open("w") as sink:
         os.dup2(sink.fileno(), 2)
     try:
         import pybullet

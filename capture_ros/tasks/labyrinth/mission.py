@@ -28,7 +28,8 @@ from capture_ros.tasks.labyrinth.route import Route, interpolate
 from capture_ros.tasks.mission import Mission
 from capture_ros.tasks.task import Task
 
-_STIFFNESS, _DAMPING = 12.0, 6.0
+_CAUTION = 3.0
+_STIFFNESS, _DAMPING = 10.0, 5.5  # of the correction, in 1/s² and 1/s
 _BRAKING_STEPS = 4
 _BRAKING_GAIN = 0.45  # rad of tilt for each m/s
 
@@ -62,7 +63,7 @@ class LabyrinthMission(Mission):
             require_standing_room(space, goal, label)
         self._radius, self._hole_radius = maze.ball_radius, maze.hole_radius
         self._holes = np.reshape(maze.holes, (-1, 2))
-        self.route = Route(space, np.array(maze.start), self._goal)
+        self.route = Route(space, np.array(maze.start), self._goal, _CAUTION)
         if not self.route.exists:
             raise InputError(
                 f"{label} {self._goal.tolist()} has no route from the start; "
@@ -76,7 +77,7 @@ class LabyrinthMission(Mission):
         )
 
     def remaining(self, state: Array) -> float:
-        """The length of the route that is left."""
+        """The length of the route that is left, in which stretches beside holes count more."""
         return self.route.length(state[POSITION])
 
     def arrived(self, state: Array) -> bool:

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from capture_ros.arrays import Array
-from capture_ros.regions.model import Inputs, Parameter, ParticleModel
+from capture_ros.regions.model import Inputs, Parameter, ParticleModel, contraction
 from capture_ros.regions.walls import wall_table
 from capture_ros.tasks.labyrinth.board import RATE_LIMIT, TILT_LIMIT, TILT_X
 from capture_ros.tasks.labyrinth.rolling import roll
@@ -36,9 +36,11 @@ class MarbleModel(ParticleModel):
         return roll(
             np.ascontiguousarray(starts, dtype=np.float32),
             np.ascontiguousarray(inputs.actions, dtype=np.float32),
-            noise_pattern(count, window),
+            noise_pattern(count, len(inputs.actions)),
             self.walls,
-            np.array([*values, self.radius, self.period], dtype=np.float32),
+            np.array(
+                [*values, self.radius, self.period, window, contraction(window)], dtype=np.float32
+            ),
         )
 
     def settled(self, state: Array, previous: Array) -> Array:
@@ -54,15 +56,15 @@ class MarbleModel(ParticleModel):
 
 
 @lru_cache
-def noise_pattern(count: int, window: int) -> Array:
-    """Opposite pairs (window, 2, count) that stand for independent standard normal draws.
+def noise_pattern(count: int, steps: int) -> Array:
+    """Opposite pairs (steps, 2, count) that stand for independent standard normal draws.
 
     Each step is an evenly spread spiral. The steps turn it by differing amounts for each pair, so
-    that a particle is not pushed the same way all through the window.
+    that a particle is not pushed the same way all the time.
     """
     pairs = np.arange(count // 2)
-    pattern = np.zeros((window, 2, count), np.float32)
-    for step in range(window):
+    pattern = np.zeros((steps, 2, count), np.float32)
+    for step in range(steps):
         radii = np.sqrt(-2 * np.log1p(-((pairs + step) % len(pairs) + 0.5) / len(pairs)))
         order = pairs * (len(pairs) // 2 | 1) if len(pairs) > 4 else pairs
         angles = np.pi * order / len(pairs) + 2 * np.pi * step * (pairs + 0.5) / len(pairs)

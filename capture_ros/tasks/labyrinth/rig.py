@@ -65,7 +65,7 @@ class Rig:
         self._urdf, self._middle = _board_urdf(maze, self._scale), np.array(maze.size) / 2
 
     def place(self, position: Array, velocity: Array, tilts: Array) -> None:
-        """Build the world anew, so that nothing is left of the last episode, with a rolling ball."""
+        """Put a rolling ball in a new world, where nothing is left of the last episode."""
         world = self._world
         world.resetSimulation()
         world.setPhysicsEngineParameter(

@@ -14,6 +14,7 @@ from capture_ros.tasks.labyrinth.board import GRAVITY, RATE_LIMIT, TILT_LIMIT
 
 SUBSTEPS = 4
 _BLOCK = 64
+_LOUDEST = 4  # standard deviations in a noise pattern
 _X, _VX, _Y, _VY, _DX, _DY = range(6)  # a particle's rows; the last two are a substep's motion
 _ZERO, _HALF, _ONE, _TINY = np.float32(0), np.float32(0.5), np.float32(1), np.float32(1e-12)
 _FAR = np.float32(1e3)
@@ -107,17 +108,17 @@ def _turn_motors(motors: Array, lag: float, dt: float) -> None:
 
 
 @kernel
-def _restart(cloud: Array) -> None:
-    """Put every particle at the mean."""
+def _contract(cloud: Array, share: float) -> None:
+    """Move every particle this share of the way to the mean."""
+    mean = np.empty(_BLOCK, np.float32)
     for row in range(4):
-        for p in range(1, cloud.shape[1]):
+        mean[:] = 0
+        for p in range(cloud.shape[1]):
             for i in range(_BLOCK):
-                cloud[row, 0, i] += cloud[row, p, i]
-        for i in range(_BLOCK):
-            cloud[row, 0, i] /= np.float32(cloud.shape[1])
-        for p in range(1, cloud.shape[1]):
+                mean[i] += cloud[row, p, i] / np.float32(cloud.shape[1])
+        for p in range(cloud.shape[1]):
             for i in range(_BLOCK):
-                cloud[row, p, i] = cloud[row, 0, i]
+                cloud[row, p, i] += share * (mean[i] - cloud[row, p, i])
 
 
 @kernel
@@ -130,11 +131,11 @@ def _roll_block(
     first: int,
     out: Array,
 ) -> None:
-    rolling, drag, restitution, friction, lag, noise, radius, period = values
-    window, _, count = pattern.shape
+    rolling, drag, restitution, friction, lag, noise, radius, period, window, pull_in = values
+    count = pattern.shape[2]
     width = min(_BLOCK, starts.shape[1] - first)
     pull, dt = rolling * np.float32(GRAVITY), period / np.float32(SUBSTEPS)
-    strongest = np.float32(1.5) * (pull * np.float32(TILT_LIMIT) + noise * np.abs(pattern).max())
+    strongest = np.float32(1.5) * (pull * np.float32(TILT_LIMIT) + noise * np.float32(_LOUDEST))
     reach, fastest = radius + _HALF * strongest * period * period, np.float32(RATE_LIMIT)
     cloud = np.empty((6, count, _BLOCK), np.float32)
     motors = np.zeros((4, 2, _BLOCK), np.float32)
@@ -149,8 +150,8 @@ def _roll_block(
                 starts[6 + axis, source],
             )
     for step in range(len(actions)):
-        if step and step % window == 0:
-            _restart(cloud)
+        if step >= window:
+            _contract(cloud, pull_in)
         for axis in range(2):
             for i in range(_BLOCK):
                 wanted = actions[step, axis, first + min(i, width - 1)]
@@ -159,8 +160,8 @@ def _roll_block(
         for _ in range(SUBSTEPS):
             _turn_motors(motors, lag, dt)
             for p in range(count):
-                push_x = noise * pattern[step % window, 0, p]
-                push_y = noise * pattern[step % window, 1, p]
+                push_x = noise * pattern[step, 0, p]
+                push_y = noise * pattern[step, 1, p]
                 for i in range(_BLOCK):
                     vx, vy = cloud[_VX, p, i], cloud[_VY, p, i]
                     gain_x = (pull * motors[3, 0, i] + push_x - drag * vx) * dt
@@ -184,10 +185,10 @@ def _roll_block(
 def roll(starts: Array, actions: Array, pattern: Array, walls: Array, values: Array) -> Array:
     """Particles (T, 6, L, n) from `starts` (8, n), which are states and motor speeds.
 
-    `values` are the model's parameters, then its radius and period.
+    `values` are the model's parameters, then its radius, period, window and contraction.
     """
     samples = starts.shape[1]
     out = np.empty((len(actions), 6, pattern.shape[2], samples), np.float32)
     for block in prange((samples + _BLOCK - 1) // _BLOCK):
-        _roll_block(starts, actions, pattern, walls, values, np.int64(block) * _BLOCK, out)
+        _roll_block(starts, actions, pattern, walls, values, int(np.int64(block)) * _BLOCK, out)
     return out

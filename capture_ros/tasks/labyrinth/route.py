@@ -18,10 +18,11 @@ class Route:
     """The length of the shortest way to `goal` from everywhere, on a grid.
 
     Boards have shortcuts that are too narrow to take, so the way keeps off the holes. `exists`
-    is false if there is no way from `start`.
+    is false if there is no way from `start`. At a hole's edge, each metre counts as
+    1 + `caution`, so that the gain from passing a hole makes up for some of its risk.
     """
 
-    def __init__(self, space: MazeSpace, start: Array, goal: Array) -> None:
+    def __init__(self, space: MazeSpace, start: Array, goal: Array, caution: float = 0.0) -> None:
         maze = space.maze
         self.cell = max(maze.ball_radius / 6, float(np.sqrt(np.prod(maze.size) / _MOST_CELLS)))
         shape = tuple(int(side / self.cell) + 2 for side in maze.size)
@@ -33,7 +34,7 @@ class Route:
         if maze.holes:
             clearance = KDTree(maze.holes).query(points)[0] - maze.hole_radius
         to_start, to_goal = (np.linalg.norm(points - end, axis=1) for end in (start, goal))
-        slowness = 1 + _NEAR_COST * np.exp(-np.maximum(clearance, 0) / maze.ball_radius * 2)
+        slowness = 1 + caution * np.exp(-np.maximum(clearance, 0) / maze.ball_radius * 2)
         for keep_off in np.multiply(_KEEP_OFF, maze.ball_radius):
             passable = fits & (clearance > keep_off)
             graph = _grid_graph(passable.reshape(shape), slowness)
@@ -62,9 +63,6 @@ class Route:
         return float(interpolate(self.grid, self.cell, point[0], point[1]))
 
 
-_NEAR_COST = 0.0
-
-
 def _grid_graph(passable: Array, slowness: Array) -> sparse.csr_matrix:
     """Edges between passable cells in sixteen directions, in cells of length."""
     cells = np.flatnonzero(passable)
@@ -88,4 +86,4 @@ def interpolate(grid: Array, cell: float, x: float, y: float) -> float:
     i, j = int(u), int(v)
     low = grid[i, j] + (u - i) * (grid[i + 1, j] - grid[i, j])
     high = grid[i, j + 1] + (u - i) * (grid[i + 1, j + 1] - grid[i, j + 1])
-    return low + (v - j) * (high - low)  # type: ignore[no-any-return]
+    return low + (v - j) * (high - low)
