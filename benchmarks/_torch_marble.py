@@ -11,11 +11,11 @@ from torch import Tensor
 from capture_ros.planning import Planner
 from capture_ros.regions.forecast import FLOOR
 from capture_ros.regions.model import contraction
+from capture_ros.regions.noise import noise_pattern
 from capture_ros.regions.partition import LEAF
 from capture_ros.regions.walls import wall_distances
 from capture_ros.tasks.labyrinth.board import GRAVITY, RATE_LIMIT, TILT_LIMIT
 from capture_ros.tasks.labyrinth.mission import LabyrinthMission
-from capture_ros.tasks.labyrinth.model import noise_pattern
 from capture_ros.tasks.labyrinth.rolling import SUBSTEPS
 
 _CELL = 0.002

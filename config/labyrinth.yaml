@@ -5,7 +5,7 @@
 
 /**/plant:
   ros__parameters:
-    episodes: 0
+    frame: map
 
 /**/predictor:
   ros__parameters:
@@ -13,7 +13,7 @@
 
 /**/region_server:
   ros__parameters:
-    fitted: ""
+    frame: map
 
 /**/planner:
   ros__parameters:

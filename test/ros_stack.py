@@ -30,14 +30,12 @@ class Stack:
         self.client = self.node.create_client(srv.QueryRegion, "region_server/query")
 
     def start(self, *names, **parameters):
-        if self.demo == "labyrinth":
+        if self.demo == "labyrinth" and "task" not in parameters:
             parameters.setdefault("maze", SMALL_MAZE)
         arguments = ["--ros-args", "-r", f"__ns:={self.namespace}"]
         arguments += ["--params-file", str(CONFIG / f"{self.demo}.yaml")]
         for name in names:
-            own = [
-                part for key in parameters for part in ("-p", f"{name}:{key}:={parameters[key]}")
-            ]
+            own = [part for key in parameters for part in ("-p", f"{key}:={parameters[key]}")]
             self.run(name, [sys.executable, "-m", "capture_ros.nodes.main", name, *arguments, *own])
 
     def run(self, name, command):

@@ -5,6 +5,7 @@ from conftest import PUCK, SMALL_MAZE
 from capture_ros.errors import InputError
 from capture_ros.files.log_csv import read_logs, write_log
 from capture_ros.files.maze_file import read_maze
+from capture_ros.files.params_file import CONFIG, read_params
 from capture_ros.files.task_file import TaskFile, read_task_file
 
 SPEC = TaskFile(state=["x", "v"], action=["u"], period=0.5)
@@ -72,11 +73,11 @@ def test_bad_logs_name_the_place(read, text, complaint):
         read(text)
 
 
-def test_logs_round_trip_exactly_and_files_stay_apart(tmp_path, puck, puck_files):
+def test_logs_round_trip_and_files_stay_apart(tmp_path, puck, puck_files):
     log = read_logs([puck_files[0]], puck.spec)
     write_log(tmp_path / "copy.csv", log, puck.spec)
     both = read_logs([puck_files[0], tmp_path / "copy.csv"], puck.spec)
-    assert np.array_equal(both.states, np.vstack([log.states] * 2))
+    assert both.states == pytest.approx(np.vstack([log.states] * 2), abs=1e-15)
     assert len(set(both.runs)) == 2 * len(set(log.runs))
 
 
@@ -117,3 +118,16 @@ def test_bad_maze_files_name_the_key(tmp_path, old, new, complaint):
     (path := tmp_path / "maze.yaml").write_text(SMALL_MAZE.read_text().replace(old, new))
     with pytest.raises(InputError, match=f"maze.yaml.*{complaint}"):
         read_maze(path)
+
+
+def test_parameter_files_follow_namespaces_and_later_files_win(tmp_path):
+    (path := tmp_path / "params.yaml").write_text(
+        "/**: {ros__parameters: {seed: 3}}\n"
+        "planner: {ros__parameters: {weights: {speed: 7}}}\n"
+        "/a/region_server: {ros__parameters: {alpha: 0.2}}\n"
+        "/b: {region_server: {ros__parameters: {alpha: 0.3}}}\n"
+    )
+    first, second = (read_params([CONFIG / "labyrinth.yaml", path], name) for name in ("a", "/b"))
+    assert (first["region_server"]["alpha"], second["region_server"]["alpha"]) == (0.2, 0.3)
+    assert (first["plant"]["seed"], first["planner"]["weights.speed"]) == (3, 7)
+    assert "weights.progress" in first["planner"]

@@ -75,8 +75,9 @@ def test_a_killed_planner_is_replaced_in_real_time(stack):
     stack.until(lambda: "taking the safe action" in stack.output("plant"))
     stack.start("planner")
     stack.until(lambda: any(state.outcome == "success" for state in states))
-    moving = next(state for state in states if state.step == 3).header.stamp
-    assert moving.sec + moving.nanosec / 1e9 == pytest.approx(0.24)
+    early = next(state for state in states if state.step > 3)
+    seconds = early.header.stamp.sec + early.header.stamp.nanosec / 1e9
+    assert seconds == pytest.approx(0.08 * early.step)
 
 
 def test_goals_are_refused_reached_replaced_and_cancelled(stack):

@@ -41,7 +41,7 @@ def test_queries_match_the_library_and_bad_ones_get_a_reason(stack, marble_regio
 
 def test_a_users_task_and_fitted_file(new_stack, puck_files):
     stack = new_stack()
-    stack.start("region_server", task=PUCK, maze="''", fitted=puck_files[1])
+    stack.start("region_server", task=PUCK, fitted=puck_files[1])
     region = convert.region(stack.query([0.0, 0.0, 0.0, 0.0], [-1, -1]).region)
     assert region.contains([[0, 0], [0.5, 0.3], [-0.01, 0]]).tolist() == [True, False, False]
 

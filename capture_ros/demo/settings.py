@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from capture_ros.errors import InputError
-from capture_ros.files.params_file import read_params
+from capture_ros.files.params_file import nest, read_params
 from capture_ros.files.schema import NonNegative, Schema, validate
 from capture_ros.planning import PlannerSettings
 from capture_ros.planning.methods import METHODS
@@ -93,11 +93,12 @@ class StackSettings:
     @classmethod
     def read(cls, paths: list[Path], overrides: Mapping[str, Any]) -> "StackSettings":
         """Read parameter files, later over earlier. An override goes to every node that has it."""
-        values = read_params(paths)
+        values = {node: nest(flat) for node, flat in read_params(paths).items()}
         for node in values.keys() - NODE_SETTINGS.keys():
             raise InputError(f"{paths[-1]}: '{node}' is not one of {', '.join(NODE_SETTINGS)}")
         nodes: dict[str, Any] = {}
         for node, schema in NODE_SETTINGS.items():
+            values.get(node, {}).pop("use_sim_time", None)
             validate(schema, values.get(node, {}), f"{paths[-1]}: {node}")
             own = {key: value for key, value in overrides.items() if key in schema.model_fields}
             nodes[node] = validate(schema, {**values.get(node, {}), **own}, "the command line")

@@ -1,7 +1,8 @@
 """ROS 2 parameter files, which also declare each demo's nodes."""
 
+import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from capture_ros.errors import InputError
@@ -31,17 +32,30 @@ def nest(values: Mapping[str, Any]) -> dict[str, Any]:
     return nested
 
 
-def read_params(paths: Sequence[Path]) -> dict[str, dict[str, Any]]:
-    """The parameters of each node that the files name. Later files win, and `/**` is for all."""
-    sections = []
+def _applies(pattern: str, full_name: str) -> bool:
+    """Whether a section is for this node. One without a leading slash is for any namespace."""
+    pattern = pattern if pattern.startswith("/") else f"/**/{pattern}"
+    wildcards = {"**": r"(/\w+)*", "*": r"/\w+"}
+    parts = (wildcards.get(part, re.escape(f"/{part}")) for part in pattern.split("/") if part)
+    return bool(re.fullmatch("".join(parts), full_name))
+
+
+def read_params(paths: Sequence[Path], namespace: str = "") -> dict[str, dict[str, Any]]:
+    """The dotted parameters of each node that the files name. Later entries win."""
+    entries = []
     for path in paths:
-        for key, section in read_yaml(path).items():
-            values = section.get("ros__parameters") if isinstance(section, dict) else None
-            if not isinstance(values, dict):
-                raise InputError(f"{path}: {key}: put its parameters under 'ros__parameters:'")
-            sections.append((str(key).rpartition("/")[2], flatten(values)))
-    nodes: dict[str, dict[str, Any]] = {node: {} for node, _ in sections if node != "**"}
-    for node, values in sections:
-        for target in nodes if node == "**" else [node]:
-            nodes[target] |= {key: value for key, value in values.items() if key != "use_sim_time"}
-    return {node: nest(values) for node, values in nodes.items()}
+        for name, value in flatten(read_yaml(path)).items():
+            section, found, key = name.partition(".ros__parameters.")
+            if not found:
+                raise InputError(f"{path}: {name}: put it under a node's 'ros__parameters:'")
+            entries.append((section.replace(".", "/"), key, value))
+    names = dict.fromkeys(section.rpartition("/")[2] for section, _, _ in entries)
+    return {
+        node: {
+            key: value
+            for section, key, value in entries
+            if _applies(section, str(PurePosixPath("/", namespace, node)))
+        }
+        for node in names
+        if "*" not in node
+    }

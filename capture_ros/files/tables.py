@@ -116,7 +116,6 @@ def read_table(path: Path, names: Sequence[str]) -> Table:
                 names=range(len(header) + 1),
                 skipinitialspace=True,
                 skip_blank_lines=False,
-                float_precision="round_trip",
             )
     except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
         raise InputError(

@@ -51,16 +51,18 @@ def _nodes(context: LaunchContext, demo: str, names: list[str]) -> list[Node]:
         "output": "screen",
         "ros_arguments": ["--log-level", given["log_level"]],
     }
-    read_params(files)  # launch_ros would only warn of a missing file, and run without it
-    nodes = []
+    # Merged here, because ROS 2 ranks entries by their section, and not by their file.
+    merged, nodes = read_params(files, given["namespace"]), []
     for node in read_params([defaults]):
-        overrides = {
-            name: ParameterValue(type_utils.get_typed_value(given[name], form), value_type=form)
-            for name in names
-            for form, owner, _ in [_PARAMETERS[name]]
-            if given[name] and owner in (None, node)
+        values = merged[node]
+        for name in names:
+            form, owner, _ = _PARAMETERS[name]
+            if given[name] and owner in (None, node):
+                values[name] = type_utils.get_typed_value(given[name], form)
+        typed = {
+            key: ParameterValue(value, value_type=type(value)) for key, value in values.items()
         }
-        nodes.append(Node(executable=node, name=node, parameters=[*files, overrides], **shared))
+        nodes.append(Node(executable=node, name=node, parameters=[typed], **shared))
     if type_utils.get_typed_value(given["rviz"], bool):
         layout = ["-d", str(CONFIG / f"{demo}.rviz")]
         nodes.append(Node(executable="rviz2", arguments=layout, **{**shared, "package": "rviz2"}))

@@ -9,11 +9,15 @@ from capture_ros.interrupts import exit_cleanly
 def main(name: str) -> None:
     """Run the node `name`, with the ROS arguments of the command line, until a signal ends it."""
     with exit_cleanly(name, interrupted_status=0) as interrupts:
+        import numba
+
         from capture_ros.nodes.spinning import ros_executor
 
         module = import_module(f"capture_ros.nodes.{name}")
         with ros_executor(sys.argv) as executor:
             executor.add_node(getattr(module, f"{name.title().replace('_', '')}Node")())
+            if name != "planner":  # their idle threads would spin on the planner's cores
+                numba.set_num_threads(1)
             with interrupts.deferred():
                 while not interrupts.requested:
                     executor.spin_once(timeout_sec=0.1)

@@ -122,5 +122,5 @@ class PlantNode(StackNode[PlantSettings]):
             self._clock_ticks.publish(Clock(clock=header.stamp))
         self._states.publish(convert.state_message(header, now))
         if self._joints.get_subscription_count():
-            self._joints.publish(convert.joint_message(header, self._view.joints(now.state)))
+            self._joints.publish(convert.joint_message(header, self._simulation.plant.joints()))
         self._robot.show(lambda: self._view.robot(now.state))

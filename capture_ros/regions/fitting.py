@@ -1,14 +1,13 @@
 """CaPTURe's offline calibration."""
 
 import logging
-import math
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from capture_ros.arrays import Array, wrap
-from capture_ros.conformal import GroupedScores, scores_needed
+from capture_ros.conformal import GroupedScores, conformal_rank, scores_needed
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
 from capture_ros.regions.batch import locate_steps
@@ -25,7 +24,6 @@ from capture_ros.regions.windows import Windows, split
 Grouping = Literal["local", "global", "uncalibrated"]
 
 _PARTITION_SHARE = 0.35
-_LEAVES = 12
 _ENVELOPE_MARGIN = 0.1
 _MOST_INFEASIBLE = 0.01
 _logger = logging.getLogger(__name__)
@@ -53,6 +51,7 @@ def fit_regions(
     scores. The groupings other than "local" are baselines: "global" has one threshold a step, and
     "uncalibrated" takes it from the model's own draws instead of the true outcomes.
     """
+    conformal_rank(0, alpha)  # refuses a bad alpha before any work
     _check_feasible(system, log)
     splits = split(log, steps or system.spec.regions.steps, _PARTITION_SHARE, rng)
     views = [(splits[0].without_previous(), splits[1].without_previous())]
@@ -72,12 +71,12 @@ def _calibrate(
     grouping: Grouping,
     rng: np.random.Generator,
 ) -> Calibration:
-    settings, least = system.spec.regions, max(100, 10 * scores_needed(alpha))
+    settings = system.spec.regions
     values = tune_model(system, shaping, rng)
     system = replace(system, model=system.model.with_values(values))
     scale = estimate_scale(system, shaping, rng)
     if grouping == "local":
-        partition = _grow(_score(system, shaping, scale, rng), len(system.space.kinds), least)
+        partition = _grow(_score(system, shaping, scale, rng), len(system.space.kinds), alpha)
     else:
         builder = PartitionBuilder()
         roots = [[builder.add_leaf()] * len(system.space.kinds) for _ in scale]
@@ -139,14 +138,14 @@ def _score(
     return _Scored(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
 
 
-def _grow(scored: _Scored, kinds: int, least: int) -> Partition:
+def _grow(scored: _Scored, kinds: int, alpha: float) -> Partition:
     """A tree of its own for each step and kind, so that coverage holds in every one."""
+    least = max(100, 10 * scores_needed(alpha))
     builder, roots = PartitionBuilder(), np.empty((len(scored.scores), kinds), np.int64)
     for step, kind in np.ndindex(roots.shape):
         chosen = scored.kinds[step] == kind
         features, scores = scored.features[step].T[chosen], scored.scores[step, chosen]
-        smallest = max(least, math.ceil(len(scores) / (4 * _LEAVES)))
-        roots[step, kind] = builder.add_tree(features, scores, smallest, _LEAVES)
+        roots[step, kind] = builder.add_tree(features, scores, least, alpha)
     return builder.build(roots)
 
 

@@ -8,6 +8,7 @@ from numba import prange
 from capture_ros.arrays import Array, threaded_kernel
 
 LEAF = -1
+_LEAVES = (12, 4, 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,17 +41,28 @@ class PartitionBuilder:
         self._nodes.append((LEAF, 0.0, 0, 0))
         return len(self._nodes) - 1
 
-    def add_tree(self, features: Array, scores: Array, least: int, leaves: int) -> int:
-        """Add a tree fitted to `features` (n, F), with `least` rows or more in every leaf."""
+    def add_tree(self, features: Array, scores: Array, least: int, alpha: float) -> int:
+        """Add a tree fitted to `features` (n, F), with `least` rows or more in every leaf.
+
+        In a corner, many scores are exactly zero. A leaf of almost nothing else would cover more
+        than 1 - alpha, so the tree is made smaller until it has none.
+        """
         if len(scores) < 2 * least:
             return self.add_leaf()
         from sklearn.tree import DecisionTreeRegressor
 
-        regressor = DecisionTreeRegressor(
-            min_samples_leaf=least, max_leaf_nodes=leaves, random_state=0
-        )
-        # The root keeps a few wild misses from claiming the splits.
-        tree, root = regressor.fit(features, np.sqrt(scores)).tree_, len(self._nodes)
+        least = max(least, len(scores) // (4 * _LEAVES[0]))
+        for leaves in _LEAVES:
+            regressor = DecisionTreeRegressor(
+                min_samples_leaf=least, max_leaf_nodes=leaves, random_state=0
+            )
+            # The root keeps a few wild misses from claiming the splits.
+            groups = regressor.fit(features, np.sqrt(scores)).apply(features)
+            if (np.bincount(groups, scores > 0) >= alpha * np.bincount(groups)).all():
+                break
+        else:
+            return self.add_leaf()
+        tree, root = regressor.tree_, len(self._nodes)
         for feature, cut, left, right in zip(
             tree.feature, tree.threshold, tree.children_left, tree.children_right, strict=True
         ):

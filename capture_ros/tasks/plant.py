@@ -34,6 +34,10 @@ class Plant(ABC):
     def safe_action(self) -> Array:
         """The action (m,) to take when nobody commands one."""
 
+    def joints(self) -> dict[str, float]:
+        """Joint positions to publish, by name."""
+        return {}
+
     @abstractmethod
     def explore(self, rng: np.random.Generator) -> tuple[Array, Array]:
         """One episode for calibration: states (T + 1, d) and actions (T, m)."""

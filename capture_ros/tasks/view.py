@@ -55,10 +55,6 @@ class View:
         """The robot in a state (d,)."""
         return [Shape("robot", "dots", self.embed(state[None, self.axes]), _INK, 6 * self.stroke)]
 
-    def joints(self, state: Array) -> dict[str, float]:
-        """Joint positions to publish, by name."""
-        return {}
-
     def cameras(self, state: Array) -> list[Camera]:
         """The panels of a picture."""
         (x, y), (width, height) = (self.lower + self.upper) / 2, 1.06 * (self.upper - self.lower)

@@ -1,11 +1,10 @@
 """The approximate marble: a point mass that bounces off the walls."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.regions.model import Inputs, Parameter, ParticleModel, contraction
+from capture_ros.regions.noise import noise_pattern
 from capture_ros.regions.walls import wall_table
 from capture_ros.tasks.labyrinth.board import RATE_LIMIT, TILT_LIMIT, TILT_X
 from capture_ros.tasks.labyrinth.rolling import roll
@@ -53,24 +52,3 @@ class MarbleModel(ParticleModel):
         reached = -np.expm1(-self.period / max(self.parameters["lag"].value, 1e-6))
         stalled = np.abs(states[TILT_X:]) > 0.999 * TILT_LIMIT
         return np.where(stalled, 0, reached * np.clip(previous, -RATE_LIMIT, RATE_LIMIT))
-
-
-@lru_cache
-def noise_pattern(count: int, steps: int) -> Array:
-    """Opposite pairs (steps, 2, count) that stand for independent standard normal draws.
-
-    Each step is an evenly spread spiral. The steps turn it by differing amounts for each pair, so
-    that a particle is not pushed the same way all the time.
-    """
-    pairs = np.arange(count // 2)
-    pattern = np.zeros((steps, 2, count), np.float32)
-    for step in range(steps):
-        radii = np.sqrt(-2 * np.log1p(-((pairs + step) % len(pairs) + 0.5) / len(pairs)))
-        order = pairs * (len(pairs) // 2 | 1) if len(pairs) > 4 else pairs
-        angles = np.pi * order / len(pairs) + 2 * np.pi * step * (pairs + 0.5) / len(pairs)
-        half = radii * np.array([np.cos(angles), np.sin(angles)])
-        if len(pairs) > 1:
-            variances, axes = np.linalg.eigh(half @ half.T / len(pairs))
-            half = axes / np.sqrt(np.maximum(variances, 0.1)) @ axes.T @ half
-        pattern[step, :, : 2 * len(pairs)] = np.hstack([half, -half])
-    return pattern

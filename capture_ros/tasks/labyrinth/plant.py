@@ -90,6 +90,10 @@ class LabyrinthPlant(Plant):
         """Level the board. Stopping the motors would leave it tilted."""
         return self._towards(np.zeros(2))
 
+    def joints(self) -> dict[str, float]:
+        """The two hinges."""
+        return dict(zip(("tilt_x", "tilt_y"), self._rig.tilts, strict=True))
+
     def _towards(self, tilts: Array) -> Array:
         return np.clip((tilts - self._rig.tilts) / self._period, -RATE_LIMIT, RATE_LIMIT)
 

@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 
 from capture_ros.arrays import Array
-from capture_ros.tasks.labyrinth.board import POSITION, TILT_X, TILT_Y, maze_space
+from capture_ros.tasks.labyrinth.board import POSITION, maze_space
 from capture_ros.tasks.shapes import Camera, Shape, lift, planar
 from capture_ros.tasks.task import Task
 from capture_ros.tasks.view import View
@@ -42,10 +42,6 @@ class LabyrinthView(View):
         radius = self._maze.ball_radius
         centre = lift(state[None, POSITION], radius)
         return [Shape("marble", "balls", centre, (0.4, 0.42, 0.47, 0.45), 2 * radius)]
-
-    def joints(self, state: Array) -> dict[str, float]:
-        """The two hinges."""
-        return {"tilt_x": state[TILT_X], "tilt_y": state[TILT_Y]}
 
     def cameras(self, state: Array) -> list[Camera]:
         """The whole board, and the marble's surroundings."""
