@@ -22,7 +22,7 @@ _logger = logging.getLogger(__name__)
 
 def demo(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="DEMO", help="labyrinth")],
+    name: Annotated[str, typer.Argument(metavar="DEMO", help="labyrinth or peg.")],
     maze: MazeName = None,
     method: Annotated[
         str | None, typer.Option(help="capture, one-step, global, uncalibrated or margin.")
@@ -99,6 +99,8 @@ def _report(summary: dict[str, Any], recording: "Recording") -> str:
     ]
     if summary["successes"]:
         lines.append(f"Time to the goal: {summary['seconds_to_goal']:.1f} s")
+    for name, value in recording.figures().items():
+        lines.append(f"{name.replace('_', ' ').capitalize()}: {value:.3g}")
     if summary["coverage"] is not None:
         lines.append(f"Steps that ended in their region: {recording.coverage().overall}")
         lines.append(

@@ -73,6 +73,10 @@ class Recording:
         inside, kinds, unbounded = np.array(self.verdicts, dtype=int).reshape(-1, 3).T
         return Coverage.tally(self.task.space, inside, kinds, unbounded)
 
+    def figures(self) -> dict[str, float]:
+        """The task's own figures, over all the episodes."""
+        return self.task.mission().figures(self.log().states) if self.episodes else {}
+
     def summary(self) -> dict[str, Any]:
         """Counts of the finished episodes, coverage, and the time of a control step."""
         outcomes = [run.outcome for run in self.episodes if run.outcome != Outcome.RUNNING]
@@ -90,5 +94,6 @@ class Recording:
             "steps": sum(len(run.actions) for run in self.episodes),
             "coverage": coverage["coverage"],
             "strata": coverage["strata"],
+            **self.figures(),
             "step_ms": {"median": median, "p99": p99},
         }

@@ -18,6 +18,7 @@ from capture_ros.regions.system import checked
 
 _TIME_SCALES = (12, 5, 2)  # steps between the knots of each layer of noise
 _AMPLITUDES = (0.15, 1.5)  # the range of the samples' own multiples of the noise
+_MOST_CORRECTION = 1.3
 _MOST_IMPATIENT = 5  # multiples of the patience
 _TEMPERATURES = np.array([[1.0], [0.25], [4.0]], dtype=np.float32)
 
@@ -65,6 +66,9 @@ class Planner:
         self._weights = np.array([settings.weights.get(name, 1.0) for name in self.terms])
         self._is_risk = np.array([name == method for name in self.terms])
         self._basis = _noise_basis(settings.horizon)
+        # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise
+        # every plan would fault its particles' pages in afresh.
+        np.empty(30 * 2**20, np.uint8)
 
     def plan(
         self,
@@ -159,7 +163,9 @@ class Planner:
         noise = (self._basis @ knots).reshape(steps, size, pairs) * np.outer(spread, amplitudes)
         samples = np.repeat(nominal[:, :, None].astype(np.float32), count, axis=2)
         shift = (
-            correction[:, :, None].astype(np.float32) * rng.random(pairs, dtype=np.float32) * 1.3
+            correction[:, :, None].astype(np.float32)
+            * rng.random(pairs, dtype=np.float32)
+            * _MOST_CORRECTION
         )
         samples[:, :, :pairs] += shift + noise
         samples[:, :, pairs : 2 * pairs] += shift - noise

@@ -1,8 +1,9 @@
 """Cost terms for hazards: from calibrated regions, or from a fixed margin."""
 
 import numpy as np
+from numba import prange
 
-from capture_ros.arrays import Array, kernel
+from capture_ros.arrays import Array, threaded_kernel
 from capture_ros.planning.problem import Rollouts
 from capture_ros.planning.settings import PlannerSettings
 from capture_ros.regions.calibration import Calibration
@@ -85,12 +86,12 @@ def _risk_curve(calibration: Calibration, group: int) -> tuple[float, Array]:
     return grid[1], -np.log1p(-np.minimum(p_values, _HIGHEST_P))
 
 
-@kernel
+@threaded_kernel
 def _raise_to_curves(
     risks: Array, scores: Array, groups: Array, spacing: Array, curves: Array
 ) -> None:
     last = curves.shape[1] - 1
-    for step in range(len(scores)):
+    for step in prange(len(scores)):
         for i in range(scores.shape[1]):
             group = groups[step, i]
             place = scores[step, i] / spacing[group]

@@ -18,3 +18,7 @@ class Mission(ABC):
     @abstractmethod
     def arrived(self, state: Array) -> bool:
         """Whether the goal is reached."""
+
+    def figures(self, states: Array) -> dict[str, float]:
+        """What else a summary should say of these states (n, d)."""
+        return {}

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 import shapely
+from numba import prange
 
-from capture_ros.arrays import Array, kernel
+from capture_ros.arrays import Array, threaded_kernel
 from capture_ros.errors import InputError
 from capture_ros.planning import Discs, Problem, RateTargets, Rollouts
 from capture_ros.regions.maze import MazeSpace
@@ -124,11 +125,11 @@ def _hazards(space: MazeSpace) -> list[Discs]:
     return [hazard for hazard in hazards if len(hazard.centres)]
 
 
-@kernel
+@threaded_kernel
 def _mean_gain(path: Array, clear: Array, grid: Array, cell: float) -> Array:
     steps, gains = len(path) - 1, np.empty(len(clear))
     start = interpolate(grid, cell, path[0, X, 0], path[0, Y, 0])
-    for i in range(len(clear)):
+    for i in prange(len(clear)):
         total, length = 0.0, start
         for step in range(1, steps + 1):
             if step <= clear[i]:

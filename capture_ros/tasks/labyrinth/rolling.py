@@ -23,8 +23,8 @@ _FAR = np.float32(1e3)
 @kernel
 def _gather_walls(cloud: Array, walls: Array, reach: float, period: float, slots: Array) -> int:
     """Fill `slots` (w, 6, block) with each sample's near walls; return the most for any."""
-    work = np.zeros((4, _BLOCK), np.float32)
-    x, y, limit, spare = work[0], work[1], work[2], work[3]
+    work = np.zeros((3, _BLOCK), np.float32)
+    x, y, limit = work[0], work[1], work[2]
     for i in range(_BLOCK):
         x[i], y[i] = cloud[_X, 0, i], cloud[_Y, 0, i]
     for particle in range(cloud.shape[1]):
@@ -34,27 +34,29 @@ def _gather_walls(cloud: Array, walls: Array, reach: float, period: float, slots
             limit[i] = max(limit[i], np.sqrt(offset) + period * np.sqrt(speed) + reach)
     most = limit.max()
     left, right, bottom, top = x.min() - most, x.max() + most, y.min() - most, y.max() + most
-    counts, used = np.zeros(_BLOCK, np.int64), 0
+    counts, taken, used = np.zeros(_BLOCK, np.int32), np.empty(_BLOCK, np.int32), 0
     for wall in range(len(walls)):
         cx, cy, cos, sin = walls[wall, 0], walls[wall, 1], walls[wall, 2], walls[wall, 3]
         length, thickness = walls[wall, 4], walls[wall, 5]
         wide, high = abs(cos) * length + thickness, abs(sin) * length + thickness
         if cx + wide < left or cx - wide > right or cy + high < bottom or cy - high > top:
             continue
-        near = 0
         for i in range(_BLOCK):
             dx, dy = away_from_wall(x[i] - cx, y[i] - cy, cos, sin, length, thickness)
-            spare[i] = limit[i] * limit[i] - dx * dx - dy * dy
-            near += spare[i] > 0
-        for i in range(_BLOCK if near else 0):
-            if spare[i] > 0:
-                if counts[i] == used:
-                    slots[used] = 0
-                    slots[used, 0], slots[used, 2] = _FAR, 1
-                    used += 1
-                for column in range(6):
-                    slots[counts[i], column, i] = walls[wall, column]
-                counts[i] += 1
+            taken[i] = counts[i] if dx * dx + dy * dy < limit[i] * limit[i] else -1
+            counts[i] += taken[i] >= 0
+        deepest = -1
+        for i in range(_BLOCK):
+            deepest = max(deepest, taken[i])
+        if deepest == used:
+            slots[used] = 0
+            slots[used, 0], slots[used, 2] = _FAR, 1
+            used += 1
+        for slot in range(deepest + 1):
+            for column in range(6):
+                row, value = slots[slot, column], walls[wall, column]
+                for i in range(_BLOCK):
+                    row[i] = value if taken[i] == slot else row[i]
     return used
 
 
