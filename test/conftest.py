@@ -12,6 +12,7 @@ from capture_ros.files.logs import Log
 from capture_ros.nodes import ros_is_available
 from capture_ros.regions import fit_regions, save_regions
 from capture_ros.tasks import load_task
+from capture_ros.tasks.collect import collect
 
 TEST = Path(__file__).parent
 PUCK = TEST.parent / "examples/puck/task.yaml"
@@ -97,3 +98,20 @@ def new_stack(tmp_path):
 @pytest.fixture
 def stack(new_stack, marble_regions):
     return new_stack()
+
+
+@pytest.fixture(scope="session")
+def peg_regions():
+    """From a quarter of the demo's log, to keep the tests short."""
+    task = load_task("peg")
+    return fit_regions(task.system, collect(task, 8000, seed=4), np.random.default_rng(0))
+
+
+@pytest.fixture(scope="session")
+def peg_params(tmp_path_factory, peg_regions):
+    folder = tmp_path_factory.mktemp("peg")
+    save_regions(folder / "peg.npz", peg_regions)
+    (folder / "params.yaml").write_text(
+        f"region_server: {{ros__parameters: {{fitted: {folder / 'peg.npz'}}}}}"
+    )
+    return folder / "params.yaml"

@@ -7,6 +7,7 @@ from action_msgs.msg import GoalStatus
 from conftest import SMALL_MAZE
 from rclpy.action import ActionClient
 from ros_stack import NODES
+from sensor_msgs.msg import JointState
 from visualization_msgs.msg import Marker, MarkerArray
 
 from capture_ros import msg
@@ -123,3 +124,14 @@ def test_the_launch_file(stack):
     stack.run("launch", ["ros2", "launch", "capture_ros", "labyrinth.launch.py", *arguments])
     stack.until(lambda: regions and any(state.outcome == "success" for state in states))
     assert stack.query([0.03, 0, 0.02, 0, 0, 0], [0, 0]).ok
+
+
+def test_the_same_four_nodes_insert_the_peg(new_stack, peg_params):
+    stack = new_stack("peg")
+    states, joints = stack.watch(msg.State, "state"), stack.watch(JointState, "joint_states")
+    outlines = stack.watch(MarkerArray, "markers/regions")
+    stack.start(*NODES[1:], fitted=peg_params.with_name("peg.npz"))
+    stack.start("plant", lockstep=True)
+    stack.until(lambda: len(outlines) > 40 and any(state.outcome == "success" for state in states))
+    assert len(joints[-1].name) == 7 and joints[0].position != joints[5].position
+    assert len({one.ns for array in outlines for one in array.markers[1:]}) >= 3

@@ -1,0 +1,37 @@
+# The peg demo's nodes and their parameters. docs/ros.md describes them.
+/**:
+  ros__parameters:
+    task: peg
+
+/**/plant:
+  ros__parameters:
+    frame: map
+
+/**/predictor:
+  ros__parameters:
+    frame: map
+
+/**/region_server:
+  ros__parameters:
+    frame: map
+
+/**/planner:
+  ros__parameters:
+    samples: 256
+    horizon: 8
+    temperature: 0.05
+    noise: 0.35
+    discount: 0.8
+    pace: 0.01
+    patience: 0.5
+    margin: 0.002
+    weights:
+      progress: 1000.0
+      aim: 1.0
+      force: 0.5
+      effort: 1.0
+      capture: 0.3
+      one-step: 0.3
+      global: 0.3
+      uncalibrated: 0.3
+      margin: 0.3

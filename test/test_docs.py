@@ -1,0 +1,33 @@
+import re
+import subprocess
+import sys
+
+import pytest
+from conftest import TEST
+
+from capture_ros.demo.settings import NODE_SETTINGS
+from capture_ros.files.maze_file import Maze, read_maze
+from capture_ros.files.task_file import TaskFile
+
+DOCS = TEST.parent / "docs"
+
+
+def blocks(page, language):
+    return re.findall(f"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize(("page", "shown"), [("regions.md", "[ True False]"), ("planner.md", "True")])
+def test_python_examples_run(tmp_path, puck_files, page, shown):
+    (tmp_path / "examples").symlink_to(TEST.parent / "examples")
+    (tmp_path / "puck.npz").symlink_to(puck_files[1])
+    command = [sys.executable, "-c", *blocks(page, "python")]
+    assert shown in subprocess.check_output(command, text=True, cwd=tmp_path)
+
+
+def test_every_parameter_and_key_is_described(tmp_path):
+    for schema in NODE_SETTINGS.values():
+        for name, field in schema.model_fields.items():
+            assert f"| `{name}` | {field.description} |" in (DOCS / "ros.md").read_text()
+    assert all(f"`{key}" in (DOCS / "files.md").read_text() for key in TaskFile.model_fields)
+    (path := tmp_path / "maze.yaml").write_text(blocks("files.md", "yaml")[1])
+    assert read_maze(path).model_fields_set == set(Maze.model_fields)
