@@ -18,7 +18,7 @@ from capture_ros.tasks import Outcome
 from capture_ros.tasks.peg.parts import FORCE
 
 _TUNING_SEED, _TUNING_EPISODES, _TRIALS = 7, 20, 6
-_WEIGHTS = np.geomspace(0.03, 10, _TRIALS).round(2).tolist()
+_WEIGHTS = np.geomspace(0.1, 30, _TRIALS).round(2).tolist()
 
 
 def figures(recording: Recording) -> dict[str, Any]:

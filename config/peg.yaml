@@ -17,9 +17,9 @@
 
 /**/planner:
   ros__parameters:
-    samples: 256
-    horizon: 8
-    temperature: 0.05
+    samples: 128
+    horizon: 6
+    temperature: 0.2
     noise: 0.35
     discount: 0.8
     pace: 0.01
@@ -27,9 +27,9 @@
     margin: 0.002
     weights:
       progress: 1000.0
-      aim: 1.0
-      force: 0.5
-      effort: 1.0
+      aim: 3.0
+      force: 8.0
+      effort: 8.0
       capture: 0.3
       one-step: 0.3
       global: 0.3

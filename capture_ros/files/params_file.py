@@ -54,7 +54,7 @@ def read_params(paths: Sequence[Path], namespace: str = "") -> dict[str, dict[st
         node: {
             key: value
             for section, key, value in entries
-            if _applies(section, str(PurePosixPath("/", namespace, node)))
+            if value is not None and _applies(section, str(PurePosixPath("/", namespace, node)))
         }
         for node in names
         if "*" not in node

@@ -22,7 +22,7 @@ from capture_ros.tasks.peg.parts import (
 )
 from capture_ros.tasks.task import Task
 
-FORCE_LIMIT = 15.0  # N; rollouts pay for what they exceed it by
+FORCE_LIMIT = 10.0  # N; rollouts pay for what they exceed it by
 _CLEARANCE = 2 * (HOLE_RADIUS - PEG_RADIUS)
 _WEDGING_TILT = np.radians(2.5)  # about the relative clearance over steel's friction
 _ARRIVED = 0.001

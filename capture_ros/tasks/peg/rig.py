@@ -28,7 +28,7 @@ _IN_PLANE = [0, 2, 4]
 
 @cache
 def _panda_urdf(peg_radius: float) -> str:
-    """PyBullet's Panda with a peg for fingers. Only the peg collides, so the meshes are left out."""
+    """PyBullet's Panda with a peg for fingers. Only the peg collides, so it has no meshes."""
     path, world = Path(pybullet_data.getDataPath(), "franka_panda/panda.urdf"), World()
     body = world.loadURDF(str(path), useFixedBase=True)
     inertias = {
@@ -135,7 +135,7 @@ class Rig:
         return np.array([*self.tip[_IN_PLANE], *speeds, self.force])
 
     def run(self, offset: Array, disturbance: Array) -> None:
-        """One period with the target at `offset` (3,) from the pose, and a force (2,) on the tip."""
+        """One period with the target `offset` (3,) from the pose, and a force (2,) on the tip."""
         world, target, extra = self.world, np.zeros(6), np.zeros(6)
         target[_IN_PLANE], extra[[0, 2]] = self.tip[_IN_PLANE] + offset, disturbance
         self.force = 0.0

@@ -16,7 +16,7 @@ _MOST_TILT, _CLOSED = 1.0, 1e-8
 
 
 class PegSpace(Space):
-    """Poses [x, z, theta]: free, in one of four one-point contacts, in two-point contact, or seated.
+    """Poses [x, z, theta]: free, in a one-point or two-point contact, or seated.
 
     The two mirror-image points of `tip_on_rim` count as one.
     """
@@ -35,7 +35,7 @@ class PegSpace(Space):
 
 @kernel
 def locate_poses(poses: Array, touch: float, sink: float) -> tuple[Array, Array]:
-    """The kinds (n,) of `poses` (n, 3), and the nearest poses that close their gaps under `touch`."""
+    """The kinds (n,) of `poses` (n, 3), and the nearest poses with no gap under `touch`."""
     kinds, placed, found = np.zeros(len(poses), np.int64), poses.copy(), np.empty((3, 8))
     ease = np.array([1.0, 1.0, 1 / PEG_LENGTH**2])  # the inverse of the metric
     for i in range(len(poses)):

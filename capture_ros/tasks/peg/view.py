@@ -72,7 +72,7 @@ class PegView(View):
         return [
             Camera((0, 2), (-0.24, 0.33), 0.76, 0.8),
             Camera((0, 2), (0.0, 0.038), 0.08, 0.09),
-            Camera((0, 2), (state[0], state[1] + 0.002), 0.013, 0.018),
+            Camera((0, 2), (state[0], state[1] - 0.001), 0.018, 0.022),
         ]
 
     def region(self, region: Region) -> list[Shape]:
