@@ -16,7 +16,9 @@ def blocks(page, language):
     return re.findall(f"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize(("page", "shown"), [("regions.md", "[ True False]"), ("planner.md", "True")])
+@pytest.mark.parametrize(
+    ("page", "shown"), [("regions.md", "[ True False]"), ("planner.md", "True")]
+)
 def test_python_examples_run(tmp_path, puck_files, page, shown):
     (tmp_path / "examples").symlink_to(TEST.parent / "examples")
     (tmp_path / "puck.npz").symlink_to(puck_files[1])

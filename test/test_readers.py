@@ -100,7 +100,12 @@ def test_bad_task_files_name_the_key(tmp_path, old, new, complaint):
 
 
 def test_a_task_file_from_another_editor(tmp_path):
-    text = PUCK.read_text().replace("period", "Period").replace("1.0e-4", "1e-4").replace("\n  ", "\n\t")
+    text = (
+        PUCK.read_text()
+        .replace("period", "Period")
+        .replace("1.0e-4", "1e-4")
+        .replace("\n  ", "\n\t")
+    )
     (path := tmp_path / "task.yaml").write_text(text, "utf-8-sig", newline="\r\n")
     assert read_task_file(path) == read_task_file(PUCK)
 

@@ -6,7 +6,7 @@ import typer
 
 from capture_ros import __version__
 from capture_ros.cli import collect, demo, regions
-from capture_ros.interrupts import exit_cleanly
+from capture_ros.program import as_program
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo.demo)
@@ -31,5 +31,5 @@ def _options(
 
 def main() -> None:
     """Run the command line."""
-    with exit_cleanly("capture", interrupted_status=130) as interrupts:
+    with as_program("capture", interrupted_status=130) as interrupts:
         app(prog_name="capture", obj=interrupts)

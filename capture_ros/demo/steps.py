@@ -57,7 +57,8 @@ class Pilot:
         self._planner = Planner(predictor, mission.problem, settings, settings.method)
         self._seed = settings.seed
         self._last: tuple[Observation, Plan] | None = None
-        self.plan(_rehearsal(predictor))
+        for step in range(2):
+            self.plan(_rehearsal(predictor)._replace(step=step))
         self._last = None
 
     def plan(self, now: Observation) -> Plan:

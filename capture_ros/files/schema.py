@@ -60,7 +60,9 @@ class _Loader(yaml.SafeLoader):
 def read_yaml(path: Path) -> dict[str, Any]:
     """The mapping that a YAML file holds."""
     try:
-        document = yaml.load(read_text(path).replace("\N{NO-BREAK SPACE}", " ").expandtabs(2), _Loader)
+        document = yaml.load(
+            read_text(path).replace("\N{NO-BREAK SPACE}", " ").expandtabs(2), _Loader
+        )
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}") from error

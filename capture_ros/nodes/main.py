@@ -3,12 +3,12 @@
 import sys
 from importlib import import_module
 
-from capture_ros.interrupts import exit_cleanly
+from capture_ros.program import as_program
 
 
 def main(name: str) -> None:
     """Run the node `name`, with the ROS arguments of the command line, until a signal ends it."""
-    with exit_cleanly(name, interrupted_status=0) as interrupts:
+    with as_program(name, interrupted_status=0) as interrupts:
         import numba
 
         from capture_ros.nodes.spinning import ros_executor

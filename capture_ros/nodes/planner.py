@@ -5,7 +5,7 @@ from typing import Any
 
 from capture_ros import msg
 from capture_ros.demo.settings import PilotSettings
-from capture_ros.demo.steps import Observation, Pilot
+from capture_ros.demo.steps import Pilot
 from capture_ros.nodes import convert
 from capture_ros.nodes.base import LATCHED, QUEUE, StackNode
 from capture_ros.nodes.goals import GoalServer
@@ -23,12 +23,15 @@ class PlannerNode(StackNode[PilotSettings]):
         self._predictor: RegionPredictor | None = None
         self._pilot: Pilot | None = None
         self._mission = self.task.mission() if self.settings.autostart else None
+        self._safe = False
         self._view = self.task.view()
         self._commands = self.create_publisher(msg.Command, "command", QUEUE)
         self._markers = MarkerTopic(self, "plan")
         self._goals = GoalServer(self, self._follow)
         self.listen(msg.Calibration, "calibration", self._on_calibration, LATCHED)
-        self.listen(msg.State, "state", self._on_state)
+        # Only the newest state is worth a plan, but a goal may end in any of them.
+        self.listen(msg.State, "state", self._on_state, 1)
+        self.listen(msg.State, "state", self._on_every_state)
 
     def _on_calibration(self, message: msg.Calibration) -> None:
         self._predictor = convert.calibrated(message, self.task.system)
@@ -40,15 +43,15 @@ class PlannerNode(StackNode[PilotSettings]):
         if mission and self._predictor:
             self._pilot = Pilot(self._predictor, mission, self.settings)
 
+    def _on_every_state(self, message: msg.State) -> None:
+        self._goals.observe(convert.observation(message, self.task.spec), self._safe)
+
     def _on_state(self, message: msg.State) -> None:
         began, now = time.perf_counter(), convert.observation(message, self.task.spec)
-        safe = self._command(now, began) if now.outcome == Outcome.RUNNING else True
-        self._goals.observe(now, safe)
-
-    def _command(self, now: Observation, began: float) -> bool:
-        if self._pilot is None:
-            return False
+        if self._pilot is None or now.outcome != Outcome.RUNNING:
+            return
         plan = self._pilot.plan(now)
+        self._safe = plan.safe
         command = convert.command_message(self.header(), now, plan)
         command.work_ms = 1e3 * (time.perf_counter() - began)
         self._commands.publish(command)
@@ -57,4 +60,3 @@ class PlannerNode(StackNode[PilotSettings]):
             self.get_logger().warning(
                 "No safe plan; taking the safe action", throttle_duration_sec=1
             )
-        return plan.safe

@@ -1,6 +1,10 @@
-"""Ending a program cleanly on bad input, SIGINT and SIGTERM. This module imports nothing slow."""
+"""How the command and the nodes start, and how they end on bad input, SIGINT and SIGTERM.
+
+This module imports nothing slow.
+"""
 
 import logging
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -40,10 +44,13 @@ class Interrupts:
 
 
 @contextmanager
-def exit_cleanly(program: str, interrupted_status: int) -> Iterator[Interrupts]:
+def as_program(program: str, interrupted_status: int) -> Iterator[Interrupts]:
     """Log to stderr, and show no traceback for a signal or for bad input, whose status is 2."""
     logging.basicConfig(format="%(message)s")
     logging.getLogger("capture_ros").setLevel(logging.INFO)
+    # Threads that wait by spinning make a plan ten times as slow once the cores are shared.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     interrupts = Interrupts()
     try:
         yield interrupts
