@@ -13,13 +13,13 @@ from capture_ros.tasks.peg.parts import HOLE_DEPTH, PUSH_LIMIT, THETA, X, Z
 class Script(NamedTuple):
     """Line up over the hole, come down slowly with a slight `tilt`, then straighten and press."""
 
-    gain: float = 1.5
-    turn_gain: float = 3.0
-    lead: float = 0.05  # s of damping
-    aligned: float = 0.002  # m from the axis at which to come down
-    tilt: float = 0.03
-    touch: float = 0.008  # m of target offset, and so force, on the way down
-    press: float = 0.02  # the same, once the tip is in
+    gain: float = 2.0343
+    turn_gain: float = 2.667
+    lead: float = 0.0516  # s of damping
+    aligned: float = 0.0047  # m from the axis at which to come down
+    tilt: float = 0.0492
+    touch: float = 0.0077  # m of target offset, and so force, on the way down
+    press: float = 0.0067  # the same, once the tip is in
 
     def action(self, state: np.ndarray) -> np.ndarray:
         """The target's offset."""

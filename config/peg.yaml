@@ -30,8 +30,8 @@
       aim: 3.0
       force: 8.0
       effort: 8.0
-      capture: 0.3
-      one-step: 0.3
-      global: 0.3
-      uncalibrated: 0.3
-      margin: 0.3
+      capture: 0.1
+      one-step: 0.1
+      global: 0.98
+      uncalibrated: 0.1
+      margin: 0.1

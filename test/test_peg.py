@@ -101,7 +101,6 @@ def test_the_indexer_agrees_with_pybullets_contact_points(peg, rng, monkeypatch)
     for _ in range(80):
         plant.explore(rng)
     totals = {kind: sum(n for (theirs, _), n in pairs.items() if theirs == kind) for kind in KINDS}
-    print(pairs)
     assert all(pairs[kind, kind] >= max(5, 0.7 * totals[kind]) for kind in KINDS), pairs
     assert sum(pairs[kind, kind] for kind in KINDS) > 0.9 * pairs.total(), pairs
 

@@ -107,3 +107,8 @@ def test_a_description_rebuilds_the_space(space, rng):
     points = rng.uniform(-0.01, 0.13, (5000, 2))
     rebuilt = space_from_description(json.loads(json.dumps(space.describe())))
     assert np.array_equal(rebuilt.locate(points).kinds, space.locate(points).kinds)
+
+
+def test_a_corner_with_a_threshold_of_zero_is_drawn():
+    region = Region(BOX, np.zeros((4, 2)), np.ones(2), np.zeros(2, bool), 2, np.zeros(3))
+    assert list(region_shapes(region, (np.zeros(2), np.ones(2)))) == ["corner"]

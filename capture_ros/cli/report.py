@@ -46,7 +46,10 @@ def plot_regions(
     for name, column in zip(system.spec.configuration, medians.T, strict=True):
         label = name if np.isfinite(column).all() else f"{name} (unbounded)"
         right.plot(np.arange(1, steps + 1), column, "o-", label=label)
-    right.set(title="Median width of a region", ylim=(0, None))
+    right.set(
+        title="Median width of a region",
+        ylim=(0, 1.1 * medians[np.isfinite(medians)].max(initial=1e-9)),
+    )
     for axes in (left, right):
         axes.set(xlabel="Steps ahead", xticks=np.arange(1, steps + 1))
         axes.legend()

@@ -1,5 +1,6 @@
 """The work of one control step, as the nodes and the loop without ROS 2 both do it."""
 
+import gc
 from typing import NamedTuple
 
 import numpy as np
@@ -60,6 +61,7 @@ class Pilot:
         for step in range(2):
             self.plan(_rehearsal(predictor)._replace(step=step))
         self._last = None
+        gc.freeze()  # loading the kernels left many objects, and scanning them would stall a step
 
     def plan(self, now: Observation) -> Plan:
         """The plan for this step. A repeated observation gets the same plan again."""
@@ -100,4 +102,5 @@ def warm_up(predictor: RegionPredictor) -> None:
     """Load the kernels that regions need."""
     now = _rehearsal(predictor)
     forecast = forecast_plan(predictor, now, predictor.calibration.probes["actions"][:, :, 0], 0)
-    regions_of(predictor, forecast)[0].contains(now.state[predictor.system.axes])
+    region = regions_of(predictor, forecast)[0]
+    region.contains(region.particles), region.bounds()

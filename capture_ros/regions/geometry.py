@@ -22,11 +22,13 @@ def region_shapes(region: Region, view: tuple[Array, Array]) -> dict[str, shapel
     for kind, (name, stratum) in enumerate(zip(region.space.kinds, strata, strict=True)):
         lower, upper = region.reach(kind)
         lower, upper = np.maximum(lower, view[0]), np.minimum(upper, view[1])
-        if stratum.is_empty or (lower >= upper).any():
+        if stratum.is_empty:
             continue
         if shapely.get_dimensions(stratum) == 0:
             points = shapely.get_coordinates(stratum)
             part = shapely.MultiPoint(points[region.contains(points)])
+        elif (lower >= upper).any():
+            continue
         else:
             part = shapely.clip_by_rect(stratum, *(lower - 1e-9), *(upper + 1e-9))
             if not part.is_empty and np.isfinite(region.thresholds[kind]):

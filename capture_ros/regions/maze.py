@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import shapely
 
-from capture_ros.arrays import Array
+from capture_ros.arrays import Array, kernel
 from capture_ros.files.maze_file import Maze
 from capture_ros.regions.space import INFEASIBLE, Located, Space
 from capture_ros.regions.walls import CORNER, FREE, locate_ball, wall_table
+
+_CORNERS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]], dtype=bool)[:, None]
 
 
 class MazeSpace(Space):
@@ -52,35 +54,48 @@ class MazeSpace(Space):
         return self.strata
 
     @cached_property
-    def _pieces(self) -> list[shapely.STRtree]:
-        """For each kind, an index of the sides or points that bound it."""
+    def _pieces(self) -> list[Array]:
+        """For each kind, the boxes (p, 4) around the sides or points that bound it."""
         rings = map(shapely.get_coordinates, shapely.get_parts(self.strata[1]))
-        sides = np.concatenate([np.stack([ring[:-1], ring[1:]], axis=1) for ring in rings])
-        boundary = shapely.STRtree(shapely.linestrings(sides))
-        return [boundary, boundary, shapely.STRtree(shapely.get_parts(self.strata[CORNER]))]
+        ends = np.concatenate([np.stack([ring[:-1], ring[1:]]) for ring in rings], axis=1)
+        lower, upper = ends.min(axis=0), ends.max(axis=0)
+        # A slanted side may stand for an arc, which lies a little beyond it.
+        slanted = (upper - lower > 1e-12).all(axis=1, keepdims=True)
+        pad = np.where(slanted, 4e-4 * self.maze.ball_radius, 1e-12)
+        sides = np.hstack([lower - pad, upper + pad])
+        corners = shapely.get_coordinates(self.strata[CORNER])
+        return [sides, sides, np.hstack([corners - 1e-9, corners + 1e-9])]
 
     def clip(self, kind: int, lower: Array, upper: Array) -> tuple[Array, Array]:
         """Enclose the boundary pieces that cross each box, and the box's own free corners."""
-        limit = np.array(self.maze.size)
-        lower, upper = np.clip(lower, 0, limit), np.clip(upper, 0, limit)
-        slack = 4e-4 * self.maze.ball_radius
-        boxes = shapely.box(*(lower - slack).T, *(upper + slack).T)
-        rows, found = self._pieces[kind].query(boxes)
-        extents = shapely.bounds(self._pieces[kind].geometries[found])
-        # Only a slanted piece stands for an arc, which may lie a little beyond it.
-        pad = slack * (extents[:, 2:] - extents[:, :2] > 1e-12).all(axis=1, keepdims=True)
-        least, most = np.full_like(lower, np.inf), np.full_like(upper, -np.inf)
-        np.minimum.at(least, rows, extents[:, :2] - pad)
-        np.maximum.at(most, rows, extents[:, 2:] + pad)
+        lower, upper = np.maximum(lower, 0), np.minimum(upper, self.maze.size)
+        least, most = _enclose_overlaps(self._pieces[kind], lower, upper)
         if kind == FREE:
-            for pick in ((True, True), (True, False), (False, True), (False, False)):
-                corner = np.where(pick, lower, upper)
-                free = self.locate(corner).kinds[:, None] == FREE
-                least = np.where(free, np.minimum(least, corner), least)
-                most = np.where(free, np.maximum(most, corner), most)
+            corners = np.where(_CORNERS, lower, upper)
+            free = self.locate(corners.reshape(-1, 2)).kinds.reshape(4, -1, 1) == FREE
+            least = np.minimum(least, np.where(free, corners, np.inf).min(axis=0))
+            most = np.maximum(most, np.where(free, corners, -np.inf).max(axis=0))
         return np.maximum(least, lower), np.minimum(most, upper)
 
     def describe(self) -> dict[str, Any]:
         """The whole maze."""
         maze = self.maze.model_dump(mode="json")
         return {"type": "maze", "maze": maze, "tolerance": self.tolerance}
+
+
+@kernel
+def _enclose_overlaps(pieces: Array, lower: Array, upper: Array) -> tuple[Array, Array]:
+    least, most = np.full(lower.shape, np.inf), np.full(upper.shape, -np.inf)
+    for i in range(len(lower)):
+        for p in range(len(pieces)):
+            left, bottom, right, top = pieces[p, 0], pieces[p, 1], pieces[p, 2], pieces[p, 3]
+            if (
+                left > upper[i, 0]
+                or right < lower[i, 0]
+                or bottom > upper[i, 1]
+                or top < lower[i, 1]
+            ):
+                continue
+            least[i, 0], least[i, 1] = min(least[i, 0], left), min(least[i, 1], bottom)
+            most[i, 0], most[i, 1] = max(most[i, 0], right), max(most[i, 1], top)
+    return least, most

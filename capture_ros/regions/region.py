@@ -58,7 +58,7 @@ class Region:
 
 
 def reach_boxes(particles: Array, radii: Array, is_angle: Array, k: int) -> tuple[Array, Array]:
-    """Boxes (n, c) around the points within `radii` (n, c) of k of `particles` (n, L, c).
+    """Boxes (…, n, c) around the points within `radii` (…, n, c) of k of `particles` (n, L, c).
 
     An angle's interval stays in one piece, so it may pass ±π.
     """
@@ -76,9 +76,7 @@ def bounding_boxes(
     space: Space, particles: Array, scale: Array, is_angle: Array, k: int, thresholds: Array
 ) -> tuple[Array, Array]:
     """Boxes (n, c) around the regions with `thresholds` (n, kinds); NaN where one is empty."""
-    boxes = [
-        space.clip(kind, *reach_boxes(particles, limits[:, None] * scale, is_angle, k))
-        for kind, limits in enumerate(thresholds.T)
-    ]
+    reaches = reach_boxes(particles, thresholds.T[:, :, None] * scale, is_angle, k)
+    boxes = [space.clip(kind, *box) for kind, box in enumerate(zip(*reaches, strict=True))]
     lower, upper = enclose(*np.array(boxes).swapaxes(0, 1))
     return np.where(lower > upper, np.nan, lower), np.where(lower > upper, np.nan, upper)
