@@ -17,7 +17,7 @@ from capture_ros.planning import Planner
 from capture_ros.tasks.labyrinth.board import TILT_LIMIT
 
 Moment = tuple[np.ndarray, np.ndarray]  # a state, and the action before it
-_ROUNDS, _MOMENTS, _AGREEMENT = 5, 30, 0.98
+_ROUNDS, _MOMENTS, _AGREEMENT = 15, 30, 0.98
 
 
 def peer_for(marble: TorchMarble, compiled: bool) -> MPPI:
@@ -52,9 +52,10 @@ def agreement(planner: Planner, marble: TorchMarble, peer: MPPI, moments: list[M
 
 
 def milliseconds(plan: Callable[[int], object]) -> list[float]:
-    """The time of a plan from each moment, after the last contender's threads have gone idle."""
-    time.sleep(0.3)
-    plan(0)
+    """The time of a plan from each moment, after an equal time of warming up."""
+    warm = time.perf_counter() + 0.3
+    while time.perf_counter() < warm:
+        plan(0)
     times = []
     for index in range(_MOMENTS):
         began = time.perf_counter()

@@ -178,7 +178,7 @@ def _scales(particles: Array, path: Array, axes: Array, is_angle: Array, floor: 
     out = np.empty((len(particles), len(axes), particles.shape[3]), particles.dtype)
     for step in prange(len(particles)):
         for axis in range(len(axes)):
-            state, least = axes[axis], floor[min(np.int64(step), len(floor) - 1), axis]
+            state, least = axes[axis], floor[min(int(np.int64(step)), len(floor) - 1), axis]
             mean = path[step + 1, state]
             _spread(particles[step, state], mean, is_angle[state], least, out[step, axis])
     return out

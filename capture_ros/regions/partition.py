@@ -84,7 +84,7 @@ def _descend(features: Array, roots: Array, feature: Array, cut: Array, children
     steps, _, samples = features.shape
     groups = np.empty((steps, samples), np.int64)
     for step in prange(steps):
-        root, nodes = roots[min(np.int64(step), len(roots) - 1)], groups[step]
+        root, nodes = roots[min(int(np.int64(step)), len(roots) - 1)], groups[step]
         nodes[:] = root
         # Children follow their parent, so one sweep over the tree moves every sample to its
         # leaf. Unlike a walk for each sample, this vectorises.

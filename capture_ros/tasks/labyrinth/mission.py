@@ -1,6 +1,7 @@
 """Steering the marble to a goal."""
 
 import math
+from functools import cache
 
 import numpy as np
 import shapely
@@ -44,13 +45,7 @@ class Tilts(RateTargets):
 
     def correct(self, error: Array, steps: int) -> Array:
         """The tilts with which a PD controller would bring a free marble back to the plan."""
-        offset, drift, tilts = error[POSITION], error[VELOCITY], np.zeros((steps, 2))
-        for step in range(steps):
-            pull = -_STIFFNESS * offset - _DAMPING * drift
-            tilts[step] = pull / GRAVITY
-            drift = drift + pull * self._period
-            offset = offset + drift * self._period
-        return tilts
+        return _recovery(steps, self._period) @ np.array([error[POSITION], error[VELOCITY]])
 
 
 class LabyrinthMission(Mission):
@@ -98,6 +93,18 @@ class LabyrinthMission(Mission):
         path = rollouts.forecast.path
         clear = rollouts.steps_clear(self.keep_off(path[0, POSITION, 0]))
         return _mean_gain(path, clear, self.route.grid, self.route.cell)
+
+
+@cache
+def _recovery(steps: int, period: float) -> Array:
+    """The PD controller's tilts (T, 2) after a unit error in position, and in velocity."""
+    (offset, drift), tilts = np.eye(2), np.zeros((steps, 2))
+    for step in range(steps):
+        pull = -_STIFFNESS * offset - _DAMPING * drift
+        tilts[step] = pull / GRAVITY
+        drift = drift + pull * period
+        offset = offset + drift * period
+    return tilts
 
 
 def speed(rollouts: Rollouts) -> Array:

@@ -14,7 +14,8 @@ from capture_ros.tasks.labyrinth.board import GRAVITY, RATE_LIMIT, TILT_LIMIT
 
 SUBSTEPS = 4
 _BLOCK = 64
-_LOUDEST = 4  # standard deviations in a noise pattern
+_STEEPEST = 2**0.5 * TILT_LIMIT
+_LOUDEST = 3  # standard deviations in a noise pattern
 _X, _VX, _Y, _VY, _DX, _DY = range(6)  # a particle's rows; the last two are a substep's motion
 _ZERO, _HALF, _ONE, _TINY = np.float32(0), np.float32(0.5), np.float32(1), np.float32(1e-12)
 _FAR = np.float32(1e3)
@@ -137,7 +138,7 @@ def _roll_block(
     count = pattern.shape[2]
     width = min(_BLOCK, starts.shape[1] - first)
     pull, dt = rolling * np.float32(GRAVITY), period / np.float32(SUBSTEPS)
-    strongest = np.float32(1.5) * (pull * np.float32(TILT_LIMIT) + noise * np.float32(_LOUDEST))
+    strongest = pull * np.float32(_STEEPEST) + noise * np.float32(_LOUDEST)
     reach, fastest = radius + _HALF * strongest * period * period, np.float32(RATE_LIMIT)
     cloud = np.empty((6, count, _BLOCK), np.float32)
     motors = np.zeros((4, 2, _BLOCK), np.float32)
