@@ -8,6 +8,7 @@ from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
 from capture_ros.files.task_file import TaskFile
 from capture_ros.regions import BoxSpace, FunctionModel, System, check_coverage, fit_regions
+from capture_ros.regions.storage import decode_regions, encode_regions
 from capture_ros.regions.windows import Windows, split
 from capture_ros.tasks import load_task
 
@@ -85,7 +86,8 @@ def test_a_kind_never_seen_is_unbounded_and_the_others_are_not(puck, puck_log, r
 
 @pytest.mark.parametrize("steps", [1, 5])
 def test_too_little_data_is_unbounded(rng, steps):
-    predictor = fit_regions(walk(), log := walk_log(rng, 1, steps), rng, steps=2)
+    fitted = fit_regions(walk(), log := walk_log(rng, 1, steps), rng, steps=2)
+    predictor = decode_regions(encode_regions(fitted), walk(), "memory")
     assert np.ravel(predictor.region(log.states[0], [], rng).bounds()).tolist() == [-np.inf, np.inf]
     coverage = check_coverage(predictor, log, rng)
     assert (coverage.overall.share, coverage.unbounded) == (1, {"free": steps})

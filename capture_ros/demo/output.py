@@ -62,7 +62,8 @@ class _Film:
     def picture(self) -> Image.Image:
         """The whole path with regions along it, at the moment whose regions have the most kinds."""
         drawn = {step: self.regions(step) for step in range(0, self.last + 1, 1 + self.last // 60)}
-        richest = max(drawn, key=lambda step: len({shape.name for shape in drawn[step]}))
+        midway_first = sorted(drawn, key=lambda step: abs(2 * step - self.last))
+        richest = max(midway_first, key=lambda step: len({shape.name for shape in drawn[step]}))
         trail = self._view.path("path", self._states, TRAIL)
         return self.frame(richest, 640, [*chain(*drawn.values()), trail])
 
