@@ -81,6 +81,13 @@ def test_the_mean_of_two_ways_round_a_pit_does_not_cross_it(puck_regions, rng):
         assert np.linalg.norm(plan.path[:, :2] - PIT.centres, axis=1).min() > PIT.radius
 
 
+def test_a_clear_plan_is_taken_even_where_crossing_costs_less(puck_regions, rng):
+    free = {"failure": 0, "capture": 0}
+    plan = planner(puck_regions, hazards=[PIT], weights=free).plan([0.3, 0.3, 0.4, 0], rng)
+    assert plan.safe
+    assert np.linalg.norm(plan.path[:, :2] - PIT.centres, axis=1).min() > PIT.radius - 0.005
+
+
 def test_a_fast_rollout_cannot_jump_a_pit(puck_regions, rng):
     mppi = planner(puck_regions, hazards=[Discs([[0.325, 0.3]], 0.01)])
     still = np.zeros((15, 2, 1), np.float32)

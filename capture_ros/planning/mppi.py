@@ -18,7 +18,7 @@ from capture_ros.regions.system import checked
 
 _TIME_SCALES = (12, 5, 2)  # steps between the knots of each layer of noise
 _AMPLITUDES = (0.15, 1.5)  # the range of the samples' own multiples of the noise
-_MOST_CORRECTION = 1.3
+_MOST_CORRECTION = 1.3  # samples take random multiples of the correction, up to this
 _MOST_IMPATIENT = 5  # multiples of the patience
 _TEMPERATURES = np.array([[1.0], [0.25], [4.0]], dtype=np.float32)
 
@@ -98,14 +98,15 @@ class Planner:
         rollouts, costs = self.evaluate(state, last, samples, rng)
         totals = weights @ costs
         usable = np.isfinite(totals)
-        safe = bool((usable & (rollouts.steps_clear() == len(rest))).any())
+        clear = usable & (rollouts.steps_clear() == len(rest))
+        safe = bool(clear.any())
         candidates = rest[:, :, None]
         if safe:
             totals = np.where(usable, totals, np.inf)
             excess = (totals - totals.min()) / self.settings.temperature
             shares = np.exp(-np.minimum(excess / _TEMPERATURES, 60)).astype(np.float32)
             means = samples @ (shares / shares.sum(axis=1, keepdims=True)).T
-            candidates = np.dstack([means, samples[:, :, totals.argmin()]])
+            candidates = np.dstack([means, samples[:, :, np.where(clear, totals, np.inf).argmin()]])
         # The mean of two good plans may cross a hazard, so the means must earn their place.
         rollouts, costs = self.evaluate(state, last, np.ascontiguousarray(candidates), rng)
         totals = np.nan_to_num(weights @ costs, nan=np.inf)
