@@ -1,21 +1,21 @@
-"""Array types, angle wrapping and the compiler settings that every kernel shares."""
+"""Array types, checks, angle wrapping, and the compiler settings that every kernel shares."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from capture_ros.errors import InputError
 
 Array = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+LARGEST = 1e15  # squares of anything larger overflow the single-precision kernels
 
-# Fast arithmetic, less the assumption that nothing is infinite: unbounded regions are.
-_OPTIONS = {
-    "cache": True,
-    "error_model": "numpy",
-    "fastmath": {"contract", "reassoc", "arcp", "nsz", "afn"},
-}
+# With any looser arithmetic, a kernel rounds differently when just compiled than when loaded from
+# the cache, and a seed's first run would differ from its later ones.
+_OPTIONS = {"cache": True, "error_model": "numpy", "fastmath": {"nsz"}}
 
 
 def kernel(function: _Function) -> _Function:
@@ -33,3 +33,17 @@ def wrap(differences: Array, is_angle: Array) -> Array:
     if not is_angle.any():
         return differences
     return np.where(is_angle, (differences + np.pi) % (2 * np.pi) - np.pi, differences)
+
+
+def checked(values: ArrayLike, names: tuple[str, ...], label: str) -> Array:
+    """`values` as finite floats, whose last axis has an entry for each of `names`."""
+    array = np.atleast_1d(np.asarray(values, dtype=np.float64))
+    if array.shape[-1] != len(names):
+        raise InputError(f"{label} has {array.shape[-1]} values; give {len(names)}: {list(names)}")
+    good = np.abs(array) < LARGEST
+    if not good.all():
+        place = tuple(np.argwhere(~good)[0])
+        raise InputError(
+            f"{label}: {names[place[-1]]} is {array[place]}; give a finite number under 1e15"
+        )
+    return array

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from capture_ros.arrays import checked
 from capture_ros.files.tables import read_table
 from capture_ros.regions import RegionPredictor
 from capture_ros.regions.coverage import kind_names
-from capture_ros.regions.system import checked
 from capture_ros.regions.windows import CHUNK
 
 

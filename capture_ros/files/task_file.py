@@ -1,8 +1,11 @@
 """Task files: one YAML description of a robot."""
 
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from capture_ros.files.schema import Finite, NonNegative, Positive, Schema, read_yaml, validate
@@ -55,6 +58,7 @@ class TaskFile(Schema):
     state: tuple[Name, ...] = Field(min_length=1)
     action: tuple[Name, ...] = ()
     angles: tuple[Name, ...] = ()
+    quaternions: tuple[tuple[Name, Name, Name, Name], ...] = ()
     period: Positive
 
     configuration: tuple[Name, ...] = ()
@@ -69,9 +73,22 @@ class TaskFile(Schema):
 
     rollout: Name | None = None
     starts: dict[Name, tuple[Finite, Finite]] = Field(default_factory=dict)
+    start_shape: Literal["box", "ellipsoid"] = "box"
+    budget: int = Field(default=1000, ge=1)
     success: Name | None = None
     failure: Name | None = None
     horizon: Positive | None = None
+
+    @cached_property
+    def is_angle(self) -> NDArray[np.bool_]:
+        """Whether each state (d,) wraps at ±π."""
+        return np.isin(self.state, self.angles)
+
+    @cached_property
+    def quaternion_axes(self) -> NDArray[np.int64]:
+        """Where each quaternion's names stand in the state: (quaternions, 4)."""
+        axes = [self.state.index(name) for group in self.quaternions for name in group]
+        return np.array(axes, np.int64).reshape(-1, 4)
 
     @field_validator("space", mode="before")
     @classmethod
@@ -81,7 +98,8 @@ class TaskFile(Schema):
     @model_validator(mode="after")
     def _names_agree(self) -> "TaskFile":
         columns = [name.lower() for name in ("episode", "t", *self.state, *self.action)]
-        for names in (columns, self.configuration):
+        turning = [*self.angles, *(name for group in self.quaternions for name in group)]
+        for names in (columns, self.configuration, turning):
             for name in names:
                 if names.count(name) > 1:
                     raise ValueError(
@@ -90,6 +108,7 @@ class TaskFile(Schema):
                     )
         subsets = {
             "angles": (self.angles, self.state),
+            "quaternions": (turning, self.state),
             "configuration": (self.configuration, self.state),
             "starts": (self.starts, self.state),
             "space.bounds": (self.space.bounds, self.configuration),
@@ -99,6 +118,9 @@ class TaskFile(Schema):
             for name in given:
                 if name not in known:
                     raise ValueError(f"{key}: '{name}' is not one of {list(known)}")
+        for name, (lower, upper) in self.starts.items():
+            if lower > upper:
+                raise ValueError(f"starts.{name} is {[lower, upper]}; give [lower, upper]")
         if self.regions.scale and len(self.regions.scale) < len(self.configuration):
             raise ValueError(f"regions.scale: give a length for each of {list(self.configuration)}")
         if self.space.maze and len(self.configuration) != 2:

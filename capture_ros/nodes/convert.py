@@ -16,7 +16,7 @@ from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker
 
 from capture_ros import msg
-from capture_ros.arrays import Array
+from capture_ros.arrays import Array, checked
 from capture_ros.demo.steps import Observation
 from capture_ros.errors import InputError
 from capture_ros.files.task_file import TaskFile
@@ -25,7 +25,6 @@ from capture_ros.regions import Region, RegionPredictor, Space, System
 from capture_ros.regions.described import space_from_description
 from capture_ros.regions.forecast import Forecast
 from capture_ros.regions.storage import decode_regions, encode_regions
-from capture_ros.regions.system import checked
 from capture_ros.tasks import Outcome
 from capture_ros.tasks.shapes import Shape
 

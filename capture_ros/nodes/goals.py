@@ -9,10 +9,10 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.task import Future
 
 from capture_ros.action import ReachGoal
+from capture_ros.arrays import checked
 from capture_ros.demo.steps import Observation
 from capture_ros.errors import InputError
 from capture_ros.nodes.base import STEADY, StackNode
-from capture_ros.regions.system import checked
 from capture_ros.tasks import Mission, Outcome
 
 _CANCEL_CHECK = 0.1  # seconds

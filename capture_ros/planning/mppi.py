@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from capture_ros.arrays import Array
+from capture_ros.arrays import Array, checked
 from capture_ros.errors import InputError
 from capture_ros.planning.methods import METHODS, method_named
 from capture_ros.planning.problem import Problem, Rollouts
@@ -14,7 +14,6 @@ from capture_ros.planning.settings import PlannerSettings
 from capture_ros.regions.batch import RegionBatch
 from capture_ros.regions.model import Inputs
 from capture_ros.regions.predictor import RegionPredictor
-from capture_ros.regions.system import checked
 
 _TIME_SCALES = (12, 5, 2)  # steps between the knots of each layer of noise
 _AMPLITUDES = (0.15, 1.5)  # the range of the samples' own multiples of the noise

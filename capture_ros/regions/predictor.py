@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from capture_ros.arrays import checked
 from capture_ros.errors import InputError
 from capture_ros.regions.batch import RegionBatch
 from capture_ros.regions.calibration import Calibration
@@ -12,7 +13,7 @@ from capture_ros.regions.forecast import Forecast
 from capture_ros.regions.model import Inputs
 from capture_ros.regions.region import Region
 from capture_ros.regions.space import INFEASIBLE
-from capture_ros.regions.system import System, checked
+from capture_ros.regions.system import System
 
 
 class RegionPredictor:

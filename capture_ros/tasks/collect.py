@@ -5,11 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from capture_ros.arrays import Array
+from capture_ros.arrays import Array, checked
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
 from capture_ros.parallel import in_parallel
-from capture_ros.regions.system import checked
 from capture_ros.tasks.task import Task, load_task
 
 _BATCH = 2000  # steps from one seed, so that the log does not depend on the number of workers
