@@ -29,7 +29,7 @@ install(DIRECTORY capture_ros/ DESTINATION "${module}"
 install(DIRECTORY config DESTINATION "${module}")
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN "__pycache__" EXCLUDE)
 
-foreach(node plant predictor region_server planner)
+foreach(node plant predictor region_server planner roa_verifier trajectory_checker navigator)
   configure_file(resource/node.in "programs/${node}" @ONLY)
   install(PROGRAMS "${PROJECT_BINARY_DIR}/programs/${node}" DESTINATION lib/${PROJECT_NAME})
 endforeach()

@@ -1,9 +1,11 @@
 """What the benchmarks share."""
 
 import argparse
+import atexit
 import json
 import platform
 import re
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from rich.table import Table
 
 from capture_ros.demo.settings import StackSettings
 from capture_ros.files.params_file import CONFIG
+from capture_ros.parallel import on_cluster
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -20,7 +23,15 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     result = argparse.ArgumentParser(description=description)
     result.add_argument("--json", action="store_true", help="print one JSON object")
     result.add_argument("--seed", type=int, default=1000)
+    result.add_argument("--cluster", type=_join, metavar="ADDRESS", help="a Dask scheduler")
     return result
+
+
+def _join(address: str) -> str:
+    """Send jobs there until the program ends."""
+    (cluster := ExitStack()).enter_context(on_cluster(address))
+    atexit.register(cluster.close)
+    return address
 
 
 def demo_settings(demo: str, **overrides: Any) -> StackSettings:
@@ -29,22 +40,23 @@ def demo_settings(demo: str, **overrides: Any) -> StackSettings:
 
 
 def report(result: dict[str, Any], as_json: bool) -> None:
-    """Print a result, whose `rows` make a table, with the hardware that measured it."""
+    """Print a result, whose lists of rows make tables, with the hardware that measured it."""
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     result["hardware"] = f"{model[1] if model else platform.machine()}, {cpu_count()} cores"
     if as_json:
         print(json.dumps(result))
         return
-    table = Table(*result["rows"][0])
-    for row in result["rows"]:
-        table.add_row(*map(_text, row.values()))
-    Console(width=160).print(table)
     for key, value in result.items():
-        if key != "rows":
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            table = Table(*value[0], title=None if key == "rows" else key)
+            for row in value:
+                table.add_row(*map(_text, row.values()))
+            Console(width=200).print(table)
+        else:
             print(f"{key}: {_text(value)}")
 
 
 def _text(value: Any) -> str:
     if isinstance(value, tuple):
         return " to ".join(map(_text, value))
-    return f"{value:.3g}" if isinstance(value, float) else str(value)
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

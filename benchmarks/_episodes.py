@@ -5,7 +5,7 @@ from typing import Any
 
 from capture_ros.demo.calibrate import calibrated
 from capture_ros.demo.loop import run_loop
-from capture_ros.demo.recording import Recording
+from capture_ros.demo.recording import Recording, RegionRecording
 from capture_ros.demo.settings import StackSettings
 from capture_ros.parallel import in_parallel
 
@@ -19,12 +19,12 @@ def _run(settings: StackSettings, first: int, count: int) -> tuple[Any, ...]:
     return recording.episodes, recording.verdicts, recording.milliseconds
 
 
-def record(settings: StackSettings, episodes: int) -> Recording:
+def record(settings: StackSettings, episodes: int) -> RegionRecording:
     """The episodes that `capture demo` would run with these settings."""
     task = settings.plant.load_task()
     calibrated(task, settings.planner.method)
     jobs = [(settings, at, min(_BATCH, episodes - at)) for at in range(0, episodes, _BATCH)]
-    whole = Recording(task)
+    whole = RegionRecording(task)
     for runs, verdicts, times in in_parallel(_run, jobs, settings.planner.method):
         whole.episodes += runs
         whole.verdicts += verdicts
@@ -32,7 +32,7 @@ def record(settings: StackSettings, episodes: int) -> Recording:
     return whole
 
 
-def row(recording: Recording) -> dict[str, Any]:
+def row(recording: Recording[Any]) -> dict[str, Any]:
     """The figures that every closed-loop table has."""
     summary = recording.summary()
     keys = ("episodes", "successes", "success_interval", "failures", "timeouts", "seconds_to_goal")

@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks._common import demo_settings, parser, report
 from benchmarks._episodes import record, row
 from benchmarks._scripted import Script, run_script
-from capture_ros.demo.recording import Recording
+from capture_ros.demo.recording import RegionRecording
 from capture_ros.parallel import in_parallel
 from capture_ros.planning.methods import METHODS
 from capture_ros.tasks import Outcome
@@ -21,7 +21,7 @@ _TUNING_SEED, _TUNING_EPISODES, _TRIALS = 7, 20, 6
 _WEIGHTS = np.geomspace(0.1, 30, _TRIALS).round(2).tolist()
 
 
-def figures(recording: Recording) -> dict[str, Any]:
+def figures(recording: RegionRecording) -> dict[str, Any]:
     """Successes, then steps and peak force for each episode, with 95% intervals of their means."""
     steps = [len(run.actions) for run in recording.episodes]
     peaks = [np.array(run.states)[:, FORCE].max() for run in recording.episodes]
@@ -32,7 +32,7 @@ def figures(recording: Recording) -> dict[str, Any]:
     return {**result, "highest_force": float(max(peaks))}
 
 
-def badness(recording: Recording) -> float:
+def badness(recording: RegionRecording) -> float:
     """What tuning minimises: steps, half a step for each newton of peak force, and time-outs."""
     timeouts = np.mean([run.outcome != Outcome.SUCCESS for run in recording.episodes])
     measured = figures(recording)

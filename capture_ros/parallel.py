@@ -1,28 +1,85 @@
-"""Independent jobs on every core."""
+"""Independent jobs on every core, or on a Dask cluster."""
 
 import signal
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from joblib import Parallel, cpu_count, delayed, parallel_config
-from rich.console import Console
-from rich.progress import track
+from capture_ros.errors import InputError
+from capture_ros.progress import tracked
 
 _Result = TypeVar("_Result")
+_CLIENT: ContextVar[Any] = ContextVar("client", default=None)
+_PATIENCE = 20  # seconds to wait for a scheduler, and then for a worker
+
+
+@contextmanager
+def on_cluster(address: str | None) -> Iterator[None]:
+    """Send jobs to the Dask scheduler at `address`, if there is one."""
+    if not address:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ModuleNotFoundError as error:
+        raise InputError("--cluster needs Dask; run 'pip install distributed'") from error
+    try:
+        client = Client(address, timeout=_PATIENCE, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"--cluster: no Dask scheduler answers at {address}") from error
+    with client:
+        try:
+            client.wait_for_workers(1, _PATIENCE)
+        except TimeoutError as error:
+            raise InputError(f"--cluster: {address} has no worker; start one") from error
+        token = _CLIENT.set(client)
+        try:
+            yield
+        finally:
+            _CLIENT.reset(token)
+
+
+def has_cluster() -> bool:
+    """Whether jobs go to a cluster."""
+    return _CLIENT.get() is not None
+
+
+def _numbered(
+    function: Callable[..., _Result], index: int, job: tuple[Any, ...]
+) -> tuple[int, _Result]:
+    return index, function(*job)
+
+
+def as_finished(
+    function: Callable[..., _Result], jobs: Sequence[tuple[Any, ...]]
+) -> Iterator[tuple[int, _Result]]:
+    """Each job's index and `function(*job)`, in any order. Dask reruns a dead worker's jobs."""
+    if client := _CLIENT.get():
+        from distributed import as_completed
+
+        futures = [
+            client.submit(_numbered, function, *pair, pure=False) for pair in enumerate(jobs)
+        ]
+        yield from (future.result() for future in as_completed(futures, loop=client.loop))
+        return
+    from joblib import Parallel, cpu_count, delayed, parallel_config
+
+    # Workers inherit the blocked signal, so that Ctrl-C reaches only us, and we stop them.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        with parallel_config(backend="loky", idle_worker_timeout=2):
+            pool = Parallel(n_jobs=min(cpu_count(), len(jobs)), return_as="generator_unordered")
+            results = pool(delayed(_numbered)(function, *pair) for pair in enumerate(jobs))
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    with closing(results):
+        yield from results
 
 
 def in_parallel(
     function: Callable[..., _Result], jobs: Sequence[tuple[Any, ...]], label: str
 ) -> list[_Result]:
     """`function(*job)` for each job, in order, with a progress bar on stderr."""
-    # Workers inherit the blocked signal, so that Ctrl-C reaches only us, and we stop them.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        with parallel_config(backend="loky", idle_worker_timeout=2):
-            pool = Parallel(n_jobs=min(cpu_count(), len(jobs)), return_as="generator")
-            results = pool(delayed(function)(*job) for job in jobs)
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-    with closing(results):
-        return list(track(results, label, len(jobs), console=Console(stderr=True)))
+    results = dict(tracked(as_finished(function, jobs), label, len(jobs)))
+    return [results[index] for index in range(len(jobs))]

@@ -5,4 +5,4 @@ from capture_ros.nodes.launching import demo_launch
 
 def generate_launch_description():
     """The entry point of `ros2 launch`."""
-    return demo_launch("labyrinth", ["maze"])
+    return demo_launch("labyrinth")

@@ -1,13 +1,16 @@
 import os
+import re
+import shutil
 import subprocess
 import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from capture_ros.files.log_csv import write_log
+from capture_ros.files.log_files import write_log
 from capture_ros.files.logs import Log
 from capture_ros.nodes import ros_is_available
 from capture_ros.regions import fit_regions, save_regions
@@ -16,6 +19,8 @@ from capture_ros.tasks.collect import collect
 
 TEST = Path(__file__).parent
 PUCK = TEST.parent / "examples/puck/task.yaml"
+CART = TEST.parent / "examples/cart/task.yaml"
+ROVER = TEST.parent / "examples/rover/task.yaml"
 SMALL_MAZE = TEST / "data/small_maze.yaml"
 
 collect_ignore_glob = [] if ros_is_available() else ["test_ros_*.py"]
@@ -115,3 +120,55 @@ def peg_params(tmp_path_factory, peg_regions):
         f"region_server: {{ros__parameters: {{fitted: {folder / 'peg.npz'}}}}}"
     )
     return folder / "params.yaml"
+
+
+def edited_task(folder, original, *edits):
+    """A copy of a task's folder, with (file, old, new) replaced."""
+    shutil.copytree(original.parent, folder, dirs_exist_ok=True)
+    for name, old, new in edits:
+        assert old in (folder / name).read_text()
+        (folder / name).write_text((folder / name).read_text().replace(old, new))
+    return load_task(folder / original.name)
+
+
+def write_runs(path, paths, **columns):
+    """Trajectories of the cart as a log, with a value of each further column for each."""
+    frames = [
+        pd.DataFrame(rows, columns=["x", "v"]).assign(
+            **{"episode": index, **{name: values[index] for name, values in columns.items()}}
+        )
+        for index, rows in enumerate(paths)
+    ]
+    pd.concat(frames).to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture(scope="session")
+def cart():
+    return load_task(CART).black_box
+
+
+def blocks(page, language):
+    """The code blocks of a page of the manual."""
+    text = (TEST.parent / "docs" / page).read_text()
+    return re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+@pytest.fixture(scope="session")
+def tutorial(isolated, tmp_path_factory):
+    """The folder in which the tutorial's first part was followed."""
+    folder = tmp_path_factory.mktemp("tutorial")
+    (folder / "examples").symlink_to(TEST.parent / "examples")
+    follow(blocks("tutorial.md", "sh")[0], folder)
+    return folder
+
+
+def follow(commands, folder):
+    """Run lines of the manual as a user would, and return what they print."""
+    own = f'capture() {{ {sys.executable} -m capture_ros "$@"; }}; python() {{ {sys.executable} "$@"; }}'
+    done = subprocess.run(
+        ["bash", "-ec", f"{own}\n{commands}"], cwd=folder, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    (folder / "printed.txt").write_text(done.stdout)
+    return done.stdout

@@ -28,12 +28,13 @@ class Stack:
         self.executor = SingleThreadedExecutor()
         self.executor.add_node(self.node)
         self.client = self.node.create_client(srv.QueryRegion, "region_server/query")
+        self._clients = {"region_server/query": self.client}
 
     def start(self, *names, **parameters):
         if self.demo == "labyrinth" and "task" not in parameters:
             parameters.setdefault("maze", SMALL_MAZE)
         arguments = ["--ros-args", "-r", f"__ns:={self.namespace}"]
-        arguments += ["--params-file", str(CONFIG / f"{self.demo}.yaml")]
+        arguments += ["--params-file", str(CONFIG / f"{self.demo}.yaml")] if self.demo else []
         for name in names:
             own = [part for key in parameters for part in ("-p", f"{key}:={parameters[key]}")]
             self.run(name, [sys.executable, "-m", "capture_ros.nodes.main", name, *arguments, *own])
@@ -64,16 +65,19 @@ class Stack:
         return future.result()
 
     def query(self, state, action, **more):
-        request = srv.QueryRegion.Request(
-            state=[*map(float, state)], action=[*map(float, action)], **more
-        )
+        fields = {"state": [*map(float, state)], "action": [*map(float, action)], **more}
+        return self.call(srv.QueryRegion, "region_server/query", **fields)
+
+    def call(self, form, name, **fields):
+        if name not in self._clients:
+            self._clients[name] = self.node.create_client(form, name)
         for _ in range(20):  # DDS may drop a reply while it is still matching a new server
-            self.until(self.client.service_is_ready)
-            future = self.client.call_async(request)
+            self.until(self._clients[name].service_is_ready)
+            future = self._clients[name].call_async(form.Request(**fields))
             self.executor.spin_until_future_complete(future, timeout_sec=3)
             if future.done():
                 return future.result()
-        raise TimeoutError("region_server/query did not answer")
+        raise TimeoutError(f"{name} did not answer")
 
     def stop(self, name, number=signal.SIGINT):
         self.processes[name].send_signal(number)

@@ -3,17 +3,13 @@ import subprocess
 import sys
 
 import pytest
-from conftest import TEST
+from conftest import TEST, blocks, follow
 
 from capture_ros.demo.settings import NODE_SETTINGS
 from capture_ros.files.maze_file import Maze, read_maze
 from capture_ros.files.task_file import TaskFile
 
 DOCS = TEST.parent / "docs"
-
-
-def blocks(page, language):
-    return re.findall(f"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
 @pytest.mark.parametrize(
@@ -24,6 +20,15 @@ def test_python_examples_run(tmp_path, puck_files, page, shown):
     (tmp_path / "puck.npz").symlink_to(puck_files[1])
     command = [sys.executable, "-c", *blocks(page, "python")]
     assert shown in subprocess.check_output(command, text=True, cwd=tmp_path)
+
+
+def test_the_tutorial(tutorial):
+    coverage = re.search(r"Coverage 1 ahead: ([\d.]+)%", (tutorial / "printed.txt").read_text())
+    assert float(coverage[1]) == pytest.approx(90, abs=2)
+    roa, bands, planner = (follow(block, tutorial) for block in blocks("tutorial.md", "sh")[3:])
+    assert re.findall(r"(?m)^(succ|fail|unc),", roa) == ["succ", "fail", "unc"]
+    assert re.findall(r"(?m)^(safe|unsafe|unknown),", bands) == ["safe", "unsafe", "unknown"]
+    assert float(planner.splitlines()[-1].split()[0]) < 0.15
 
 
 def test_every_parameter_and_key_is_described(tmp_path):

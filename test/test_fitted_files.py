@@ -1,11 +1,10 @@
 import io
 import json
 import os
-import shutil
 
 import numpy as np
 import pytest
-from conftest import PUCK, TEST
+from conftest import PUCK, TEST, edited_task
 
 from capture_ros.errors import InputError
 from capture_ros.regions import fit_regions, load_regions, save_regions
@@ -14,11 +13,7 @@ from capture_ros.tasks import load_task
 
 
 def edited_puck(folder, name, old, new):
-    shutil.copytree(PUCK.parent, folder / "puck")
-    path = folder / "puck" / name
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
-    return load_task(folder / "puck/task.yaml").system
+    return edited_task(folder / "puck", PUCK, (name, old, new)).system
 
 
 def rewritten(path, change):

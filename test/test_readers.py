@@ -3,7 +3,7 @@ import pytest
 from conftest import PUCK, SMALL_MAZE
 
 from capture_ros.errors import InputError
-from capture_ros.files.log_csv import read_logs, write_log
+from capture_ros.files.log_files import read_logs, write_log
 from capture_ros.files.maze_file import read_maze
 from capture_ros.files.params_file import CONFIG, read_params
 from capture_ros.files.task_file import TaskFile, read_task_file
@@ -48,10 +48,17 @@ def test_a_gap_in_time_breaks_the_run(read):
     assert (log.runs.tolist(), log.episodes.tolist()) == ([0, 0, 0, 1, 1], [0] * 5)
 
 
-def test_only_a_runs_last_action_may_be_blank(read):
+def test_empty_cells_break_the_run_and_are_reported(read, caplog):
     assert read("x,v,u\n1,2,3\n4,5,\n").actions.ravel().tolist() == [3, 0]
-    with pytest.raises(InputError, match="line 2: column 'u' is empty"):
-        read("x,v,u\n1,2,\n4,5,6\n")
+    assert not caplog.text
+    log = read("x,v,u\n1,0,0\n2,0,\n3,0,0\n4,0,0\n5,,0\n6,0,0\n7,0,0\n")
+    assert (log.states[:, 0].tolist(), log.runs.tolist()) == (
+        [1, 2, 3, 4, 6, 7],
+        [0, 0, 1, 1, 2, 2],
+    )
+    assert "skipped 1 rows with an empty state, and the steps across 2 gaps" in caplog.text
+    with pytest.raises(InputError, match="line 2: column 'u' is empty; over half"):
+        read("x,v,u\n1,2,\n4,5,\n7,8,9\n")
 
 
 @pytest.mark.parametrize(
@@ -62,6 +69,7 @@ def test_only_a_runs_last_action_may_be_blank(read):
         ("x,v,u\n", "0 rows"),
         ("title\nx,v,u\n1,2,3\n\n4,five,6\n", "line 5: column 'v' is 'five'"),
         ("x,v,u\n1,2,3\n4,inf,6\n", "line 3: column 'v' is 'inf'"),
+        ("x,v,u\n1,2,3\nNaN,5,6\n", "line 3: column 'x' is 'NaN'"),
         ("x,v,u,v\n1,2,3,4\n1,2,3,4\n", "'v' appears twice"),
         ("x,v,u\n1,5,2,5,3,5\n1,5,2,5,3,5\n", "line 2"),
         ("x;v;u\n1,234;2;3\n2,345;2;3\n", "line 2: column 'x' is '1,234'.*thousands"),

@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,17 +16,22 @@ from capture_ros.errors import InputError
 
 if TYPE_CHECKING:
     from capture_ros.demo.recording import Recording
+    from capture_ros.demo.settings import StackSettings
     from capture_ros.demo.steps import Observation
+    from capture_ros.tasks import Task
 
 _logger = logging.getLogger(__name__)
 
 
 def demo(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="DEMO", help="labyrinth or peg.")],
+    name: Annotated[str, typer.Argument(metavar="DEMO", help="labyrinth, peg or quadrotor.")],
     maze: MazeName = None,
     method: Annotated[
-        str | None, typer.Option(help="capture, one-step, global, uncalibrated or margin.")
+        str | None,
+        typer.Option(
+            help="capture, one-step, global, uncalibrated, margin; or guarded, unguarded."
+        ),
     ] = None,
     episodes: Annotated[int, typer.Option(min=0, help="0 runs until interrupted.")] = 1,
     seed: Annotated[int | None, typer.Option(min=0, help="The same seed repeats a run.")] = None,
@@ -37,11 +43,10 @@ def demo(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="By default, a new folder in capture-out.")
     ] = None,
+    bag: Annotated[bool, typer.Option("--bag", help="Save an MCAP bag too, with markers.")] = False,
     as_json: Json = False,
 ) -> None:
     """Run a closed loop, and save its log, summary, picture and animation."""
-    from capture_ros.demo.calibrate import served_regions
-    from capture_ros.demo.loop import run_loop
     from capture_ros.demo.settings import StackSettings
     from capture_ros.files.params_file import CONFIG
     from capture_ros.nodes import ros_is_available
@@ -54,9 +59,9 @@ def demo(
     paths = [demos[name], *([params] if params else [])]
     settings = StackSettings.read(paths, {**overrides, "lockstep": not real_time})
     task = settings.plant.load_task()
-    task.plant(), task.mission()  # a maze that cannot be solved is refused before it is calibrated
     require_writable((out or Path("capture-out")) / "summary.json")
-    predictor = served_regions(task, settings.region_server)
+    ros = not no_ros and ros_is_available()
+    run, method = _prepare(task, settings, ros)
 
     def watch(now: "Observation") -> None:
         if now.step == 1:
@@ -64,19 +69,35 @@ def demo(
         if now.outcome != "running":
             _logger.info(now.ending(task.spec.period))
 
-    run: Callable[..., Recording] = run_loop
-    ros = not no_ros and ros_is_available()
-    if ros:
-        from capture_ros.nodes.compose import run_nodes as run
     with context.obj.deferred():
-        recording = run(task, predictor, settings, watch, lambda: context.obj.requested)
+        recording = run(settings, watch, lambda: context.obj.requested)
         from capture_ros.demo.output import save_output
 
         out = out or _new_folder(name)
-        summary = {"demo": name, "method": settings.planner.method, "seed": settings.plant.seed}
+        summary = {"demo": name, "method": method, "seed": settings.plant.seed}
         summary |= {"ros": ros, **recording.summary(), "out": str(out)}
-        save_output(out, recording, summary)
+        save_output(out, recording, summary, settings.plant.frame if bag else "")
     print(json.dumps(summary) if as_json else _report(summary, recording))
+
+
+def _prepare(
+    task: "Task", settings: "StackSettings", ros: bool
+) -> "tuple[Callable[..., Recording[Any]], str]":
+    """The loop to run, with all that it must first calibrate, and the name of its method."""
+    from capture_ros.demo.calibrate import served_regions
+    from capture_ros.demo.flight import run_flight
+    from capture_ros.demo.loop import run_loop
+
+    if "navigator" in settings.nodes:
+        predictor, method = None, str(settings.navigator.method)
+    else:
+        task.plant(), task.mission()  # a maze with no solution is refused before it is calibrated
+        predictor, method = served_regions(task, settings.region_server), settings.planner.method
+    if ros:
+        from capture_ros.nodes.compose import run_nodes
+
+        return partial(run_nodes, task, predictor), method
+    return partial(run_loop, task, predictor) if predictor else partial(run_flight, task), method
 
 
 def _new_folder(name: str) -> Path:
@@ -89,7 +110,7 @@ def _new_folder(name: str) -> Path:
     return folder
 
 
-def _report(summary: dict[str, Any], recording: "Recording") -> str:
+def _report(summary: dict[str, Any], recording: "Recording[Any]") -> str:
     lines = [
         "{demo}, method {method}, ".format(**summary)
         + ("on ROS 2 nodes" if summary["ros"] else "without ROS 2"),
@@ -100,9 +121,11 @@ def _report(summary: dict[str, Any], recording: "Recording") -> str:
     if summary["successes"]:
         lines.append(f"Time to the goal: {summary['seconds_to_goal']:.1f} s")
     for name, value in recording.figures().items():
-        lines.append(f"{name.replace('_', ' ').capitalize()}: {value:.3g}")
+        if name != "strata":
+            lines.append(f"{name.replace('_', ' ').capitalize()}: {value:.3g}")
     if summary["coverage"] is not None:
-        lines.append(f"Steps that ended in their region: {recording.coverage().overall}")
+        lines.append(f"Steps that ended where predicted: {recording.covered()}")
+    if summary["step_ms"]["median"] is not None:
         lines.append(
             "Control step: {median:.1f} ms, {p99:.1f} ms at p99".format(**summary["step_ms"])
         )

@@ -5,13 +5,15 @@ from typing import Annotated
 import typer
 
 from capture_ros import __version__
-from capture_ros.cli import collect, demo, regions
+from capture_ros.cli import bands, collect, demo, regions, roa
 from capture_ros.program import as_program
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo.demo)
 app.command()(collect.collect)
 app.add_typer(regions.app, name="regions")
+app.add_typer(roa.app, name="roa")
+app.add_typer(bands.app, name="bands")
 
 
 def _print_version(asked: bool) -> None:

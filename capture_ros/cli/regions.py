@@ -13,12 +13,14 @@ from capture_ros.cli.options import (
     Json,
     Logs,
     MazeName,
+    OtherAlpha,
+    Out,
     Plot,
     Seed,
     TaskName,
+    require_plottable,
     require_writable,
 )
-from capture_ros.errors import InputError
 
 if TYPE_CHECKING:
     from capture_ros.regions import RegionPredictor
@@ -26,9 +28,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, help="Where may the robot be next?")
 Step = Annotated[int, typer.Option(min=1, help="How many steps ahead.")]
-OtherAlpha = Annotated[
-    float | None, typer.Option(help="A miscoverage rate, in place of the fit's.")
-]
 _logger = logging.getLogger(__name__)
 
 
@@ -36,7 +35,7 @@ _logger = logging.getLogger(__name__)
 def fit(
     task_name: TaskName,
     logs: Logs,
-    out: Annotated[Path, typer.Option(metavar="FITTED", help="The .npz file to write.")],
+    out: Out,
     alpha: Annotated[float, typer.Option(help="The miscoverage rate.")] = 0.1,
     steps: Annotated[
         int | None, typer.Option(min=1, max=100, help="Steps ahead; by default, as the task says.")
@@ -49,17 +48,15 @@ def fit(
     import numpy as np
 
     from capture_ros.conformal import scores_needed
-    from capture_ros.files.log_csv import read_logs
+    from capture_ros.files.log_files import read_logs
     from capture_ros.regions import fit_regions, save_regions
+    from capture_ros.regions.advice import advice
     from capture_ros.tasks import load_task
 
-    needed, task, rng = (
-        scores_needed(alpha),
-        load_task(task_name, maze),
-        np.random.default_rng(seed),
-    )
+    scores_needed(alpha)  # refuses a bad alpha before any work
+    task, rng = load_task(task_name, maze), np.random.default_rng(seed)
     require_writable(out, [task.path, task.maze_path, *logs])
-    _require_plottable(plot, [out, *logs])
+    require_plottable(plot, [out, *logs])
     system, log = task.system, read_logs(logs, task.spec)
     predictor = fit_regions(system, log, rng, alpha, steps)
     if plot:
@@ -70,8 +67,9 @@ def fit(
     counts = predictor.calibration.counts
     print(f"Calibrated {1 - alpha:.4g} coverage for up to {len(counts)} ahead, into {out}")
     for name, column in zip(system.space.kinds, counts.T, strict=True):
-        note = f"; unbounded where under {needed}" if column.min() < needed else ""
-        print(f"  {name}: {' / '.join(f'{count:,}' for count in column)} calibration steps{note}")
+        print(f"  {name}: {' / '.join(f'{count:,}' for count in column)} calibration steps")
+    for line in advice(predictor):
+        print(line)
     if len(np.unique(log.episodes)) < 20:
         _logger.warning(
             "The log has few episodes, so the guarantee is approximate; check on another"
@@ -93,10 +91,10 @@ def check(
     """Measure coverage, by kind of stratum, on logs that were not fitted on."""
     import numpy as np
 
-    from capture_ros.files.log_csv import read_logs
+    from capture_ros.files.log_files import read_logs
     from capture_ros.regions import check_coverage
 
-    _require_plottable(plot, [fitted, *logs])
+    require_plottable(plot, [fitted, *logs])
     task, predictor = _open(task_name, maze, fitted, alpha)
     log, rng = read_logs(logs, task.spec), np.random.default_rng(seed)
     coverage, alpha = check_coverage(predictor, log, rng, step), predictor.calibration.alpha
@@ -141,11 +139,3 @@ def _open(
     task = load_task(task_name, maze)
     predictor = load_regions(fitted, task.system)
     return task, predictor if alpha is None else predictor.at_alpha(alpha)
-
-
-def _require_plottable(plot: Path | None, inputs: list[Path]) -> None:
-    if plot is None:
-        return
-    if plot.suffix.lower() not in {".png", ".pdf", ".svg"}:
-        raise InputError(f"{plot}: --plot needs a name that ends in .png, .pdf or .svg")
-    require_writable(plot, inputs)

@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 from shapely import plotting
 
 from capture_ros.arrays import Array
+from capture_ros.cli.figures import save_figure
 from capture_ros.conformal import scores_needed
-from capture_ros.files.disk import atomic_write
 from capture_ros.files.logs import Log
 from capture_ros.regions import Region, RegionPredictor, check_coverage
+from capture_ros.regions.advice import advice
 from capture_ros.regions.geometry import region_shapes
 from capture_ros.regions.windows import Windows
 from capture_ros.tasks.view import kind_colour
@@ -60,8 +61,10 @@ def plot_regions(
         _sample(axes, batch.region(0, sample), outcomes[0, :, sample])
         axes.set(title=f"A step that ended in: {system.space.kinds[kind]}")
         axes.set(**dict(zip(("xlabel", "ylabel"), system.spec.configuration, strict=False)))
-    with atomic_write(path) as file:
-        figure.savefig(file, format=path.suffix[1:].lower(), dpi=110)
+    figure.supxlabel(
+        "\n".join(advice(predictor)) or "Every kind has enough calibration steps.", fontsize=9
+    )
+    save_figure(path, figure)
 
 
 def _coverage(

@@ -17,12 +17,15 @@ class Proportion:
 
     def interval(self, confidence: float = 0.95) -> tuple[float, float]:
         """The Clopper-Pearson interval, which takes the trials to be independent."""
+        each, misses = (1 + confidence) / 2, Proportion(self.count - self.hits, self.count)
+        return 1 - misses.upper(each), self.upper(each)
+
+    def upper(self, confidence: float) -> float:
+        """The exact one-sided upper bound."""
         from scipy.special import betaincinv
 
-        tail, misses = (1 - confidence) / 2, self.count - self.hits
-        lower = betaincinv(self.hits, misses + 1, tail) if self.hits else 0.0
-        upper = betaincinv(self.hits + 1, misses, 1 - tail) if misses else 1.0
-        return float(lower), float(upper)
+        misses = self.count - self.hits
+        return float(betaincinv(self.hits + 1, misses, confidence)) if misses else 1.0
 
     def __str__(self) -> str:
         if not self.count:

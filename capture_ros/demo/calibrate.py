@@ -44,7 +44,7 @@ def calibrated(task: Task, method_name: str) -> RegionPredictor:
     fitted, log_path = folder / f"{method.grouping}-{steps}.npz", folder / "log.csv"
     with suppress(InputError):
         return load_regions(fitted, task.system)
-    from capture_ros.files.log_csv import read_logs, write_log
+    from capture_ros.files.log_files import read_logs, write_log
     from capture_ros.tasks.collect import collect
 
     try:

@@ -3,9 +3,11 @@
 import time
 from collections.abc import Callable
 from itertools import count, islice
+from typing import Any
 
-from capture_ros.demo.recording import Decision, Recording
-from capture_ros.demo.settings import StackSettings
+from capture_ros.arrays import Array
+from capture_ros.demo.recording import Decision, Recording, RegionRecording
+from capture_ros.demo.settings import PlantSettings, StackSettings
 from capture_ros.demo.steps import (
     Observation,
     Pilot,
@@ -18,6 +20,32 @@ from capture_ros.regions import RegionPredictor
 from capture_ros.tasks import Outcome, Task
 
 
+def run_episodes(
+    plant: PlantSettings,
+    decide: Callable[[Observation], tuple[Array, Any]],
+    recording: Recording[Any],
+    watch: Callable[[Observation], None],
+    stopped: Callable[[], bool],
+    first: int,
+) -> None:
+    """Run the episodes from the `first`, showing each state to `watch`, until `stopped`."""
+    simulation = Simulation(recording.task, plant.seed)
+    pause = 0.0 if plant.lockstep else plant.interval(recording.task)
+    for episode in islice(count(first), plant.episodes or None):
+        now = simulation.begin(episode)
+        recording.add_state(now)
+        while now.outcome == Outcome.RUNNING:
+            if stopped():
+                return
+            began = time.perf_counter()
+            action, decision = decide(now)
+            now = simulation.step(action)
+            time.sleep(max(0.0, began + pause - time.perf_counter()))
+            recording.add_state(now)
+            recording.add_decision(decision, now)
+            watch(now)
+
+
 def run_loop(
     task: Task,
     predictor: RegionPredictor,
@@ -25,28 +53,16 @@ def run_loop(
     watch: Callable[[Observation], None] = lambda now: None,
     stopped: Callable[[], bool] = lambda: False,
     first: int = 0,
-) -> Recording:
-    """Run the episodes from the `first`, showing each state to `watch`, until `stopped`."""
-    plant, recording = settings.plant, Recording(task)
-    simulation = Simulation(task, plant.seed)
-    pilot = Pilot(predictor, task.mission(), settings.planner)
-    pause = 0.0 if plant.lockstep else plant.interval(task)
+) -> RegionRecording:
+    """Episodes under the planner."""
+    pilot, recording = Pilot(predictor, task.mission(), settings.planner), RegionRecording(task)
+
+    def decide(now: Observation) -> tuple[Array, Decision]:
+        began, plan = time.perf_counter(), pilot.plan(now)
+        forecast = forecast_plan(predictor, now, plan.actions, settings.predictor.seed)
+        regions = regions_of(predictor, forecast)
+        return plan.action, Decision(plan.path, regions, 1e3 * (time.perf_counter() - began))
 
     warm_up(predictor)
-    for episode in islice(count(first), plant.episodes or None):
-        now = simulation.begin(episode)
-        recording.add_state(now)
-        while now.outcome == Outcome.RUNNING:
-            if stopped():
-                return recording
-            began = time.perf_counter()
-            plan = pilot.plan(now)
-            forecast = forecast_plan(predictor, now, plan.actions, settings.predictor.seed)
-            regions = regions_of(predictor, forecast)
-            decision = Decision(plan.path, regions, 1e3 * (time.perf_counter() - began))
-            now = simulation.step(plan.action)
-            time.sleep(max(0.0, began + pause - time.perf_counter()))
-            recording.add_state(now)
-            recording.add_decision(decision, now)
-            watch(now)
+    run_episodes(settings.plant, decide, recording, watch, stopped, first)
     return recording

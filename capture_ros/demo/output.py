@@ -12,9 +12,9 @@ from PIL import Image
 from capture_ros.demo.canvas import arrange, paint
 from capture_ros.demo.recording import Recording
 from capture_ros.files.disk import atomic_write
-from capture_ros.files.log_csv import write_log
+from capture_ros.files.log_files import write_log
 from capture_ros.tasks.shapes import Shape
-from capture_ros.tasks.view import PLAN, TRAIL, kind_colour
+from capture_ros.tasks.view import TRAIL
 
 _MOST_FRAMES = 200
 
@@ -22,19 +22,18 @@ _MOST_FRAMES = 200
 class _Film:
     """The first episode of a recording, frame by frame."""
 
-    def __init__(self, recording: Recording) -> None:
+    def __init__(self, recording: Recording[Any]) -> None:
         self._recording, self._view = recording, recording.task.view()
         self._episode, self._scene = recording.episodes[0], self._view.scene()
         self._states = np.array(self._episode.states)
         self.last = len(self._states) - 1
-        self._legend = {name: kind_colour(kind) for kind, name in enumerate(self._view.kinds)}
-        self._legend |= {"plan": PLAN, "path": TRAIL}
+        self._legend = {**recording.legend(), "path": TRAIL}
+        self._scene += self._view.surroundings(recording.percept) if recording.percept else []
 
     def regions(self, step: int) -> list[Shape]:
-        """The regions that were predicted at a step, with the furthest ahead underneath."""
+        """The regions or the tube that were predicted at a step."""
         decision = self._recording.shown.get(step)
-        regions = decision.regions[::-1] if decision else []
-        return [shape for region in regions for shape in self._view.region(region)]
+        return self._recording.predicted(self._view, decision) if decision else []
 
     def _moment(self, step: int) -> list[Shape]:
         view = self._view
@@ -43,10 +42,12 @@ class _Film:
             *view.robot(self._states[step]),
         ]
         if decision := self._recording.shown.get(step):
-            particles = np.concatenate([region.particles for region in decision.regions])
-            plan = view.path("plan", decision.path, PLAN)
-            shapes += [*self.regions(step), plan, view.particles(particles)]
+            shapes += [*self.regions(step), *self._recording.planned(view, decision)]
         return shapes
+
+    def markers(self, step: int) -> dict[str, list[Shape]]:
+        """What moves at a step; and the scene now and then, for a viewer that skips ahead."""
+        return {"moment": self._moment(step), **({} if step % 100 else {"scene": self._scene})}
 
     def frame(self, step: int, height: int, overview: list[Shape] | None = None) -> Image.Image:
         """The moment at a step in every panel, with `overview` beneath it in the first."""
@@ -61,21 +62,32 @@ class _Film:
 
     def picture(self) -> Image.Image:
         """The whole path with regions along it, at the moment whose regions have the most kinds."""
-        drawn = {step: self.regions(step) for step in range(0, self.last + 1, 1 + self.last // 60)}
+        drawn = {
+            step: self.regions(step)
+            for step in range(0, self.last + 1, 1 + self.last // self._recording.overview)
+        }
         midway_first = sorted(drawn, key=lambda step: abs(2 * step - self.last))
         richest = max(midway_first, key=lambda step: len({shape.name for shape in drawn[step]}))
         trail = self._view.path("path", self._states, TRAIL)
         return self.frame(richest, 640, [*chain(*drawn.values()), trail])
 
 
-def save_output(folder: Path, recording: Recording, summary: dict[str, Any]) -> None:
-    """Write `log.csv` and `summary.json`, and draw the first episode."""
+def save_output(
+    folder: Path, recording: Recording[Any], summary: dict[str, Any], bag_frame: str = ""
+) -> None:
+    """Write `log.csv` and `summary.json`, and draw the first episode. Given a frame, add a bag."""
     with atomic_write(folder / "summary.json") as file:
         file.write(json.dumps(summary, indent=2).encode())
     if not recording.episodes:
         return
     write_log(folder / "log.csv", recording.log(), recording.task.spec)
     film = _Film(recording)
+    if bag_frame:
+        from capture_ros.demo.bag import save_bag
+
+        save_bag(
+            folder / "demo.mcap", recording, bag_frame, map(film.markers, range(film.last + 1))
+        )
     picture = film.picture()
     with atomic_write(folder / "picture.png") as file:
         picture.save(file, "PNG")

@@ -3,16 +3,22 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
 from capture_ros.errors import InputError
 from capture_ros.files.params_file import nest, read_params
-from capture_ros.files.schema import NonNegative, Schema, validate
+from capture_ros.files.schema import NonNegative, Positive, Schema, validate
 from capture_ros.planning import PlannerSettings
 from capture_ros.planning.methods import METHODS
 from capture_ros.tasks import Task, load_task
+
+_Alpha = Annotated[
+    float,
+    Field(ge=0, lt=1, allow_inf_nan=False, description="The miscoverage rate; 0 for the fit's own"),
+]
+_SHIPPED = "A fitted file; if empty, the one beside the task file"
 
 
 class NodeSettings(Schema):
@@ -20,9 +26,18 @@ class NodeSettings(Schema):
 
     task: str = Field(default="labyrinth", description="A built-in task, or a task file")
     maze: str = Field(default="", description="A built-in maze or a file, in place of the task's")
-    method: str = Field(default="capture", description=f"One of {', '.join(METHODS)}")
     seed: int = Field(default=0, ge=0, lt=2**63, description="Seed of every random draw")
     frame: str = Field(default="map", description="The fixed frame of messages and markers")
+
+    def load_task(self) -> Task:
+        """The task, in its maze."""
+        return load_task(self.task, self.maze)
+
+
+class MethodSettings(NodeSettings):
+    """What the nodes that calibrate or use regions share."""
+
+    method: str = Field(default="capture", description=f"One of {', '.join(METHODS)}")
 
     @field_validator("method")
     @classmethod
@@ -30,10 +45,6 @@ class NodeSettings(Schema):
         if name not in METHODS:
             raise ValueError(f"'{name}' is not one of {', '.join(METHODS)}")
         return name
-
-    def load_task(self) -> Task:
-        """The task, in its maze."""
-        return load_task(self.task, self.maze)
 
 
 class PlantSettings(NodeSettings):
@@ -52,20 +63,14 @@ class PlantSettings(NodeSettings):
         return 1 / self.rate if self.rate else task.spec.period
 
 
-class ServerSettings(NodeSettings):
+class ServerSettings(MethodSettings):
     """The `region_server` node."""
 
     fitted: str = Field(default="", description="A fitted file; if empty, calibrate on first use")
-    alpha: float = Field(
-        default=0.0,
-        ge=0,
-        lt=1,
-        allow_inf_nan=False,
-        description="The regions' miscoverage rate; 0 for the calibration's own",
-    )
+    alpha: _Alpha = 0.0
 
 
-class PilotSettings(NodeSettings, PlannerSettings):
+class PilotSettings(MethodSettings, PlannerSettings):
     """The `planner` node."""
 
     autostart: bool = Field(
@@ -73,33 +78,67 @@ class PilotSettings(NodeSettings, PlannerSettings):
     )
 
 
+class VerifierSettings(NodeSettings):
+    """The `roa_verifier` node."""
+
+    fitted: str = Field(default="", description=_SHIPPED)
+    most_states: int = Field(default=1000, ge=1, description="The most states in one request")
+    axes: str = Field(default="", description="The two states of the slice in RViz, as X,Y")
+    at: str = Field(default="", description="Where the slice holds the rest, as NAME=VALUE,...")
+
+
+class CheckerSettings(NodeSettings):
+    """The `trajectory_checker` node."""
+
+    fitted: str = Field(default="", description=_SHIPPED)
+    alpha: _Alpha = 0.0
+
+
+class NavigatorSettings(NodeSettings):
+    """The `navigator` node."""
+
+    method: Literal["guarded", "unguarded"] = Field(
+        default="guarded", description="guarded or unguarded"
+    )
+    timeout: Positive = Field(default=0.5, le=60, description="Seconds to wait for a server")
+
+
 NODE_SETTINGS: dict[str, type[NodeSettings]] = {
     "plant": PlantSettings,
     "predictor": NodeSettings,
     "region_server": ServerSettings,
     "planner": PilotSettings,
+    "roa_verifier": VerifierSettings,
+    "trajectory_checker": CheckerSettings,
+    "navigator": NavigatorSettings,
 }
 
 
 @dataclass(frozen=True)
 class StackSettings:
-    """The settings of each node."""
+    """The settings of each node. The demo runs only those in `nodes`."""
 
+    nodes: tuple[str, ...]
     plant: PlantSettings
     predictor: NodeSettings
     region_server: ServerSettings
     planner: PilotSettings
+    roa_verifier: VerifierSettings
+    trajectory_checker: CheckerSettings
+    navigator: NavigatorSettings
 
     @classmethod
     def read(cls, paths: list[Path], overrides: Mapping[str, Any]) -> "StackSettings":
         """Read parameter files, later over earlier. An override goes to every node that has it."""
         values = {node: nest(flat) for node, flat in read_params(paths).items()}
-        for node in values.keys() - NODE_SETTINGS.keys():
-            raise InputError(f"{paths[-1]}: '{node}' is not one of {', '.join(NODE_SETTINGS)}")
-        nodes: dict[str, Any] = {}
-        for node, schema in NODE_SETTINGS.items():
-            values.get(node, {}).pop("use_sim_time", None)
-            validate(schema, values.get(node, {}), f"{paths[-1]}: {node}")
+        used = tuple(read_params(paths[:1]))
+        for node in values.keys() - used:
+            raise InputError(f"{paths[-1]}: '{node}' is not one of {', '.join(used)}")
+        nodes: dict[str, Any] = {node: schema() for node, schema in NODE_SETTINGS.items()}
+        for node in used:
+            schema = NODE_SETTINGS[node]
+            values[node].pop("use_sim_time", None)
+            validate(schema, values[node], f"{paths[-1]}: {node}")
             own = {key: value for key, value in overrides.items() if key in schema.model_fields}
-            nodes[node] = validate(schema, {**values.get(node, {}), **own}, "the command line")
-        return cls(**nodes)
+            nodes[node] = validate(schema, {**values[node], **own}, "the command line")
+        return cls(used, **nodes)

@@ -11,6 +11,7 @@ from capture_ros.planning import Plan, Planner
 from capture_ros.regions import Inputs, Region, RegionPredictor
 from capture_ros.regions.forecast import Forecast
 from capture_ros.tasks import Mission, Outcome, Plant, Task
+from capture_ros.tasks.plant import Percept
 
 _PLANT, _PLANNER, _PREDICTOR = 2, 3, 4  # streams of a seed; collecting a log takes stream 1
 
@@ -23,6 +24,7 @@ class Observation(NamedTuple):
     state: Array
     applied: Array
     outcome: Outcome = Outcome.RUNNING
+    percept: Percept | None = None
 
     def ending(self, period: float) -> str:
         """How the episode ended, in words."""
@@ -39,13 +41,18 @@ class Simulation:
     def begin(self, episode: int) -> Observation:
         """Start an episode. Its noise depends on the seed and its number alone."""
         state = self.plant.reset(np.random.default_rng([self._seed, _PLANT, episode]))
-        self.now = Observation(episode, 0, state, self._idle)
+        percept = self.plant.perceive()
+        # A robot that is steered by setpoints has one from the start.
+        applied = self.plant.safe_action() if percept else self._idle
+        self.now = Observation(episode, 0, state, applied, percept=percept)
         return self.now
 
     def step(self, action: Array) -> Observation:
         """Apply an action for one period."""
         state, now = self.plant.step(action), self.now
-        self.now = Observation(now.episode, now.step + 1, state, action, self.plant.outcome)
+        self.now = Observation(
+            now.episode, now.step + 1, state, action, self.plant.outcome, self.plant.perceive()
+        )
         return self.now
 
 

@@ -2,7 +2,8 @@
 
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -39,3 +40,39 @@ def unpack(
             f"{version}; upgrade capture_ros"
         )
     return header, arrays
+
+
+def another_task(source: object, part: str) -> InputError:
+    """The error for a file that was fitted for a task which differs in this part."""
+    return InputError(
+        f"{source}: was fitted for another task, whose {part} differs; use that task, or fit again"
+    )
+
+
+def require_task(stored: Mapping[str, Any], described: Mapping[str, Any], source: object) -> None:
+    """Refuse a file whose `stored` description of its task is not this one."""
+    for key, value in json.loads(json.dumps(described)).items():
+        if stored[key] != value:
+            raise another_task(source, key)
+
+
+@contextmanager
+def interpreting(source: object) -> Iterator[None]:
+    """Blame the file for what goes wrong in making sense of its contents."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{source}: is damaged ({error}); fit it again") from error
+
+
+def require_shapes(
+    arrays: Mapping[str, Array], dtype: type = np.float64, **shapes: tuple[int | None, ...]
+) -> None:
+    """Check finite arrays before a kernel indexes them unchecked. None is any length."""
+    for name, shape in shapes.items():
+        found = arrays[name]
+        fits = all(want in (None, have) for want, have in zip(shape, found.shape, strict=True))
+        if not (fits and found.dtype == dtype and np.isfinite(found).all()):
+            raise ValueError(f"its array '{name}' does not agree with the rest")

@@ -10,18 +10,20 @@ from typing import BinaryIO
 from capture_ros.errors import InputError
 
 
-def read_bytes(path: Path) -> bytes:
-    """The contents of a file."""
+def read_bytes(path: Path, most_mb: int = 1000) -> bytes:
+    """The contents of a file, which is refused at once if it is too large."""
     try:
+        if (size := path.stat().st_size / 1e6) > most_mb:
+            raise InputError(f"{path}: has {size:,.0f} MB, and the limit is {most_mb:,}; split it")
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from error
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most_mb: int) -> str:
     """The contents of a UTF-8 file."""
     try:
-        return read_bytes(path).decode("utf-8-sig")
+        return read_bytes(path, most_mb).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: byte {error.start} is not UTF-8; save it as UTF-8") from error
 

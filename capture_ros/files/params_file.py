@@ -40,8 +40,10 @@ def _applies(pattern: str, full_name: str) -> bool:
     return bool(re.fullmatch("".join(parts), full_name))
 
 
-def read_params(paths: Sequence[Path], namespace: str = "") -> dict[str, dict[str, Any]]:
-    """The dotted parameters of each node that the files name. Later entries win."""
+def read_params(
+    paths: Sequence[Path], namespace: str = "", nodes: Sequence[str] = ()
+) -> dict[str, dict[str, Any]]:
+    """The dotted parameters of `nodes`, or of each that the files name. Later entries win."""
     entries = []
     for path in paths:
         for name, value in flatten(read_yaml(path)).items():
@@ -49,7 +51,7 @@ def read_params(paths: Sequence[Path], namespace: str = "") -> dict[str, dict[st
             if not found:
                 raise InputError(f"{path}: {name}: put it under a node's 'ros__parameters:'")
             entries.append((section.replace(".", "/"), key, value))
-    names = dict.fromkeys(section.rpartition("/")[2] for section, _, _ in entries)
+    names = nodes or dict.fromkeys(section.rpartition("/")[2] for section, _, _ in entries)
     return {
         node: {
             key: value

@@ -61,7 +61,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     """The mapping that a YAML file holds."""
     try:
         document = yaml.load(
-            read_text(path).replace("\N{NO-BREAK SPACE}", " ").expandtabs(2), _Loader
+            read_text(path, most_mb=1).replace("\N{NO-BREAK SPACE}", " ").expandtabs(2), _Loader
         )
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1

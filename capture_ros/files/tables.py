@@ -1,22 +1,23 @@
-"""CSV tables, as programs write them and as people save them."""
+"""CSV and Parquet tables, as programs write them and as people save them."""
 
 import csv
 import io
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from capture_ros.arrays import Array
+from capture_ros.arrays import Array, checked
 from capture_ros.errors import InputError
 from capture_ros.files.disk import read_text
 
 _SEPARATORS = ",;\t| "
 _LINES_ABOVE_HEADER = 100
+_MOST_MB, _MOST_PARQUET_ROWS = 1000, 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,16 @@ class Table:
     path: Path
     cells: pd.DataFrame
     header: tuple[str, ...]
+
+    @classmethod
+    def of(cls, path: Path, frame: pd.DataFrame) -> "Table":
+        """From named columns. Rows count from 1."""
+        cells = frame.set_axis(range(frame.shape[1]), axis=1).set_axis(range(1, len(frame) + 1))
+        return cls(path, cells, tuple(str(name).strip() for name in frame.columns))
+
+    def take(self, rows: Array) -> "Table":
+        """Some rows, which keep their line numbers."""
+        return Table(self.path, self.cells.iloc[rows], self.header)
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -47,8 +58,8 @@ class Table:
         cells = cells.astype("string").str.strip()
         return cells.mask(cells == "")
 
-    def numbers(self, names: Sequence[str], may_be_blank: Array | bool = False) -> Array:
-        """The finite numbers (rows, names). Blank cells are NaN in the rows that allow them."""
+    def numbers(self, names: Sequence[str], may_be_blank: bool = False) -> Array:
+        """The finite numbers (rows, names). Blank cells are NaN, if they are allowed."""
         values = np.empty((len(self), len(names)))
         for index, name in enumerate(names):
             cells = self.column(name)
@@ -61,7 +72,7 @@ class Table:
     def fault(self, row: int, name: str, mend: str) -> InputError:
         """An error that names the line, column and value of a cell."""
         cell = self.column(name).iloc[row]
-        found = "is empty or NaN" if pd.isna(cell) else f"is '{cell}'"
+        found = "is empty" if pd.isna(cell) else f"is '{cell}'"
         line = self.cells.index[row]
         return InputError(f"{self.path}, line {line}: column '{name}' {found}; {mend}")
 
@@ -93,9 +104,26 @@ def _find_header(lines: list[str], names: Sequence[str]) -> tuple[int, str, tupl
     return max(candidates, key=lambda candidate: candidate[0])[1]
 
 
+def _read_parquet(path: Path, names: Sequence[str]) -> Table:
+    from pyarrow import ArrowException, parquet
+
+    try:
+        with parquet.ParquetFile(path) as file:
+            if file.metadata.num_rows > _MOST_PARQUET_ROWS:
+                raise InputError(f"{path}: has over {_MOST_PARQUET_ROWS:,} rows; split it")
+            table = Table.of(path, file.read().to_pandas(ignore_metadata=True))
+    except (ArrowException, OSError) as error:
+        raise InputError(f"{path}: cannot be read as Parquet ({error})") from error
+    for name in names:
+        table.column(name)
+    return table
+
+
 def read_table(path: Path, names: Sequence[str]) -> Table:
     """Read the table whose header holds `names`, skipping titles, comments and empty rows."""
-    text = re.sub(r"\r\n?", "\n", read_text(path))
+    if path.suffix.lower() in (".parquet", ".pq"):
+        return _read_parquet(path, names)
+    text = re.sub(r"\r\n?", "\n", read_text(path, _MOST_MB))
     lines = text.split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
     number, separator, header = _find_header(lines, names)
     missing = [name for name in names if name.lower() not in map(str.lower, header)]
@@ -116,6 +144,8 @@ def read_table(path: Path, names: Sequence[str]) -> Table:
                 names=range(len(header) + 1),
                 skipinitialspace=True,
                 skip_blank_lines=False,
+                keep_default_na=False,
+                na_values=[""],
             )
     except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
         raise InputError(
@@ -129,3 +159,15 @@ def read_table(path: Path, names: Sequence[str]) -> Table:
             "with decimal commas, separate the cells by ';'"
         )
     return Table(path, cells, header)
+
+
+def read_states(path: Path, names: tuple[str, ...]) -> Array:
+    """The rows (n, d) of a table of states."""
+    return checked(read_table(path, names).numbers(names), names, str(path))
+
+
+def csv_rows(rows: Iterable[Iterable[object]]) -> str:
+    """Rows as CSV text, with every number in full."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue()

@@ -1,5 +1,6 @@
 """Task files: one YAML description of a robot."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -8,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
+from capture_ros.files.fields import FIELD
+from capture_ros.files.obstacles import Obstacle
 from capture_ros.files.schema import Finite, NonNegative, Positive, Schema, read_yaml, validate
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -61,6 +64,10 @@ class TaskFile(Schema):
     quaternions: tuple[tuple[Name, Name, Name, Name], ...] = ()
     period: Positive
 
+    topics: dict[Name, dict[Name, Annotated[str, Field(pattern=FIELD)]]] = Field(
+        default_factory=dict
+    )
+
     configuration: tuple[Name, ...] = ()
     model: Name | None = None
     space: SpaceSection = SpaceSection()
@@ -70,6 +77,8 @@ class TaskFile(Schema):
     exploration: int = Field(default=20_000, ge=1)
     mission: Name | None = None
     view: Name | None = None
+    controls: dict[Name, tuple[Finite, Finite]] = Field(default_factory=dict)
+    costs: dict[Name, Name] = Field(default_factory=dict)
 
     rollout: Name | None = None
     starts: dict[Name, tuple[Finite, Finite]] = Field(default_factory=dict)
@@ -77,7 +86,23 @@ class TaskFile(Schema):
     budget: int = Field(default=1000, ge=1)
     success: Name | None = None
     failure: Name | None = None
+
     horizon: Positive | None = None
+    noise: dict[Name, NonNegative] = Field(default_factory=dict)
+    setpoint: tuple[Name, ...] = ()
+    limits: dict[Name, tuple[float, float]] = Field(default_factory=dict)
+    position: tuple[Name, ...] = ()
+    radius: NonNegative = 0.0
+    obstacles: tuple[Obstacle, ...] = ()
+
+    def axes(self, names: Iterable[str]) -> NDArray[np.int64]:
+        """Where each of `names` stands in the state."""
+        return np.array([self.state.index(name) for name in names], np.int64)
+
+    @property
+    def noise_levels(self) -> NDArray[np.float64]:
+        """The standard deviation (d,) of the sensor's noise."""
+        return np.array([self.noise.get(name, 0.0) for name in self.state])
 
     @cached_property
     def is_angle(self) -> NDArray[np.bool_]:
@@ -87,8 +112,7 @@ class TaskFile(Schema):
     @cached_property
     def quaternion_axes(self) -> NDArray[np.int64]:
         """Where each quaternion's names stand in the state: (quaternions, 4)."""
-        axes = [self.state.index(name) for group in self.quaternions for name in group]
-        return np.array(axes, np.int64).reshape(-1, 4)
+        return self.axes(name for group in self.quaternions for name in group).reshape(-1, 4)
 
     @field_validator("space", mode="before")
     @classmethod
@@ -99,18 +123,24 @@ class TaskFile(Schema):
     def _names_agree(self) -> "TaskFile":
         columns = [name.lower() for name in ("episode", "t", *self.state, *self.action)]
         turning = [*self.angles, *(name for group in self.quaternions for name in group)]
-        for names in (columns, self.configuration, turning):
+        for names in (columns, self.configuration, turning, self.setpoint, self.position):
             for name in names:
                 if names.count(name) > 1:
                     raise ValueError(
                         f"the name '{name}' is used twice; names must differ from each other "
                         "in more than letter case, and from 'episode' and 't'"
                     )
+        mapped = [name for fields in self.topics.values() for name in fields]
         subsets = {
             "angles": (self.angles, self.state),
             "quaternions": (turning, self.state),
             "configuration": (self.configuration, self.state),
-            "starts": (self.starts, self.state),
+            **{
+                key: (getattr(self, key), self.state)
+                for key in ("starts", "noise", "setpoint", "limits", "position")
+            },
+            "controls": (self.controls, self.action),
+            "topics": (mapped, ("episode", *self.state, *self.action)),
             "space.bounds": (self.space.bounds, self.configuration),
             "regions.scale": (self.regions.scale, self.configuration),
         }
@@ -118,9 +148,21 @@ class TaskFile(Schema):
             for name in given:
                 if name not in known:
                     raise ValueError(f"{key}: '{name}' is not one of {list(known)}")
-        for name, (lower, upper) in self.starts.items():
-            if lower > upper:
-                raise ValueError(f"starts.{name} is {[lower, upper]}; give [lower, upper]")
+        for key, ranges in (("starts", self.starts), ("limits", self.limits)):
+            for name, (lower, upper) in ranges.items():
+                if not lower <= upper:
+                    raise ValueError(f"{key}.{name} is {[lower, upper]}; give [lower, upper]")
+        for name in (*self.state, *self.action) if self.topics else ():
+            if mapped.count(name) != 1:
+                raise ValueError(f"topics: give '{name}' one field, of one topic")
+        if self.setpoint != self.state and len(self.setpoint) == len(self.state):
+            raise ValueError("setpoint: list all the names in the state's order, or only some")
+        for obstacle in self.obstacles:
+            if obstacle.dimensions != len(self.position):
+                raise ValueError(
+                    f"position: list {obstacle.dimensions} state names, for the obstacle "
+                    f"{list(obstacle.values)}"
+                )
         if self.regions.scale and len(self.regions.scale) < len(self.configuration):
             raise ValueError(f"regions.scale: give a length for each of {list(self.configuration)}")
         if self.space.maze and len(self.configuration) != 2:

@@ -51,6 +51,19 @@ class StackNode(Node, Generic[_Settings]):
         """A header for now, in the fixed frame."""
         return Header(stamp=self.get_clock().now().to_msg(), frame_id=self.settings.frame)
 
+    def serve(self, form: type, name: str, callback: Callable[[Any, Any], None]) -> None:
+        """Offer a service. A request that the callback refuses gets `ok: false` and the reason."""
+
+        def guarded(request: Any, reply: Any) -> Any:
+            try:
+                callback(request, reply)
+                reply.ok = True
+            except InputError as error:
+                reply.message = str(error)
+            return reply
+
+        self.create_service(form, name, guarded)
+
     def listen(
         self, form: type, topic: str, callback: Callable[[Any], None], qos: Any = QUEUE
     ) -> None:

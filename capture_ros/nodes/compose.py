@@ -12,11 +12,9 @@ from capture_ros.demo.recording import Recording
 from capture_ros.demo.settings import NodeSettings, StackSettings
 from capture_ros.demo.steps import Observation
 from capture_ros.files.params_file import flatten
-from capture_ros.nodes.planner import PlannerNode
+from capture_ros.nodes.main import node_class
 from capture_ros.nodes.plant import NamespaceTakenError, PlantNode
-from capture_ros.nodes.predictor import PredictorNode
 from capture_ros.nodes.recorder import RecorderNode
-from capture_ros.nodes.region_server import RegionServerNode
 from capture_ros.nodes.spinning import ros_executor
 from capture_ros.regions import RegionPredictor
 from capture_ros.tasks import Task
@@ -27,12 +25,12 @@ _logger = logging.getLogger(__name__)
 
 def run_nodes(
     task: Task,
-    predictor: RegionPredictor,
+    predictor: RegionPredictor | None,
     settings: StackSettings,
     watch: Callable[[Observation], None],
     stopped: Callable[[], bool],
-) -> Recording:
-    """As `run_loop`, but through the nodes and their topics."""
+) -> Recording[Any]:
+    """As `run_loop`, or `run_flight` without a `predictor`, but through the nodes."""
     namespace = ""
 
     def options(own: NodeSettings) -> dict[str, Any]:
@@ -48,15 +46,12 @@ def run_nodes(
             namespace = f"/demo_{os.getpid()}"
             _logger.info("Another demo is running, so this one is under %s", namespace)
             plant = PlantNode(**options(settings.plant))
-        recorder = RecorderNode(task, watch, namespace=namespace)
-        for node in (
-            plant,
-            recorder,
-            RegionServerNode(predictor, **options(settings.region_server)),
-            PredictorNode(**options(settings.predictor)),
-            PlannerNode(**options(settings.planner)),
-        ):
-            executor.add_node(node)
+        recorder = RecorderNode(task, predictor is None, watch, namespace=namespace)
+        executor.add_node(plant)
+        executor.add_node(recorder)
+        for name in (name for name in settings.nodes if name != "plant"):
+            given = {"predictor": predictor} if name == "region_server" else {}
+            executor.add_node(node_class(name)(**given, **options(getattr(settings, name))))
         while not plant.finished and not stopped():
             executor.spin_once(timeout_sec=0.1)
         deadline = time.monotonic() + _LAST_MESSAGES

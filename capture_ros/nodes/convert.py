@@ -6,34 +6,36 @@ the process.
 
 import json
 from array import array
+from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Point
 from numpy.typing import ArrayLike
 from sensor_msgs.msg import JointState
 from std_msgs.msg import ColorRGBA, Header
-from visualization_msgs.msg import Marker
+from visualization_msgs.msg import Marker, MarkerArray
 
 from capture_ros import msg
 from capture_ros.arrays import Array, checked
+from capture_ros.bands import Band, BandPredictor
 from capture_ros.demo.steps import Observation
 from capture_ros.errors import InputError
+from capture_ros.files.obstacles import SHAPES, Obstacle
+from capture_ros.files.schema import validate
 from capture_ros.files.task_file import TaskFile
 from capture_ros.planning import Plan
 from capture_ros.regions import Region, RegionPredictor, Space, System
 from capture_ros.regions.described import space_from_description
 from capture_ros.regions.forecast import Forecast
 from capture_ros.regions.storage import decode_regions, encode_regions
+from capture_ros.roa import Answer
 from capture_ros.tasks import Outcome
-from capture_ros.tasks.shapes import Shape
+from capture_ros.tasks.plant import Percept
+from capture_ros.tasks.shapes import CLEAR_ALL, Shape, as_markers
 
-_MARKER_TYPES = {
-    "triangles": Marker.TRIANGLE_LIST,
-    "lines": Marker.LINE_LIST,
-    "dots": Marker.SPHERE_LIST,
-    "balls": Marker.SPHERE_LIST,
-}
+_MOST_OBSTACLES = 1000
 
 
 def floats(values: ArrayLike) -> "array[float]":
@@ -57,6 +59,7 @@ def state_message(header: Header, now: Observation) -> msg.State:
         state=floats(now.state),
         applied=floats(now.applied),
         outcome=now.outcome.value,
+        percept=[_percept_message(now.percept)] if now.percept else [],
     )
 
 
@@ -71,7 +74,88 @@ def observation(message: msg.State, spec: TaskFile) -> Observation:
         checked(message.state, spec.state, "state"),
         checked(applied, spec.action, "applied"),
         Outcome(message.outcome or Outcome.RUNNING),
+        _percept(message.percept[0], spec) if message.percept else None,
     )
+
+
+def _percept_message(percept: Percept) -> msg.Percept:
+    return msg.Percept(
+        state=floats(percept.state),
+        waypoints=floats(percept.waypoints),
+        obstacles=obstacle_messages(percept.obstacles),
+    )
+
+
+def _percept(message: msg.Percept, spec: TaskFile) -> Percept:
+    waypoints = (
+        rows(message.waypoints, spec.setpoint, "waypoints")
+        if message.waypoints
+        else np.empty((0, 0))
+    )
+    return Percept(
+        checked(message.state, spec.state, "percept"), waypoints, obstacles(message.obstacles)
+    )
+
+
+@lru_cache(maxsize=2)
+def obstacle_messages(given: tuple[Obstacle, ...]) -> list[msg.Obstacle]:
+    """Obstacles, which seldom change from one message to the next."""
+    return [
+        msg.Obstacle(name=one.name, shape=one.shape, values=floats(one.values)) for one in given
+    ]
+
+
+@lru_cache(maxsize=_MOST_OBSTACLES)
+def _obstacle(name: str, shape: str, values: tuple[float, ...]) -> Obstacle:
+    if shape not in SHAPES:
+        raise InputError(f"an obstacle's shape is '{shape}'; give one of {', '.join(SHAPES)}")
+    return validate(Obstacle, {"name": name, shape: values}, "an obstacle")
+
+
+def obstacles(messages: Sequence[msg.Obstacle]) -> tuple[Obstacle, ...]:
+    """Checked obstacles."""
+    if len(messages) > _MOST_OBSTACLES:
+        raise InputError(f"obstacles: a message may hold {_MOST_OBSTACLES:,}; send the nearest")
+    return tuple(_obstacle(one.name, one.shape, tuple(one.values)) for one in messages)
+
+
+def band_message(header: Header, found: Band, predictor: BandPredictor) -> msg.IntervalBand:
+    """A band, with its control points."""
+    points = predictor.control_points(found)
+    return msg.IntervalBand(
+        header=header,
+        alpha=float(predictor.alpha),
+        names=list(predictor.box.spec.state),
+        **{name: floats(values) for name, values in found._asdict().items()},
+        knots=floats(points.knots),
+        control_times=floats(points.times),
+        control_lower=floats(points.lower),
+        control_upper=floats(points.upper),
+        spline_residual=floats(points.residual),
+    )
+
+
+def band(message: msg.IntervalBand) -> Band:
+    """The band in a message."""
+    parts = (
+        np.reshape(getattr(message, name), (-1, len(message.names))) for name in Band._fields[1:]
+    )
+    return Band(np.array(message.times), *parts)
+
+
+def label_message(header: Header, state: Array, answer: Answer) -> msg.RoaLabel:
+    """The verifier's answer for one state."""
+    fields = {name: column.item() for name, column in answer.columns().items()}
+    return msg.RoaLabel(header=header, state=floats(state), **fields)
+
+
+def fill_answer(reply: Any, answer: Answer) -> None:
+    """The verifier's answer, into a reply."""
+    for name, column in answer.columns().items():
+        if name.startswith("p_"):
+            setattr(reply, name, floats(column))
+        else:
+            setattr(reply, f"{name}s", column.tolist())
 
 
 def command_message(header: Header, now: Observation, plan: Plan) -> msg.Command:
@@ -191,19 +275,14 @@ def joint_message(header: Header, joints: dict[str, float]) -> JointState:
     return JointState(header=header, name=list(joints), position=floats(list(joints.values())))
 
 
-def marker(header: Header, shape: Shape, number: int) -> Marker:
-    """A shape, whose points must be finite and at least one."""
-    red, green, blue, opacity = map(float, shape.colour)
-    result = Marker(
-        header=header,
-        ns=shape.name,
-        id=number,
-        type=_MARKER_TYPES[shape.form],
-        color=ColorRGBA(r=red, g=green, b=blue, a=opacity),
-        points=[Point(x=x, y=y, z=z) for x, y, z in shape.points.astype(float).tolist()],
-    )
-    result.pose.orientation.w = 1.0
-    result.scale.x = 1.0 if shape.form == "triangles" else float(shape.size)
-    if shape.form != "lines":
-        result.scale.y = result.scale.z = result.scale.x
-    return result
+def markers(header: Header, shapes: Sequence[Shape]) -> MarkerArray:
+    """Shapes, which replace all that the last message showed."""
+    drawn = [Marker(header=header, **CLEAR_ALL)]
+    for one in as_markers(shapes):
+        marker = Marker(header=header, ns=one.name, id=one.number, type=one.form)
+        marker.color = ColorRGBA(**dict(zip("rgba", one.colour, strict=True)))
+        marker.points = [Point(x=x, y=y, z=z) for x, y, z in one.points]
+        marker.scale.x, marker.scale.y, marker.scale.z = one.scale
+        marker.pose.orientation.w = 1.0
+        drawn.append(marker)
+    return MarkerArray(markers=drawn)

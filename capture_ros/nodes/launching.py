@@ -1,6 +1,5 @@
-"""The launch description of a demo, made from its parameter file."""
+"""Launch descriptions: of a demo, made from its parameter file, and of the servers alone."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +11,22 @@ from launch_ros.parameter_descriptions import ParameterValue
 from capture_ros.files.params_file import CONFIG, read_params
 from launch import LaunchContext, LaunchDescription
 
-# For each argument that is a parameter: its type, the node that takes it, and its description.
-_PARAMETERS: dict[str, tuple[type, str | None, str]] = {
-    "use_sim_time": (bool, None, "Stamp messages with /clock, which the plant then publishes"),
-    "maze": (str, None, "easy, medium, hard or a maze file"),
-    "method": (str, None, "capture, one-step, global, uncalibrated or margin"),
-    "seed": (int, None, "Seed of every random draw"),
-    "episodes": (int, "plant", "Episodes to run; 0 for no end"),
-    "lockstep": (bool, "plant", "Step as soon as each command arrives"),
-    "fitted": (str, "region_server", "A fitted file, in place of calibration on first use"),
-    "autostart": (bool, "planner", "Head for the task's goal without being asked"),
+# For each argument that is a parameter: its type, the nodes that take it, and its description.
+_PARAMETERS: dict[str, tuple[type, tuple[str, ...], str]] = {
+    "use_sim_time": (bool, (), "Stamp messages with /clock, which a plant then publishes"),
+    "task": (str, (), "A built-in task, or a task file"),
+    "maze": (str, (), "easy, medium, hard or a maze file"),
+    "seed": (int, (), "Seed of every random draw"),
+    "method": (str, ("region_server", "planner", "navigator"), "As in capture demo --method"),
+    "episodes": (int, ("plant",), "Episodes to run; 0 for no end"),
+    "lockstep": (bool, ("plant",), "Step as soon as each command arrives"),
+    "fitted": (str, ("region_server", "roa_verifier", "trajectory_checker"), "A fitted file"),
+    "alpha": (float, ("region_server", "trajectory_checker"), "In place of the fit's own"),
+    "autostart": (bool, ("planner",), "Head for the task's goal without being asked"),
+    "axes": (str, ("roa_verifier",), "The two states of the slice in RViz, as X,Y"),
+    "at": (str, ("roa_verifier",), "Where the slice holds the rest, as NAME=VALUE,..."),
 }
+_NOT_FOR = {"labyrinth": {"task"}, "peg": {"task", "maze"}, "quadrotor": {"task", "maze", "fitted"}}
 _OTHERS = {
     "namespace": ("", "The namespace of every node, topic and service"),
     "params_file": ("", "Parameters to lay over the demo's own"),
@@ -31,20 +35,40 @@ _OTHERS = {
 }
 
 
-def demo_launch(demo: str, extra: Sequence[str] = ()) -> LaunchDescription:
-    """One process for each node in `config/DEMO.yaml`. An empty argument leaves its parameter."""
-    names = [name for name in _PARAMETERS if name != "maze" or name in extra]
+def demo_launch(demo: str) -> LaunchDescription:
+    """One process for each node in `config/DEMO.yaml`."""
+    defaults = [CONFIG / f"{demo}.yaml"]
+    return _launch(demo, list(read_params(defaults)), defaults, _NOT_FOR[demo])
+
+
+def server_launch(layout: str, *nodes: str) -> LaunchDescription:
+    """Servers for a user's task, with the RViz layout `config/LAYOUT.rviz`."""
+    return _launch(layout, list(nodes), [], set())
+
+
+def _launch(
+    layout: str, nodes: list[str], defaults: list[Path], unused: set[str]
+) -> LaunchDescription:
+    """An argument that is left empty leaves its parameter as the files have it."""
+    names = [
+        name
+        for name, (_, owners, _) in _PARAMETERS.items()
+        if name not in unused and {*(owners or nodes)} & {*nodes}
+    ]
     arguments = {**_OTHERS, **{name: ("", _PARAMETERS[name][2]) for name in names}}
     declared = [
         DeclareLaunchArgument(name, default_value=default, description=text)
         for name, (default, text) in arguments.items()
     ]
-    return LaunchDescription([*declared, OpaqueFunction(function=_nodes, args=[demo, names])])
+    start = OpaqueFunction(function=_nodes, args=[layout, nodes, defaults, names])
+    return LaunchDescription([*declared, start])
 
 
-def _nodes(context: LaunchContext, demo: str, names: list[str]) -> list[Node]:
-    given, defaults = context.launch_configurations, CONFIG / f"{demo}.yaml"
-    files = [defaults, *([Path(given["params_file"])] if given["params_file"] else [])]
+def _nodes(
+    context: LaunchContext, layout: str, wanted: list[str], defaults: list[Path], names: list[str]
+) -> list[Node]:
+    given = context.launch_configurations
+    files = [*defaults, *([Path(given["params_file"])] if given["params_file"] else [])]
     shared: dict[str, Any] = {
         "package": "capture_ros",
         "namespace": given["namespace"],
@@ -52,18 +76,22 @@ def _nodes(context: LaunchContext, demo: str, names: list[str]) -> list[Node]:
         "ros_arguments": ["--log-level", given["log_level"]],
     }
     # Merged here, because ROS 2 ranks entries by their section, and not by their file.
-    merged, nodes = read_params(files, given["namespace"]), []
-    for node in read_params([defaults]):
+    merged, nodes = read_params(files, given["namespace"], wanted), []
+    for node in wanted:
         values = merged[node]
         for name in names:
-            form, owner, _ = _PARAMETERS[name]
-            if given[name] and owner in (None, node):
-                values[name] = type_utils.get_typed_value(given[name], form)
+            form, owners, _ = _PARAMETERS[name]
+            if given[name] and node in (owners or wanted):
+                values[name] = (
+                    type_utils.get_typed_value(given[name], bool)
+                    if form is bool
+                    else form(given[name])
+                )
         typed = {
             key: ParameterValue(value, value_type=type(value)) for key, value in values.items()
         }
         nodes.append(Node(executable=node, name=node, parameters=[typed], **shared))
     if type_utils.get_typed_value(given["rviz"], bool):
-        layout = ["-d", str(CONFIG / f"{demo}.rviz")]
-        nodes.append(Node(executable="rviz2", arguments=layout, **{**shared, "package": "rviz2"}))
+        shown = ["-d", str(CONFIG / f"{layout}.rviz")]
+        nodes.append(Node(executable="rviz2", arguments=shown, **{**shared, "package": "rviz2"}))
     return nodes

@@ -2,8 +2,15 @@
 
 import sys
 from importlib import import_module
+from typing import Any
 
 from capture_ros.program import as_program
+
+
+def node_class(name: str) -> Any:
+    """The class of the node `name`."""
+    module = import_module(f"capture_ros.nodes.{name}")
+    return getattr(module, f"{name.title().replace('_', '')}Node")
 
 
 def main(name: str) -> None:
@@ -13,9 +20,8 @@ def main(name: str) -> None:
 
         from capture_ros.nodes.spinning import ros_executor
 
-        module = import_module(f"capture_ros.nodes.{name}")
         with ros_executor(sys.argv) as executor:
-            executor.add_node(getattr(module, f"{name.title().replace('_', '')}Node")())
+            executor.add_node(node_class(name)())
             if name != "planner":  # their idle threads would spin on the planner's cores
                 numba.set_num_threads(1)
             with interrupts.deferred():

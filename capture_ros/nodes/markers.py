@@ -1,15 +1,14 @@
 """Publishing shapes for RViz."""
 
-from collections import Counter
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
-import numpy as np
 from rclpy.qos import DurabilityPolicy
-from visualization_msgs.msg import Marker, MarkerArray
+from visualization_msgs.msg import MarkerArray
 
 from capture_ros.nodes import convert
-from capture_ros.nodes.base import StackNode
+from capture_ros.nodes.base import STEADY, StackNode
 from capture_ros.tasks.shapes import Shape
 
 
@@ -21,15 +20,17 @@ class MarkerTopic:
         self._publisher = node.create_publisher(MarkerArray, f"markers/{name}", qos)
         self._latched = getattr(qos, "durability", None) == DurabilityPolicy.TRANSIENT_LOCAL
 
+    @property
+    def watched(self) -> bool:
+        """Whether anybody could see a message."""
+        return self._latched or bool(self._publisher.get_subscription_count())
+
+    def show_on_demand(self, draw: Callable[[], list[Shape]]) -> None:
+        """Make a costly, fixed drawing once it is watched, and repeat it for latecomers."""
+        once = cache(draw)
+        self._node.create_timer(1.0, lambda: self.show(once), clock=STEADY)
+
     def show(self, draw: Callable[[], list[Shape]]) -> None:
         """Draw and publish, unless nobody could see it."""
-        if not self._latched and not self._publisher.get_subscription_count():
-            return
-        header, counts = self._node.header(), Counter[str]()
-        # A namespace of its own, as RViz refuses two markers with one namespace and id.
-        markers = [Marker(header=header, ns="clear", action=Marker.DELETEALL)]
-        for shape in draw():
-            if len(shape.points) and np.isfinite(shape.points).all():
-                markers.append(convert.marker(header, shape, counts[shape.name]))
-                counts[shape.name] += 1
-        self._publisher.publish(MarkerArray(markers=markers))
+        if self.watched:
+            self._publisher.publish(convert.markers(self._node.header(), draw()))

@@ -44,7 +44,7 @@ class PlantNode(StackNode[PlantSettings]):
         if self.get_parameter("use_sim_time").value:
             self._clock_ticks = self.create_publisher(Clock, "/clock", 1)
         self._robot, self._scene = MarkerTopic(self, "robot"), MarkerTopic(self, "scene", LATCHED)
-        self._scene.show(self._view.scene)
+        self._show_scene()
         self.listen(msg.Command, "command", self._on_command)
         self.create_timer(self.settings.interval(self.task), self._on_tick, clock=STEADY)
         self.get_logger().info("Ready, and waiting for the first command")
@@ -68,6 +68,10 @@ class PlantNode(StackNode[PlantSettings]):
                 "another plant runs in this namespace; choose another"
             ) from None
         return lock
+
+    def _show_scene(self) -> None:
+        view, percept = self._view, self.now.percept
+        self._scene.show(lambda: view.scene() + (view.surroundings(percept) if percept else []))
 
     def _on_command(self, message: msg.Command) -> None:
         now = self.now
@@ -106,6 +110,8 @@ class PlantNode(StackNode[PlantSettings]):
         if not self.finished:
             self._plan = None
             self._simulation.begin(now.episode + 1)
+            if now.percept:
+                self._show_scene()
             self._publish()
 
     def header(self) -> Header:

@@ -3,10 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from rclpy.node import Node
 
 from capture_ros import msg
-from capture_ros.demo.recording import Decision, Recording
+from capture_ros.demo.flight import FlightRecording
+from capture_ros.demo.guard import Choice
+from capture_ros.demo.recording import Decision, Recording, RegionRecording
 from capture_ros.demo.steps import Observation
 from capture_ros.nodes import convert
 from capture_ros.tasks import Task
@@ -15,15 +18,22 @@ _QUEUE = 1000
 
 
 class RecorderNode(Node):
-    """Records each state, and each decision once its command, regions and result have arrived."""
+    """Records each state, and each decision once all its messages and its result have arrived."""
 
-    def __init__(self, task: Task, watch: Callable[[Observation], None], **options: Any) -> None:
+    def __init__(
+        self, task: Task, flight: bool, watch: Callable[[Observation], None], **options: Any
+    ) -> None:
         super().__init__("recorder", **options)
-        self.recording, self._task, self._watch = Recording(task), task, watch
-        self._last = (-1, -1)
+        self.recording: Recording[Any] = FlightRecording(task) if flight else RegionRecording(task)
+        self._task, self._watch, self._last = task, watch, (-1, -1)
         self._parts: dict[tuple[int, int], dict[str, Any]] = {}
+        self._topics = (
+            {"setpoint": msg.Setpoint}
+            if flight
+            else {"command": msg.Command, "regions": msg.PredictionRegions}
+        )
         self.create_subscription(msg.State, "state", self._on_state, _QUEUE)
-        for form, topic in ((msg.Command, "command"), (msg.PredictionRegions, "regions")):
+        for topic, form in self._topics.items():
             self.create_subscription(
                 form,
                 topic,
@@ -48,9 +58,14 @@ class RecorderNode(Node):
     def _add(self, episode: int, step: int, name: str, part: Any) -> None:
         parts = self._parts.setdefault((episode, step), {})
         parts[name] = part
-        if len(parts) == 3:
-            path = convert.rows(parts["command"].path, self._task.spec.state, "path")
-            regions = [convert.region(one, self._task.space) for one in parts["regions"].regions]
-            decision = Decision(path, regions, parts["regions"].work_ms)
-            self.recording.add_decision(decision, parts["result"])
+        if len(parts) > len(self._topics):
+            self.recording.add_decision(self._decision(parts), parts["result"])
             self._parts = {key: rest for key, rest in self._parts.items() if key > (episode, step)}
+
+    def _decision(self, parts: dict[str, Any]) -> Decision | Choice:
+        if chosen := parts.get("setpoint"):
+            band = convert.band(chosen.band[0]) if chosen.band else None
+            return Choice(np.array(chosen.setpoint), band, chosen.age, chosen.work_ms)
+        path = convert.rows(parts["command"].path, self._task.spec.state, "path")
+        regions = [convert.region(one, self._task.space) for one in parts["regions"].regions]
+        return Decision(path, regions, parts["regions"].work_ms)

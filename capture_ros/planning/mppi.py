@@ -134,7 +134,12 @@ class Planner:
         rollouts = Rollouts(controls, regions, self.problem.hazards)
         costs = np.empty((len(self.terms), samples))
         for row, (name, term) in enumerate(self.terms.items()):
-            cost = term(rollouts)
+            try:
+                cost = term(rollouts)
+            except InputError:
+                raise
+            except Exception as error:
+                raise InputError(f"the cost term '{name}' raised {error!r}") from error
             if getattr(cost, "shape", None) != (samples,):
                 raise InputError(f"the cost term '{name}' must return an array of shape (n,)")
             costs[row] = cost

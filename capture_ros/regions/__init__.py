@@ -3,7 +3,7 @@
 from capture_ros.regions.box import BoxSpace
 from capture_ros.regions.coverage import Coverage, check_coverage
 from capture_ros.regions.fitting import fit_regions
-from capture_ros.regions.model import FunctionModel, Inputs, Parameter, ParticleModel
+from capture_ros.regions.model import FunctionModel, Inputs, Parameter, ParticleModel, one_at_a_time
 from capture_ros.regions.predictor import RegionPredictor
 from capture_ros.regions.region import Region
 from capture_ros.regions.space import INFEASIBLE, Located, Space
@@ -26,5 +26,6 @@ __all__ = [
     "check_coverage",
     "fit_regions",
     "load_regions",
+    "one_at_a_time",
     "save_regions",
 ]

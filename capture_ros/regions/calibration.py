@@ -18,6 +18,7 @@ class Calibration:
     `scale` is (H, c). `envelope` (2, d + m) holds the least and greatest states and actions that
     are answered. `probes` holds a few starts and actions with what the model and space made of
     them, to tell whether either has changed since. `counts` (H, kinds) are calibration steps.
+    `learned` is the model, for a task that names none.
     """
 
     alpha: float
@@ -30,6 +31,7 @@ class Calibration:
     envelope: Array
     counts: Array
     probes: Mapping[str, Array]
+    learned: Mapping[str, Array]
 
     @property
     def steps(self) -> int:

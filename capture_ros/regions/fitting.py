@@ -13,6 +13,8 @@ from capture_ros.files.logs import Log
 from capture_ros.regions.batch import locate_steps
 from capture_ros.regions.calibration import Calibration
 from capture_ros.regions.forecast import Forecast, feature_count
+from capture_ros.regions.learned import LearnedModel
+from capture_ros.regions.learning import learn_model
 from capture_ros.regions.partition import Partition, PartitionBuilder
 from capture_ros.regions.predictor import RegionPredictor
 from capture_ros.regions.probes import record_probes
@@ -24,6 +26,8 @@ from capture_ros.regions.windows import Windows, split
 Grouping = Literal["local", "global", "uncalibrated"]
 
 _PARTITION_SHARE = 0.35
+_LEARNING_SHARES = [0.35, 0.15]  # for the model, and for the trees
+_MOST_SHAPING = 100_000
 _ENVELOPE_MARGIN = 0.1
 _MOST_INFEASIBLE = 0.01
 _logger = logging.getLogger(__name__)
@@ -48,18 +52,27 @@ def fit_regions(
     """Calibrate regions for 1 to `steps` ahead (by default, as the task says).
 
     One split of the log fits the model's parameters, the scale and the trees; the other gives the
-    scores. The groupings other than "local" are baselines: "global" has one threshold a step, and
+    scores. A task with no model learns one on a third split.
+
+    The groupings other than "local" are baselines: "global" has one threshold a step, and
     "uncalibrated" takes it from the model's own draws instead of the true outcomes.
     """
     conformal_rank(0, alpha)  # refuses a bad alpha before any work
     _check_feasible(system, log)
-    splits = split(log, steps or system.spec.regions.steps, _PARTITION_SHARE, rng)
+    steps, learned = steps or system.spec.regions.steps, {}
+    if isinstance(system.model, LearnedModel):
+        training, *splits = split(log, steps, _LEARNING_SHARES, rng)
+        learned = learn_model(system, training, rng)._asdict()
+        system = replace(system, model=system.model.with_arrays(learned))
+    else:
+        splits = split(log, steps, [_PARTITION_SHARE], rng)
+    splits[0] = splits[0].sample(_MOST_SHAPING, rng)
     views = [(splits[0].without_previous(), splits[1].without_previous())]
     if system.model.uses_previous:
-        views.append(splits)
+        views.append((splits[0], splits[1]))
     envelope = _envelope(system, log)
     calibrations = (_calibrate(system, *view, envelope, alpha, grouping, rng) for view in views)
-    return RegionPredictor(system, *calibrations)
+    return RegionPredictor(system, *(replace(one, learned=learned) for one in calibrations))
 
 
 def _calibrate(
@@ -99,6 +112,7 @@ def _calibrate(
         envelope=envelope,
         counts=counts,
         probes=record_probes(system, max(held_out, shaping, key=len), settings.particles, rng),
+        learned={},
     )
 
 

@@ -5,11 +5,14 @@ d states, m actions and L particles, particles are (T, d, L, n).
 """
 
 import copy
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from functools import wraps
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from capture_ros.arrays import Array, wrap
 from capture_ros.errors import InputError
@@ -72,6 +75,10 @@ class ParticleModel(ABC):
         """`state` (d,), with what lagging actuators have yet to do of the previous action."""
         return state
 
+    def with_arrays(self, arrays: Mapping[str, Array]) -> "ParticleModel":
+        """The model with what was learned for it. Only a learned model takes anything."""
+        return self
+
     def with_values(self, values: Mapping[str, float]) -> "ParticleModel":
         """A copy with other values for its parameters."""
         model = copy.copy(self)
@@ -81,44 +88,87 @@ class ParticleModel(ABC):
         return model
 
 
-class FunctionModel(ParticleModel):
-    """Any `step(states (n, d), actions (n, m), rng) -> (n, d)`, checked at every call."""
+class SteppedModel(ParticleModel):
+    """A model that moves its particles one step at a time. `is_angle` is (d,)."""
 
-    def __init__(self, step: StepFunction, is_angle: Array, name: str | None = None) -> None:
-        self._step, self._is_angle = step, np.asarray(is_angle)
-        self.name = name or getattr(step, "__name__", repr(step))
+    def __init__(self, is_angle: ArrayLike) -> None:
+        self._is_angle = np.asarray(is_angle)
+
+    @abstractmethod
+    def step(self, states: Array, actions: Array, count: int, rng: np.random.Generator) -> Array:
+        """`count` particles (count, n, d) from states (1 or count, n, d) under `actions` (n, m)."""
 
     def rollout(self, inputs: Inputs, count: int, window: int, rng: np.random.Generator) -> Array:
-        """Call the function once a step, on all the particles of all the samples."""
+        """Step all the particles of all the samples together."""
         starts, actions, _ = inputs
-        size, samples = starts.shape
-        particles = np.empty((len(actions), size, count, samples))
-        cloud = starts[:, None, :].astype(np.float64)
+        particles = np.empty((len(actions), len(starts), count, starts.shape[1]))
+        cloud = starts.T[None].astype(np.float64)
         for step, action in enumerate(actions):
             if step >= window:
-                first = cloud[:, :1]
-                offsets = wrap(cloud - first, self._is_angle[:, None, None])
-                cloud = cloud + (offsets.mean(axis=1, keepdims=True) - offsets) * contraction(
-                    window
-                )
-            # Copies, because a model may write into its arguments.
-            states = np.broadcast_to(cloud, particles.shape[1:]).reshape(size, -1).T.copy()
-            repeated = np.tile(action.T.astype(np.float64), (count, 1))
-            particles[step] = self._call(states, repeated, rng).T.reshape(size, count, samples)
-            cloud = particles[step]
+                offsets = wrap(cloud - cloud[:1], self._is_angle)
+                cloud = cloud + (offsets.mean(axis=0) - offsets) * contraction(window)
+            cloud = self.step(cloud, action.T.astype(np.float64), count, rng)
+            particles[step] = cloud.transpose(2, 0, 1)
         return particles
+
+
+def one_at_a_time(step: StepFunction) -> StepFunction:
+    """A model from a simulator's `step(state (d,), action (m,), rng) -> (d,)`."""
+
+    @wraps(step)
+    def batched(states: Array, actions: Array, rng: np.random.Generator) -> Array:
+        return np.array([step(*row, rng) for row in zip(states, actions, strict=True)])
+
+    return batched
+
+
+def _takes_tensors(step: StepFunction) -> bool:
+    """Whether it is a torch module, or annotates an argument as a tensor."""
+    torch = sys.modules.get("torch")
+    notes = dict(getattr(step, "__annotations__", {}), **{"return": None}).values()
+    return torch is not None and (isinstance(step, torch.nn.Module) or "Tensor" in str(notes))
+
+
+class FunctionModel(SteppedModel):
+    """Any `step(states (n, d), actions (n, m), rng) -> (n, d)`, checked at every call.
+
+    One that takes torch tensors gets them, and torch's own generator is seeded from `rng`.
+    """
+
+    def __init__(self, step: StepFunction, is_angle: ArrayLike, name: str | None = None) -> None:
+        super().__init__(is_angle)
+        self._step = self._through_torch if _takes_tensors(step) else step
+        self._function, self.name = step, name or getattr(step, "__name__", repr(step))
+
+    def step(self, states: Array, actions: Array, count: int, rng: np.random.Generator) -> Array:
+        """Call the function once, on copies, because a model may write into its arguments."""
+        rows = np.tile(states, (count // len(states), 1, 1))
+        return self._call(
+            rows.reshape(-1, rows.shape[2]), np.tile(actions, (count, 1)), rng
+        ).reshape(rows.shape)
+
+    def _through_torch(self, states: Array, actions: Array, rng: np.random.Generator) -> Array:
+        torch, function = sys.modules["torch"], self._function
+        like = next(getattr(function, "parameters", lambda: iter(()))(), torch.empty(0))
+        with torch.no_grad(), torch.random.fork_rng(devices=[]):
+            torch.manual_seed(int(rng.integers(2**62)))
+            return function(
+                torch.as_tensor(states).to(like), torch.as_tensor(actions).to(like), rng
+            )
 
     def _call(self, states: Array, actions: Array, rng: np.random.Generator) -> Array:
         try:
             result = self._step(states, actions, rng)
         except Exception as error:
             raise InputError(f"the model {self.name} raised {error!r}") from error
+        if hasattr(result, "detach"):
+            result = result.detach().cpu().numpy()
         is_array = isinstance(result, np.ndarray) and result.dtype.kind in "fiu"
         if not is_array or result.shape != states.shape:
             found = f"shape {result.shape}" if is_array else f"a {type(result).__name__}"
             raise InputError(
                 f"the model {self.name} returned {found}; "
-                f"it must return a NumPy array of numbers with shape (n, d) = {states.shape}"
+                f"it must return an array or tensor of numbers with shape (n, d) = {states.shape}"
             )
         if not np.isfinite(result).all():
             raise InputError(f"the model {self.name} returned NaN or infinity; keep it finite")

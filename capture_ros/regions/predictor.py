@@ -24,7 +24,8 @@ class RegionPredictor:
     """
 
     def __init__(self, system: System, calibration: Calibration, *informed: Calibration) -> None:
-        self.system = replace(system, model=system.model.with_values(calibration.model_values))
+        model = system.model.with_arrays(calibration.learned).with_values(calibration.model_values)
+        self.system = replace(system, model=model)
         self.calibration, self.calibrations = calibration, (calibration, *informed)
         self.informed: RegionPredictor = _Informed(system, *informed) if informed else self
 

@@ -1,6 +1,5 @@
 """The fitted file of prediction regions."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +7,11 @@ import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.conformal import GroupedScores
-from capture_ros.errors import InputError
-from capture_ros.files.archive import pack, unpack
+from capture_ros.files.archive import another_task, interpreting, pack, require_task, unpack
 from capture_ros.files.disk import atomic_write, read_bytes
 from capture_ros.regions.calibration import Calibration
 from capture_ros.regions.forecast import feature_count
+from capture_ros.regions.learned import Learned, LearnedModel
 from capture_ros.regions.partition import LEAF, Partition
 from capture_ros.regions.predictor import RegionPredictor
 from capture_ros.regions.probes import changed_part
@@ -34,6 +33,7 @@ def encode_regions(predictor: RegionPredictor) -> bytes:
             **vars(fitted.partition),
             **vars(fitted.scores),
             **{f"probe_{name}": fitted.probes[name] for name in _PROBES},
+            **{f"learned_{name}": values for name, values in fitted.learned.items()},
         }
         arrays |= {f"{index}/{name}": array for name, array in own.items()}
     header = {"task": predictor.system.describe(), "calibrations": entries}
@@ -43,17 +43,8 @@ def encode_regions(predictor: RegionPredictor) -> bytes:
 def decode_regions(data: bytes, system: System, source: object) -> RegionPredictor:
     """Open the contents of a fitted file, if it was fitted for this system."""
     header, arrays = unpack(data, FORMAT, VERSION, source)
-
-    def mismatch(part: str) -> InputError:
-        return InputError(
-            f"{source}: was fitted for another task, whose {part} differs; "
-            "use that task, or fit again"
-        )
-
-    try:
-        for key, value in json.loads(json.dumps(system.describe())).items():
-            if header["task"][key] != value:
-                raise mismatch(key)
+    with interpreting(source):
+        require_task(header["task"], system.describe(), source)
         calibrations = [
             _calibration(
                 entry, {name[2:]: arrays[name] for name in arrays if name[0] == str(index)}
@@ -61,19 +52,17 @@ def decode_regions(data: bytes, system: System, source: object) -> RegionPredict
             for index, entry in enumerate(header["calibrations"])
         ]
         if len(calibrations) != 1 + system.model.uses_previous:
-            raise mismatch("model")
+            raise another_task(source, "model")
         for calibration in calibrations:
+            if bool(calibration.learned) != isinstance(system.model, LearnedModel):
+                raise another_task(source, "model")
             if calibration.model_values.keys() != system.model.parameters.keys():
-                raise mismatch("model")
+                raise another_task(source, "model")
             if not _is_sound(calibration, system):
                 raise ValueError("its arrays do not agree")
-    except InputError:
-        raise
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise InputError(f"{source}: is damaged ({error}); fit it again") from error
-    predictor = RegionPredictor(system, *calibrations)
-    if part := changed_part(predictor.informed.system, predictor.informed.calibration):
-        raise mismatch(part)
+        predictor = RegionPredictor(system, *calibrations)
+        if part := changed_part(predictor.informed.system, predictor.informed.calibration):
+            raise another_task(source, part)
     return predictor
 
 
@@ -100,6 +89,9 @@ def _calibration(header: dict[str, Any], arrays: dict[str, Array]) -> Calibratio
         envelope=arrays["envelope"],
         counts=arrays["counts"],
         probes={name: arrays[f"probe_{name}"] for name in _PROBES},
+        learned={
+            name: arrays[key] for name in Learned._fields if (key := f"learned_{name}") in arrays
+        },
     )
 
 

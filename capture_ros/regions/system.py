@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from capture_ros.arrays import Array
 from capture_ros.files.task_file import TaskFile
 from capture_ros.regions.model import ParticleModel
@@ -23,7 +21,7 @@ class System:
     @cached_property
     def axes(self) -> Array:
         """Where each configuration name (c,) stands in the state."""
-        return np.array([self.spec.state.index(name) for name in self.spec.configuration])
+        return self.spec.axes(self.spec.configuration)
 
     @cached_property
     def is_angle(self) -> Array:

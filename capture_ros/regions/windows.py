@@ -71,8 +71,8 @@ class Windows:
             yield self.take(slice(first, first + CHUNK))
 
 
-def split(log: Log, steps: int, share: float, rng: np.random.Generator) -> tuple[Windows, Windows]:
-    """Windows from about `share` of the log, and from the rest, with no step in both.
+def split(log: Log, steps: int, shares: list[float], rng: np.random.Generator) -> list[Windows]:
+    """Windows from about each of `shares` of the log, and from the rest, with no step in two.
 
     Episodes stay whole, unless one is over a twentieth of the log: that is cut into blocks.
     """
@@ -81,9 +81,11 @@ def split(log: Log, steps: int, share: float, rng: np.random.Generator) -> tuple
     length = max(len(rows) // _BLOCKS, 10 * steps)
     blocks = np.cumsum(place % length == 0) - 1
     order = rng.permutation(blocks[-1] + 1)
-    in_first = order[blocks] < max(1, round(share * len(order)))
-    first = Windows.of(log, steps, np.where(in_first, 0, -1))
-    second = Windows.of(log, steps, np.where(in_first, -1, 0))
-    if not len(first) + len(second):
+    cuts = np.maximum(np.rint(np.cumsum(shares) * len(order)), np.arange(len(shares)) + 1)
+    owners = np.searchsorted(cuts, order[blocks], side="right")
+    parts = [
+        Windows.of(log, steps, np.where(owners == part, 0, -1)) for part in range(len(cuts) + 1)
+    ]
+    if not any(map(len, parts)):
         raise InputError("the log has no two consecutive rows in one run; check 'episode' and 't'")
-    return first, second
+    return parts

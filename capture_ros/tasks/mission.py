@@ -22,3 +22,18 @@ class Mission(ABC):
     def figures(self, states: Array) -> dict[str, float]:
         """What else a summary should say of these states (n, d)."""
         return {}
+
+
+class Endless(Mission):
+    """A problem with costs and no goal."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    def remaining(self, state: Array) -> float:
+        """There is no end."""
+        return float("inf")
+
+    def arrived(self, state: Array) -> bool:
+        """Never."""
+        return False

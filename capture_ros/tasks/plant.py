@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from enum import Enum
+from typing import NamedTuple
 
 import numpy as np
 
 from capture_ros.arrays import Array
+from capture_ros.files.obstacles import Obstacle
 
 
 class Outcome(str, Enum):
@@ -15,6 +17,14 @@ class Outcome(str, Enum):
     SUCCESS = "success"
     FAILURE = "failure"
     TIMEOUT = "timeout"
+
+
+class Percept(NamedTuple):
+    """What a robot knows: its measured `state` (d,), the `waypoints` left, and obstacles."""
+
+    state: Array
+    waypoints: Array
+    obstacles: tuple[Obstacle, ...]
 
 
 class Plant(ABC):
@@ -33,6 +43,10 @@ class Plant(ABC):
     @abstractmethod
     def safe_action(self) -> Array:
         """The action (m,) to take when nobody commands one."""
+
+    def perceive(self) -> Percept | None:
+        """What the robot knows now, if that is not its true state."""
+        return None
 
     def joints(self) -> dict[str, float]:
         """Joint positions to publish, by name."""

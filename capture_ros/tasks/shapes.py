@@ -1,5 +1,7 @@
 """Things to draw, in a form that both RViz markers and saved pictures are made from."""
 
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -8,6 +10,9 @@ import shapely
 from capture_ros.arrays import Array
 
 Colour = tuple[float, float, float, float]
+# A namespace of its own, as RViz refuses two markers with one namespace and id.
+CLEAR_ALL = {"ns": "clear", "action": 3}
+_MARKER_TYPES = {"triangles": 11, "lines": 5, "dots": 7, "balls": 7}
 
 
 class Shape(NamedTuple):
@@ -58,3 +63,32 @@ def planar(
         ends = np.concatenate([segments(shapely.get_coordinates(part)) for part in parts])
         return Shape(name, "lines", lift(ends, height), colour, size)
     return Shape(name, "dots", lift(shapely.get_coordinates(parts), height), colour, 2.5 * size)
+
+
+class Marker(NamedTuple):
+    """A shape as a visualization_msgs/Marker has it, in Python's own numbers."""
+
+    name: str
+    number: int
+    form: int
+    scale: tuple[float, float, float]
+    colour: tuple[float, ...]
+    points: list[list[float]]
+
+
+def as_markers(shapes: Iterable[Shape]) -> Iterator[Marker]:
+    """Those that a viewer can draw: finite, and not empty."""
+    counts = Counter[str]()
+    for name, form, points, colour, size in shapes:
+        if len(points) and np.isfinite(points).all():
+            width = 1.0 if form == "triangles" else float(size)
+            scale = (width, 0.0, 0.0) if form == "lines" else (width, width, width)
+            yield Marker(
+                name,
+                counts[name],
+                _MARKER_TYPES[form],
+                scale,
+                (*map(float, colour),),
+                points.astype(float).tolist(),
+            )
+            counts[name] += 1

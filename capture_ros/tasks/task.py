@@ -1,6 +1,6 @@
 """A task file, with the objects that it names loaded on demand."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,12 +12,15 @@ from capture_ros.errors import InputError
 from capture_ros.files.maze_file import Maze, read_maze
 from capture_ros.files.references import resolve
 from capture_ros.files.task_file import TaskFile, read_task_file
+from capture_ros.planning import Controls, Problem
 from capture_ros.regions import BoxSpace, FunctionModel, ParticleModel, Space, System
 from capture_ros.regions.custom import CheckedSpace
+from capture_ros.regions.learned import LearnedModel
 from capture_ros.regions.maze import MazeSpace
-from capture_ros.tasks.mission import Mission
+from capture_ros.tasks.mission import Endless, Mission
 from capture_ros.tasks.plant import Plant
 from capture_ros.tasks.view import View
+from capture_ros.trajectories.black_box import BlackBox
 
 BUILT_IN = {path.parent.name: path for path in sorted(Path(__file__).parent.glob("*/task.yaml"))}
 _MAZES = {path.stem: path for path in sorted(Path(__file__).parent.glob("*/mazes/*.yaml"))}
@@ -57,19 +60,48 @@ class Task:
     def system(self) -> System:
         """The space and the approximate model, before any fitting."""
         space, reference = self.space, self.spec.model
-        found = reference and resolve(reference, self.path, "model")
+        if not reference:
+            return System(self.spec, space, LearnedModel(self.spec, space))
+        found = resolve(reference, self.path, "model")
         if callable(found) and not isinstance(found, type):
-            is_angle = np.isin(self.spec.state, self.spec.angles)
-            return System(self.spec, space, FunctionModel(found, is_angle, reference))
+            return System(self.spec, space, FunctionModel(found, self.spec.is_angle, reference))
         return System(self.spec, space, self._build("model", reference, ParticleModel))
+
+    @cached_property
+    def black_box(self) -> BlackBox:
+        """The closed loop's rollouts and criteria."""
+        return BlackBox(self.spec, self.path)
+
+    def fitted(self, kind: str, given: Path | str) -> Path:
+        """The file that is `given`; or, for nothing or "shipped", KIND.npz beside the task file."""
+        shipped = str(given) in ("", "shipped") and not Path(given).is_file()
+        return self.path.with_name(f"{kind}.npz") if shipped else Path(given).expanduser()
 
     def plant(self) -> Plant:
         """A new simulator of the true robot."""
         return self._build("plant", self.spec.plant, Plant)
 
     def mission(self, goal: Array | None = None) -> Mission:
-        """The mission to reach a configuration, or the task's own goal."""
-        return self._build("mission", self.spec.mission, Mission, goal)
+        """The mission to reach a configuration, or the task's own goal, with the task's `costs`."""
+        if not self.spec.costs:
+            return self._build("mission", self.spec.mission, Mission, goal)
+        terms = {
+            name: resolve(one, self.path, f"costs.{name}") for name, one in self.spec.costs.items()
+        }
+        if not self.spec.mission:
+            if missing := [name for name in self.spec.action if name not in self.spec.controls]:
+                raise InputError(
+                    f"{self.path}: controls: give [lower, upper] for {', '.join(missing)}"
+                )
+            if goal is not None:
+                raise InputError(
+                    f"{self.path}: mission: is missing, so only its costs say where to go"
+                )
+            sides = np.reshape([self.spec.controls[name] for name in self.spec.action], (-1, 2))
+            return Endless(Problem(Controls(sides[:, 0], sides[:, 1]), terms))
+        mission = self._build("mission", self.spec.mission, Mission, goal)
+        mission.problem = replace(mission.problem, terms={**mission.problem.terms, **terms})
+        return mission
 
     def view(self) -> View:
         """The task's drawing, or a plain one of its space."""

@@ -7,6 +7,7 @@ import numpy as np
 from capture_ros.arrays import Array
 from capture_ros.regions import Region
 from capture_ros.regions.geometry import region_shapes
+from capture_ros.tasks.plant import Percept
 from capture_ros.tasks.shapes import Camera, Colour, Shape, lift, planar, segments
 
 if TYPE_CHECKING:
@@ -49,6 +50,10 @@ class View:
 
     def scene(self) -> list[Shape]:
         """What never moves."""
+        return []
+
+    def surroundings(self, percept: Percept) -> list[Shape]:
+        """What stays for one episode, from its first percept."""
         return []
 
     def robot(self, state: Array) -> list[Shape]:

@@ -10,3 +10,7 @@ space:
   tolerance: 1.0e-4
 
 plant: puck.py:Table
+
+# For the planner:
+controls: {fx: [-2, 2], fy: [-2, 2]}
+costs: {distance: steer.py:distance}

@@ -1,5 +1,6 @@
-"""Logs as CSV files."""
+"""Logs as files: tables and bags."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,9 +10,11 @@ import pandas as pd
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
 from capture_ros.files.disk import atomic_write
-from capture_ros.files.logs import Log
+from capture_ros.files.logs import Log, Role
 from capture_ros.files.tables import Table, read_table
 from capture_ros.files.task_file import TaskFile
+
+_logger = logging.getLogger(__name__)
 
 
 def _changes(labels: Array) -> Array:
@@ -30,9 +33,29 @@ def _seconds(table: Table) -> Array:
     return (times - times.iloc[0]).dt.total_seconds().to_numpy()
 
 
-def _read_one(path: Path, task: TaskFile) -> tuple[Array, Array, Array, Array]:
-    """States, actions, and whether each row starts a run and an episode."""
-    table = read_table(path, task.state + task.action)
+def _roles(table: Table) -> Array:
+    """From a `role` column, or from episode names as `capture roa suggest` writes them."""
+    roles = np.zeros(len(table), int)
+    for column, ending in (("episode", r"-\w+-\d+"), ("role", "")):
+        if column in table:
+            codes, names = pd.factorize(table.column(column), use_na_sentinel=False)
+            for role in (Role.CALIBRATION, Role.TRAINING):
+                marked = names.astype(str).str.fullmatch(role.name + ending, case=False, na=False)
+                roles[marked[codes] & (roles != Role.TRAINING)] = role
+    return roles
+
+
+def _open(path: Path, task: TaskFile) -> Table:
+    if path.is_dir() or path.suffix in (".mcap", ".db3") or path.name == "metadata.yaml":
+        from capture_ros.files.bags import read_bag
+
+        return read_bag(path, task)
+    return read_table(path, task.state + task.action)
+
+
+def _read_one(path: Path, task: TaskFile) -> tuple[Array, ...]:
+    """States, actions, whether each row starts a run and an episode, and its role."""
+    table = _open(path, task)
     if len(table) < 2:
         raise InputError(f"{path}: has {len(table)} rows; a log needs two or more")
     episodes = np.zeros(len(table), dtype=int)
@@ -43,7 +66,7 @@ def _read_one(path: Path, task: TaskFile) -> tuple[Array, Array, Array, Array]:
     if "t" in table:
         # With times, episodes may be interleaved. Without, a label that returns is a new episode.
         order = np.argsort(episodes, kind="stable")
-        table, episodes = Table(path, table.cells.iloc[order], table.header), episodes[order]
+        table, episodes = table.take(order), episodes[order]
     new_episode = _changes(episodes)
     new_run = new_episode.copy()
     if "t" in table and not new_episode.all():
@@ -59,18 +82,36 @@ def _read_one(path: Path, task: TaskFile) -> tuple[Array, Array, Array, Array]:
                 f"{task.period:g} s; give t in seconds and in order, or mend the period"
             )
         new_run[1:] |= ~regular
-    actions = table.numbers(task.action, may_be_blank=np.roll(new_run, -1))
-    return table.numbers(task.state), np.nan_to_num(actions), new_run, new_episode
+    states, actions = (
+        table.numbers(names, may_be_blank=True) for names in (task.state, task.action)
+    )
+    # An empty state drops its row. An empty action only ends its run.
+    lost, idle = np.isnan(states.sum(axis=1)), np.isnan(actions.sum(axis=1))
+    new_run[1:] |= (lost | idle)[:-1]
+    if (blank := lost | (idle & ~np.roll(new_episode, -1))).mean() > 0.5:
+        row = int(blank.argmax())
+        name = (*task.state, *task.action)[int(np.isnan([*states[row], *actions[row]]).argmax())]
+        raise table.fault(row, name, "over half of the rows lack a value, so fill them in")
+    new_episode = _changes(np.cumsum(new_episode)[~lost])
+    new_run = _changes(np.cumsum(new_run)[~lost])
+    if (gaps := new_run.sum() - new_episode.sum()) or lost.any():
+        _logger.warning(
+            "%s: skipped %d rows with an empty state, and the steps across %d gaps",
+            path,
+            lost.sum(),
+            gaps,
+        )
+    return states[~lost], np.nan_to_num(actions[~lost]), new_run, new_episode, _roles(table)[~lost]
 
 
 def read_logs(paths: Sequence[Path], task: TaskFile) -> Log:
-    """Read CSV logs into one. No run or episode spans two files."""
+    """Read logs into one. No run or episode spans two files."""
     for index, path in enumerate(paths):
         if path.resolve() in map(Path.resolve, paths[:index]):
             raise InputError(f"{path}: is given twice, which would count its steps twice")
     parts = zip(*(_read_one(path, task) for path in paths), strict=True)
-    states, actions, new_run, new_episode = map(np.concatenate, parts)
-    return Log(states, actions, np.cumsum(new_run) - 1, np.cumsum(new_episode) - 1)
+    states, actions, new_run, new_episode, roles = map(np.concatenate, parts)
+    return Log(states, actions, np.cumsum(new_run) - 1, np.cumsum(new_episode) - 1, roles)
 
 
 def write_log(path: Path, log: Log, task: TaskFile) -> None:

@@ -1,0 +1,115 @@
+"""One query of a shipped verifier, beside the same networks and steps in eager torch."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks._timing import service, side_by_side
+from capture_ros import srv
+from capture_ros.arrays import Array
+from capture_ros.nodes.convert import floats
+from capture_ros.roa import Verifier, load_verifier
+from capture_ros.tasks import load_task
+from capture_ros.trajectories.network import Network
+
+
+def _sequential(network: Network) -> torch.nn.Sequential:
+    values, layers = torch.tensor(network.values), []
+    for rows, columns in pairwise(network.sizes.tolist()):
+        layer = torch.nn.Linear(rows, columns)
+        weights, layer.bias.data, values = values.tensor_split(
+            [rows * columns, (rows + 1) * columns]
+        )
+        layer.weight.data = weights.reshape(rows, columns).T.contiguous()
+        layers += [layer, torch.nn.SiLU()]
+    return torch.nn.Sequential(*layers[:-1])
+
+
+class EagerFlow:
+    """The lookahead and the flow alone, with no criteria, endings or sets. No quaternions."""
+
+    def __init__(self, verifier: Verifier) -> None:
+        estimator = verifier.model.estimator
+        self._manifold, self._ahead = estimator.flow.manifold, estimator.lookahead
+        self._encoder, self._noise = (
+            _sequential(estimator.flow.encoder),
+            torch.tensor(estimator.flow.noise.T),
+        )
+        self._field, self._lines = (
+            [*map(torch.tensor, estimator.flow.field)],
+            self._manifold.shape[0],
+        )
+        if self._ahead:
+            self._step, self._scale = (
+                _sequential(self._ahead.network),
+                torch.tensor(self._ahead.scale),
+            )
+            self._shocks = torch.tensor(self._ahead.noise.swapaxes(1, 2))
+
+    def _embed(self, points: torch.Tensor) -> torch.Tensor:
+        lines, angle = points[:, : self._lines], points[:, self._lines :]
+        return torch.cat([lines, angle.cos(), angle.sin()], dim=1)
+
+    @torch.inference_mode()
+    def __call__(self, state: Array) -> Array:
+        """The final points (K, d)."""
+        points = torch.tensor(self._manifold.points(state[None]).T)
+        if self._ahead:
+            points = points.expand(self._shocks.shape[1], -1)
+            for shock in self._shocks:
+                mean, log_error = self._step(self._embed(points)).chunk(2, dim=1)
+                points = points + self._scale * (mean + log_error.clamp(max=1).exp() * shock)
+        first, times, second, last, offset = self._field
+        codes = self._encoder(self._embed(points)).repeat_interleave(
+            len(self._noise) // len(points), dim=0
+        )
+        (early, late, _), points = codes.split(len(first), dim=1), self._noise
+        on_line = (torch.arange(points.shape[1]) < self._lines).float()
+        for step, bias in enumerate(times):
+            hidden = torch.addmm(early + bias, self._embed(points), first.T).relu()
+            aim = torch.addmm(offset, torch.addmm(late, hidden, second.T).relu(), last.T)
+            points = points + (aim - on_line * points) / (len(times) - step)
+        return points.numpy()
+
+
+def _time(name: str) -> dict[str, Any]:
+    task = load_task(name)
+    verifier = load_verifier(task.fitted("roa", ""), task.black_box)
+    estimator, eager = verifier.model.estimator, EagerFlow(verifier)
+    states, ahead = (
+        verifier.model.starts.sample(1000, np.random.default_rng(0)),
+        estimator.lookahead,
+    )
+    reached, failed = states[:100, None], np.zeros((100, 1), bool)
+    if ahead:
+        reached, failed = ahead.reached(estimator.flow.manifold, verifier.box, states[:100])
+    ours = estimator.flow.run(reached)[0].T.reshape(100, -1, states.shape[1])
+    gaps = [
+        np.median(np.abs(eager(states[row]) - ours[row]))
+        for row in np.flatnonzero(~failed.any(axis=1))
+    ]
+    assert np.median(gaps) < 1e-3, "the two do not compute the same thing"
+    with service("roa_verifier", srv.QueryRoa, "query", task=name) as (call, peak):
+        single = {
+            "library": verifier.query,
+            "torch": eager,
+            "service": lambda one: call(states=floats(one)),
+        }
+        times = side_by_side(single, states[:500])
+        many = side_by_side({key: single[key] for key in ("library", "service")}, [states] * 5)
+        return {
+            "system": name,
+            "lookahead": len(ahead.noise) if ahead else 0,
+            **{f"{key}_ms": median for key, (median, _) in times.items()},
+            "speedup": times["torch"][0] / times["library"][0],
+            **{f"{key}_1000_ms": median for key, (median, _) in many.items()},
+            "node_mb": peak(),
+        }
+
+
+def query_times() -> list[dict[str, Any]]:
+    """Medians, on one thread."""
+    torch.set_num_threads(1)
+    return [_time(name) for name in ("pendulum", "cartpole", "planar_quadrotor")]

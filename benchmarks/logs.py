@@ -1,0 +1,116 @@
+"""Regions with no model: on a task's real logs, and how the fit grows with the log."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarks._common import parser, report
+from capture_ros.arrays import Array
+from capture_ros.files.log_files import read_logs
+from capture_ros.files.logs import Log
+from capture_ros.regions import FunctionModel, RegionPredictor, check_coverage, fit_regions
+from capture_ros.regions.windows import Windows
+from capture_ros.tasks import load_task
+
+_REGIONS, _POINTS = 1500, 600
+_ROVER = Path(__file__).parent.parent / "examples/rover/task.yaml"
+
+
+def mean_volume(predictor: RegionPredictor, windows: Windows, rng: np.random.Generator) -> float:
+    """Of the regions' feasible parts, by throwing points into their bounding boxes."""
+    batch = predictor.around(predictor.forecast(windows.inputs, rng))
+    lower, upper = batch.bounds(0)
+    if np.isinf([lower, upper]).any():
+        return np.inf
+    sizes, lower = np.nan_to_num(upper - lower), np.nan_to_num(lower)
+    hits = [
+        batch.contains((lower + sizes * rng.random(sizes.shape)).T[None])[0][0]
+        for _ in range(_POINTS)
+    ]
+    return float(np.mean(np.mean(hits, axis=0) * sizes.prod(axis=1)))
+
+
+def real_logs(folder: Path, seed: int) -> list[dict[str, Any]]:
+    """The baseline's one threshold is the least that covers each kind of the checked log as well."""
+    task, rng = load_task(folder / "task.yaml"), np.random.default_rng(seed)
+    spec, system = task.spec, task.system
+    fit, check = (read_logs([folder / name], spec) for name in ("fit.csv", "check.csv"))
+    speeds = spec.axes(f"v{name}" for name in spec.configuration)
+
+    def coast(states: Array, actions: Array, rng: np.random.Generator) -> Array:
+        states[:, system.axes] += spec.period * states[:, speeds]
+        return states
+
+    def shares(predictor: RegionPredictor) -> dict[str, float]:
+        strata = check_coverage(predictor, check, rng).strata
+        return {name: strata[name].share for name in system.space.kinds}
+
+    ours = fit_regions(system, fit, rng)
+    plain = replace(system, model=FunctionModel(coast, spec.is_angle))
+    plain, wanted = fit_regions(plain, fit, rng, grouping="global"), shares(ours)
+    candidates = (plain.at_alpha(alpha) for alpha in np.arange(0.12, 0, -0.002).round(3))
+    plain = next(
+        one
+        for one in candidates
+        if all(share >= wanted[name] for name, share in shares(one).items())
+    )
+    # Both are unbounded outside the log's range, so those few steps are left out.
+    windows = Windows.of(check, 1).sample(_REGIONS, rng)
+    windows = windows.take(ours.around(ours.forecast(windows.inputs, rng)).calibrated[0])
+    return [
+        {
+            "model": name,
+            **shares(predictor),
+            "volume_mm3": 1e9 * mean_volume(predictor, windows, rng),
+        }
+        for name, predictor in (("learned", ours), ("constant velocity, global", plain))
+    ]
+
+
+def _drive(rows: int, rng: np.random.Generator) -> Log:
+    states, actions = np.zeros((1001, rows // 1000, 5)), rng.uniform(-1, 1, (1000, rows // 1000, 2))
+    for now, after, action in zip(states, states[1:], actions, strict=False):
+        after[:, 3:] = 0.7 * now[:, 3:] + 0.3 * action + rng.normal(0, 0.03, action.shape)
+        after[:, 2] = (now[:, 2] + 0.1 * after[:, 4] + np.pi) % (2 * np.pi) - np.pi
+        after[:, :2] = now[:, :2] + 0.1 * after[:, 3:4] * np.column_stack(
+            [np.cos(now[:, 2]), np.sin(now[:, 2])]
+        )
+    return Log.from_episodes(zip(states.swapaxes(0, 1), actions.swapaxes(0, 1), strict=True))
+
+
+def growth(rows: int, folder: Path, seed: int) -> dict[str, Any]:
+    """The whole command, from a CSV file, three steps ahead."""
+    log, spec = _drive(rows, np.random.default_rng(seed)), load_task(_ROVER).spec
+    table = pd.DataFrame(np.hstack([log.states, log.actions]), columns=[*spec.state, *spec.action])
+    table.assign(episode=log.runs).to_csv(folder / "log.csv", index=False)
+    command = [sys.executable, "-m", "capture_ros", "regions", "fit", _ROVER, folder / "log.csv"]
+    began = time.perf_counter()
+    _, status, usage = os.wait4(
+        subprocess.Popen([*command, "--out", folder / "a.npz"], stdout=sys.stderr).pid, 0
+    )
+    assert status == 0
+    return {
+        "rows": rows,
+        "seconds": time.perf_counter() - began,
+        "peak_mb": usage.ru_maxrss * 1024 / 1e6,
+    }
+
+
+if __name__ == "__main__":
+    line = parser(__doc__)
+    line.add_argument("--real", type=Path, help="a folder with task.yaml, fit.csv and check.csv")
+    line.add_argument("--rows", type=int, nargs="*", default=[100_000, 1_000_000])
+    options = line.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        result = {"growth": [growth(rows, Path(scratch), options.seed) for rows in options.rows]}
+    if options.real:
+        result["real"] = real_logs(options.real, options.seed)
+    report(result, options.json)

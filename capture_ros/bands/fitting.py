@@ -1,0 +1,127 @@
+"""Fitting bands, from a rollout function or from logs."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from capture_ros.bands.model import Model, Scaling, Spread
+from capture_ros.bands.predictor import BandPredictor
+from capture_ros.bands.runs import Runs, grid
+from capture_ros.bands.splines import fit_residuals
+from capture_ros.conformal import GroupedScores, scores_needed
+from capture_ros.errors import InputError
+from capture_ros.files.schema import Alpha, Schema
+from capture_ros.trajectories.black_box import BlackBox
+from capture_ros.trajectories.logged import divide, read_runs
+from capture_ros.trajectories.starts import StartSet
+
+_SHAPING_SHARE = 0.2
+_FEWEST = 5
+_MOST_NUMBERS = 4e8
+_logger = logging.getLogger(__name__)
+
+
+class BandSettings(Schema):
+    """How bands are fitted."""
+
+    alpha: Alpha = Field(default=0.05, description="The share of trajectories that may leave")
+    form: Literal["spectral", "published"] = Field(default="spectral", description="The model")
+    budget: int = Field(default=10_000, ge=_FEWEST, description="Rollouts to train on")
+    calibration: int | None = Field(default=None, ge=0, description="Runs to calibrate on")
+    effort: float = Field(default=1.0, gt=0, le=100, description="A multiple of the training steps")
+
+
+def fit_bands(
+    box: BlackBox,
+    rng: np.random.Generator,
+    settings: BandSettings | None = None,
+    logs: Sequence[Path] = (),
+) -> BandPredictor:
+    """Train, shape and calibrate, on three splits. Given `logs`, no rollout is run."""
+    from capture_ros.bands.training import published, residual, spread
+
+    settings, times = settings or BandSettings(), grid(box)
+    starts, training, held_out = (_logged if logs else _rolled)(box, settings, logs, rng)
+    scaling = scaling_for(starts, training)
+    first, second = split(training)
+    steps = training_steps(len(first.starts), settings.effort)
+    _logger.info("Training on %s trajectories", f"{len(training.starts):,}")
+    model: Model
+    if settings.form == "published":
+        model = published.fit(first, scaling, times, settings.alpha, steps, rng).folded(times)
+        shape = spread.by_dimension(model, second, scaling)
+    else:
+        model = residual.fit(first, second, scaling, times, steps, rng)
+        shape = spread.scaled(model, second, scaling, settings.effort, rng)
+    return assemble(box, starts, scaling, model, shape, second, settings.alpha).calibrated(held_out)
+
+
+def training_steps(runs: int, effort: float = 1.0) -> int:
+    """The optimiser's steps for so many trajectories."""
+    return int(np.ceil(effort * np.clip(runs / 2, 400, 20_000)))
+
+
+def split(training: Runs) -> tuple[Runs, Runs]:
+    """The runs that fit the mean, and those that shape the spread."""
+    cut = max(2, round(_SHAPING_SHARE * len(training.starts)))
+    return training.take(slice(cut, None)), training.take(slice(cut))
+
+
+def scaling_for(starts: StartSet, training: Runs) -> Scaling:
+    """By the starts' half-widths; or, for a state that always starts alike, by how far it goes."""
+    reach = np.abs(training.paths[:200] - starts.centre).max(axis=1).mean(axis=0)
+    unit = np.where(starts.half > 1e-3 * reach, starts.half, np.where(reach > 0, reach, 1.0))
+    return Scaling(starts.centre, unit, starts.spec.is_angle)
+
+
+def assemble(
+    box: BlackBox,
+    starts: StartSet,
+    scaling: Scaling,
+    model: Model,
+    spread: Spread,
+    shaping: Runs,
+    alpha: float,
+) -> BandPredictor:
+    """A predictor that is unbounded until it is calibrated."""
+    times, some = grid(box), shaping.take(slice(200))
+    means = some.starts[:, None] + model(scaling(some.starts)).change * scaling.unit
+    usual = fit_residuals(times, means, some.paths, scaling.unit).mean(axis=0) + 1e-9 * scaling.unit
+    none = GroupedScores.collect([], count=3)
+    return BandPredictor(box, times, starts, scaling, model, spread, usual, none, alpha)
+
+
+def _rolled(
+    box: BlackBox, settings: BandSettings, logs: Sequence[Path], rng: np.random.Generator
+) -> tuple[StartSet, Runs, Runs]:
+    starts, count = StartSet.of(box.spec, box.path), settings.calibration
+    if count is None:
+        count = max(settings.budget // 2, 10 * scores_needed(settings.alpha))
+    each = len(grid(box)) * len(box.spec.state)
+    if (settings.budget + count) * each > _MOST_NUMBERS:
+        raise InputError(
+            f"budget: {settings.budget + count:,} trajectories of this length take over 3 GB; "
+            f"keep the budget and the calibration under {_MOST_NUMBERS // each:,.0f} together"
+        )
+    runs = Runs.rolled(box, starts, settings.budget + count, rng)
+    return starts, runs.take(slice(settings.budget)), runs.take(slice(settings.budget, None))
+
+
+def _logged(
+    box: BlackBox, settings: BandSettings, logs: Sequence[Path], rng: np.random.Generator
+) -> tuple[StartSet, Runs, Runs]:
+    episodes = read_runs(logs, box.spec, whole=False)
+    count = len(episodes) // 3 if settings.calibration is None else settings.calibration
+    training, held_out = (Runs.logged(box, part, rng) for part in divide(episodes, count, rng))
+    if short := np.count_nonzero(~training.whole) + np.count_nonzero(~held_out.whole):
+        _logger.warning("%d episodes end or break before the horizon; they count as misses", short)
+    if training.whole.sum() < _FEWEST:
+        raise InputError(
+            f"{logs[0]}: {training.whole.sum()} training episodes last the horizon of "
+            f"{box.spec.horizon} s; log at least {_FEWEST}, each under its own 'episode'"
+        )
+    return StartSet.around(box.spec, training.starts), training.take(training.whole), held_out

@@ -1,0 +1,1 @@
+"""Learning the models and spreads of bands. It needs torch, and queries never import it."""

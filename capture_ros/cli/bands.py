@@ -1,0 +1,135 @@
+"""`capture bands fit|query|check`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from capture_ros.cli.options import (
+    Cluster,
+    Effort,
+    Fitted,
+    OptionalLogs,
+    OtherAlpha,
+    Out,
+    Plot,
+    Seed,
+    States,
+    TaskName,
+    require_plottable,
+    require_writable,
+)
+
+if TYPE_CHECKING:
+    from capture_ros.bands import BandPredictor
+
+app = typer.Typer(no_args_is_help=True, help="Is this trajectory safe?")
+_CHUNK = 100
+
+
+@app.command()
+def fit(
+    task_name: TaskName,
+    out: Out,
+    logs: OptionalLogs = None,
+    alpha: Annotated[float, typer.Option(help="The share of trajectories that may leave.")] = 0.05,
+    form: Annotated[str, typer.Option(help="spectral, or published for the paper's.")] = "spectral",
+    budget: Annotated[int, typer.Option(help="Rollouts to train on, without logs.")] = 10_000,
+    calibration: Annotated[
+        int | None, typer.Option(help="Runs to calibrate on; by default, a third of all.")
+    ] = None,
+    effort: Effort = 1.0,
+    plot: Plot = None,
+    cluster: Cluster = None,
+    seed: Seed = 0,
+) -> None:
+    """Learn a closed loop's trajectories, and calibrate bands around them."""
+    import numpy as np
+
+    from capture_ros.bands import BandSettings, fit_bands, save_bands
+    from capture_ros.files.schema import validate
+    from capture_ros.parallel import on_cluster
+    from capture_ros.tasks import load_task
+
+    given = {"alpha": alpha, "form": form, "budget": budget, "calibration": calibration}
+    settings = validate(BandSettings, {**given, "effort": effort}, "the command line")
+    task, logs, rng = load_task(task_name), logs or [], np.random.default_rng(seed)
+    require_writable(out, [task.path, *logs])
+    require_plottable(plot, [out, *logs])
+    with on_cluster(cluster):
+        predictor = fit_bands(task.black_box, rng, settings, logs)
+    save_bands(out, predictor)
+    print(
+        f"Calibrated {1 - alpha:.4g} coverage on {len(predictor.scores.of(0)):,} runs, into {out}"
+    )
+    bands = predictor.bands(predictor.starts.sample(200, rng))
+    if predictor.why_unbounded:
+        print(f"Every band is unbounded: {predictor.why_unbounded}")
+    elif bands.bounded.any():
+        widths = (bands.upper - bands.lower)[bands.bounded].mean(axis=(0, 1))
+        print("Mean widths: " + ", ".join(map("{} {:.3g}".format, task.spec.state, widths)))
+    if plot:
+        from capture_ros.cli.band_plot import plot_band
+
+        plot_band(plot, predictor, predictor.starts.sample(1, rng)[0])
+
+
+@app.command()
+def query(task_name: TaskName, fitted: Fitted, table: States, alpha: OtherAlpha = None) -> None:
+    """Print the band from each row's state: a row for each time."""
+    import numpy as np
+
+    from capture_ros.files.tables import csv_rows, read_states
+
+    predictor = _open(task_name, fitted, alpha)
+    names, times = predictor.box.spec.state, predictor.times
+    starts = read_states(table, names)
+    header = [f"{name}_{part}" for name in names for part in ("lower", "mean", "upper")]
+    sys.stdout.write(csv_rows([["query", "t", *header]]))
+    for first in range(0, len(starts), _CHUNK):
+        band = predictor.bands(starts[first : first + _CHUNK])
+        cells = np.stack([band.lower, band.mean, band.upper], axis=3).reshape(
+            -1, len(times), len(header)
+        )
+        for number, rows in enumerate(cells, first):
+            sys.stdout.write(
+                csv_rows([number, *row] for row in np.column_stack([times, rows]).tolist())
+            )
+
+
+@app.command()
+def check(
+    task_name: TaskName,
+    fitted: Fitted,
+    table: States,
+    alpha: OtherAlpha = None,
+    plot: Plot = None,
+) -> None:
+    """Print each row's verdict under the task's constraints. Columns setpoint_NAME are optional."""
+    from capture_ros.bands import Checker
+    from capture_ros.files.tables import csv_rows, read_table
+
+    require_plottable(plot, [fitted, table])
+    checker = Checker(_open(task_name, fitted, alpha))
+    spec = checker.predictor.box.spec
+    cells, goal = read_table(table, spec.state), [f"setpoint_{name}" for name in spec.setpoint]
+    starts = cells.numbers(spec.state)
+    setpoints = cells.numbers(goal if any(name in cells for name in goal) else [])
+    rows: list[list[object]] = [["verdict", "time", "reason"]]
+    for found in map(checker.check, starts, setpoints):
+        rows.append([found.verdict.value, found.time if found.time >= 0 else "", found.reason])
+    sys.stdout.write(csv_rows(rows))
+    if plot and len(starts):
+        from capture_ros.cli.band_plot import plot_band
+
+        plot_band(plot, checker.predictor, starts[0], setpoints[0])
+
+
+def _open(task_name: str, fitted: Path, alpha: float | None) -> "BandPredictor":
+    from capture_ros.bands import load_bands
+    from capture_ros.tasks import load_task
+
+    task = load_task(task_name)
+    predictor = load_bands(task.fitted("bands", fitted), task.black_box)
+    return predictor if alpha is None else predictor.at_alpha(alpha)

@@ -1,0 +1,144 @@
+"""`capture roa fit|query|suggest|plot`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from capture_ros.cli.options import (
+    Batch,
+    Cluster,
+    Effort,
+    Fitted,
+    OptionalLogs,
+    Out,
+    Plot,
+    Seed,
+    States,
+    TaskName,
+    require_plottable,
+    require_writable,
+)
+
+if TYPE_CHECKING:
+    from capture_ros.roa import Verifier
+
+app = typer.Typer(no_args_is_help=True, help="Will my controller succeed from here?")
+
+
+@app.command()
+def fit(
+    task_name: TaskName,
+    out: Out,
+    logs: OptionalLogs = None,
+    budget: Annotated[
+        int | None, typer.Option(help="Rollouts to train on; the task's, or none with logs.")
+    ] = None,
+    calibration: Annotated[
+        int | None, typer.Option(help="Rollouts to calibrate on, on top; by default, enough.")
+    ] = None,
+    uniform: Annotated[bool, typer.Option("--uniform", help="Do not sample adaptively.")] = False,
+    lookahead: Annotated[bool, typer.Option(help="Learn the step too, if that helps.")] = True,
+    alpha: Annotated[float, typer.Option(help="The sets' miscoverage rate.")] = 0.1,
+    false_succ: Annotated[float, typer.Option(help="The most Succ labels that are wrong.")] = 0.05,
+    confidence: Annotated[float, typer.Option(help="The confidence in that share.")] = 0.95,
+    effort: Effort = 1.0,
+    batch: Batch = 0,
+    plot: Plot = None,
+    cluster: Cluster = None,
+    seed: Seed = 0,
+) -> None:
+    """Learn and certify a controller's region of attraction. An interrupted fit resumes."""
+    import numpy as np
+
+    from capture_ros.files.schema import validate
+    from capture_ros.parallel import on_cluster
+    from capture_ros.roa import RoaSettings, fit_verifier, save_verifier
+    from capture_ros.tasks import load_task
+    from capture_ros.trajectories.journal import Journal
+
+    guarantee = {"alpha": alpha, "false_succ": false_succ, "confidence": confidence}
+    given = {"budget": budget, "calibration": calibration, "uniform": uniform, "effort": effort}
+    given |= {"lookahead": lookahead, "guarantee": guarantee}  # type: ignore[dict-item]
+    settings, task = validate(RoaSettings, given, "the command line"), load_task(task_name)
+    logs, box = logs or [], task.black_box
+    require_writable(out, [task.path, *logs])
+    require_plottable(plot, [out, *logs])
+    journal = Journal.beside(out, box, [seed, budget, uniform, len(logs)], batch)
+    with on_cluster(cluster):
+        verifier = fit_verifier(box, np.random.default_rng(seed), settings, logs, journal)
+    save_verifier(out, verifier)
+    journal.finish()
+    print(f"Ran {journal.spent:,} rollouts; {len(verifier.trials.starts):,} calibrate {out}")
+    print(verifier.summary())
+    if plot:
+        from capture_ros.cli.roa_plot import plot_slice
+
+        plot_slice(plot, verifier)
+
+
+@app.command()
+def query(task_name: TaskName, fitted: Fitted, table: States) -> None:
+    """Print each row's certified label, its probabilities and set, and why it is uncertain."""
+    import pandas as pd
+
+    from capture_ros.files.tables import read_states
+
+    verifier = _open(task_name, fitted)
+    answer = verifier.query(read_states(table, verifier.box.spec.state))
+    pd.DataFrame(answer.columns()).to_csv(sys.stdout, index=False)
+
+
+@app.command()
+def suggest(
+    task_name: TaskName,
+    fitted: Annotated[
+        Path | None, typer.Argument(metavar="[FITTED]", help="Without one, starts are uniform.")
+    ] = None,
+    count: Annotated[int, typer.Option(min=0, max=10**6, help="Starts to train on.")] = 20,
+    calibration: Annotated[
+        int, typer.Option(min=0, max=10**6, help="Uniform starts to calibrate on.")
+    ] = 20,
+    out: Annotated[Path | None, typer.Option(help="A CSV to write, in place of stdout.")] = None,
+    seed: Seed = 0,
+) -> None:
+    """Write the next starts to try. Keep their `episode` or `role` in the log of the runs."""
+    from capture_ros.files.disk import atomic_write
+    from capture_ros.roa.suggestions import suggestions
+    from capture_ros.tasks import load_task
+
+    task = load_task(task_name)
+    if out:
+        require_writable(out, [task.path, fitted])
+    estimator = _open(task_name, fitted).model.estimator if fitted else None
+    text = suggestions(task.black_box, estimator, count, calibration, seed).to_csv(index=False)
+    if out is None:
+        sys.stdout.write(text)
+        return
+    with atomic_write(out) as file:
+        file.write(text.encode())
+    print(f"Wrote {count:,} starts for training and {calibration:,} for calibration to {out}")
+
+
+@app.command()
+def plot(
+    task_name: TaskName,
+    fitted: Fitted,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .png, .pdf or .svg file.")],
+    axes: Annotated[str, typer.Option(metavar="X,Y", help="Two state names.")] = "",
+    at: Annotated[str, typer.Option(metavar="NAME=VALUE,...", help="Where the rest stand.")] = "",
+) -> None:
+    """Draw the labels over a plane of states."""
+    from capture_ros.cli.roa_plot import plot_slice
+
+    require_plottable(out, [fitted])
+    plot_slice(out, _open(task_name, fitted), axes, at)
+
+
+def _open(task_name: str, fitted: Path) -> "Verifier":
+    from capture_ros.roa import load_verifier
+    from capture_ros.tasks import load_task
+
+    task = load_task(task_name)
+    return load_verifier(task.fitted("roa", fitted), task.black_box)

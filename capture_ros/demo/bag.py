@@ -1,0 +1,105 @@
+"""A demo as an MCAP bag of standard messages, written without ROS 2."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
+
+from capture_ros.demo.recording import Recording
+from capture_ros.files.bags import LOG_TOPIC
+from capture_ros.files.disk import atomic_write
+from capture_ros.tasks.shapes import CLEAR_ALL, Marker, Shape, as_markers
+
+_STORE = get_typestore(Stores.ROS2_JAZZY)
+_PAUSE = 5  # periods between episodes
+_BLANKS = {"string": "", "bool": False}
+
+
+def _message(form: str, fields: dict[str, Any]) -> Any:
+    """A message from nested dictionaries, with every field that they leave out at zero."""
+    values = {}
+    for name, (kind, detail) in _STORE.fielddefs[form][1]:
+        given, part = fields.get(name), detail[0]
+        if kind.name == "NAME":
+            values[name] = _message(str(detail), given or {})
+        elif kind.name == "BASE":
+            values[name] = _BLANKS.get(str(part), 0) if given is None else given
+        elif part[0].name == "NAME":  # type: ignore[union-attr]
+            values[name] = [_message(str(part[1]), one) for one in given or ()]
+        else:
+            base = part[1][0]
+            values[name] = list(given or ()) if base == "string" else np.array(given or (), base)
+    return _STORE.types[form](**values)
+
+
+def message_writer(bag: Writer) -> Callable[..., None]:
+    """`write(topic, type, nanoseconds, **fields)`, with nested dictionaries for fields."""
+    connections = {}
+
+    def write(topic: str, form: str, time: int, **fields: Any) -> None:
+        if topic not in connections:
+            connections[topic] = bag.add_connection(topic, form, typestore=_STORE)
+        bag.write(connections[topic], time, _STORE.serialize_cdr(_message(form, fields), form))
+
+    return write
+
+
+def save_bag(
+    path: Path, recording: Recording[Any], frame: str, frames: Iterable[dict[str, list[Shape]]]
+) -> None:
+    """Every episode on /log, and the first one's `frames` on /markers/NAME."""
+    spec, log = recording.task.spec, recording.log()
+    times = np.rint(
+        1e9 * (1 + spec.period * (np.arange(len(log.runs)) + _PAUSE * log.runs))
+    ).astype(int)
+    names, rows = (
+        ["episode", *spec.state, *spec.action],
+        np.column_stack([log.runs, log.states, log.actions]),
+    )
+    drawn = iter(frames)
+    with tempfile.TemporaryDirectory() as scratch:
+        with Writer(Path(scratch, "bag"), version=8, storage_plugin=StoragePlugin.MCAP) as writer:
+            write = message_writer(writer)
+            for time, row in zip(times.tolist(), rows.tolist(), strict=True):
+                header = {
+                    "stamp": {"sec": time // 10**9, "nanosec": time % 10**9},
+                    "frame_id": frame,
+                }
+                write(
+                    LOG_TOPIC,
+                    "sensor_msgs/msg/JointState",
+                    time,
+                    header=header,
+                    name=names,
+                    position=row,
+                )
+                for name, shapes in next(drawn, {}).items():
+                    markers = [
+                        {"header": header, **one}
+                        for one in (CLEAR_ALL, *map(_marker, as_markers(shapes)))
+                    ]
+                    write(
+                        f"/markers/{name}",
+                        "visualization_msgs/msg/MarkerArray",
+                        time,
+                        markers=markers,
+                    )
+        with next(Path(scratch).rglob("*.mcap")).open("rb") as source, atomic_write(path) as file:
+            shutil.copyfileobj(source, file)
+
+
+def _marker(marker: Marker) -> dict[str, Any]:
+    return {
+        "ns": marker.name,
+        "id": marker.number,
+        "type": marker.form,
+        "pose": {"orientation": {"w": 1.0}},
+        "scale": dict(zip("xyz", marker.scale, strict=True)),
+        "color": dict(zip("rgba", marker.colour, strict=True)),
+        "points": [{"x": x, "y": y, "z": z} for x, y, z in marker.points],
+    }

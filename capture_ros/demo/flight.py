@@ -1,0 +1,99 @@
+"""The guarded flight in one process, without ROS 2, and what is recorded of any flight."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from typing import Any
+
+from capture_ros.arrays import Array
+from capture_ros.bands import Band, Checker, Obstacle, Verdict, load_bands
+from capture_ros.demo.guard import Choice, Guard
+from capture_ros.demo.loop import run_episodes
+from capture_ros.demo.recording import Recording
+from capture_ros.demo.settings import CheckerSettings, StackSettings, VerifierSettings
+from capture_ros.demo.steps import Observation
+from capture_ros.roa import Label, Verifier, load_verifier
+from capture_ros.tasks import Task
+from capture_ros.tasks.shapes import Colour, Shape
+from capture_ros.tasks.solids import TUBE, tube_shape
+from capture_ros.tasks.view import PLAN, View
+
+
+class FlightRecording(Recording[Choice]):
+    """A verdict is whether a step ended within the band that its setpoint was accepted under."""
+
+    overview = 8
+
+    def judge(self, decision: Choice, result: Observation) -> None:
+        """A step with no band, or past its horizon, is not counted."""
+        band, row = decision.band, decision.age + 1
+        if band and row < len(band.times):
+            inside = (band.lower[row] <= result.state) & (result.state <= band.upper[row])
+            self.verdicts.append((bool(inside.all()),))
+
+    def figures(self) -> dict[str, Any]:
+        """A flight has none of its own."""
+        return {}
+
+    def legend(self) -> dict[str, Colour]:
+        """The tube, which includes the robot's radius."""
+        return {"tube": TUBE, "plan": PLAN}
+
+    def predicted(self, view: View, decision: Choice) -> list[Shape]:
+        """The tube."""
+        return (
+            [tube_shape(decision.band, view.axes, self.task.spec.radius)] if decision.band else []
+        )
+
+    def planned(self, view: View, decision: Choice) -> list[Shape]:
+        """The mean, and the setpoint."""
+        setpoint = Shape("setpoint", "dots", decision.setpoint[None], PLAN, 5 * view.stroke)
+        return (
+            [setpoint, view.path("plan", decision.band.mean, PLAN)] if decision.band else [setpoint]
+        )
+
+
+def served_verifier(task: Task, settings: VerifierSettings) -> Verifier:
+    """The verifier that the settings name."""
+    return load_verifier(task.fitted("roa", settings.fitted), task.black_box)
+
+
+def served_checker(task: Task, settings: CheckerSettings) -> Checker:
+    """The checker that the settings name, with its kernels loaded."""
+    predictor = load_bands(task.fitted("bands", settings.fitted), task.black_box)
+    checker = Checker(predictor.at_alpha(settings.alpha or predictor.alpha))
+    predictor.control_points(checker.check(predictor.starts.centre).band)
+    return checker
+
+
+def run_flight(
+    task: Task,
+    settings: StackSettings,
+    watch: Callable[[Observation], None] = lambda now: None,
+    stopped: Callable[[], bool] = lambda: False,
+    first: int = 0,
+) -> FlightRecording:
+    """As `run_loop`, with the guard in place of the planner."""
+    verifier = served_verifier(task, settings.roa_verifier)
+    checker = served_checker(task, settings.trajectory_checker)
+
+    async def verify(error: Array) -> bool:
+        return bool(verifier.query(error).labels[0] == Label.SUCC)
+
+    async def check(state: Array, setpoint: Array, obstacles: Sequence[Obstacle]) -> Band | None:
+        found = checker.check(state, setpoint, obstacles)
+        return found.band if found.verdict == Verdict.SAFE else None
+
+    guard = Guard(task.spec, verify, check, settings.navigator.method == "guarded")
+    recording = FlightRecording(task)
+    with closing(asyncio.new_event_loop()) as events:
+
+        def decide(now: Observation) -> tuple[Array, Choice]:
+            began, choice = time.perf_counter(), events.run_until_complete(guard.choose(now))
+            return choice.setpoint, choice._replace(
+                milliseconds=1e3 * (time.perf_counter() - began)
+            )
+
+        run_episodes(settings.plant, decide, recording, watch, stopped, first)
+    return recording

@@ -1,0 +1,42 @@
+"""Calling a service from a callback, with a deadline."""
+
+import time
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.task import Future
+
+from capture_ros.errors import InputError
+from capture_ros.nodes.base import STEADY
+
+
+class Caller:
+    """Awaits one reply at a time. No server, no reply in time, or a refusal raises InputError."""
+
+    def __init__(self, node: Node, form: Any, name: str, timeout: float) -> None:
+        self._client, self._form, self._name, self._timeout = (
+            node.create_client(form, name),
+            form,
+            name,
+            timeout,
+        )
+        self._waiting: tuple[Future, float] | None = None
+        node.create_timer(timeout / 4, self._expire, clock=STEADY)
+
+    def _expire(self) -> None:
+        if self._waiting and not self._waiting[0].done() and time.monotonic() > self._waiting[1]:
+            self._client.remove_pending_request(self._waiting[0])
+            self._waiting[0].set_result(None)
+
+    async def __call__(self, **fields: Any) -> Any:
+        """The reply to a request with these fields."""
+        if not self._client.service_is_ready():
+            raise InputError(f"{self._name} is not running")
+        future = self._client.call_async(self._form.Request(**fields))
+        self._waiting = future, time.monotonic() + self._timeout
+        reply = await future
+        if reply is None:
+            raise InputError(f"{self._name} did not answer in {self._timeout:g} s")
+        if not reply.ok:
+            raise InputError(f"{self._name} refused: {reply.message}")
+        return reply

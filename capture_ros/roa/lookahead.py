@@ -1,0 +1,66 @@
+"""A learned step of the closed loop, which carries a start forward before the flow reads it.
+
+A rollout has one outcome but hundreds of steps, so the step is often learned long before the
+boundary is. A few steps on, the outcomes have parted, and the flow tells them apart easily.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from capture_ros.arrays import Array, kernel
+from capture_ros.roa.manifold import Manifold, embed, moved
+from capture_ros.trajectories.black_box import BlackBox
+from capture_ros.trajectories.network import Network, evaluate
+
+PATHS = 10
+_FURTHEST = 12.0  # in the manifold's coordinates, so that a poor model cannot overflow
+
+
+@dataclass(frozen=True, eq=False)
+class Lookahead:
+    """The `network` gives a step's tangent in units of `scale`, and the log of its own error.
+
+    Each path adds that error times its fixed `noise` (steps, tangents, paths).
+    """
+
+    network: Network
+    scale: Array
+    noise: Array
+
+    def reached(self, manifold: Manifold, box: BlackBox, states: Array) -> tuple[Array, Array]:
+        """Where the paths from `states` (n, d) get to (n, paths, d), and which have failed."""
+        steps, _, count = self.noise.shape
+        points = _roll(
+            manifold.points(states), *self.network, self.scale, self.noise, manifold.shape
+        )
+        paths = manifold.states(points)
+        failed = box.meets("failure", paths) if box.spec.failure else np.zeros(len(paths), bool)
+        failed, paths = failed.reshape(-1, steps), paths.reshape(-1, steps, states.shape[1])
+        stopped = failed.any(axis=1)
+        ends = paths[np.arange(len(paths)), np.where(stopped, failed.argmax(axis=1), -1)]
+        return ends.reshape(len(states), count, -1), stopped.reshape(-1, count)
+
+
+@kernel
+def _roll(
+    starts: Array, sizes: Array, values: Array, scale: Array, noise: Array, shape: tuple[int, ...]
+) -> Array:
+    """Points (d, n paths steps)."""
+    (size, samples), (steps, tangents, count) = starts.shape, noise.shape
+    out, change = np.empty((size, samples, count, steps), np.float32), np.empty_like(noise[0])
+    for sample in range(samples):
+        points = starts[:, sample].repeat(count).reshape(size, count)
+        for step in range(steps):
+            outputs = evaluate(sizes, values, embed(points, shape).T.copy())
+            for row in range(tangents):
+                for i in range(count):
+                    error = np.exp(min(outputs[i, tangents + row], np.float32(1)))
+                    change[row, i] = scale[row] * (outputs[i, row] + error * noise[step, row, i])
+            points = moved(points, change, shape)
+            for row in range(size):
+                for i in range(count):
+                    if row < shape[0]:
+                        points[row, i] = min(max(points[row, i], -_FURTHEST), _FURTHEST)
+                    out[row, sample, i, step] = points[row, i]
+    return out.reshape(size, -1)

@@ -1,0 +1,109 @@
+"""The fitted file of a verifier."""
+
+import logging
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from capture_ros.arrays import Array
+from capture_ros.files.archive import another_task, require_shapes
+from capture_ros.roa.certificate import Certificate, Guarantee
+from capture_ros.roa.endings import Endings
+from capture_ros.roa.estimator import Estimator
+from capture_ros.roa.flow import Field, Flow
+from capture_ros.roa.lookahead import Lookahead
+from capture_ros.roa.manifold import Manifold
+from capture_ros.roa.model import RoaModel
+from capture_ros.roa.rule import Rule
+from capture_ros.roa.verifier import Trials, Verifier
+from capture_ros.trajectories import storage
+from capture_ros.trajectories.black_box import BlackBox
+from capture_ros.trajectories.network import Network
+from capture_ros.trajectories.starts import StartSet
+
+FORMAT = "capture_ros/roa", 1
+_logger = logging.getLogger(__name__)
+
+
+def _verdicts(verifier: Verifier) -> dict[str, Array]:
+    """What the criteria make of the stored states, by which a change in them is seen."""
+    box, trials = verifier.box, verifier.trials
+    ends = np.concatenate([verifier.model.estimator.endings.states, trials.ends])
+    states = np.concatenate([ends, trials.passed])
+    failed = box.meets("failure", states) if box.spec.failure else np.zeros(len(states), bool)
+    return {"failed": failed, "outcomes": box.labels(ends)}
+
+
+def save_verifier(path: Path | str, verifier: Verifier) -> None:
+    """Write a fitted file atomically."""
+    model, flow = verifier.model, verifier.model.estimator.flow
+    header = {
+        "rule": asdict(model.rule),
+        "guarantee": verifier.guarantee.model_dump(),
+        "certificate": verifier.certificate._asdict(),
+    }
+    parts = {
+        "manifold": {"centre": flow.manifold.centre, "scale": flow.manifold.scale},
+        "encoder": flow.encoder._asdict(),
+        "field": flow.field._asdict(),
+        "flow": {"noise": flow.noise},
+        "endings": vars(model.estimator.endings),
+        "starts": model.starts.arrays(),
+        "trials": verifier.trials._asdict(),
+        "verdicts": _verdicts(verifier),
+    }
+    if ahead := model.estimator.lookahead:
+        parts["lookahead"] = {**ahead.network._asdict(), "scale": ahead.scale, "noise": ahead.noise}
+    storage.save(Path(path), FORMAT, verifier.box, header, parts)
+
+
+def _flow(parts: storage.Parts, box: BlackBox) -> Flow:
+    manifold, field = Manifold(box.spec, **parts["manifold"]), Field(**parts["field"])
+    size, features, width = len(box.spec.state), manifold.feature_count, field.times.shape[1]
+    noise, tangents = parts["flow"]["noise"], manifold.tangent_count
+    require_shapes(parts["manifold"], centre=(size,), scale=(size,))
+    require_shapes(parts["flow"], np.float32, noise=(size, None))
+    require_shapes(
+        parts["field"],
+        np.float32,
+        first=(width, features),
+        times=(None, width),
+        second=(width, width),
+        last=(tangents, width),
+        offset=(tangents,),
+    )
+    count = len(parts["endings"]["states"])
+    require_shapes(parts["endings"], np.float32, features=(features, count), reach=(count,))
+    return Flow(manifold, Network.read(parts["encoder"], features, 2 * width + 1), field, noise)
+
+
+def _lookahead(parts: storage.Parts, manifold: Manifold) -> Lookahead | None:
+    if not (own := parts.get("lookahead")):
+        return None
+    tangents = manifold.tangent_count
+    require_shapes(own, np.float32, scale=(tangents,), noise=(None, tangents, None))
+    network = Network.read(own, manifold.feature_count, 2 * tangents)
+    return Lookahead(network, own["scale"], own["noise"])
+
+
+def load_verifier(path: Path | str, box: BlackBox) -> Verifier:
+    """Read a fitted file for this task. If its success criterion is new, calibrate for that."""
+    with storage.opened(Path(path), FORMAT, box) as (header, parts):
+        flow, endings = _flow(parts, box), Endings(**parts["endings"])
+        estimator = Estimator.of(flow, endings, box, _lookahead(parts, flow.manifold))
+        verifier = Verifier(
+            box,
+            RoaModel(estimator, Rule(**header["rule"]), StartSet.read(box.spec, parts["starts"])),
+            Trials(**parts["trials"]),
+            Guarantee(**header["guarantee"]),
+            Certificate(**header["certificate"]),
+        )
+        now, then = _verdicts(verifier), parts["verdicts"]
+        if not np.array_equal(now["failed"], then["failed"]):
+            raise another_task(path, "failure criterion")
+        if not np.array_equal(now["outcomes"], then["outcomes"]):
+            verifier = verifier.with_new_success()
+            _logger.info("%s: calibrated for a new success criterion. %s", path, verifier.summary())
+        verifier.query(verifier.model.starts.centre)  # which loads the kernels too
+    return verifier

@@ -1,0 +1,1 @@
+"""Learning the verifier's model. It needs torch, and queries never import it."""

@@ -1,0 +1,154 @@
+"""A calibrated model, ready for queries."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from capture_ros.arrays import Array, checked, kernel
+from capture_ros.conformal import scores_needed
+from capture_ros.roa.certificate import Certificate, Guarantee, certify
+from capture_ros.roa.model import RoaModel
+from capture_ros.trajectories.black_box import BlackBox, Label
+
+_WITNESSES = 500
+
+
+class Reason(IntEnum):
+    """Why a label is Uncertain."""
+
+    NONE = 0
+    OUTSIDE_CALIBRATED_STARTS = 1
+    TOO_FEW_CALIBRATION_ROLLOUTS = 2
+    INVALID_FINAL_STATES = 3
+    NEAR_THE_BOUNDARY = 4
+    NOT_CERTIFIED = 5
+
+
+_NAMES = np.array([label.name.lower() for label in Label])
+_REASONS = np.array([reason.name.lower().replace("_", " ") if reason else "" for reason in Reason])
+_SETS = np.array(["|".join(_NAMES[(bits >> np.arange(3)) & 1 > 0]) for bits in range(8)])
+
+
+class Answer(NamedTuple):
+    """For n states: certified `labels`, `shares` (n, 3), conformal `sets` (n, 3) and `reasons`.
+
+    Columns are in the order of `Label`.
+    """
+
+    labels: Array
+    shares: Array
+    sets: Array
+    reasons: Array
+
+    def columns(self) -> dict[str, Array]:
+        """The answer as a table, in words."""
+        return {
+            "label": _NAMES[self.labels],
+            **dict(zip(("p_succ", "p_fail", "p_invalid"), self.shares.T, strict=True)),
+            "set": _SETS[np.dot(self.sets, (1, 2, 4))],
+            "reason": _REASONS[self.reasons],
+        }
+
+
+class Trials(NamedTuple):
+    """The calibration runs' `starts` and `ends` (n, d), and `passed` states that did not fail."""
+
+    starts: Array
+    ends: Array
+    passed: Array
+
+    @classmethod
+    def of(cls, paths: list[Array], size: int) -> "Trials":
+        """From trajectories that end at their first failure. The extreme states are all kept."""
+        none = np.empty((0, size))
+        passed = np.concatenate([none, *(path[:-1] for path in paths)])
+        if len(passed):
+            spread = np.linspace(0, len(passed) - 1, _WITNESSES).astype(int)
+            passed = passed[np.unique([*spread, *passed.argmin(axis=0), *passed.argmax(axis=0)])]
+        starts, ends = (np.vstack([none, *(path[row] for path in paths)]) for row in (0, -1))
+        return cls(starts, ends, passed)
+
+
+@dataclass(frozen=True, eq=False)
+class Verifier:
+    """Answers "will my controller succeed from here?"."""
+
+    box: BlackBox
+    model: RoaModel
+    trials: Trials
+    guarantee: Guarantee
+    certificate: Certificate
+
+    @classmethod
+    def calibrated(
+        cls, box: BlackBox, model: RoaModel, trials: Trials, guarantee: Guarantee
+    ) -> "Verifier":
+        """Calibrate on runs that the model has not seen, and whose starts it did not choose."""
+        inside = model.starts.contains(trials.starts)
+        estimate, truth = model.estimator(trials.starts[inside]), box.labels(trials.ends[inside])
+        return cls(box, model, trials, guarantee, certify(model, estimate, truth, guarantee))
+
+    def with_new_success(self) -> "Verifier":
+        """Calibrated again for the criterion that `box` now has, with no training or rollout."""
+        old = self.model
+        model = RoaModel(old.estimator, replace(old.rule, doubt=0.0), old.starts)
+        return self.calibrated(self.box, model, self.trials, self.guarantee)
+
+    def query(self, states: ArrayLike) -> Answer:
+        """The answer for one state (d,) or many (n, d)."""
+        rows = np.atleast_2d(checked(states, self.box.spec.state, "state"))
+        rule, estimate = self.model.rule, self.model.estimator(rows)
+        sets = rule.scores(estimate) <= self.certificate.threshold
+        labels, reasons = _decide(
+            sets,
+            self.model.starts.contains(rows),
+            self.certificate.threshold < np.inf,
+            rule.invalid(estimate),
+            estimate.confidence >= self.certificate.least_confidence,
+        )
+        return Answer(labels, estimate.shares, sets, reasons)
+
+    def summary(self) -> str:
+        """What was certified, or why not, in words."""
+        asked, found = self.guarantee, self.certificate
+        if np.isinf(found.threshold):
+            return (
+                f"Every answer is Uncertain: alpha = {asked.alpha:g} needs at least "
+                f"{scores_needed(asked.alpha)} calibration rollouts, and there are {found.count}"
+            )
+        sets = f"Sets hold the outcome with probability {1 - asked.alpha:.4g}"
+        if np.isinf(found.least_confidence):
+            return (
+                f"{sets}. No Succ label is certified: that takes {asked.succ_needed} or more right "
+                f"ones among the calibration rollouts, of which there are {found.count:,}; "
+                "give more of those, or a larger budget"
+            )
+        return (
+            f"{sets}. At most {asked.false_succ:.3g} of Succ labels are wrong, with confidence "
+            f"{asked.confidence:.4g} ({found.wrong} of {found.succ:,} were in calibration)"
+        )
+
+
+@kernel
+def _decide(
+    sets: Array, inside: Array, bounded: bool, invalid: Array, certified: Array
+) -> tuple[Array, Array]:
+    """Labels and reasons. The set of a start that is not `inside` is filled."""
+    labels, reasons = np.full(len(sets), Label.UNC.value), np.zeros(len(sets), np.int64)
+    for i, (succ, fail, neither) in enumerate(sets):
+        if not inside[i]:
+            sets[i], reasons[i] = True, Reason.OUTSIDE_CALIBRATED_STARTS.value
+        elif not bounded:
+            reasons[i] = Reason.TOO_FEW_CALIBRATION_ROLLOUTS.value
+        elif invalid[i]:
+            reasons[i] = Reason.INVALID_FINAL_STATES.value
+        elif neither or succ == fail:
+            reasons[i] = Reason.NEAR_THE_BOUNDARY.value
+        elif succ and not certified[i]:
+            reasons[i] = Reason.NOT_CERTIFIED.value
+        else:
+            labels[i] = Label.SUCC.value if succ else Label.FAIL.value
+    return labels, reasons

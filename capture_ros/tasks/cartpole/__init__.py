@@ -1,0 +1,1 @@
+"""A cartpole under LQR."""

@@ -1,0 +1,1 @@
+"""The quadrotor of the trajectory-bands paper, under unsaturated LQR."""

@@ -1,0 +1,1 @@
+"""A torque-limited pendulum under a linear controller."""

@@ -1,0 +1,1 @@
+"""A planar Crazyflie under a policy from reinforcement learning."""

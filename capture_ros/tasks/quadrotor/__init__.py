@@ -1,0 +1,1 @@
+"""A PyBullet quadrotor that flies through waypoints among obstacles."""

@@ -1,0 +1,1 @@
+"""A Crazyflie in space, under LQR."""

@@ -1,0 +1,147 @@
+"""A closed loop that is known only by its rollouts, and the criteria that judge them."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from enum import IntEnum
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from capture_ros.arrays import LARGEST, Array, checked, wrap
+from capture_ros.errors import InputError
+from capture_ros.files.references import resolve, source_file
+from capture_ros.files.task_file import TaskFile
+from capture_ros.parallel import as_finished, has_cluster
+
+_WORTH_WORKERS = 8.0  # seconds of work that is left
+
+
+class Label(IntEnum):
+    """A verdict on a start. As a true outcome, UNC means that neither criterion was met."""
+
+    SUCC = 0
+    FAIL = 1
+    UNC = 2
+
+
+@dataclass(frozen=True, eq=False)
+class BlackBox:
+    """The functions that the task file at `path` names. Each is imported when first called."""
+
+    spec: TaskFile
+    path: Path
+    _functions: dict[str, Callable[[Array], Any]] = field(default_factory=dict, init=False)
+
+    def _function(self, key: str) -> Callable[[Array], Any]:
+        reference = getattr(self.spec, key)
+        if not reference:
+            raise InputError(f"{self.path}: {key}: is missing; add '{key}: file.py:name'")
+        if key not in self._functions:
+            self._functions[key] = resolve(reference, self.path, key)
+        return self._functions[key]
+
+    def _call(self, key: str, states: Array) -> Any:
+        function = self._function(key)
+        try:
+            return function(states.astype(float))  # a copy, as the function may write into it
+        except Exception as error:
+            raise InputError(f"{key} {getattr(self.spec, key)} raised {error!r}") from error
+
+    def meets(self, key: str, states: Array) -> Array:
+        """Whether each of `states` (n, d) meets the criterion `success` or `failure`."""
+        if not len(states):
+            return np.zeros(0, bool)
+        result = np.asarray(self._call(key, states))
+        if result.shape != states.shape[:1] or (result != result.astype(bool)).any():
+            raise InputError(
+                f"{key} {getattr(self.spec, key)} returned {result.dtype} of shape {result.shape}; "
+                f"it must return one boolean for each of the {len(states)} states"
+            )
+        return result.astype(bool)
+
+    def labels(self, ends: Array) -> Array:
+        """The outcomes of runs that ended at `ends` (n, d). Failure wins over success."""
+        good = self.meets("success", ends)
+        bad = self.meets("failure", ends) if self.spec.failure else ~good
+        return np.where(bad, Label.FAIL, np.where(good, Label.SUCC, Label.UNC))
+
+    def until_failure(self, paths: list[Array]) -> list[Array]:
+        """Each path up to its first failed state, as a run that recovers has still failed."""
+        if not self.spec.failure or not paths:
+            return paths
+        edges = np.cumsum([len(path) for path in paths[:-1]], dtype=int)
+        failed = np.split(self.meets("failure", np.concatenate(paths)), edges)
+        return [
+            path[: bad.argmax() + 1] if bad.any() else path
+            for path, bad in zip(paths, failed, strict=True)
+        ]
+
+    def rollout(self, starts: Array) -> list[Array]:
+        """One checked trajectory (T, d) from each of `starts` (n, d)."""
+        name, result = f"rollout {self.spec.rollout}", self._call("rollout", starts)
+        wanted = f"it must return {len(starts)} arrays of shape (T, {starts.shape[1]})"
+        try:
+            paths = [np.asarray(path, dtype=float) for path in result]
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{name} returned a {type(result).__name__}; {wanted}") from error
+        if len(paths) != len(starts):
+            raise InputError(f"{name} returned {len(paths)} trajectories; {wanted}")
+        for start, path in zip(starts, paths, strict=True):
+            if path.shape[1:] != start.shape or not len(path):
+                raise InputError(f"{name} returned one of shape {path.shape}; {wanted}")
+            if not self.same(path[0], start):
+                raise InputError(
+                    f"{name} began at {path[0].tolist()}, not at its start {start.tolist()}; "
+                    "return the trajectories in order, each with its start first"
+                )
+        # What a simulator does after a failure, such as overflowing, does not matter.
+        for index, path in enumerate(paths):
+            if not (np.abs(path) < LARGEST).all():
+                with np.errstate(all="ignore"):
+                    (path,) = self.until_failure([path])
+                label = f"{name}, from {starts[index].tolist()}"
+                paths[index] = checked(path, self.spec.state, label)
+        return paths
+
+    def rollouts(self, batches: list[Array]) -> Iterator[tuple[int, list[Array]]]:
+        """Each batch's index and trajectories, as they finish. Slow ones go to every core."""
+        first = 0
+        while first < len(batches) and not has_cluster():
+            began = time.perf_counter()
+            paths = self.rollout(batches[first])
+            left = (time.perf_counter() - began) * (len(batches) - first - 1)
+            yield first, paths
+            first += 1
+            if first > 1 and left > _WORTH_WORKERS:  # the first call may have had to compile
+                break
+        if jobs := [(self.spec, self.path, batch) for batch in batches[first:]]:
+            yield from ((first + index, paths) for index, paths in as_finished(_roll_out, jobs))
+
+    def same(self, first: Array, second: Array) -> bool:
+        """Whether states are equal, but for rounding, whole turns and a quaternion's sign."""
+        if first.shape != second.shape:
+            return False
+        gap = np.abs(wrap(first - second, self.spec.is_angle))
+        for axes in self.spec.quaternion_axes:
+            gap[..., axes] = np.minimum(gap[..., axes], np.abs(first + second)[..., axes])
+        return bool((gap <= 1e-4 * (1 + np.abs(second))).all())
+
+    def code_digest(self) -> str:
+        """A digest of the file that defines the rollout, or nothing if there is none."""
+        source = source_file(self.spec.rollout or "", self.path)
+        return (
+            hashlib.sha256(source.read_bytes()).hexdigest() if source and source.is_file() else ""
+        )
+
+    def describe(self) -> dict[str, Any]:
+        """JSON of the task's keys that every fit depends on."""
+        keys = {"state", "angles", "quaternions", "period", "starts", "start_shape"}
+        function = (self.spec.rollout or "").rpartition(":")[2].strip()
+        return {**self.spec.model_dump(mode="json", include=keys), "rollout": function}
+
+
+def _roll_out(spec: TaskFile, path: Path, starts: Array) -> list[Array]:
+    return BlackBox(spec, path).rollout(starts)

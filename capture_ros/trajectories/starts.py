@@ -1,0 +1,158 @@
+"""The set of starts that a calibration speaks for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+
+from capture_ros.arrays import Array, kernel, wrap
+from capture_ros.errors import InputError
+from capture_ros.files.archive import require_shapes
+from capture_ros.files.task_file import TaskFile
+
+_ROUNDING = 1e-6  # of a range, so that a start on the border is inside as printed
+_UNIT_LENGTH = 0.01
+_MOST_ANCHORS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class StartSet:
+    """The box `centre` ± `half` (d,), or the ellipsoid in it, with any unit quaternions.
+
+    A set made from logs is also limited to within `reach` of one of its `anchors` (n, d), and to
+    the states whose offset from their mean has a norm of at most 1 after `whitening` (d, d).
+    """
+
+    spec: TaskFile
+    centre: Array
+    half: Array
+    anchors: Array
+    whitening: Array
+    reach: Array
+
+    @classmethod
+    def of(cls, spec: TaskFile, source: object) -> "StartSet":
+        """The task's `starts`."""
+        free = {name: (-1.0, 1.0) for group in spec.quaternions for name in group}
+        ranges = {**spec.starts, **free}
+        if missing := [name for name in spec.state if name not in ranges]:
+            raise InputError(f"{source}: starts: give [lower, upper] for {', '.join(missing)}")
+        lower, upper = np.array([ranges[name] for name in spec.state]).T
+        none = np.empty((0, len(lower)))
+        return cls(spec, (lower + upper) / 2, (upper - lower) / 2, none, none, np.array(np.inf))
+
+    @classmethod
+    def around(cls, spec: TaskFile, starts: Array) -> "StartSet":
+        """The part of the task's `starts` that logged `starts` (n, d) fill."""
+        # The room beyond the extreme starts that an even spread leaves, with 95% confidence.
+        starts = wrap(starts, spec.is_angle)
+        margin = min(3 / len(starts), 0.1) * np.ptp(starts, axis=0)
+        lower, upper = starts.min(axis=0) - margin, starts.max(axis=0) + margin
+        given = {
+            name: spec.starts.get(name, (lower[axis], upper[axis]))
+            for axis, name in enumerate(spec.state)
+        }
+        whole = cls.of(spec.model_copy(update={"starts": given}), "")
+        anchors = starts[:_MOST_ANCHORS]
+        whole = replace(whole, anchors=anchors)
+        places = whole._known
+        offsets = places - places.mean(axis=0)
+        spreads, axes = np.linalg.eigh(offsets.T @ offsets / len(offsets))
+        whitening = axes / np.sqrt(np.maximum(spreads, 0) + _ROUNDING**2)
+        whitening /= 1.05 * np.linalg.norm(offsets @ whitening, axis=1).max() + _ROUNDING
+        reach = np.quantile(_nearest(places, places, True), 0.995) if len(places) > 1 else 0
+        if spec.start_shape == "box":
+            # The task's own borders stand wherever the log comes close to them.
+            turns = spec.is_angle | np.isin(range(len(lower)), spec.quaternion_axes)
+            first = np.where(turns, -np.inf, lower - margin).clip(min=whole.centre - whole.half)
+            last = np.where(turns, np.inf, upper + margin).clip(max=whole.centre + whole.half)
+            whole = replace(whole, centre=(first + last) / 2, half=(last - first) / 2)
+        return replace(whole, whitening=whitening, reach=np.array(1.25 * reach + _ROUNDING))
+
+    @cached_property
+    def _known(self) -> Array:
+        return self._places(self.anchors)
+
+    @cached_property
+    def _ranges(self) -> Array:
+        return np.maximum(np.ptp(self.anchors, axis=0), 1e-9)
+
+    def _places(self, states: Array) -> Array:
+        """Coordinates in which the anchors fill about a unit box."""
+        return wrap(states, self.spec.is_angle) / self._ranges
+
+    def contains(self, states: Array) -> Array:
+        """Whether each of `states` (n, d) is in the set."""
+        spec, rows = self.spec, np.ascontiguousarray(states, float)
+        curved = spec.is_angle, spec.quaternion_axes, spec.start_shape == "ellipsoid"
+        inside = _within(rows, self.centre, self.half, *curved)
+        if len(self.anchors):
+            places, known = self._places(rows), self._known
+            inside &= _nearest(places, known, False) <= self.reach
+            inside &= np.linalg.norm((places - known.mean(axis=0)) @ self.whitening, axis=1) <= 1
+        return inside
+
+    def sample(self, count: int, rng: np.random.Generator) -> Array:
+        """Uniform starts (count, d). In a set from logs, an anchor replaces each that misses."""
+        varies = (self.half > 0) & ~np.isin(range(len(self.half)), self.spec.quaternion_axes)
+        units = np.zeros((count, len(varies)))
+        if self.spec.start_shape == "box":
+            units[:, varies] = rng.uniform(-1, 1, (count, varies.sum()))
+        else:
+            radii = rng.random((count, 1)) ** (1 / max(varies.sum(), 1))
+            units[:, varies] = radii * directions(count, varies.sum(), rng)
+        starts = self.centre + self.half * units
+        for axes in self.spec.quaternion_axes:
+            starts[:, axes] = directions(count, 4, rng)
+        if len(self.anchors):
+            missed = ~self.contains(starts)
+            starts[missed] = rng.choice(self.anchors, missed.sum())
+        return starts
+
+    def arrays(self) -> dict[str, Array]:
+        """What a fitted file keeps."""
+        return {one.name: getattr(self, one.name) for one in fields(self)[1:]}
+
+    @classmethod
+    def read(cls, spec: TaskFile, arrays: Mapping[str, Array]) -> "StartSet":
+        """From a fitted file."""
+        size = len(spec.state)
+        require_shapes(arrays, centre=(size,), half=(size,), anchors=(None, size))
+        return cls(spec, **arrays)
+
+
+def directions(count: int, size: int, rng: np.random.Generator) -> Array:
+    """Uniform unit vectors (count, size)."""
+    draws = rng.normal(size=(count, size))
+    return draws / np.linalg.norm(draws, axis=1, keepdims=True)
+
+
+@kernel
+def _within(
+    states: Array, centre: Array, half: Array, is_angle: Array, quaternions: Array, round_: bool
+) -> Array:
+    inside, shares = np.empty(len(states), np.bool_), np.empty(len(centre))
+    for i, state in enumerate(states):
+        for axis in range(len(centre)):
+            offset = state[axis] - centre[axis]
+            offset = (offset + np.pi) % (2 * np.pi) - np.pi if is_angle[axis] else offset
+            slack = _ROUNDING * (half[axis] + abs(centre[axis])) + 1e-12
+            shares[axis] = (offset / (half[axis] + slack)) ** 2
+        for axes in quaternions:
+            shares[axes] = 2.0 * (abs(np.sqrt((state[axes] ** 2).sum()) - 1) > _UNIT_LENGTH)
+        inside[i] = (shares.sum() if round_ else shares.max()) <= 1
+    return inside
+
+
+@kernel
+def _nearest(points: Array, others: Array, skip_own: bool) -> Array:
+    out = np.full(len(points), np.inf)
+    for i in range(len(points)):
+        for j in range(len(others)):
+            if not (skip_own and i == j):
+                square = 0.0
+                for axis in range(points.shape[1]):
+                    square += (points[i, axis] - others[j, axis]) ** 2
+                out[i] = min(out[i], square)
+    return np.sqrt(out)

@@ -1,0 +1,77 @@
+import math
+import time
+
+import pytest
+from conftest import ROVER, edited_task
+from geometry_msgs.msg import PoseStamped, TwistStamped
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import JointState
+
+from capture_ros import msg
+from capture_ros.nodes import convert
+from capture_ros.tasks import load_task
+
+
+def test_a_bag_becomes_live_regions(new_stack, tutorial):
+    stack = new_stack(None)
+    regions = stack.watch(msg.PredictionRegions, "regions")
+    odometry, command = Odometry(), TwistStamped()
+    odometry.pose.pose.orientation.z = odometry.pose.pose.orientation.w = math.sqrt(0.5)
+    odometry.twist.twist.linear.x = command.twist.linear.x = 0.5
+    publishers = [
+        stack.node.create_publisher(type(one), topic, 1)
+        for one, topic in ((command, "/cmd_vel"), (odometry, "/odom"))
+    ]
+    stack.start("region_server", task=ROVER, fitted=tutorial / "rover.npz")
+    stack.until(
+        lambda: (
+            publishers[0].publish(command) or publishers[1].publish(odometry) or len(regions) > 8
+        )
+    )
+    first, _, third = map(convert.region, regions[-1].regions)
+    assert first.contains([[0, 0.05], [0.05, 0]]).tolist() == [True, False]
+    assert third.contains([[0, 0.15], [0, 0.05]]).tolist() == [True, False]
+
+
+def test_the_verifier_and_checker_follow_topics_and_stop_when_one_is_stale(new_stack, tmp_path):
+    pendulum = load_task("pendulum")
+    mapping = (
+        "topics: {joints: {theta: 'position[pivot]'}, twist: {omega: twist.angular.z}}\nbudget"
+    )
+    swing = edited_task(tmp_path / "swing", pendulum.path, ("task.yaml", "budget", mapping))
+    names = load_task("lqr_quadrotor").spec.state
+    fields = {name: "pose.position.x" if name == "x" else "pose.position.z" for name in names}
+    hover = edited_task(
+        tmp_path / "hover",
+        load_task("lqr_quadrotor").path,
+        ("task.yaml", "radius", f"topics: {{pose: {fields}}}\nradius"),
+    )
+    stack = new_stack(None)
+    labels, bands = stack.watch(msg.RoaLabel, "roa"), stack.watch(msg.IntervalBand, "band", 1)
+    sent = {
+        "twist": TwistStamped(),
+        "joints": JointState(name=["pivot"], position=[2.0]),
+        "pose": PoseStamped(),
+    }
+    sent["pose"].pose.position.x = 1.5
+    publishers = {
+        topic: stack.node.create_publisher(type(one), topic, 1) for topic, one in sent.items()
+    }
+
+    def publish():
+        for topic, one in sent.items():
+            publishers[topic].publish(one)
+
+    stack.start("roa_verifier", task=swing.path)
+    stack.start("trajectory_checker", task=hover.path)
+    stack.until(lambda: publish() or (labels and bands))
+    assert (labels[-1].label, list(labels[-1].state)) == ("fail", [2, 0])
+    assert convert.band(bands[-1]).mean[[0, -1], 0] == pytest.approx([1.5, 0], abs=0.3)
+    del sent["twist"]
+    stack.until(
+        lambda: (
+            publish()
+            or time.sleep(0.02)
+            or "'omega' is missing or stale" in stack.output("roa_verifier")
+        )
+    )
