@@ -20,26 +20,33 @@ from capture_ros.regions import FunctionModel, RegionPredictor, check_coverage, 
 from capture_ros.regions.windows import Windows
 from capture_ros.tasks import load_task
 
-_REGIONS, _POINTS = 1500, 600
+_REGIONS, _POINTS = 8000, 100
 _ROVER = Path(__file__).parent.parent / "examples/rover/task.yaml"
 
 
-def mean_volume(predictor: RegionPredictor, windows: Windows, rng: np.random.Generator) -> float:
-    """Of the regions' feasible parts, by throwing points into their bounding boxes."""
+def volumes(
+    predictor: RegionPredictor, windows: Windows, rng: np.random.Generator
+) -> dict[str, float]:
+    """In mm³, of the regions' feasible parts, by throwing points into their bounding boxes."""
     batch = predictor.around(predictor.forecast(windows.inputs, rng))
     lower, upper = batch.bounds(0)
-    if np.isinf([lower, upper]).any():
-        return np.inf
     sizes, lower = np.nan_to_num(upper - lower), np.nan_to_num(lower)
     hits = [
         batch.contains((lower + sizes * rng.random(sizes.shape)).T[None])[0][0]
         for _ in range(_POINTS)
     ]
-    return float(np.mean(np.mean(hits, axis=0) * sizes.prod(axis=1)))
+    boxes = 1e9 * sizes.prod(axis=1)
+    each = np.mean(hits, axis=0) * boxes
+    return {
+        "mean": each.mean(),
+        "median": np.median(each),
+        "mean_box": boxes.mean(),
+        "median_box": np.median(boxes),
+    }
 
 
 def real_logs(folder: Path, seed: int) -> list[dict[str, Any]]:
-    """The baseline's one threshold is the least that covers each kind of the checked log as well."""
+    """The baseline's one threshold is the least that covers each kind of check.csv as well."""
     task, rng = load_task(folder / "task.yaml"), np.random.default_rng(seed)
     spec, system = task.spec, task.system
     fit, check = (read_logs([folder / name], spec) for name in ("fit.csv", "check.csv"))
@@ -65,13 +72,21 @@ def real_logs(folder: Path, seed: int) -> list[dict[str, Any]]:
     # Both are unbounded outside the log's range, so those few steps are left out.
     windows = Windows.of(check, 1).sample(_REGIONS, rng)
     windows = windows.take(ours.around(ours.forecast(windows.inputs, rng)).calibrated[0])
+    even = spec.model_copy(update={"regions": spec.regions.model_copy(update={"compact": False})})
+    fitted = {
+        "learned": ours,
+        "learned, not compact": fit_regions(replace(system, spec=even), fit, rng),
+    }
+    changes = np.linalg.norm(windows.outcomes[0, speeds] - windows.inputs.starts[speeds], axis=0)
+    impacts = windows.take(changes > np.quantile(changes, 0.9))
+
+    def at_impacts(predictor: RegionPredictor) -> float:
+        batch = predictor.around(predictor.forecast(impacts.inputs, rng))
+        return float(batch.contains(impacts.outcomes[:, system.axes])[0].mean())
+
     return [
-        {
-            "model": name,
-            **shares(predictor),
-            "volume_mm3": 1e9 * mean_volume(predictor, windows, rng),
-        }
-        for name, predictor in (("learned", ours), ("constant velocity, global", plain))
+        {"model": name, **shares(one), "at_impacts": at_impacts(one), **volumes(one, windows, rng)}
+        for name, one in {**fitted, "constant velocity, global": plain}.items()
     ]
 
 

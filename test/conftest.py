@@ -165,7 +165,7 @@ def tutorial(isolated, tmp_path_factory):
 
 def follow(commands, folder):
     """Run lines of the manual as a user would, and return what they print."""
-    own = f'capture() {{ {sys.executable} -m capture_ros "$@"; }}; python() {{ {sys.executable} "$@"; }}'
+    own = f'python() {{ {sys.executable} "$@"; }}; capture() {{ python -m capture_ros "$@"; }}'
     done = subprocess.run(
         ["bash", "-ec", f"{own}\n{commands}"], cwd=folder, capture_output=True, text=True
     )

@@ -18,7 +18,7 @@ EPOCH = 1_800_000_000 * 10**9
 
 
 def record(path, plugin=StoragePlugin.MCAP, clock=lambda t: EPOCH + t, dropped=(0, 0)):
-    """x = t, a = 2 t and q = -t, at 33 and 14 Hz; and the whole second as a command."""
+    """With x = t, a = 2 t and q = -t, at 33 and 14 Hz; and the whole second as a command."""
     with Writer(path, version=8, storage_plugin=plugin) as bag:
         write = message_writer(bag)
         for ms in range(4000):

@@ -13,7 +13,13 @@ DOCS = TEST.parent / "docs"
 
 
 @pytest.mark.parametrize(
-    ("page", "shown"), [("regions.md", "[ True False]"), ("planner.md", "True")]
+    ("page", "shown"),
+    [
+        ("regions.md", "[ True False]"),
+        ("planner.md", "True"),
+        ("roa.md", "['succ' 'fail']"),
+        ("bands.md", "unsafe wall"),
+    ],
 )
 def test_python_examples_run(tmp_path, puck_files, page, shown):
     (tmp_path / "examples").symlink_to(TEST.parent / "examples")

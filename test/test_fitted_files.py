@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from conftest import PUCK, TEST, edited_task
 
+from capture_ros.bands import load_bands
 from capture_ros.errors import InputError
 from capture_ros.regions import fit_regions, load_regions, save_regions
 from capture_ros.regions.storage import decode_regions, encode_regions
+from capture_ros.roa import load_verifier
 from capture_ros.tasks import load_task
 
 
@@ -99,3 +101,15 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, puck_regions, monkeypatch)
     with pytest.raises(InputError, match="No space"):
         save_regions(path, puck_regions)
     assert [(file, file.read_bytes()) for file in tmp_path.iterdir()] == [(path, b"old")]
+
+
+def test_verifiers_and_bands_of_format_version_1_answer_as_they_did():
+    folder = TEST / "data/format_1/closed_loop"
+    box = load_task(folder / "task.yaml").black_box
+    expected = json.loads((folder / "answer.json").read_text())
+    verifier = load_verifier(folder / "roa.npz", box)
+    assert verifier.query(expected["states"]).labels.tolist() == expected["labels"]
+    assert list(verifier.certificate) == expected["certificate"]
+    for form in ("spectral", "published"):
+        band = load_bands(folder / f"{form}.npz", box).band(expected["states"][0])
+        assert band.upper[30] == pytest.approx(expected[form], abs=1e-4)

@@ -50,11 +50,12 @@ def verifier(cart):
 
 
 @pytest.fixture(scope="module")
-def weak(cart):
-    """Barely trained, and with a rule that hardly abstains."""
-    settings = RoaSettings(effort=0.06, lookahead=False, budget=30, calibration=0)
-    fitted = fit_verifier(cart, np.random.default_rng(1), settings)
-    return replace(fitted, model=replace(fitted.model, rule=Rule(0.5, 0.025)))
+def weak(cart, tmp_path_factory):
+    """Trained on a cart with a stronger motor, and given a rule that hardly abstains."""
+    stronger = edited_task(tmp_path_factory.mktemp("cart"), CART, ("cart.py", "-1, 1)", "-2, 2)"))
+    settings = RoaSettings(effort=0.25, lookahead=False, budget=100, calibration=0)
+    fitted = fit_verifier(stronger.black_box, np.random.default_rng(1), settings)
+    return replace(fitted, box=cart, model=replace(fitted.model, rule=Rule(0.5, 0.025)))
 
 
 def test_labels_agree_with_the_carts_stopping_distance(verifier, rng):
@@ -69,7 +70,7 @@ def test_labels_agree_with_the_carts_stopping_distance(verifier, rng):
 @pytest.mark.parametrize("which", ["verifier", "weak"])
 def test_both_guarantees_hold_over_repeated_calibration(which, request, rng):
     fitted = request.getfixturevalue(which)
-    model, starts, asked = fitted.model, uniform(fitted.box, 6000, rng), Guarantee()
+    model, starts, asked = fitted.model, uniform(fitted.box, 6000, rng), Guarantee(alpha=0.25)
     estimate, truth = model.estimator(starts), outcomes(fitted.box, starts)
     scores, raw = model.rule.scores(estimate)[range(6000), truth], model.rule.labels(estimate)
     coverages, broken, recalls = [], 0, []
@@ -80,18 +81,20 @@ def test_both_guarantees_hold_over_repeated_calibration(which, request, rng):
         coverages.append((scores <= found.threshold).mean())
         broken += succ.any() and (truth[succ] != Label.SUCC).mean() > asked.false_succ
         recalls.append(succ[truth == Label.SUCC].mean())
-    assert np.mean(coverages) >= 0.9 - 0.003
+    assert np.mean(coverages) >= 1 - asked.alpha - 0.003
     assert broken <= binom.ppf(0.999, 300, 1 - asked.confidence)
     if which == "weak":
         assert (truth[raw == Label.SUCC] != Label.SUCC).mean() > asked.false_succ
-        assert np.mean(coverages) < 0.97
+        assert 0.1 < np.mean(recalls) < 1 and broken > 0, "the bound is met, and nearly binds"
+        tight = certify(model, estimate, truth, Guarantee(alpha=0.02))
+        assert 0.98 <= (scores <= tight.threshold).mean() and tight.threshold > 0
     else:
         assert np.mean(recalls) > 0.9
 
 
 def test_a_succ_label_is_always_a_singleton_set(weak, rng):
     paths = weak.box.until_failure(weak.box.rollout(uniform(weak.box, 1000, rng)))
-    loose = Guarantee(alpha=0.15, false_succ=0.3)
+    loose = Guarantee(alpha=0.3, false_succ=0.1)
     fitted = Verifier.calibrated(weak.box, weak.model, Trials.of(paths, 2), loose)
     labels = fitted.query(fitted.trials.starts).labels
     assert (labels == Label.SUCC).sum() == fitted.certificate.succ > 0

@@ -43,6 +43,9 @@ class RegionSettings(Schema):
     particles: int = Field(default=16, ge=1, le=1024, description="Particles for each prediction")
     k: int = Field(default=4, ge=1, description="The score is the distance to the k-th nearest")
     steps: int = Field(default=1, ge=1, le=100, description="Steps ahead that are calibrated")
+    compact: bool | None = Field(
+        default=None, description="Small regions, in place of even coverage within each kind"
+    )
     scale: dict[Name, Positive] = Field(
         default_factory=dict,
         description="Lengths that count as equal, one for each configuration name",

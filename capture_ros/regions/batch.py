@@ -33,7 +33,7 @@ class RegionBatch:
     @cached_property
     def scales(self) -> Array:
         """What each region's score divides each dimension by: (T, c, n)."""
-        return self.forecast.scales(self.calibration.scale)
+        return self.forecast.scales(self.calibration.scale, self.calibration.compact)
 
     @cached_property
     def _features(self) -> Array:

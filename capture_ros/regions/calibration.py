@@ -24,6 +24,7 @@ class Calibration:
     alpha: float
     particles: int
     k: int
+    compact: bool
     scale: Array
     model_values: Mapping[str, float]
     partition: Partition

@@ -88,11 +88,13 @@ def _calibrate(
     values = tune_model(system, shaping, rng)
     system = replace(system, model=system.model.with_values(values))
     scale = estimate_scale(system, shaping, rng)
-    if grouping == "local":
+    compact = _is_compact(system)
+    if grouping == "local" and not compact:
         partition = _grow(_score(system, shaping, scale, rng), len(system.space.kinds), alpha)
     else:
-        builder = PartitionBuilder()
-        roots = [[builder.add_leaf()] * len(system.space.kinds) for _ in scale]
+        builder, kinds = PartitionBuilder(), len(system.space.kinds)
+        each = 1 if grouping == "local" else kinds  # kinds that share a threshold
+        roots = [np.repeat([builder.add_leaf() for _ in range(kinds // each)], each) for _ in scale]
         partition = builder.build(np.array(roots))
     scored = _score(system, held_out, scale, rng, imagined=grouping == "uncalibrated")
     groups, usable = np.zeros_like(scored.kinds), scored.kinds != INFEASIBLE
@@ -105,6 +107,7 @@ def _calibrate(
         alpha=alpha,
         particles=settings.particles,
         k=settings.k,
+        compact=compact,
         scale=scale,
         model_values=values,
         partition=partition,
@@ -114,6 +117,11 @@ def _calibrate(
         probes=record_probes(system, max(held_out, shaping, key=len), settings.particles, rng),
         learned={},
     )
+
+
+def _is_compact(system: System) -> bool:
+    compact = system.spec.regions.compact
+    return isinstance(system.model, LearnedModel) if compact is None else compact
 
 
 def _check_feasible(system: System, log: Log) -> None:
@@ -145,7 +153,7 @@ def _score(
             draws = system.model.rollout(chunk.inputs, 64, steps, rng)
             outcomes = draws[:, :, rng.integers(64, size=len(chunk)), np.arange(len(chunk))]
         kinds, placed = locate_steps(system.space, outcomes[:, system.axes])
-        scales = forecast.scales(scale)
+        scales = forecast.scales(scale, _is_compact(system))
         scores = forecast.scores(placed, scales, settings.k)
         kinds = np.where(chunk.valid, kinds, INFEASIBLE)
         parts.append(_Scored(forecast.features(scales), scores, kinds))

@@ -13,6 +13,7 @@ from capture_ros.regions.score import kth_distances, wrapped
 from capture_ros.regions.system import System
 
 FLOOR = 0.25  # of the usual miss
+_COMPACT = (0.1, 0.6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,13 +51,18 @@ class Forecast:
         _fill_means(self.particles, self.system.is_angle, path)
         return path
 
-    def scales(self, usual: Array) -> Array:
+    def scales(self, usual: Array, compact: bool = False) -> Array:
         """Each cloud's own scale (T, c, n): its spread, kept above a share of `usual` (H, c).
 
-        A cloud that is pressed flat against a wall thus gets a flat region.
+        A cloud that is pressed flat against a wall thus gets a flat region. A `compact` scale is
+        capped too, so that a wide cloud's region stays close around its particles.
         """
-        floor = (FLOOR * usual).astype(self.particles.dtype)
-        return _scales(self.particles, self.path, self.system.axes, self.system.is_angle, floor)
+        floor = ((_COMPACT[0] if compact else FLOOR) * usual).astype(self.particles.dtype)
+        scales = _scales(self.particles, self.path, self.system.axes, self.system.is_angle, floor)
+        if compact:
+            cap = _COMPACT[1] * usual[np.arange(len(scales)).clip(max=len(usual) - 1), :, None]
+            np.minimum(scales, cap.astype(scales.dtype), out=scales)
+        return scales
 
     def scores(self, points: Array, scales: Array, k: int) -> Array:
         """The score (T, n) of one configuration (T, c, n) for each step and sample."""

@@ -18,7 +18,7 @@ from capture_ros.regions.probes import changed_part
 from capture_ros.regions.system import System
 
 FORMAT, VERSION = "capture_ros/regions", 1
-_NUMBERS = ("alpha", "particles", "k", "model_values")
+_NUMBERS = ("alpha", "particles", "k", "compact", "model_values")
 _PROBES = ("starts", "actions", "previous", "particles", "points", "kinds")
 
 
@@ -82,6 +82,7 @@ def _calibration(header: dict[str, Any], arrays: dict[str, Array]) -> Calibratio
         alpha=float(header["alpha"]),
         particles=int(header["particles"]),
         k=int(header["k"]),
+        compact=bool(header.get("compact")),
         scale=arrays["scale"],
         model_values={name: float(value) for name, value in header["model_values"].items()},
         partition=Partition(*(arrays[name] for name in ("roots", "feature", "cut", "children"))),
