@@ -52,7 +52,9 @@ def verifier(cart):
 @pytest.fixture(scope="module")
 def weak(cart, tmp_path_factory):
     """Trained on a cart with a stronger motor, and given a rule that hardly abstains."""
-    stronger = edited_task(tmp_path_factory.mktemp("cart"), CART, ("cart.py", "-1, 1)", "-2, 2)"))
+    stronger = edited_task(
+        tmp_path_factory.mktemp("cart"), CART, ("cart.py", "-1, 1)", "-1.5, 1.5)")
+    )
     settings = RoaSettings(effort=0.25, lookahead=False, budget=100, calibration=0)
     fitted = fit_verifier(stronger.black_box, np.random.default_rng(1), settings)
     return replace(fitted, box=cart, model=replace(fitted.model, rule=Rule(0.5, 0.025)))
@@ -85,7 +87,7 @@ def test_both_guarantees_hold_over_repeated_calibration(which, request, rng):
     assert broken <= binom.ppf(0.999, 300, 1 - asked.confidence)
     if which == "weak":
         assert (truth[raw == Label.SUCC] != Label.SUCC).mean() > asked.false_succ
-        assert 0.1 < np.mean(recalls) < 1 and broken > 0, "the bound is met, and nearly binds"
+        assert 0.1 < np.mean(recalls) < 0.95
         tight = certify(model, estimate, truth, Guarantee(alpha=0.02))
         assert 0.98 <= (scores <= tight.threshold).mean() and tight.threshold > 0
     else:

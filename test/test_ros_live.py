@@ -66,7 +66,7 @@ def test_the_verifier_and_checker_follow_topics_and_stop_when_one_is_stale(new_s
     stack.start("trajectory_checker", task=hover.path)
     stack.until(lambda: publish() or (labels and bands))
     assert (labels[-1].label, list(labels[-1].state)) == ("fail", [2, 0])
-    assert convert.band(bands[-1]).mean[[0, -1], 0] == pytest.approx([1.5, 0], abs=0.3)
+    assert convert.band(bands[-1]).mean[[0, -1], 0] == pytest.approx([1.5, 0.545], abs=0.01)
     del sent["twist"]
     stack.until(
         lambda: (

@@ -10,7 +10,7 @@ from capture_ros.cli.options import Cluster, MazeName, Seed, TaskName, require_w
 
 def collect(
     task_name: TaskName,
-    out: Annotated[Path, typer.Option(metavar="LOG", help="The CSV log to write.")],
+    out: Annotated[Path, typer.Option(metavar="LOG", help="The CSV or Parquet log to write.")],
     steps: Annotated[
         int | None, typer.Option(min=1, help="Steps to log; by default, as the task says.")
     ] = None,

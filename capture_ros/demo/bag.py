@@ -33,7 +33,8 @@ def _message(form: str, fields: dict[str, Any]) -> Any:
             values[name] = [_message(str(part[1]), one) for one in given or ()]
         else:
             base = part[1][0]
-            values[name] = list(given or ()) if base == "string" else np.array(given or (), base)
+            given = given or [0] * (int(detail[1]) if kind.name == "ARRAY" else 0)
+            values[name] = given if base == "string" else np.array(given, base)
     return _STORE.types[form](**values)
 
 

@@ -11,7 +11,7 @@ from capture_ros.arrays import Array
 from capture_ros.errors import InputError
 from capture_ros.files.disk import atomic_write
 from capture_ros.files.logs import Log, Role
-from capture_ros.files.tables import Table, read_table
+from capture_ros.files.tables import Table, is_parquet, read_table
 from capture_ros.files.task_file import TaskFile
 
 _logger = logging.getLogger(__name__)
@@ -115,9 +115,9 @@ def read_logs(paths: Sequence[Path], task: TaskFile) -> Log:
 
 
 def write_log(path: Path, log: Log, task: TaskFile) -> None:
-    """Write a log as CSV, with each run as an episode that starts at t = 0."""
+    """Write a log as CSV or Parquet, with each run as an episode that starts at t = 0."""
     frame = pd.DataFrame(np.hstack([log.states, log.actions]), columns=[*task.state, *task.action])
     frame.insert(0, "episode", log.runs)
     frame.insert(1, "t", (frame.groupby("episode").cumcount() * task.period).round(9))
     with atomic_write(path) as file:
-        frame.to_csv(file, index=False)
+        (frame.to_parquet if is_parquet(path) else frame.to_csv)(file, index=False)

@@ -104,6 +104,11 @@ def _find_header(lines: list[str], names: Sequence[str]) -> tuple[int, str, tupl
     return max(candidates, key=lambda candidate: candidate[0])[1]
 
 
+def is_parquet(path: Path) -> bool:
+    """Whether a file's name says so."""
+    return path.suffix.lower() in (".parquet", ".pq")
+
+
 def _read_parquet(path: Path, names: Sequence[str]) -> Table:
     from pyarrow import ArrowException, parquet
 
@@ -121,7 +126,7 @@ def _read_parquet(path: Path, names: Sequence[str]) -> Table:
 
 def read_table(path: Path, names: Sequence[str]) -> Table:
     """Read the table whose header holds `names`, skipping titles, comments and empty rows."""
-    if path.suffix.lower() in (".parquet", ".pq"):
+    if is_parquet(path):
         return _read_parquet(path, names)
     text = re.sub(r"\r\n?", "\n", read_text(path, _MOST_MB))
     lines = text.split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
