@@ -91,6 +91,15 @@ def test_logs_alone_and_too_few_of_them(free_cart, tmp_path, rng):
         assert found.verdict == Verdict.UNKNOWN and reason in found.reason
 
 
+def test_diverging_runs_do_not_widen_the_other_bands(tmp_path, rng):
+    edit = ("cart.py", "-1, 1)", "-1, 1) + 300 * (x - 1.5).clip(0, 1e6)")
+    box = edited_task(tmp_path, CART, edit, ("task.yaml", "[-2, 2]", "[-1.4, 1.4]")).black_box
+    predictor = fit_bands(box, rng, QUICK)
+    assert np.abs(box.rollout(np.array([[1, 1.4]]))[0]).max() > 1e6
+    band = predictor.band([0.2, 0])
+    assert (band.upper - band.lower).max() < 0.5
+
+
 def test_an_angle_is_followed_through_its_seam(tmp_path, rng):
     (tmp_path / "spin.py").write_text(
         "import numpy as np\n"

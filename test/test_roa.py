@@ -89,7 +89,7 @@ def test_both_guarantees_hold_over_repeated_calibration(which, request, rng):
         assert (truth[raw == Label.SUCC] != Label.SUCC).mean() > asked.false_succ
         assert 0.1 < np.mean(recalls) < 0.95
         tight = certify(model, estimate, truth, Guarantee(alpha=0.02))
-        assert 0.98 <= (scores <= tight.threshold).mean() and tight.threshold > 0
+        assert (scores <= tight.threshold).mean() >= 0.98 and tight.threshold > 0
     else:
         assert np.mean(recalls) > 0.9
 

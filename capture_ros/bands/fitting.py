@@ -21,6 +21,7 @@ from capture_ros.trajectories.starts import StartSet
 
 _SHAPING_SHARE = 0.2
 _FEWEST = 5
+_WILD = 30  # times as far as the median run goes
 _MOST_NUMBERS = 4e8
 _logger = logging.getLogger(__name__)
 
@@ -66,14 +67,17 @@ def training_steps(runs: int, effort: float = 1.0) -> int:
 
 
 def split(training: Runs) -> tuple[Runs, Runs]:
-    """The runs that fit the mean, and those that shape the spread."""
+    """The runs that fit the mean, less any that diverge, and those that shape the spread."""
     cut = max(2, round(_SHAPING_SHARE * len(training.starts)))
-    return training.take(slice(cut, None)), training.take(slice(cut))
+    first = training.take(slice(cut, None))
+    reach = np.concatenate([np.ptp(own.paths, axis=1) for own in first.chunks()])
+    tame = ((reach <= _WILD * (usual := np.median(reach, axis=0))) | (usual == 0)).all(axis=1)
+    return first if tame.all() or tame.sum() < 2 else first.take(tame), training.take(slice(cut))
 
 
 def scaling_for(starts: StartSet, training: Runs) -> Scaling:
     """By the starts' half-widths; or, for a state that always starts alike, by how far it goes."""
-    reach = np.abs(training.paths[:200] - starts.centre).max(axis=1).mean(axis=0)
+    reach = np.median(np.abs(training.paths[:200] - starts.centre).max(axis=1), axis=0)
     unit = np.where(starts.half > 1e-3 * reach, starts.half, np.where(reach > 0, reach, 1.0))
     return Scaling(starts.centre, unit, starts.spec.is_angle)
 
@@ -90,7 +94,8 @@ def assemble(
     """A predictor that is unbounded until it is calibrated."""
     times, some = grid(box), shaping.take(slice(200))
     means = some.starts[:, None] + model(scaling(some.starts)).change * scaling.unit
-    usual = fit_residuals(times, means, some.paths, scaling.unit).mean(axis=0) + 1e-9 * scaling.unit
+    residuals = fit_residuals(times, means, some.paths, scaling.unit)
+    usual = residuals.mean(axis=0) + 1e-9 * scaling.unit
     none = GroupedScores.collect([], count=3)
     return BandPredictor(box, times, starts, scaling, model, spread, usual, none, alpha)
 

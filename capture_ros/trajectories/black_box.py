@@ -99,11 +99,11 @@ class BlackBox:
                 )
         # What a simulator does after a failure, such as overflowing, does not matter.
         for index, path in enumerate(paths):
-            if not (np.abs(path) < LARGEST).all():
+            if len(wild := np.flatnonzero(~(np.abs(path) < LARGEST).all(axis=1))):
                 with np.errstate(all="ignore"):
-                    (path,) = self.until_failure([path])
+                    failed = self.spec.failure and self.meets("failure", path[: wild[0]]).any()
                 label = f"{name}, from {starts[index].tolist()}"
-                paths[index] = checked(path, self.spec.state, label)
+                paths[index] = path[: wild[0]] if failed else checked(path, self.spec.state, label)
         return paths
 
     def rollouts(self, batches: list[Array]) -> Iterator[tuple[int, list[Array]]]:

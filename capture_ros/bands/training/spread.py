@@ -49,13 +49,17 @@ def scaled(
     targets = tensor(np.log((misses / profile.astype(np.float32)).max(axis=1)))
     network = perceptron([inputs.shape[1], *_HIDDEN, inputs.shape[1]], rng)
     network[-1].weight.data *= 0.1
-    steps = int(np.ceil(min(effort, 1) * np.clip(len(misses) / 6, 60, 1500)))
+    # Where some runs diverge, the factors span many orders of magnitude, and take longer to learn.
+    span = max(1.0, float(targets.std()))
+    steps = int(np.ceil(min(effort * span, 3) * np.clip(len(misses) / 6, 60, 1500)))
 
     def pinball(rows: torch.Tensor) -> torch.Tensor:
-        excess = targets[rows] - network(inputs[rows])
+        excess = targets[rows] / span - network(inputs[rows])
         return torch.maximum(_QUANTILE * excess, (_QUANTILE - 1) * excess).mean()
 
     minimise(
         network.parameters(), map(pinball, batches(len(misses), _BATCH, steps, rng)), steps, _RATE
     )
+    for part in network[-1].parameters():
+        part.data *= span
     return Spread(profile, exported(network))
