@@ -15,6 +15,7 @@
 
   <!-- The Python libraries are listed in setup.cfg, and come from pip. -->
   <exec_depend>builtin_interfaces</exec_depend>
+  <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>

@@ -42,7 +42,7 @@ def classifier(box: BlackBox, budget: int, rng: np.random.Generator) -> Labeller
         )
 
     def logits(states: Array) -> Array:
-        return exported(network)(manifold.features(states), 256)[:, 0]
+        return exported(network).in_blocks(manifold.features(states), 256)[:, 0]
 
     for size in sizes:
         minimise(network.parameters(), (loss() for _ in range(steps)), steps, RATE, DECAY)
@@ -77,4 +77,6 @@ def regressor(box: BlackBox, budget: int, rng: np.random.Generator) -> Labeller:
 
     minimise(network.parameters(), (loss() for _ in range(steps)), steps, RATE, DECAY)
     outcomes, final = np.append(box.labels(endings.states), Label.UNC), exported(network)
-    return lambda states: outcomes[endings.nearest(final(manifold.features(states), 256).T.copy())]
+    return lambda states: outcomes[
+        endings.nearest(final.in_blocks(manifold.features(states), 256).T.copy())
+    ]

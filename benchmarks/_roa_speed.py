@@ -1,6 +1,5 @@
 """One query of a shipped verifier, beside the same networks and steps in eager torch."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,13 +15,12 @@ from capture_ros.trajectories.network import Network
 
 
 def _sequential(network: Network) -> torch.nn.Sequential:
-    values, layers = torch.tensor(network.values), []
-    for rows, columns in pairwise(network.sizes.tolist()):
-        layer = torch.nn.Linear(rows, columns)
-        weights, layer.bias.data, values = values.tensor_split(
-            [rows * columns, (rows + 1) * columns]
+    layers = []
+    for weights, biases in network.layers:
+        layer = torch.nn.Linear(*weights.shape)
+        layer.weight.data, layer.bias.data = (
+            torch.tensor(one).float().contiguous() for one in (weights.T, biases)
         )
-        layer.weight.data = weights.reshape(rows, columns).T.contiguous()
         layers += [layer, torch.nn.SiLU()]
     return torch.nn.Sequential(*layers[:-1])
 

@@ -58,7 +58,9 @@ def service(
 
     def call(**fields: object) -> Any:
         future = client.call_async(form.Request(**fields))
-        executor.spin_until_future_complete(future, timeout_sec=60)
+        deadline = time.monotonic() + 60
+        while not future.done() and time.monotonic() < deadline:
+            executor.spin_once(1)  # spin_until_future_complete grows slower with each call
         assert future.result().ok, future.result().message
         return future.result()
 

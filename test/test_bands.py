@@ -16,8 +16,9 @@ from capture_ros.bands import (
 )
 from capture_ros.bands.runs import Runs
 from capture_ros.bands.splines import fit_matrices, fit_residuals, knots_for
-from capture_ros.bands.sweeps import first_obstacle
+from capture_ros.bands.sweeps import first_touch
 from capture_ros.errors import InputError
+from capture_ros.files.obstacles import SHAPES
 from capture_ros.tasks import load_task
 from capture_ros.tasks.lqr_quadrotor import system
 
@@ -183,7 +184,7 @@ def test_sweeps_never_miss_a_touch_and_are_tight_without_width(rng):
             ([*corner, size[0]], np.linalg.norm(points - corner, axis=1) <= size[0]),
             ([*corner, size[0]], points @ corner >= size[0]),
         ][shape]
-        found = first_obstacle(ends, half[None], 0.0, np.array([shape]), np.array([values]))[0]
+        found = first_touch(ends, half[None], 0.0, {SHAPES[shape]: np.array([values])})[0]
         truth = shares[inside.argmax(), 0] if inside.any() else np.inf
         assert found <= truth + 1e-9 and (half.any() or found == pytest.approx(truth, abs=1e-3))
 
@@ -199,13 +200,15 @@ def test_verdicts(quadrotor):
     assert np.isinf(quadrotor.control_points(far.band).lower).all()
     assert checker.check(HOVER, np.eye(12)[3]).verdict == Verdict.UNKNOWN
     moved = checker.check(HOVER + 30 * np.eye(12)[0], 31 * np.eye(12)[0])
-    assert moved.verdict == Verdict.SAFE and moved.band.mean[-1, 0] == pytest.approx(31, abs=0.2)
-    tight = quadrotor.box.spec.model_copy(update={"limits": {"pitch": (-1, 0.05)}})
+    assert moved.verdict == Verdict.SAFE and moved.band.mean[-1, 0] == pytest.approx(
+        31 - 0.363, abs=0.01
+    )
+    tight = quadrotor.box.spec.model_copy(update={"limits": {"pitch": (-1, 0.03)}})
     found = Checker(replace(quadrotor, box=replace(quadrotor.box, spec=tight))).check(
         HOVER, [0.9, -2, 0]
     )
     crossing = (
-        0.01 * (system.rollout(-np.pad([[0.9, -2, 0]], ((0, 0), (0, 9))))[0, :, 7] > 0.05).argmax()
+        0.01 * (system.rollout(-np.pad([[0.9, -2, 0]], ((0, 0), (0, 9))))[0, :, 7] > 0.03).argmax()
     )
     assert found.reason == "upper limit of pitch" and crossing - 0.02 < found.time <= crossing
     for setpoint, obstacles in (

@@ -103,6 +103,7 @@ sys.modules.update(torch=None, pybullet=None, sklearn=None)
 from capture_ros.demo.flight import *
 task = CheckerSettings(task="quadrotor").load_task()
 print(served_checker(task, CheckerSettings()).check([0, 0, 1] + [0] * 9, [0.2, 0, 1]).verdict.value)
+assert "numba.np.arraymath" not in sys.modules, "a kernel was loaded, which takes 80 MB"
 print(served_verifier(task, VerifierSettings()).query([0] * 12).columns()["label"][0])
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == [

@@ -1,5 +1,6 @@
 """Whether the true trajectory to a setpoint stays within its limits and clear of obstacles."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
@@ -9,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from capture_ros.arrays import Array, checked, wrap
 from capture_ros.bands.predictor import Band, BandPredictor
-from capture_ros.bands.sweeps import first_limit, first_obstacle
+from capture_ros.bands.sweeps import earliest, first_touch, rises
 from capture_ros.errors import InputError
-from capture_ros.files.obstacles import SHAPES, Obstacle
+from capture_ros.files.obstacles import Obstacle
 
 
 class Verdict(str, Enum):
@@ -37,31 +38,52 @@ class Checker:
     def __init__(self, predictor: BandPredictor) -> None:
         self.predictor, spec = predictor, predictor.box.spec
         self.position, self._shifted = spec.axes(spec.position), spec.axes(spec.setpoint)
-        sides = [spec.limits.get(name, (-np.inf, np.inf)) for name in spec.state]
-        self._lower, self._upper = np.array(sides).T.copy()
+        # Each limit is a half-space of its own state: sign × state ≥ sign × limit.
+        limits = [
+            (f"{side} limit of {name}", spec.state.index(name), sign, limit)
+            for name, sides in spec.limits.items()
+            for side, sign, limit in zip(("lower", "upper"), (-1, 1), sides, strict=True)
+            if np.isfinite(limit)
+        ]
+        self._limit_names, self._limited = [one[0] for one in limits], [one[1] for one in limits]
+        self._signs, self._limits = np.reshape([one[2:] for one in limits], (-1, 2)).T[..., None]
         self._why_unbounded = predictor.why_unbounded
-        self._packed = self._pack(())
+        self._pack(())
 
-    def _pack(
-        self, given: tuple[Obstacle, ...]
-    ) -> tuple[tuple[Obstacle, ...], list[str], Array, Array]:
-        spec, size = self.predictor.box.spec, len(self.position)
-        obstacles = (*spec.obstacles, *given)
-        values, numbers = (
-            np.zeros((len(obstacles), 2 * size + 1)),
-            [*range(len(spec.obstacles)), *range(len(given))],
-        )
-        for row, obstacle in zip(values, obstacles, strict=True):
-            if obstacle.dimensions != size:
+    def _pack(self, given: tuple[Obstacle, ...]) -> None:
+        """Sort the task's obstacles and the `given` ones by shape."""
+        spec, names = self.predictor.box.spec, defaultdict(list)
+        values: dict[str, list[tuple[float, ...]]] = defaultdict(list)
+        for number, obstacle in (*enumerate(spec.obstacles), *enumerate(given)):
+            if obstacle.dimensions != len(self.position):
                 raise InputError(
                     f"an obstacle has {obstacle.dimensions} dimensions, but the task's position "
-                    f"has {size}: {list(spec.position)}"
+                    f"has {len(self.position)}: {list(spec.position)}"
                 )
-            row[: len(obstacle.values)] = obstacle.values
-        names = [
-            one.name or f"{one.shape} {at}" for one, at in zip(obstacles, numbers, strict=True)
-        ]
-        return given, names, np.array([SHAPES.index(one.shape) for one in obstacles], int), values
+            names[obstacle.shape].append(obstacle.name or f"{obstacle.shape} {number}")
+            values[obstacle.shape].append(obstacle.values)
+        self._given, self._names = given, names
+        self._shapes = {shape: np.array(rows) for shape, rows in values.items()}
+
+    def _first_met(self, band: Band) -> tuple[float, str]:
+        """When, in chords, the tube may first meet a constraint; and which."""
+        found = [(np.inf, "")]
+        if self._limited:
+            past = self._signs * (band.mean.T[self._limited] - self._limits)
+            first, last = (
+                part + band.tube.T[self._limited] for part in (past[:, :-1], past[:, 1:])
+            )
+            if max(first.max(), last.max()) >= 0:
+                with np.errstate(all="ignore"):
+                    chords, row = earliest(rises(first, last))
+                found.append((chords, self._limit_names[row]))
+        if self._shapes:
+            centres, halves = (part.take(self.position, axis=1) for part in (band.mean, band.tube))
+            chords, shape, row = first_touch(
+                centres, halves, self.predictor.box.spec.radius, self._shapes
+            )
+            found += [(chords, self._names[shape][row])] if shape else []
+        return min(found)
 
     def _offset(self, setpoint: ArrayLike) -> Array:
         """The setpoint as a whole state."""
@@ -79,8 +101,8 @@ class Checker:
         """From a measured `state` (d,). The `setpoint` has the task's names, or every one."""
         spec, offset = self.predictor.box.spec, self._offset(setpoint)
         state = wrap(checked(state, spec.state, "state"), spec.is_angle)
-        if tuple(obstacles) != self._packed[0]:
-            self._packed = self._pack(tuple(obstacles))
+        if tuple(obstacles) != self._given:
+            self._pack(tuple(obstacles))
         band = self.predictor.band(state - offset)
         if offset.any():
             for part in (band.mean, band.lower, band.upper):
@@ -93,13 +115,7 @@ class Checker:
         if not band.bounded:
             reason = self._why_unbounded or "the state is outside the calibrated starts"
             return Check(Verdict.UNKNOWN, band, reason)
-        chords, limit = first_limit(band.mean, band.tube, self._lower, self._upper)
-        reason = f"{('lower', 'upper')[limit % 2]} limit of {spec.state[limit // 2]}"
-        _, names, shapes, values = self._packed
-        if names:
-            centres, halves = (part.take(self.position, axis=1) for part in (band.mean, band.tube))
-            touch, which = first_obstacle(centres, halves, spec.radius, shapes, values)
-            chords, reason = min((chords, reason), (touch, names[which]))
+        chords, reason = self._first_met(band)
         if chords == np.inf:
             return Check(Verdict.SAFE, band)
         return Check(Verdict.UNSAFE, band, reason, chords * spec.period)

@@ -47,4 +47,4 @@ class Spread:
         """The weights (n, T, d) for normalised `starts` (n, d)."""
         if self.network is None:
             return np.broadcast_to(self.profile, (len(starts), *self.profile.shape))
-        return np.exp(self.network(starts).clip(-30, 60), dtype=float)[:, None] * self.profile
+        return np.exp(self.network(starts).clip(-30, 60))[:, None] * self.profile

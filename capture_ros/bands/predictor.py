@@ -124,7 +124,8 @@ class BandPredictor:
     def control_points(self, band: Band) -> ControlPoints:
         """The spline intervals of one band."""
         knots = knots_for(band.times, band.mean, self.scaling.unit)
-        times, lower, upper = control_intervals(band.times, knots, band.lower, band.upper)
+        sides = (band.lower, band.upper) if band.bounded else (band.mean, band.mean)
+        times, lower, upper = control_intervals(band.times, knots, *sides)
         residual = self._thresholds[_SPLINE] * self.spline_scale
         if not band.bounded:
             lower[:], upper[:], residual[:] = -np.inf, np.inf, np.inf

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capture_ros.arrays import Array, kernel
+from capture_ros.arrays import Array
 
 _TOLERANCE = 0.01
 _LEAST_DENSITY, _MOST_DENSITY = 2.0, 40.0  # knots a second
@@ -25,55 +25,31 @@ class ControlPoints(NamedTuple):
     residual: Array
 
 
-@kernel
 def knots_for(times: Array, mean: Array, unit: Array) -> Array:
     """Knots whose density is sqrt(activity / (8 tolerance)), from the `mean` (T, d)."""
-    step = times[1] - times[0]
-    total, most = np.zeros(len(times)), min(_MOST_DENSITY, 1 / (_SAMPLES_EACH_SPAN * step))
-    for index in range(1, len(times)):
-        at, activity = min(index, len(times) - 2), 0.0
-        for axis in range(len(unit)):
-            bend = mean[at - 1, axis] - 2 * mean[at, axis] + mean[at + 1, axis]
-            activity = max(activity, abs(bend) / unit[axis])
-        density = np.sqrt(activity / (8 * _TOLERANCE)) / step
-        total[index] = total[index - 1] + step * min(max(density, _LEAST_DENSITY), most)
+    step, slopes = times[1], mean[1:] - mean[:-1]
+    activity = (np.abs(slopes[1:] - slopes[:-1]).T.copy() / unit[:, None]).max(axis=0)
+    each = np.maximum(np.sqrt(activity / (8 * _TOLERANCE)), _LEAST_DENSITY * step)
+    each = np.minimum(each, min(_MOST_DENSITY * step, 1 / _SAMPLES_EACH_SPAN))
+    total = np.concatenate([[0], each, each[-1:]]).cumsum()
     spans = max(1, int(total[-1]))
-    knots, index = np.full(spans + 7, times[-1]), 0
-    knots[:4] = times[0]
-    for span in range(1, spans):
-        level = total[-1] * span / spans
-        while total[index + 1] < level:
-            index += 1
-        knots[span + 3] = times[index] + step * (level - total[index]) / (
-            total[index + 1] - total[index]
-        )
-    return knots
+    return np.interp(total[-1] * (np.arange(-3, spans + 4) / spans), total, times)
 
 
-@kernel
 def fit_matrices(times: Array, knots: Array) -> tuple[Array, Array]:
     """The basis B (T, m), by the Cox-de Boor recursion, and its pseudo-inverse (m, T)."""
-    count = len(knots) - 4
-    basis, gram, span = np.zeros((len(times), count)), np.zeros((count, count)), 3
-    for row, time in enumerate(times):
-        while span < count - 1 and time >= knots[span + 1]:
-            span += 1
-        values = basis[row, span - 3 : span + 1]
-        values[0] = 1
-        for degree in range(1, 4):
-            carried = 0.0
-            for j in range(degree):
-                left, right = knots[span + 1 - degree + j], knots[span + 1 + j]
-                share = values[j] / (right - left)
-                values[j], carried = carried + (right - time) * share, (time - left) * share
-            values[degree] = carried
-        for j in range(4):
-            for k in range(4):
-                gram[span - 3 + j, span - 3 + k] += values[j] * values[k]
-    return basis, np.linalg.inv(gram) @ basis.T
+    spans = np.searchsorted(knots[4:-4], times, side="right")
+    around, values = knots[spans + np.arange(1, 7)[:, None]], np.ones((1, len(times)))
+    for degree in range(1, 4):
+        left, right = around[3 - degree : 3], around[3 : 3 + degree]
+        shares, values = values / (right - left), np.zeros((degree + 1, len(times)))
+        values[:-1] = (right - times) * shares
+        values[1:] += (times - left) * shares
+    rows = np.zeros((len(knots) - 4, len(times)))
+    rows[spans + np.arange(4)[:, None], np.arange(len(times))] = values
+    return rows.T, np.linalg.inv(rows @ rows.T) @ rows
 
 
-@kernel
 def control_intervals(
     times: Array, knots: Array, lower: Array, upper: Array
 ) -> tuple[Array, Array, Array]:

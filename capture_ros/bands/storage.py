@@ -39,10 +39,10 @@ def save_bands(path: Path | str, predictor: BandPredictor) -> None:
             "spline": predictor.spline_scale,
         },
         form: {one.name: getattr(model, one.name) for one in fields(model)[1:-1]},
-        "network": model.network._asdict(),
+        "network": model.network.arrays(),
         "spread": {
             "profile": spread.profile,
-            **(spread.network._asdict() if spread.network else {}),
+            **(spread.network.arrays() if spread.network else {}),
         },
         "scores": vars(predictor.scores),
     }

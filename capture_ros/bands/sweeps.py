@@ -1,110 +1,80 @@
-"""When a box that slides along chords first touches a shape. Every test errs towards touching."""
+"""When a box that slides along chords first touches a shape. Every test errs towards touching.
+
+Chords run from `starts` to `ends` (k, p), with the box's `halves` (k, p). A shape's `values` are
+(m, 1, ·), and each test gives the share (m, k) of each chord at the first touch, or infinity.
+"""
 
 import numpy as np
 
-from capture_ros.arrays import Array, kernel
-
-BOX, SPHERE, HALF_SPACE = range(3)  # in the order of files.obstacles.SHAPES
+from capture_ros.arrays import Array
 
 
-@kernel
-def _rises(start: float, end: float) -> float:
-    """The share of the way at which a linear function is first 0 or more, or infinity."""
-    if not start < 0:
-        return 0.0
-    return np.inf if end < 0 else start / (start - end)
+def rises(first: Array, last: Array) -> Array:
+    """The share of the way at which a linear function is first 0 or more."""
+    return np.where(first < 0, np.where(last < 0, np.inf, first / (first - last)), 0.0)
 
 
-@kernel
-def _box(start: Array, end: Array, half: Array, radius: float, values: Array) -> float:
-    enter, leave, size = 0.0, 1.0, len(start)
-    for axis in range(size):
-        lower, upper = values[axis] - half[axis] - radius, values[size + axis] + half[axis] + radius
-        speed = end[axis] - start[axis]
-        if speed:
-            first, second = (lower - start[axis]) / speed, (upper - start[axis]) / speed
-            enter, leave = max(enter, min(first, second)), min(leave, max(first, second))
-        elif not lower <= start[axis] <= upper:
-            return np.inf
-    return enter if enter <= leave else np.inf
+def _box(starts: Array, ends: Array, halves: Array, radius: float, values: Array) -> Array:
+    size, reach = starts.shape[1], halves + radius
+    # A chord that does not move along an axis is within that slab for ever, or never.
+    speeds = np.where(ends == starts, 1e-100, ends - starts)
+    first = (values[..., :size] - reach - starts - 1e-12) / speeds
+    second = (values[..., size:] + reach - starts + 1e-12) / speeds
+    enter = np.minimum(first, second).max(axis=2, initial=0)
+    return np.where(enter <= np.maximum(first, second).min(axis=2, initial=1), enter, np.inf)
 
 
-@kernel
-def _sphere(start: Array, end: Array, half: Array, radius: float, values: Array) -> float:
-    length = along = square = corner = 0.0
-    for axis in range(len(start)):
-        offset, speed = start[axis] - values[axis], end[axis] - start[axis]
-        length, along = length + speed * speed, along + speed * offset
-        square, corner = square + offset * offset, corner + half[axis] ** 2
-    excess = square - (values[len(start)] + radius + np.sqrt(corner)) ** 2
-    if excess <= 0:
-        return 0.0
-    if along >= 0 or along * along < length * excess:
-        return np.inf
-    share = excess / (np.sqrt(along * along - length * excess) - along)
-    return share if share <= 1 else np.inf
+def _sphere(starts: Array, ends: Array, halves: Array, radius: float, values: Array) -> Array:
+    offsets, speeds = starts - values[..., :-1], ends - starts
+    reach = values[..., -1] + radius + np.sqrt(np.einsum("kp,kp->k", halves, halves))
+    excess = np.einsum("mkp,mkp->mk", offsets, offsets) - reach**2
+    along, length = np.einsum("mkp,kp->mk", offsets, speeds), np.einsum("kp,kp->k", speeds, speeds)
+    shares = excess / (np.sqrt(along**2 - length * excess) - along)
+    return np.where(excess <= 0, 0.0, np.where((along < 0) & (shares <= 1), shares, np.inf))
 
 
-@kernel
-def _half_space(start: Array, end: Array, half: Array, radius: float, values: Array) -> float:
-    first = second = reach = square = 0.0
-    for axis in range(len(start)):
-        first, second = first + values[axis] * start[axis], second + values[axis] * end[axis]
-        reach, square = reach + abs(values[axis]) * half[axis], square + values[axis] ** 2
-    reach += radius * np.sqrt(square) - values[len(start)]
-    return _rises(first + reach, second + reach)
+def _half_space(starts: Array, ends: Array, halves: Array, radius: float, values: Array) -> Array:
+    normals = values[:, 0, :-1]
+    reach = np.abs(normals) @ halves.T - values[..., -1]
+    reach += radius * np.sqrt((normals**2).sum(axis=1, keepdims=True))
+    return rises(normals @ starts.T + reach, normals @ ends.T + reach)
 
 
-@kernel
-def _touch(
-    shape: int, start: Array, end: Array, half: Array, radius: float, values: Array
-) -> float:
-    if shape == BOX:
-        return _box(start, end, half, radius, values)
-    if shape == SPHERE:
-        return _sphere(start, end, half, radius, values)
-    return _half_space(start, end, half, radius, values)
+_TESTS = {"box": _box, "sphere": _sphere, "half_space": _half_space}
 
 
-@kernel
-def first_obstacle(
-    centres: Array, halves: Array, radius: float, shapes: Array, values: Array
-) -> tuple[float, int]:
-    """When, in chords, a ball within `halves` of `centres` (T, p) may first touch; and what."""
-    best, which, size = np.inf, -1, centres.shape[1]
-    lower, upper = centres[0].copy(), centres[0].copy()
-    for step in range(len(halves)):
-        for axis in range(size):
-            first, second, half = centres[step, axis], centres[step + 1, axis], halves[step, axis]
-            lower[axis] = min(lower[axis], min(first, second) - half)
-            upper[axis] = max(upper[axis], max(first, second) + half)
-    middle, whole = (lower + upper) / 2, (upper - lower) / 2
-    for index, shape in enumerate(shapes):
-        if _touch(shape, middle, middle, whole, radius, values[index]) > 1:
-            continue
-        for step in range(len(halves)):
-            if step >= best:
-                break
-            share = _touch(
-                shape, centres[step], centres[step + 1], halves[step], radius, values[index]
-            )
-            if step + share < best:
-                best, which = step + share, index
-    return best, which
+def _near(shape: str, lower: Array, upper: Array, values: Array) -> Array:
+    """Whether each shape (m,) may reach the box between two corners (p,)."""
+    size = len(lower)
+    if shape == "box":
+        return ((values[:, :size] <= upper) & (values[:, size:] >= lower)).min(axis=1)
+    vectors, last = values[:, :size], values[:, size]
+    if shape == "sphere":
+        return np.maximum(lower - vectors, vectors - upper).max(axis=1) <= last
+    return np.maximum(vectors * lower, vectors * upper).sum(axis=1) >= last
 
 
-@kernel
-def first_limit(mean: Array, tube: Array, lower: Array, upper: Array) -> tuple[float, int]:
-    """When, in chords, the tube may first reach a limit; and which: 2 axis, plus 1 if upper."""
-    best, which = np.inf, -1
-    for axis in range(len(lower)):
-        for side, (sign, limit) in enumerate(((-1.0, lower[axis]), (1.0, upper[axis]))):
-            for step in range(len(tube) if np.isfinite(limit) else 0):
-                start, end = (
-                    sign * (mean[step, axis] - limit),
-                    sign * (mean[step + 1, axis] - limit),
+def first_touch(
+    centres: Array, halves: Array, radius: float, shapes: dict[str, Array]
+) -> tuple[float, str, int]:
+    """When, in chords, a ball within `halves` of `centres` (T, p) may first touch; and what.
+
+    `shapes` holds the values (m, ·) of each shape's obstacles. What is touched is a shape and row.
+    """
+    columns, reach = centres.T.copy(), halves.max() + radius + 1e-9
+    lower, upper, best = columns.min(axis=1) - reach, columns.max(axis=1) + reach, (np.inf, "", 0)
+    for shape, values in shapes.items():
+        if len(rows := np.flatnonzero(_near(shape, lower, upper, values))):
+            with np.errstate(all="ignore"):
+                shares = _TESTS[shape](
+                    centres[:-1], centres[1:], halves, radius, values[rows, None]
                 )
-                share = _rises(start + tube[step, axis], end + tube[step, axis])
-                if step + share < best:
-                    best, which = step + share, 2 * axis + side
-    return best, which
+            chords, row = earliest(shares)
+            best = min(best, (chords, shape, int(rows[row])))
+    return best
+
+
+def earliest(shares: Array) -> tuple[float, int]:
+    """The first touch among `shares` (m, k), in chords, and its row."""
+    chords = shares + np.arange(shares.shape[1])
+    return float(chords.min()), int(chords.argmin()) // shares.shape[1]

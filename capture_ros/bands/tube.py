@@ -7,26 +7,17 @@ pads the tube, and the error's share is part of the tube's conformal score.
 
 import numpy as np
 
-from capture_ros.arrays import Array, kernel
+from capture_ros.arrays import Array
 
 _SAFETY = 1.5
 
 
-@kernel
 def sag(curves: Array) -> Array:
     """How far each of `curves` (n, T, d) may stray from each of its chords: (n, T - 1, d)."""
-    count, steps, size = curves.shape
-    out, bends = np.empty((count, (steps - 1) * size)), np.empty(steps * size)
-    for sample in range(count):
-        flat, row, inner = curves[sample].ravel(), out[sample], bends[size:-size]
-        before, here, after = flat[: -2 * size], flat[size:-size], flat[2 * size :]
-        for i in range(len(inner)):
-            inner[i] = abs(before[i] - 2 * here[i] + after[i])
-        bends[:size], bends[-size:] = inner[:size], inner[-size:]
-        later = bends[size:]
-        for i in range(len(row)):
-            row[i] = _SAFETY / 8 * max(bends[i], later[i])
-    return out.reshape(count, steps - 1, size)
+    bends, slopes = np.empty_like(curves), curves[:, 1:] - curves[:, :-1]
+    np.abs(slopes[:, 1:] - slopes[:, :-1], out=bends[:, 1:-1])
+    bends[:, 0], bends[:, -1] = bends[:, 1], bends[:, -2]
+    return _SAFETY / 8 * larger_end(bends)
 
 
 def larger_end(values: Array) -> Array:

@@ -60,7 +60,7 @@ def served_verifier(task: Task, settings: VerifierSettings) -> Verifier:
 
 
 def served_checker(task: Task, settings: CheckerSettings) -> Checker:
-    """The checker that the settings name, with its kernels loaded."""
+    """The checker that the settings name, after a first check."""
     predictor = load_bands(task.fitted("bands", settings.fitted), task.black_box)
     checker = Checker(predictor.at_alpha(settings.alpha or predictor.alpha))
     predictor.control_points(checker.check(predictor.starts.centre).band)

@@ -41,7 +41,7 @@ class Flow:
     def run(self, states: Array) -> tuple[Array, Array]:
         """K final points (d, n K), shared out among `states` (n, p, d), and logits (n, p)."""
         count, paths, size = states.shape
-        codes = self.encoder(self.manifold.features(states.reshape(-1, size)), paths)
+        codes = self.encoder.in_blocks(self.manifold.features(states.reshape(-1, size)), paths)
         codes = codes.reshape(count, paths, -1)
         return _integrate(codes, *self.field, self.noise, self.manifold.shape), codes[..., -1]
 

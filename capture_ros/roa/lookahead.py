@@ -32,7 +32,12 @@ class Lookahead:
         """Where the paths from `states` (n, d) get to (n, paths, d), and which have failed."""
         steps, _, count = self.noise.shape
         points = _roll(
-            manifold.points(states), *self.network, self.scale, self.noise, manifold.shape
+            manifold.points(states),
+            self.network.sizes,
+            self.network.values,
+            self.scale,
+            self.noise,
+            manifold.shape,
         )
         paths = manifold.states(points)
         failed = box.meets("failure", paths) if box.spec.failure else np.zeros(len(paths), bool)

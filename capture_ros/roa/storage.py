@@ -45,7 +45,7 @@ def save_verifier(path: Path | str, verifier: Verifier) -> None:
     }
     parts = {
         "manifold": {"centre": flow.manifold.centre, "scale": flow.manifold.scale},
-        "encoder": flow.encoder._asdict(),
+        "encoder": flow.encoder.arrays(),
         "field": flow.field._asdict(),
         "flow": {"noise": flow.noise},
         "endings": vars(model.estimator.endings),
@@ -54,7 +54,7 @@ def save_verifier(path: Path | str, verifier: Verifier) -> None:
         "verdicts": _verdicts(verifier),
     }
     if ahead := model.estimator.lookahead:
-        parts["lookahead"] = {**ahead.network._asdict(), "scale": ahead.scale, "noise": ahead.noise}
+        parts["lookahead"] = {**ahead.network.arrays(), "scale": ahead.scale, "noise": ahead.noise}
     storage.save(Path(path), FORMAT, verifier.box, header, parts)
 
 

@@ -1,14 +1,18 @@
 """A trained perceptron as plain arrays, evaluated without torch."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from capture_ros.arrays import Array, kernel
 
 
-class Network(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Network:
     """SiLU layers of `sizes`. `values` holds each one's weights (in, out), and then its biases."""
 
     sizes: Array
@@ -34,8 +38,28 @@ class Network(NamedTuple):
             raise ValueError("a network's arrays do not agree")
         return cls(sizes, values)
 
-    def __call__(self, inputs: Array, block: int = 1) -> Array:
-        """The outputs (n, out) of `inputs` (n, in). A `block` of rows never depends on another."""
+    def arrays(self) -> dict[str, Array]:
+        """What a fitted file keeps."""
+        return {"sizes": self.sizes, "values": self.values}
+
+    @cached_property
+    def layers(self) -> list[tuple[Array, Array]]:
+        """Weights (in, out) and biases (out,), in double precision."""
+        ends = np.cumsum((self.sizes[:-1] + 1) * self.sizes[1:])
+        parts = zip(
+            np.split(self.values.astype(float), ends[:-1]), pairwise(self.sizes), strict=True
+        )
+        return [(part[:-out].reshape(size, out), part[-out:]) for part, (size, out) in parts]
+
+    def __call__(self, inputs: Array) -> Array:
+        """The outputs (n, out) of `inputs` (n, in), in plain NumPy, which loads no compiler."""
+        for weights, biases in self.layers[:-1]:
+            half = (inputs @ weights + biases) / 2
+            inputs = half + half * np.tanh(half)
+        return inputs @ self.layers[-1][0] + self.layers[-1][1]
+
+    def in_blocks(self, inputs: Array, block: int) -> Array:
+        """The same, compiled. The result of a `block` of rows never depends on another's."""
         return _in_blocks(self.sizes, self.values, np.ascontiguousarray(inputs, np.float32), block)
 
 

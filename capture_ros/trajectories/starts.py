@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from capture_ros.arrays import Array, kernel, wrap
+from capture_ros.arrays import Array, wrap
 from capture_ros.errors import InputError
 from capture_ros.files.archive import require_shapes
 from capture_ros.files.task_file import TaskFile
 
 _ROUNDING = 1e-6  # of a range, so that a start on the border is inside as printed
 _UNIT_LENGTH = 0.01
-_MOST_ANCHORS = 2000
+_MOST_ANCHORS, _CHUNK = 2000, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class StartSet:
         spreads, axes = np.linalg.eigh(offsets.T @ offsets / len(offsets))
         whitening = axes / np.sqrt(np.maximum(spreads, 0) + _ROUNDING**2)
         whitening /= 1.05 * np.linalg.norm(offsets @ whitening, axis=1).max() + _ROUNDING
-        reach = np.quantile(_nearest(places, places, True), 0.995) if len(places) > 1 else 0
+        reach = np.quantile(_nearest(places, places, 1), 0.995) if len(places) > 1 else 0
         if spec.start_shape == "box":
             # The task's own borders stand wherever the log comes close to them.
             turns = spec.is_angle | np.isin(range(len(lower)), spec.quaternion_axes)
@@ -69,6 +69,10 @@ class StartSet:
             last = np.where(turns, np.inf, upper + margin).clip(max=whole.centre + whole.half)
             whole = replace(whole, centre=(first + last) / 2, half=(last - first) / 2)
         return replace(whole, whitening=whitening, reach=np.array(1.25 * reach + _ROUNDING))
+
+    @cached_property
+    def _loose_half(self) -> Array:
+        return np.maximum(self.half + _ROUNDING * (self.half + np.abs(self.centre)), 1e-12)
 
     @cached_property
     def _known(self) -> Array:
@@ -80,16 +84,18 @@ class StartSet:
 
     def _places(self, states: Array) -> Array:
         """Coordinates in which the anchors fill about a unit box."""
-        return wrap(states, self.spec.is_angle) / self._ranges
+        return (wrap(states, self.spec.is_angle) - self.anchors[0]) / self._ranges
 
     def contains(self, states: Array) -> Array:
         """Whether each of `states` (n, d) is in the set."""
-        spec, rows = self.spec, np.ascontiguousarray(states, float)
-        curved = spec.is_angle, spec.quaternion_axes, spec.start_shape == "ellipsoid"
-        inside = _within(rows, self.centre, self.half, *curved)
+        shares = (wrap(states - self.centre, self.spec.is_angle) / self._loose_half) ** 2
+        for axes in self.spec.quaternion_axes:
+            lengths = np.linalg.norm(states[:, axes], axis=1, keepdims=True)
+            shares[:, axes] = 2.0 * (np.abs(lengths - 1) > _UNIT_LENGTH)
+        inside: Array = (shares.max if self.spec.start_shape == "box" else shares.sum)(axis=1) <= 1
         if len(self.anchors):
-            places, known = self._places(rows), self._known
-            inside &= _nearest(places, known, False) <= self.reach
+            places, known = self._places(states), self._known
+            inside &= _nearest(places, known, 0) <= self.reach
             inside &= np.linalg.norm((places - known.mean(axis=0)) @ self.whitening, axis=1) <= 1
         return inside
 
@@ -128,31 +134,12 @@ def directions(count: int, size: int, rng: np.random.Generator) -> Array:
     return draws / np.linalg.norm(draws, axis=1, keepdims=True)
 
 
-@kernel
-def _within(
-    states: Array, centre: Array, half: Array, is_angle: Array, quaternions: Array, round_: bool
-) -> Array:
-    inside, shares = np.empty(len(states), np.bool_), np.empty(len(centre))
-    for i, state in enumerate(states):
-        for axis in range(len(centre)):
-            offset = state[axis] - centre[axis]
-            offset = (offset + np.pi) % (2 * np.pi) - np.pi if is_angle[axis] else offset
-            slack = _ROUNDING * (half[axis] + abs(centre[axis])) + 1e-12
-            shares[axis] = (offset / (half[axis] + slack)) ** 2
-        for axes in quaternions:
-            shares[axes] = 2.0 * (abs(np.sqrt((state[axes] ** 2).sum()) - 1) > _UNIT_LENGTH)
-        inside[i] = (shares.sum() if round_ else shares.max()) <= 1
-    return inside
-
-
-@kernel
-def _nearest(points: Array, others: Array, skip_own: bool) -> Array:
-    out = np.full(len(points), np.inf)
-    for i in range(len(points)):
-        for j in range(len(others)):
-            if not (skip_own and i == j):
-                square = 0.0
-                for axis in range(points.shape[1]):
-                    square += (points[i, axis] - others[j, axis]) ** 2
-                out[i] = min(out[i], square)
-    return np.sqrt(out)
+def _nearest(points: Array, others: Array, rank: int) -> Array:
+    """The distance (n,) from each of `points` to the nearest of `others` but `rank`."""
+    out, lengths = np.empty(len(points)), (others**2).sum(axis=1)
+    for first in range(0, len(points), _CHUNK):
+        some = points[first : first + _CHUNK]
+        squares = lengths - 2 * some @ others.T
+        least = np.partition(squares, rank, axis=1)[:, rank] if rank else squares.min(axis=1)
+        out[first : first + _CHUNK] = least + (some**2).sum(axis=1)
+    return np.sqrt(out.clip(min=0))
