@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from capture_ros.demo.recording import RegionRecording
+from capture_ros.demo.settings import PlantSettings
 from capture_ros.demo.steps import Simulation
 from capture_ros.tasks import Outcome, load_task
 from capture_ros.tasks.peg.parts import HOLE_DEPTH, PUSH_LIMIT, THETA, X, Z
@@ -35,7 +36,7 @@ class Script(NamedTuple):
 def run_script(script: Script, seed: int, episodes: int) -> RegionRecording:
     """The same starts and disturbances as the demo has with this seed."""
     task = load_task("peg")
-    simulation, recording = Simulation(task, seed), RegionRecording(task)
+    simulation, recording = Simulation(task, PlantSettings(seed=seed)), RegionRecording(task)
     for episode in range(episodes):
         recording.add_state(now := simulation.begin(episode))
         while now.outcome == Outcome.RUNNING:

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks._common import demo_settings, parser, report
 from benchmarks._episodes import row
 from capture_ros.conformal import Proportion
-from capture_ros.demo.flight import FlightRecording, run_flight, served_checker
+from capture_ros.demo.flight import FlightRecording, run_flight, served_bands
 from capture_ros.demo.settings import StackSettings
 from capture_ros.parallel import in_parallel
 
@@ -20,22 +20,22 @@ def _fly(settings: StackSettings, first: int, count: int) -> tuple[Any, ...]:
     task, seen = settings.plant.load_task(), []
     settings = replace(settings, plant=settings.plant.model_copy(update={"episodes": count}))
     recording = run_flight(task, settings, seen.append, first=first)
-    checker, starts, bands = served_checker(task, settings.trajectory_checker), [], []
+    predictor, starts, bands = served_bands(task, settings.trajectory_checker), [], []
     for before, after in zip(seen[::_EVERY], seen[1::_EVERY], strict=False):
         if settings.navigator.method == "guarded" and before.episode == after.episode:
             offset = np.pad(after.applied, (0, 9))
-            if (band := checker.predictor.band(before.percept.state - offset)).bounded:
+            if (band := predictor.band(before.percept.state - offset)).bounded:
                 starts.append(before.state - offset)
                 bands.append(band)
     paths, steps = (
         task.black_box.rollout(np.array(starts)) if starts else [],
-        len(checker.predictor.times),
+        len(predictor.times),
     )
     held = [
         len(path) >= steps and bool(band.holds(path[:steps]))
         for band, path in zip(bands, paths, strict=True)
     ]
-    return recording.episodes, recording.verdicts, recording.milliseconds, held
+    return recording.episodes, recording.verdicts, recording.milliseconds, recording.alarms, held
 
 
 if __name__ == "__main__":
@@ -52,7 +52,7 @@ if __name__ == "__main__":
             FlightRecording(settings.plant.load_task()),
             zip(*in_parallel(_fly, jobs, method), strict=True),
         )
-        whole.episodes, whole.verdicts, whole.milliseconds, held = (
+        whole.episodes, whole.verdicts, whole.milliseconds, whole.alarms, held = (
             [one for own in part for one in own] for part in parts
         )
         rows.append(

@@ -1,5 +1,6 @@
 # The calibration in force. It is latched.
 std_msgs/Header header
+string name       # a digest of `fitted`, by which other messages say what made them
 float64 alpha
 uint32 steps      # how many steps ahead are calibrated
 string[] kinds

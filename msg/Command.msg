@@ -6,6 +6,7 @@ float64[] action       # to apply now
 float64[] plan         # every planned action, from this one on: steps x actions
 float64[] path         # the expected states, from the current one on: (steps + 1) x states
 bool safe              # false: no safe plan was found, and these are the safe actions
+string calibration     # that it was planned with
 string[] cost_names
 float64[] costs        # each weighted cost term of this plan
 float64 work_ms        # time spent on this control step so far

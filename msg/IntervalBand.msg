@@ -1,5 +1,6 @@
 # Where a whole trajectory lies, with probability 1 - alpha. Bounds are infinite where nothing is known.
 std_msgs/Header header
+string calibration         # that made it
 float64 alpha
 string[] names             # the states
 float64[] times            # seconds from the header's stamp

@@ -2,6 +2,7 @@
 std_msgs/Header header
 uint32 episode
 uint32 step
+string calibration    # whose model made them
 float64[] state       # where they started
 float64[] actions     # steps x actions
 uint32 count          # particles in each step

@@ -2,6 +2,7 @@
 # it onto that stratum; divide its differences from the particles by `scale`, wrapping angles; it
 # is inside if the k-th smallest Euclidean norm is at most that kind's threshold.
 std_msgs/Header header
+string calibration      # that made it
 uint32 steps_ahead
 float64 alpha           # the miscoverage rate
 string[] names          # the configuration's dimensions

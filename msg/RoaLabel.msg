@@ -1,5 +1,6 @@
 # The verifier's answer for the robot's current state.
 std_msgs/Header header
+string calibration
 float64[] state
 string label       # succ, fail or unc
 float64 p_succ

@@ -11,7 +11,10 @@ from pathlib import Path
 
 import rclpy
 from conftest import SMALL_MAZE
+from diagnostic_msgs.msg import DiagnosticArray
+from rcl_interfaces.srv import SetParameters
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.parameter import Parameter
 
 from capture_ros import srv
 from capture_ros.files.params_file import CONFIG
@@ -78,6 +81,26 @@ class Stack:
             if future.done():
                 return future.result()
         raise TimeoutError(f"{name} did not answer")
+
+    def set_alpha(self, name, value):
+        parameters = [Parameter("alpha", value=value).to_parameter_msg()]
+        return self.call(SetParameters, f"{name}/set_parameters", parameters=parameters).results[0]
+
+    def statuses(self):
+        """The latest diagnostics of this stack by name, kept up to date."""
+        found, prefix = {}, f"{self.namespace}/"
+
+        def note(array):
+            found.update(
+                {
+                    one.name[len(prefix) :]: one
+                    for one in array.status
+                    if one.name.startswith(prefix)
+                }
+            )
+
+        self.node.create_subscription(DiagnosticArray, "/diagnostics", note, 100)
+        return found
 
     def stop(self, name, number=signal.SIGINT):
         self.processes[name].send_signal(number)

@@ -101,10 +101,14 @@ def test_queries_need_no_torch_pybullet_or_scikit_learn():
 import sys
 sys.modules.update(torch=None, pybullet=None, sklearn=None)
 from capture_ros.demo.flight import *
-task = CheckerSettings(task="quadrotor").load_task()
-print(served_checker(task, CheckerSettings()).check([0, 0, 1] + [0] * 9, [0.2, 0, 1]).verdict.value)
+task, hover = CheckerSettings(task="quadrotor").load_task(), [0, 0, 1] + [0] * 9
+bands = BandMonitor(served_bands(task, CheckerSettings()))
+for _ in range(100):
+    bands.observe([0, 0, 1], hover)
+print(bands.checker.check(hover, [0.2, 0, 1]).verdict.value)
 assert "numba.np.arraymath" not in sys.modules, "a kernel was loaded, which takes 80 MB"
-print(served_verifier(task, VerifierSettings()).query([0] * 12).columns()["label"][0])
+verifier = load_verifier(task.fitted("roa", ""), task.black_box)
+print(verifier.query([0] * 12).columns()["label"][0])
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == [
         "safe",

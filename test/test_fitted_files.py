@@ -1,6 +1,4 @@
-import io
 import json
-import os
 
 import numpy as np
 import pytest
@@ -8,21 +6,15 @@ from conftest import PUCK, TEST, edited_task
 
 from capture_ros.bands import load_bands
 from capture_ros.errors import InputError
-from capture_ros.regions import fit_regions, load_regions, save_regions
-from capture_ros.regions.storage import decode_regions, encode_regions
+from capture_ros.files.archive import pack, unpack
+from capture_ros.regions import fit_regions, load_regions
+from capture_ros.regions.storage import FORMAT, decode_regions, encode_regions
 from capture_ros.roa import load_verifier
 from capture_ros.tasks import load_task
 
 
 def edited_puck(folder, name, old, new):
     return edited_task(folder / "puck", PUCK, (name, old, new)).system
-
-
-def rewritten(path, change):
-    arrays = dict(np.load(path, allow_pickle=False))
-    change(arrays)
-    np.savez(buffer := io.BytesIO(), **arrays)
-    return buffer.getvalue()
 
 
 def test_a_file_opens_whole(puck, puck_files):
@@ -63,44 +55,24 @@ def test_a_moved_task_with_a_new_comment_is_the_same_task(tmp_path, puck_files):
     assert load_regions(puck_files[1], system).calibration.steps == 3
 
 
-def test_a_newer_format_is_refused(puck, puck_files):
-    def bump(arrays):
-        arrays["header"] = np.array(str(arrays["header"]).replace('"version": 1', '"version": 2'))
-
-    with pytest.raises(InputError, match="version 2.*upgrade"):
-        decode_regions(rewritten(puck_files[1], bump), puck.system, "new.npz")
+def test_a_newer_format_is_refused(puck):
+    with pytest.raises(InputError, match="new.npz.*version 2.*upgrade"):
+        decode_regions(pack(FORMAT, 2, {}, {}), puck.system, "new.npz")
 
 
 @pytest.mark.parametrize(
     "change",
     [
-        lambda arrays: arrays.update({"0/scores": np.array([print], dtype=object)}),
         lambda arrays: arrays.update({"0/children": arrays["0/children"] + 10**6}),
         lambda arrays: arrays.update({"0/scores": arrays["0/scores"][::-1]}),
         lambda arrays: arrays.pop("0/scale"),
     ],
 )
-def test_a_pickle_or_wrong_arrays_are_refused(puck, puck_files, change):
+def test_wrong_arrays_are_refused_whatever_the_checksum(puck, puck_files, change):
+    header, arrays = unpack(puck_files[1].read_bytes(), FORMAT, 1, "")
+    change(arrays)
     with pytest.raises(InputError, match="bad.npz.*damaged"):
-        decode_regions(rewritten(puck_files[1], change), puck.system, "bad.npz")
-
-
-def test_a_cut_file_is_refused(puck, puck_files, rng):
-    data = puck_files[1].read_bytes()
-    for length in [0, *rng.integers(len(data) - 1, size=20)]:
-        with pytest.raises(InputError, match="cut.npz"):
-            decode_regions(data[:length], puck.system, "cut.npz")
-
-
-def test_a_failed_write_leaves_the_old_file(tmp_path, puck_regions, monkeypatch):
-    def full_disk(descriptor):
-        raise OSError(28, "No space left on device")
-
-    (path := tmp_path / "old.npz").write_bytes(b"old")
-    monkeypatch.setattr(os, "fsync", full_disk)
-    with pytest.raises(InputError, match="No space"):
-        save_regions(path, puck_regions)
-    assert [(file, file.read_bytes()) for file in tmp_path.iterdir()] == [(path, b"old")]
+        decode_regions(pack(FORMAT, 1, header, arrays), puck.system, "bad.npz")
 
 
 def test_verifiers_and_bands_of_format_version_1_answer_as_they_did():

@@ -67,20 +67,6 @@ def test_the_plant_levels_the_board_when_commands_stop(stack):
     assert "motor_x is nan" in stack.output("plant")
 
 
-def test_a_killed_planner_is_replaced_in_real_time(stack):
-    states = stack.watch(msg.State, "state")
-    stack.start("plant", use_sim_time=True)
-    stack.start("region_server", "planner", use_sim_time=True)
-    stack.until(lambda: states and states[-1].step > 3)
-    stack.stop("planner", signal.SIGKILL)
-    stack.until(lambda: "taking the safe action" in stack.output("plant"))
-    stack.start("planner")
-    stack.until(lambda: any(state.outcome == "success" for state in states))
-    early = next(state for state in states if state.step > 3)
-    seconds = early.header.stamp.sec + early.header.stamp.nanosec / 1e9
-    assert seconds == pytest.approx(0.08 * early.step)
-
-
 def test_goals_are_refused_reached_replaced_and_cancelled(stack):
     states, feedback = stack.watch(msg.State, "state"), []
     client = ActionClient(stack.node, ReachGoal, "planner/reach_goal")

@@ -85,7 +85,7 @@ class Checker:
             found += [(chords, self._names[shape][row])] if shape else []
         return min(found)
 
-    def _offset(self, setpoint: ArrayLike) -> Array:
+    def offset(self, setpoint: ArrayLike) -> Array:
         """The setpoint as a whole state."""
         spec, given = self.predictor.box.spec, np.asarray(setpoint, float)
         if given.size == len(spec.state):
@@ -99,7 +99,7 @@ class Checker:
         self, state: ArrayLike, setpoint: ArrayLike = (), obstacles: Sequence[Obstacle] = ()
     ) -> Check:
         """From a measured `state` (d,). The `setpoint` has the task's names, or every one."""
-        spec, offset = self.predictor.box.spec, self._offset(setpoint)
+        spec, offset = self.predictor.box.spec, self.offset(setpoint)
         state = wrap(checked(state, spec.state, "state"), spec.is_angle)
         if tuple(obstacles) != self._given:
             self._pack(tuple(obstacles))

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from capture_ros.arrays import Array, checked
+from capture_ros.arrays import Array, checked, wrap
 from capture_ros.bands.model import Curves, Model, Scaling, Spread
 from capture_ros.bands.runs import Runs
 from capture_ros.bands.splines import ControlPoints, control_intervals, fit_residuals, knots_for
 from capture_ros.bands.tube import larger_end, sag
 from capture_ros.conformal import GroupedScores, scores_needed
+from capture_ros.conformal.widening import widened
 from capture_ros.trajectories.black_box import BlackBox
 from capture_ros.trajectories.starts import StartSet
 
@@ -43,7 +44,10 @@ class Band(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class BandPredictor:
-    """Bands that hold a whole trajectory, in every state, with probability 1 - alpha."""
+    """Bands that hold a whole trajectory, in every state, with probability 1 - alpha.
+
+    `widening` multiplies the thresholds after a drift, and is not stored.
+    """
 
     box: BlackBox
     times: Array
@@ -54,6 +58,7 @@ class BandPredictor:
     spline_scale: Array
     scores: GroupedScores
     alpha: float
+    widening: float = 1.0
 
     def at_alpha(self, alpha: float) -> "BandPredictor":
         """The same calibration at another miscoverage rate."""
@@ -86,13 +91,30 @@ class BandPredictor:
         spline = fit_residuals(self.times, mean, runs.paths, self.scaling.unit) / self.spline_scale
         return np.column_stack([band.max(axis=(1, 2)), tube.max(axis=(1, 2)), spline.max(axis=1)])
 
+    def judge(self, path: Array, allowance: Array) -> tuple[float, float]:
+        """A p-value for the first rows (t, d) of a trajectory, and its score over the threshold.
+
+        The p-value forgives each state an `allowance` (d,). An unbounded band has no ratio: NaN.
+        """
+        start, rows = wrap(path[:1], self.box.spec.is_angle), slice(1, len(path))
+        if not self.starts.contains(start)[0] or np.isinf(self.scores.threshold(self.alpha, _BAND)):
+            return 1.0, np.nan
+        (mean, below, above), weights = self._raw(start)
+        errors = np.zeros_like(mean)
+        errors[0, rows] = wrap(path[1:] - mean[0, rows], self.box.spec.is_angle)
+        excess, weights = np.maximum(-errors - below, errors - above)[0, rows], weights[0, rows]
+        least, score = (((excess - slack) / weights).max(initial=0) for slack in (allowance, 0))
+        with np.errstate(divide="ignore"):
+            ratio = score and score / self._thresholds[_BAND]
+        return self.scores.p_values(least / self.widening, _BAND).item(), float(ratio)
+
     @cached_property
     def _units(self) -> Array:
         return np.tile(self.scaling.unit, (len(self.times), 1))  # broadcasting a short row is slow
 
     @cached_property
     def _thresholds(self) -> Array:
-        return self.scores.thresholds(self.alpha)
+        return widened(self.scores.thresholds(self.alpha), self.widening)
 
     @property
     def why_unbounded(self) -> str:
@@ -100,6 +122,8 @@ class BandPredictor:
         count, needed = len(self.scores.of(_BAND)), scores_needed(self.alpha)
         if count < needed:
             return f"alpha = {self.alpha:g} needs {needed} calibration runs, and there are {count}"
+        if np.isinf(self.widening):
+            return "the robot has drifted beyond any widening; fit again"
         if np.isinf(self._thresholds[_TUBE]):
             return "too many calibration runs end before the horizon; shorten it"
         return ""

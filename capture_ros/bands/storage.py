@@ -75,7 +75,7 @@ def load_bands(path: Path | str, box: BlackBox) -> BandPredictor:
                 spread["profile"], Network.read(spread, size, size) if "sizes" in spread else None
             ),
             scales["spline"],
-            GroupedScores(**parts["scores"]),
+            GroupedScores.read(parts["scores"], 3),
             float(header["alpha"]),
         )
         band = predictor.band(scales["centre"])

@@ -39,6 +39,10 @@ def demo(
     real_time: Annotated[
         bool, typer.Option("--real-time", help="Follow the clock, instead of running in lockstep.")
     ] = False,
+    drift: Annotated[
+        str | None,
+        typer.Option(help="Change the labyrinth part-way: any of disturbance,friction,delay."),
+    ] = None,
     params: Annotated[Path | None, typer.Option(help="Parameters to lay over the demo's.")] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="By default, a new folder in capture-out.")
@@ -54,7 +58,7 @@ def demo(
     demos = {path.stem: path for path in sorted(CONFIG.glob("*.yaml"))}
     if name not in demos:
         raise InputError(f"there is no demo '{name}'; choose from {', '.join(demos)}")
-    given = {"maze": maze, "method": method, "seed": seed, "episodes": episodes}
+    given = {"maze": maze, "method": method, "seed": seed, "episodes": episodes, "drift": drift}
     overrides = {key: value for key, value in given.items() if value is not None}
     paths = [demos[name], *([params] if params else [])]
     settings = StackSettings.read(paths, {**overrides, "lockstep": not real_time})
@@ -87,11 +91,12 @@ def _prepare(
     from capture_ros.demo.calibrate import served_regions
     from capture_ros.demo.flight import run_flight
     from capture_ros.demo.loop import run_loop
+    from capture_ros.demo.steps import Simulation
 
     if "navigator" in settings.nodes:
         predictor, method = None, str(settings.navigator.method)
     else:
-        task.plant(), task.mission()  # a maze with no solution is refused before it is calibrated
+        Simulation(task, settings.plant), task.mission()  # refuses a bad maze before calibrating
         predictor, method = served_regions(task, settings.region_server), settings.planner.method
     if ros:
         from capture_ros.nodes.compose import run_nodes
@@ -125,6 +130,8 @@ def _report(summary: dict[str, Any], recording: "Recording[Any]") -> str:
             lines.append(f"{name.replace('_', ' ').capitalize()}: {value:.3g}")
     if summary["coverage"] is not None:
         lines.append(f"Steps that ended where predicted: {recording.covered()}")
+    if summary["alarms"]:
+        lines.append(f"Alarms for under-coverage: {summary['alarms']}")
     if summary["step_ms"]["median"] is not None:
         lines.append(
             "Control step: {median:.1f} ms, {p99:.1f} ms at p99".format(**summary["step_ms"])

@@ -1,6 +1,9 @@
 """Thresholds and p-values for each group of calibration scores."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -30,6 +33,17 @@ class GroupedScores:
         sizes = np.bincount(labels, minlength=max(count, 1))
         return cls(values[np.lexsort((values, labels))], np.concatenate([[0], np.cumsum(sizes)]))
 
+    @classmethod
+    def read(cls, arrays: Mapping[str, NDArray[Any]], count: int) -> "GroupedScores":
+        """From a fitted file, which must hold `count` sorted groups of scores of 0 or more."""
+        found = cls(arrays["scores"].astype(np.float64), arrays["offsets"].astype(np.int64))
+        again = cls.collect(found.scores, np.repeat(range(count), np.diff(found.offsets)), count)
+        if not all(map(np.array_equal, vars(found).values(), vars(again).values())):
+            raise ValueError("its scores are out of order")
+        if (found.scores < 0).any():
+            raise ValueError("a score is negative")
+        return found
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
@@ -47,7 +61,7 @@ class GroupedScores:
 
     def thresholds(self, alpha: float) -> NDArray[np.float64]:
         """The threshold of every group, infinite where the group is too small."""
-        return np.array([self.threshold(alpha, group) for group in range(len(self))])
+        return np.array(_thresholds(self, alpha))
 
     def p_values(self, scores: ArrayLike, groups: ArrayLike = 0) -> NDArray[np.float64]:
         """Conformal p-values. A score is within the threshold when its p-value exceeds alpha."""
@@ -58,3 +72,8 @@ class GroupedScores:
             at_least = len(known) - np.searchsorted(known, values[chosen], side="left")
             result[chosen] = (at_least + 1) / (len(known) + 1)
         return result
+
+
+@lru_cache(maxsize=4)  # an adapting calibration asks at every step
+def _thresholds(scores: GroupedScores, alpha: float) -> list[float]:
+    return [scores.threshold(alpha, group) for group in range(len(scores))]

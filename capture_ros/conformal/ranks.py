@@ -2,10 +2,12 @@
 
 import math
 from fractions import Fraction
+from functools import lru_cache
 
 from capture_ros.errors import InputError
 
 
+@lru_cache
 def _exact(alpha: float) -> Fraction:
     """The simple fraction that `alpha` stands for, so that 0.1 is one tenth."""
     if not 0 < alpha < 1:

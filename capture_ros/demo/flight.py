@@ -7,13 +7,13 @@ from contextlib import closing
 from typing import Any
 
 from capture_ros.arrays import Array
-from capture_ros.bands import Band, Checker, Obstacle, Verdict, load_bands
+from capture_ros.bands import Band, BandMonitor, BandPredictor, Obstacle, Verdict, load_bands
 from capture_ros.demo.guard import Choice, Guard
 from capture_ros.demo.loop import run_episodes
 from capture_ros.demo.recording import Recording
-from capture_ros.demo.settings import CheckerSettings, StackSettings, VerifierSettings
+from capture_ros.demo.settings import CheckerSettings, StackSettings
 from capture_ros.demo.steps import Observation
-from capture_ros.roa import Label, Verifier, load_verifier
+from capture_ros.roa import Label, load_verifier
 from capture_ros.tasks import Task
 from capture_ros.tasks.shapes import Colour, Shape
 from capture_ros.tasks.solids import TUBE, tube_shape
@@ -54,17 +54,10 @@ class FlightRecording(Recording[Choice]):
         )
 
 
-def served_verifier(task: Task, settings: VerifierSettings) -> Verifier:
-    """The verifier that the settings name."""
-    return load_verifier(task.fitted("roa", settings.fitted), task.black_box)
-
-
-def served_checker(task: Task, settings: CheckerSettings) -> Checker:
-    """The checker that the settings name, after a first check."""
+def served_bands(task: Task, settings: CheckerSettings) -> BandPredictor:
+    """The bands that the settings name."""
     predictor = load_bands(task.fitted("bands", settings.fitted), task.black_box)
-    checker = Checker(predictor.at_alpha(settings.alpha or predictor.alpha))
-    predictor.control_points(checker.check(predictor.starts.centre).band)
-    return checker
+    return predictor.at_alpha(settings.alpha or predictor.alpha)
 
 
 def run_flight(
@@ -75,25 +68,36 @@ def run_flight(
     first: int = 0,
 ) -> FlightRecording:
     """As `run_loop`, with the guard in place of the planner."""
-    verifier = served_verifier(task, settings.roa_verifier)
-    checker = served_checker(task, settings.trajectory_checker)
+    verifier = load_verifier(task.fitted("roa", settings.roa_verifier.fitted), task.black_box)
+    own = settings.trajectory_checker
+    bands = BandMonitor(served_bands(task, own), own.adapt)
 
     async def verify(error: Array) -> bool:
         return bool(verifier.query(error).labels[0] == Label.SUCC)
 
     async def check(state: Array, setpoint: Array, obstacles: Sequence[Obstacle]) -> Band | None:
-        found = checker.check(state, setpoint, obstacles)
+        found = bands.checker.check(state, setpoint, obstacles)
         return found.band if found.verdict == Verdict.SAFE else None
 
     guard = Guard(task.spec, verify, check, settings.navigator.method == "guarded")
     recording = FlightRecording(task)
+
+    def observe(now: Observation) -> None:
+        if now.step:
+            bands.observe(now.applied, now.measured)
+        else:
+            bands.begin(now.measured)
+        recording.count_alarms(bands.monitor.alarms)
+
     with closing(asyncio.new_event_loop()) as events:
 
         def decide(now: Observation) -> tuple[Array, Choice]:
-            began, choice = time.perf_counter(), events.run_until_complete(guard.choose(now))
+            began = time.perf_counter()
+            observe(now)
+            choice = events.run_until_complete(guard.choose(now))
             return choice.setpoint, choice._replace(
                 milliseconds=1e3 * (time.perf_counter() - began)
             )
 
-        run_episodes(settings.plant, decide, recording, watch, stopped, first)
+        run_episodes(settings.plant, decide, observe, recording, watch, stopped, first)
     return recording

@@ -57,9 +57,9 @@ class Guard:
         choice = Choice(now.applied)
         if self._last and self._last[0].episode == now.episode:
             before, last = self._last
-            if before.step == now.step:
+            if now.repeats(before):
                 return last
-            if np.array_equal(last.setpoint, choice.setpoint):
+            if now.step > before.step and np.array_equal(last.setpoint, choice.setpoint):
                 choice = last._replace(age=last.age + now.step - before.step)
         ahead = waypoints[0] - choice.setpoint
         distance = float(np.linalg.norm(ahead))

@@ -13,6 +13,7 @@ from capture_ros.demo.steps import (
     Pilot,
     Simulation,
     forecast_plan,
+    region_monitor,
     regions_of,
     warm_up,
 )
@@ -23,13 +24,17 @@ from capture_ros.tasks import Outcome, Task
 def run_episodes(
     plant: PlantSettings,
     decide: Callable[[Observation], tuple[Array, Any]],
+    conclude: Callable[[Observation], None],
     recording: Recording[Any],
     watch: Callable[[Observation], None],
     stopped: Callable[[], bool],
     first: int,
 ) -> None:
-    """Run the episodes from the `first`, showing each state to `watch`, until `stopped`."""
-    simulation = Simulation(recording.task, plant.seed)
+    """Run the episodes from the `first`, showing each state to `watch`, until `stopped`.
+
+    The state that ends an episode goes to `conclude`, and every other to `decide`.
+    """
+    simulation = Simulation(recording.task, plant)
     pause = 0.0 if plant.lockstep else plant.interval(recording.task)
     for episode in islice(count(first), plant.episodes or None):
         now = simulation.begin(episode)
@@ -44,6 +49,7 @@ def run_episodes(
             recording.add_state(now)
             recording.add_decision(decision, now)
             watch(now)
+        conclude(now)
 
 
 def run_loop(
@@ -55,14 +61,26 @@ def run_loop(
     first: int = 0,
 ) -> RegionRecording:
     """Episodes under the planner."""
-    pilot, recording = Pilot(predictor, task.mission(), settings.planner), RegionRecording(task)
+    mission, recording = task.mission(), RegionRecording(task)
+    pilot = Pilot(predictor, mission, settings.planner)
+    regions = region_monitor(predictor, settings.region_server)
+
+    def observe(now: Observation) -> None:
+        if now.step:
+            regions.observe(now.applied, now.state)
+        else:
+            regions.begin(now.state, now.applied)
+        recording.count_alarms(regions.monitor.alarms)
+        if regions.monitor.adapting:
+            pilot.use(regions.predictor, mission)
 
     def decide(now: Observation) -> tuple[Array, Decision]:
         began, plan = time.perf_counter(), pilot.plan(now)
+        observe(now)  # after the plan, which on ROS 2 does not wait for the monitor
         forecast = forecast_plan(predictor, now, plan.actions, settings.predictor.seed)
-        regions = regions_of(predictor, forecast)
-        return plan.action, Decision(plan.path, regions, 1e3 * (time.perf_counter() - began))
+        ahead = regions_of(regions.predictor, forecast)
+        return plan.action, Decision(plan.path, ahead, 1e3 * (time.perf_counter() - began))
 
     warm_up(predictor)
-    run_episodes(settings.plant, decide, recording, watch, stopped, first)
+    run_episodes(settings.plant, decide, observe, recording, watch, stopped, first)
     return recording

@@ -54,6 +54,7 @@ class Recording(ABC, Generic[_Decision]):
         self.shown: dict[int, _Decision] = {}
         self.verdicts: list[tuple[int, ...]] = []
         self.milliseconds: list[float] = []
+        self.alarms: list[int] = []  # for each, how many decisions came before it
 
     @abstractmethod
     def judge(self, decision: _Decision, result: Observation) -> None:
@@ -92,6 +93,11 @@ class Recording(ABC, Generic[_Decision]):
         if result.episode == 0:
             self.shown[result.step - 1] = decision
 
+    def count_alarms(self, alarms: int) -> None:
+        """Note how many alarms the monitor has raised so far."""
+        if alarms > len(self.alarms):
+            self.alarms.append(len(self.milliseconds))
+
     def log(self) -> Log:
         """The plant's true states, and the actions that it applied."""
         size = len(self.task.spec.action)
@@ -119,6 +125,7 @@ class Recording(ABC, Generic[_Decision]):
             "seconds_to_goal": float(np.mean(solved)) * self.task.spec.period if solved else None,
             "steps": sum(len(run.actions) for run in self.episodes),
             "coverage": self.covered().share,
+            "alarms": len(self.alarms),
             **self.figures(),
             "step_ms": {"median": median, "p99": p99},
         }

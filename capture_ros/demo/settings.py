@@ -18,6 +18,7 @@ _Alpha = Annotated[
     float,
     Field(ge=0, lt=1, allow_inf_nan=False, description="The miscoverage rate; 0 for the fit's own"),
 ]
+_Adapt = Annotated[bool, Field(description="After an alarm, widen until the coverage returns")]
 _SHIPPED = "A fitted file; if empty, the one beside the task file"
 
 
@@ -57,6 +58,10 @@ class PlantSettings(NodeSettings):
     rate: NonNegative = Field(
         default=0.0, le=1000, description="Steps each second, unless in lockstep; 0 for real time"
     )
+    drift: str = Field(
+        default="", description="Changes to the labyrinth: any of disturbance,friction,delay"
+    )
+    drift_step: int = Field(default=100, ge=0, description="Steps before the drift sets in")
 
     def interval(self, task: Task) -> float:
         """Seconds on the clock from one step to the next."""
@@ -68,6 +73,12 @@ class ServerSettings(MethodSettings):
 
     fitted: str = Field(default="", description="A fitted file; if empty, calibrate on first use")
     alpha: _Alpha = 0.0
+    adapt: _Adapt = True
+
+    @property
+    def adapts(self) -> bool:
+        """Whether to widen after an alarm, which the baseline methods never do."""
+        return self.adapt and METHODS[self.method].adapts
 
 
 class PilotSettings(MethodSettings, PlannerSettings):
@@ -92,6 +103,7 @@ class CheckerSettings(NodeSettings):
 
     fitted: str = Field(default="", description=_SHIPPED)
     alpha: _Alpha = 0.0
+    adapt: _Adapt = True
 
 
 class NavigatorSettings(NodeSettings):

@@ -1,24 +1,52 @@
 """Fitted files: versioned `.npz` archives of plain arrays and one JSON header."""
 
+import hashlib
 import io
 import json
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
+from capture_ros.files.disk import read_bytes
+
+_MOST_MB = 500
 
 
 def pack(form: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
     """The bytes of a fitted file. Equal contents give equal bytes."""
     text = json.dumps({"format": form, "version": version, **header})
     contents: dict[str, Any] = {"header": np.array(text), **arrays}
+    contents["checksum"] = np.array(_checksum(contents))
     buffer = io.BytesIO()
     np.savez(buffer, **contents)
     return buffer.getvalue()
+
+
+def _checksum(contents: Mapping[str, Array]) -> str:
+    """The archive's own checksums say nothing of a file that some tool has saved again."""
+    total = hashlib.sha256()
+    for name, values in sorted(contents.items()):
+        array = np.asarray(values)
+        total.update(f"{name} {array.dtype.str} {array.shape}".encode() + array.tobytes())
+    return total.hexdigest()
+
+
+def digest(data: bytes) -> str:
+    """A short name for these contents."""
+    return hashlib.sha256(data).hexdigest()[:8]
+
+
+def read_fitted(path: Path) -> bytes:
+    """The bytes of a fitted file. A request may name it, so a pipe or a device is refused."""
+    if not os.path.isfile(path):  # noqa: PTH113, as Path.is_file raises for some names
+        raise InputError(f"{path}: cannot be read, as there is no such plain file; check the path")
+    return read_bytes(path, _MOST_MB)
 
 
 def unpack(
@@ -27,7 +55,10 @@ def unpack(
     """The header and arrays of a fitted file of this format, no newer than `version`."""
     try:
         with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+            if sum(entry.file_size for entry in archive.zip.infolist()) > _MOST_MB * 1e6:
+                raise ValueError("it unpacks to more than any fit writes")
             arrays = dict(archive)
+        whole = str(arrays.pop("checksum", "")) == _checksum(arrays)
         header = json.loads(str(arrays.pop("header")))
         found_form, found_version = header["format"], int(header["version"])
     except Exception as error:  # zipfile, zlib, NumPy and json each have their own
@@ -39,6 +70,8 @@ def unpack(
             f"{source}: has format version {found_version}, and this release reads up to "
             f"{version}; upgrade capture_ros"
         )
+    if not whole:
+        raise InputError(f"{source}: is damaged, or was edited; fit it again")
     return header, arrays
 
 
@@ -61,10 +94,11 @@ def interpreting(source: object) -> Iterator[None]:
     """Blame the file for what goes wrong in making sense of its contents."""
     try:
         yield
-    except InputError:
-        raise
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise InputError(f"{source}: is damaged ({error}); fit it again") from error
+    except InputError as error:
+        raise InputError(f"{source}: {str(error).removeprefix(f'{source}: ')}") from error
+    except Exception as error:
+        problem = str(error).partition("\n")[0]
+        raise InputError(f"{source}: is damaged ({problem}); fit it again") from error
 
 
 def require_shapes(

@@ -17,7 +17,7 @@ class Obstacle(Schema):
     `half_space` is n and c, which fills all p with n · p ≥ c.
     """
 
-    name: str = ""
+    name: str = Field(default="", max_length=200)
     box: Numbers = ()
     sphere: Numbers = ()
     half_space: Numbers = ()

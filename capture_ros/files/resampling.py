@@ -18,6 +18,10 @@ class Series(NamedTuple):
     times: Array
     values: Array
 
+    def keeps(self, period: float) -> bool:
+        """Whether its usual interval is this one."""
+        return len(self.times) > 1 and abs(np.median(np.diff(self.times)) - period) < period / 20
+
     def longest_gap(self, period: float) -> float:
         """The longest interval that is not a dropout."""
         usual = float(np.median(np.diff(self.times))) if len(self.times) > 1 else 0.0
@@ -26,7 +30,7 @@ class Series(NamedTuple):
 
 def _row_times(lead: Series, period: float) -> Array:
     """A grid for each unbroken stretch of the first state, or its own stamps at that very rate."""
-    if len(lead.times) > 1 and abs(np.median(np.diff(lead.times)) - period) < period / 20:
+    if lead.keeps(period):
         return lead.times
     breaks = np.flatnonzero(np.diff(lead.times) > lead.longest_gap(period))
     firsts, lasts = lead.times[[0, *breaks + 1]], lead.times[[*breaks, -1]]
@@ -38,13 +42,15 @@ def _row_times(lead: Series, period: float) -> Array:
     )
 
 
-def resample(series: dict[str, Series], spec: TaskFile) -> dict[str, Array]:
+def resample(
+    series: dict[str, Series], spec: TaskFile, times: Array | None = None
+) -> dict[str, Array]:
     """Columns, with `t`. States are interpolated, and are NaN in a dropout. The rest are held.
 
     A command holds until the next, however long that takes, as many are sent only on a change.
     """
-    times, slack = _row_times(series[spec.state[0]], spec.period), 1e-4 * spec.period
-    columns = {"t": times}
+    times = _row_times(series[spec.state[0]], spec.period) if times is None else times
+    columns, slack = {"t": times}, 1e-4 * spec.period
     for group in spec.quaternions:  # q and -q are one attitude, but their mean is none
         if len({len(series[name].times) for name in group}) == 1:
             turns = np.array([series[name].values for name in group])

@@ -14,6 +14,7 @@ from capture_ros.files.obstacles import Obstacle
 from capture_ros.files.schema import Finite, NonNegative, Positive, Schema, read_yaml, validate
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+MOST_PARTICLES = 1024
 
 
 class SpaceSection(Schema):
@@ -40,7 +41,9 @@ class SpaceSection(Schema):
 class RegionSettings(Schema):
     """How prediction regions are built."""
 
-    particles: int = Field(default=16, ge=1, le=1024, description="Particles for each prediction")
+    particles: int = Field(
+        default=16, ge=1, le=MOST_PARTICLES, description="Particles for each prediction"
+    )
     k: int = Field(default=4, ge=1, description="The score is the distance to the k-th nearest")
     steps: int = Field(default=1, ge=1, le=100, description="Steps ahead that are calibrated")
     compact: bool | None = Field(

@@ -1,11 +1,15 @@
-"""What every node shares: checked parameters, headers and guarded callbacks."""
+"""What every node shares: checked parameters, headers, diagnostics and guarded callbacks."""
 
+import gc
+import inspect
+import time
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from rcl_interfaces.msg import ParameterDescriptor
-from rclpy.clock import Clock, ClockType
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
+from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Header
 
@@ -13,15 +17,21 @@ from capture_ros.demo.settings import NODE_SETTINGS, NodeSettings
 from capture_ros.errors import InputError
 from capture_ros.files.params_file import flatten, nest
 from capture_ros.files.schema import unknown_key, validate
+from capture_ros.nodes.health import ERROR, OK, Health, Status
+from capture_ros.nodes.spinning import report_fault
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 QUEUE = 20
-STEADY = Clock(clock_type=ClockType.STEADY_TIME)  # for timers that must run while sim time stands
+_REQUESTS = QoSProfile(depth=1000)  # rclpy's own 10 would drop most of a burst
+_LONGEST_REASON = 1000  # characters; a reason may quote the request
 _Settings = TypeVar("_Settings", bound=NodeSettings)
 
 
 class StackNode(Node, Generic[_Settings]):
-    """A node with read-only parameters, which its pydantic settings name, check and describe."""
+    """A node whose pydantic settings name, check and describe its parameters.
+
+    Only `alpha` may change while it runs. `calibration` names the one in force.
+    """
 
     settings: _Settings
 
@@ -42,39 +52,86 @@ class StackNode(Node, Generic[_Settings]):
             del values[key]
         self.settings = validate(schema, values, "parameter")
         for key, value in flatten(self.settings.model_dump()).items():
-            text = schema.model_fields[key.partition(".")[0]].description
-            descriptor = ParameterDescriptor(description=text, read_only=True)
+            text, live = schema.model_fields[key.partition(".")[0]].description, key == "alpha"
+            descriptor = ParameterDescriptor(
+                description=text, read_only=not live, dynamic_typing=live
+            )
             self.declare_parameter(key, value, descriptor, ignore_override=True)
         self.task = self.settings.load_task()
+        self.health, self.calibration = Health(self, self.task.spec.period), ""
+
+    def needs_calibration(self) -> None:
+        """Add that to the diagnostics."""
+        self.health.statuses["calibration"] = lambda: Status(
+            OK if self.calibration else ERROR, self.calibration or "none"
+        )
+
+    def ready(self, detail: str = "") -> None:
+        """Say so."""
+        gc.freeze()  # starting up left many objects, and scanning them would stall a step
+        self.get_logger().info(f"Ready{detail}")
+
+    def on_alpha(self, change: Callable[[], None]) -> None:
+        """Call `change` once the settings hold a new alpha."""
+
+        def check(parameters: list[Parameter]) -> SetParametersResult:
+            try:
+                for one in (one for one in parameters if one.name == "alpha"):
+                    values = {**self.settings.model_dump(), "alpha": str(one.value)}
+                    self.settings = validate(type(self.settings), values, "parameter")
+                    change()
+            except InputError as error:
+                return SetParametersResult(successful=False, reason=str(error))
+            return SetParametersResult(successful=True)
+
+        self.add_on_set_parameters_callback(check)
 
     def header(self) -> Header:
         """A header for now, in the fixed frame."""
         return Header(stamp=self.get_clock().now().to_msg(), frame_id=self.settings.frame)
 
-    def serve(self, form: type, name: str, callback: Callable[[Any, Any], None]) -> None:
-        """Offer a service. A request that the callback refuses gets `ok: false` and the reason."""
+    def serve(self, form: type, name: str, callback: Callable[[Any, Any], Any]) -> None:
+        """Offer a service. A request that fails gets `ok: false` and the reason.
 
-        def guarded(request: Any, reply: Any) -> Any:
+        While a coroutine waits, other requests are answered.
+        """
+
+        async def guarded(request: Any, reply: Any) -> Any:
             try:
-                callback(request, reply)
+                if inspect.isawaitable(rest := callback(request, reply)):
+                    await rest
                 reply.ok = True
             except InputError as error:
-                reply.message = str(error)
+                reply.message = str(error)[:_LONGEST_REASON]
+            except Exception as error:
+                report_fault()
+                reply.message = f"the server failed: {error!r}"[:_LONGEST_REASON]
+            if hasattr(reply, "calibration") and not reply.calibration:
+                reply.calibration = self.calibration
             return reply
 
-        self.create_service(form, name, guarded)
+        group = ReentrantCallbackGroup()
+        self.create_service(form, name, guarded, qos_profile=_REQUESTS, callback_group=group)
 
     def listen(
-        self, form: type, topic: str, callback: Callable[[Any], None], qos: Any = QUEUE
+        self, form: type, topic: str, callback: Callable[[Any], Any], qos: Any = QUEUE, **more: Any
     ) -> None:
         """Subscribe. A message that the callback refuses is dropped with a warning."""
 
-        def guarded(message: Any) -> None:
+        async def guarded(message: Any) -> None:
             try:
-                callback(message)
+                if inspect.isawaitable(rest := callback(message)):
+                    await rest
             except InputError as error:
                 self.get_logger().warning(
-                    f"Refused a message on {topic}: {error}", throttle_duration_sec=1
+                    f"Left a message on {topic} unanswered: {error}"[:_LONGEST_REASON],
+                    throttle_duration_sec=1,
                 )
 
-        self.create_subscription(form, topic, guarded, qos)
+        self.create_subscription(form, topic, guarded, qos, **more)
+
+    def finish_step(self, began: float) -> float:
+        """Milliseconds since `began` on `time.perf_counter`, which count against the period."""
+        seconds = time.perf_counter() - began
+        self.health.deadline(seconds <= self.health.period)
+        return 1e3 * seconds

@@ -7,7 +7,7 @@ from rclpy.node import Node
 from rclpy.task import Future
 
 from capture_ros.errors import InputError
-from capture_ros.nodes.base import STEADY
+from capture_ros.nodes.spinning import STEADY
 
 
 class Caller:

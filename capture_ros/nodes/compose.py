@@ -15,7 +15,7 @@ from capture_ros.files.params_file import flatten
 from capture_ros.nodes.main import node_class
 from capture_ros.nodes.plant import NamespaceTakenError, PlantNode
 from capture_ros.nodes.recorder import RecorderNode
-from capture_ros.nodes.spinning import ros_executor
+from capture_ros.nodes.spinning import ros_executor, spin_once
 from capture_ros.regions import RegionPredictor
 from capture_ros.tasks import Task
 
@@ -53,8 +53,8 @@ def run_nodes(
             given = {"predictor": predictor} if name == "region_server" else {}
             executor.add_node(node_class(name)(**given, **options(getattr(settings, name))))
         while not plant.finished and not stopped():
-            executor.spin_once(timeout_sec=0.1)
+            spin_once(executor)
         deadline = time.monotonic() + _LAST_MESSAGES
         while plant.finished and not recorder.has(plant.now) and time.monotonic() < deadline:
-            executor.spin_once(timeout_sec=0.1)
+            spin_once(executor)
     return recorder.recording

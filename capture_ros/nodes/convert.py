@@ -20,8 +20,10 @@ from visualization_msgs.msg import Marker, MarkerArray
 from capture_ros import msg
 from capture_ros.arrays import Array, checked
 from capture_ros.bands import Band, BandPredictor
+from capture_ros.conformal import Monitor
 from capture_ros.demo.steps import Observation
 from capture_ros.errors import InputError
+from capture_ros.files.archive import digest
 from capture_ros.files.obstacles import SHAPES, Obstacle
 from capture_ros.files.schema import validate
 from capture_ros.files.task_file import TaskFile
@@ -119,11 +121,14 @@ def obstacles(messages: Sequence[msg.Obstacle]) -> tuple[Obstacle, ...]:
     return tuple(_obstacle(one.name, one.shape, tuple(one.values)) for one in messages)
 
 
-def band_message(header: Header, found: Band, predictor: BandPredictor) -> msg.IntervalBand:
+def band_message(
+    header: Header, found: Band, predictor: BandPredictor, calibration: str
+) -> msg.IntervalBand:
     """A band, with its control points."""
     points = predictor.control_points(found)
     return msg.IntervalBand(
         header=header,
+        calibration=calibration,
         alpha=float(predictor.alpha),
         names=list(predictor.box.spec.state),
         **{name: floats(values) for name, values in found._asdict().items()},
@@ -143,14 +148,15 @@ def band(message: msg.IntervalBand) -> Band:
     return Band(np.array(message.times), *parts)
 
 
-def label_message(header: Header, state: Array, answer: Answer) -> msg.RoaLabel:
+def label_message(header: Header, state: Array, answer: Answer, calibration: str) -> msg.RoaLabel:
     """The verifier's answer for one state."""
     fields = {name: column.item() for name, column in answer.columns().items()}
-    return msg.RoaLabel(header=header, state=floats(state), **fields)
+    return msg.RoaLabel(header=header, calibration=calibration, state=floats(state), **fields)
 
 
-def fill_answer(reply: Any, answer: Answer) -> None:
-    """The verifier's answer, into a reply."""
+def fill_answer(reply: Any, parts: Sequence[Answer]) -> None:
+    """The verifier's answers, end to end, into a reply."""
+    answer = Answer(*map(np.concatenate, zip(*parts, strict=True)))
     for name, column in answer.columns().items():
         if name.startswith("p_"):
             setattr(reply, name, floats(column))
@@ -219,12 +225,13 @@ def _described(text: str) -> Space:
 
 
 def region_message(
-    header: Header, region: Region, steps_ahead: int, predictor: RegionPredictor
+    header: Header, region: Region, steps_ahead: int, predictor: RegionPredictor, calibration: str
 ) -> msg.PredictionRegion:
     """All that a subscriber needs to test membership."""
     lower, upper = region.bounds()
     return msg.PredictionRegion(
         header=header,
+        calibration=calibration,
         steps_ahead=steps_ahead,
         alpha=float(predictor.calibration.alpha),
         names=list(predictor.system.spec.configuration),
@@ -254,20 +261,54 @@ def region(message: msg.PredictionRegion, space: Space | None = None) -> Region:
 
 def calibration_message(header: Header, predictor: RegionPredictor) -> msg.Calibration:
     """The whole calibration, and a summary for people."""
-    calibration = predictor.calibration
+    calibration, fitted = predictor.calibration, encode_regions(predictor)
     return msg.Calibration(
         header=header,
+        name=digest(fitted),
         alpha=float(calibration.alpha),
         steps=calibration.steps,
         kinds=list(predictor.system.space.kinds),
         counts=calibration.counts.ravel().tolist(),
-        fitted=array("B", encode_regions(predictor)),
+        fitted=array("B", fitted),
     )
 
 
 def calibrated(message: msg.Calibration, system: System) -> RegionPredictor:
     """The predictor for a calibration, if it was fitted for this system."""
     return decode_regions(bytes(message.fitted), system, "the calibration message")
+
+
+def revised(calibration: str, revision: int) -> str:
+    """The name of a calibration as it has been widened."""
+    return f"{calibration}+{revision}" if revision else calibration
+
+
+def widened(message: msg.Widening, predictor: RegionPredictor) -> RegionPredictor:
+    """The predictor under a message's factors."""
+    factors = np.array(message.factors)
+    shape = (len(predictor.calibrations), *predictor.calibration.partition.roots.shape)
+    if factors.size != np.prod(shape) or not (factors >= 1).all():
+        raise InputError(f"factors must be {' x '.join(map(str, shape))} numbers of 1 or more")
+    return predictor.widened(factors.reshape(shape))
+
+
+def coverage_message(
+    header: Header, calibration: str, monitor: Monitor, kinds: list[str]
+) -> msg.Coverage:
+    """What a monitor finds, in as many of its tallies as there are `kinds`."""
+    tallies = monitor.coverage()[: len(kinds)]
+    return msg.Coverage(
+        header=header,
+        calibration=calibration,
+        alpha=float(monitor.alpha),
+        standing=monitor.standing.value,
+        alarms=monitor.alarms,
+        evidence=monitor.evidence,
+        widening=float(monitor.factors.max()),
+        kinds=kinds,
+        counts=[one.count for one in tallies],
+        coverage=floats([one.share for one in tallies]),
+    )
 
 
 def joint_message(header: Header, joints: dict[str, float]) -> JointState:

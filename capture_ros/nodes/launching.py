@@ -22,15 +22,22 @@ _PARAMETERS: dict[str, tuple[type, tuple[str, ...], str]] = {
     "lockstep": (bool, ("plant",), "Step as soon as each command arrives"),
     "fitted": (str, ("region_server", "roa_verifier", "trajectory_checker"), "A fitted file"),
     "alpha": (float, ("region_server", "trajectory_checker"), "In place of the fit's own"),
+    "adapt": (bool, ("region_server", "trajectory_checker"), "Widen after an alarm"),
+    "drift": (str, ("plant",), "Changes to the labyrinth: any of disturbance,friction,delay"),
     "autostart": (bool, ("planner",), "Head for the task's goal without being asked"),
     "axes": (str, ("roa_verifier",), "The two states of the slice in RViz, as X,Y"),
     "at": (str, ("roa_verifier",), "Where the slice holds the rest, as NAME=VALUE,..."),
 }
-_NOT_FOR = {"labyrinth": {"task"}, "peg": {"task", "maze"}, "quadrotor": {"task", "maze", "fitted"}}
+_NOT_FOR = {
+    "labyrinth": {"task"},
+    "peg": {"task", "maze", "drift"},
+    "quadrotor": {"task", "maze", "drift", "fitted"},
+}
 _OTHERS = {
     "namespace": ("", "The namespace of every node, topic and service"),
     "params_file": ("", "Parameters to lay over the demo's own"),
     "log_level": ("info", "debug, info, warn, error or fatal"),
+    "use_respawn": ("false", "Start a node again when it dies"),
     "rviz": ("false", "Start RViz"),
 }
 
@@ -77,6 +84,7 @@ def _nodes(
     }
     # Merged here, because ROS 2 ranks entries by their section, and not by their file.
     merged, nodes = read_params(files, given["namespace"], wanted), []
+    respawn = type_utils.get_typed_value(given["use_respawn"], bool)
     for node in wanted:
         values = merged[node]
         for name in names:
@@ -90,7 +98,16 @@ def _nodes(
         typed = {
             key: ParameterValue(value, value_type=type(value)) for key, value in values.items()
         }
-        nodes.append(Node(executable=node, name=node, parameters=[typed], **shared))
+        nodes.append(
+            Node(
+                executable=node,
+                name=node,
+                parameters=[typed],
+                respawn=respawn,
+                respawn_delay=1.0,
+                **shared,
+            )
+        )
     if type_utils.get_typed_value(given["rviz"], bool):
         shown = ["-d", str(CONFIG / f"{layout}.rviz")]
         nodes.append(Node(executable="rviz2", arguments=shown, **{**shared, "package": "rviz2"}))

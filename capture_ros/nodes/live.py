@@ -1,4 +1,4 @@
-"""A task's state, read from a robot's own topics through the task file's mapping."""
+"""A robot's states and steps: from a plant, or from its own topics through the task's mapping."""
 
 import math
 import time
@@ -9,23 +9,54 @@ from typing import Any
 
 from rclpy.qos import qos_profile_sensor_data
 
+from capture_ros import msg
 from capture_ros.arrays import Array, checked, wrap
+from capture_ros.demo.steps import Observation
 from capture_ros.errors import InputError
 from capture_ros.files.fields import Fields
-from capture_ros.nodes.base import STEADY, StackNode
+from capture_ros.files.streams import Rows
+from capture_ros.nodes import convert
+from capture_ros.nodes.base import StackNode
+from capture_ros.nodes.health import STALE_PERIODS
+from capture_ros.nodes.spinning import STEADY
 
 _PACKAGES = ("geometry_msgs", "nav_msgs", "sensor_msgs", "std_msgs")
-_STALE = 3  # periods, or intervals of a slower topic
+Step = Callable[[Array, Array, bool], None]
+"""Takes an action (m,), the state (d,) after it, and whether that follows the last one given."""
+
+
+class PlantSteps:
+    """Passes on each step of the topic `state` once, as the robot measured it."""
+
+    def __init__(self, node: StackNode[Any], step: Step) -> None:
+        self._node, self._step = node, step
+        self._last: Observation | None = None
+        node.listen(msg.State, "state", self._on_state)
+
+    def _on_state(self, message: msg.State) -> None:
+        before, now = self._last, convert.observation(message, self._node.task.spec)
+        self._node.health.heard()
+        if not now.repeats(before):
+            self._last = now
+            self._step(now.applied, now.measured, now.follows(before))
 
 
 class LiveState:
     """Calls `receive` with the state (d,) and the action (m,), about once a period.
 
     The first state's topic sets the pace. Nothing is passed on while a state is missing or stale.
-    A command holds until the next, and is zero before the first.
+    A command holds until the next, and is zero before the first. `step` gets the steps, as a bag of
+    the topics would give them.
     """
 
-    def __init__(self, node: StackNode[Any], receive: Callable[[Array, Array], None]) -> None:
+    def __init__(
+        self,
+        node: StackNode[Any],
+        receive: Callable[[Array, Array], None],
+        step: Step | None = None,
+    ) -> None:
+        self._step, self._rows = step, Rows(node.task.spec)
+        self._lag = 0.0
         self._node, self._spec, self._receive = node, node.task.spec, receive
         self._waiting = [Fields(topic, fields) for topic, fields in self._spec.topics.items()]
         self._values = dict.fromkeys(self._spec.action, 0.0)
@@ -67,6 +98,12 @@ class LiveState:
             if math.isfinite(value)
         }
         self._values |= fresh
+        if self._step:
+            stamp = self._stamp(message)
+            for name, value in fresh.items():
+                self._rows.add(name, stamp, value)
+            for row in self._rows.take():
+                self._step(*row)
         for name in fresh.keys() & self._heard.keys():
             self._intervals[name], self._heard[name] = now - self._heard[name], now
         if spec.state[0] not in fresh or now < self._due - spec.period / 2:
@@ -74,10 +111,21 @@ class LiveState:
         self._due = max(self._due + spec.period, now)
         for name, heard in self._heard.items():
             interval = self._intervals[name] if self._intervals[name] < 1 else 0
-            if now - heard > _STALE * max(spec.period, interval):
+            if now - heard > STALE_PERIODS * max(spec.period, interval):
                 raise InputError(f"'{name}' is missing or stale")
         state, action = (
             checked([self._values[name] for name in names], names, "topics")
             for names in (spec.state, spec.action)
         )
+        self._node.health.heard()
         self._receive(wrap(state, spec.is_angle), action)
+
+    def _stamp(self, message: Any) -> float:
+        """Seconds on the headers' clock. A message with no stamp goes by when it came."""
+        now, stamp = time.monotonic(), message.header.stamp if hasattr(message, "header") else None
+        if not (stamp and (stamp.sec or stamp.nanosec)):
+            return now + self._lag
+        seconds = stamp.sec + stamp.nanosec / 1e9
+        if abs(seconds - now - self._lag) > self._spec.period:
+            self._lag = seconds - now
+        return seconds

@@ -18,7 +18,7 @@ def main(name: str) -> None:
     with as_program(name, interrupted_status=0) as interrupts:
         import numba
 
-        from capture_ros.nodes.spinning import ros_executor
+        from capture_ros.nodes.spinning import ros_executor, spin_once
 
         with ros_executor(sys.argv) as executor:
             executor.add_node(node_class(name)())
@@ -26,7 +26,7 @@ def main(name: str) -> None:
                 numba.set_num_threads(1)
             with interrupts.deferred():
                 while not interrupts.requested:
-                    executor.spin_once(timeout_sec=0.1)
+                    spin_once(executor)
 
 
 if __name__ == "__main__":

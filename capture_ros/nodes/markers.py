@@ -1,14 +1,13 @@
 """Publishing shapes for RViz."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 from rclpy.qos import DurabilityPolicy
 from visualization_msgs.msg import MarkerArray
 
 from capture_ros.nodes import convert
-from capture_ros.nodes.base import STEADY, StackNode
+from capture_ros.nodes.base import StackNode
 from capture_ros.tasks.shapes import Shape
 
 
@@ -24,11 +23,6 @@ class MarkerTopic:
     def watched(self) -> bool:
         """Whether anybody could see a message."""
         return self._latched or bool(self._publisher.get_subscription_count())
-
-    def show_on_demand(self, draw: Callable[[], list[Shape]]) -> None:
-        """Make a costly, fixed drawing once it is watched, and repeat it for latecomers."""
-        once = cache(draw)
-        self._node.create_timer(1.0, lambda: self.show(once), clock=STEADY)
 
     def show(self, draw: Callable[[], list[Shape]]) -> None:
         """Draw and publish, unless nobody could see it."""

@@ -11,7 +11,6 @@ from capture_ros.arrays import Array
 from capture_ros.bands import Band, Obstacle, Verdict
 from capture_ros.demo.guard import Guard
 from capture_ros.demo.settings import NavigatorSettings
-from capture_ros.errors import InputError
 from capture_ros.nodes import convert
 from capture_ros.nodes.base import QUEUE, StackNode
 from capture_ros.nodes.callers import Caller
@@ -34,8 +33,8 @@ class NavigatorNode(StackNode[NavigatorSettings]):
         self._band: msg.IntervalBand | None = None
         # A group of its own, so that replies arrive while this callback waits for them.
         group = MutuallyExclusiveCallbackGroup()
-        self.create_subscription(msg.State, "state", self._on_state, 1, callback_group=group)
-        self.get_logger().info("Ready")
+        self.listen(msg.State, "state", self._on_state, 1, callback_group=group)
+        self.ready()
 
     async def _verify(self, error: Array) -> bool:
         reply = await self._verifier(states=convert.floats(error))
@@ -56,21 +55,17 @@ class NavigatorNode(StackNode[NavigatorSettings]):
         return convert.band(reply.band) if reply.verdict == Verdict.SAFE else None
 
     async def _on_state(self, message: msg.State) -> None:
-        began = time.perf_counter()
-        try:
-            now = convert.observation(message, self.task.spec)
-            if now.outcome != Outcome.RUNNING:
-                return
-            choice = await self._guard.choose(now)
-        except InputError as error:
-            self.get_logger().warning(f"Holding: {error}", throttle_duration_sec=2)
+        began, now = time.perf_counter(), convert.observation(message, self.task.spec)
+        self.health.heard()
+        if now.outcome != Outcome.RUNNING:
             return
+        choice = await self._guard.choose(now)
         step = {"header": self.header(), "episode": now.episode, "step": now.step}
-        setpoint, work_ms = convert.floats(choice.setpoint), 1e3 * (time.perf_counter() - began)
-        self._commands.publish(
-            msg.Command(**step, action=setpoint, safe=bool(choice.band) and not choice.age)
-        )
-        band = [self._band] if choice.band else []
+        setpoint, work_ms = convert.floats(choice.setpoint), self.finish_step(began)
+        band = [self._band] if self._band and choice.band else []
+        command = msg.Command(**step, action=setpoint, safe=bool(band) and not choice.age)
+        command.calibration = band[0].calibration if band else ""
+        self._commands.publish(command)
         self._setpoints.publish(
             msg.Setpoint(**step, setpoint=setpoint, band=band, age=choice.age, work_ms=work_ms)
         )

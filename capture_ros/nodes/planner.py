@@ -7,7 +7,8 @@ from capture_ros import msg
 from capture_ros.demo.settings import PilotSettings
 from capture_ros.demo.steps import Pilot
 from capture_ros.nodes import convert
-from capture_ros.nodes.base import LATCHED, QUEUE, StackNode
+from capture_ros.nodes.base import QUEUE, StackNode
+from capture_ros.nodes.following import CalibrationFollower
 from capture_ros.nodes.goals import GoalServer
 from capture_ros.nodes.markers import MarkerTopic
 from capture_ros.regions import RegionPredictor
@@ -28,23 +29,27 @@ class PlannerNode(StackNode[PilotSettings]):
         self._commands = self.create_publisher(msg.Command, "command", QUEUE)
         self._markers = MarkerTopic(self, "plan")
         self._goals = GoalServer(self, self._follow)
-        self.listen(msg.Calibration, "calibration", self._on_calibration, LATCHED)
+        CalibrationFollower(self, self._use, widened=True)
         # Only the newest state is worth a plan, but a goal may end in any of them.
         self.listen(msg.State, "state", self._on_state, 1)
         self.listen(msg.State, "state", self._on_every_state)
 
-    def _on_calibration(self, message: msg.Calibration) -> None:
-        self._predictor = convert.calibrated(message, self.task.system)
+    def _use(self, predictor: RegionPredictor) -> None:
+        self._predictor = predictor
         self._follow(self._mission)
-        self.get_logger().info("Ready")
 
     def _follow(self, mission: Mission | None) -> None:
-        self._mission, self._pilot = mission, None
-        if mission and self._predictor:
+        self._mission = mission
+        if not (mission and self._predictor):
+            self._pilot = None
+        elif self._pilot:
+            self._pilot.use(self._predictor, mission)
+        else:
             self._pilot = Pilot(self._predictor, mission, self.settings)
 
     def _on_every_state(self, message: msg.State) -> None:
         self._goals.observe(convert.observation(message, self.task.spec), self._safe)
+        self.health.heard()
 
     def _on_state(self, message: msg.State) -> None:
         began, now = time.perf_counter(), convert.observation(message, self.task.spec)
@@ -53,7 +58,7 @@ class PlannerNode(StackNode[PilotSettings]):
         plan = self._pilot.plan(now)
         self._safe = plan.safe
         command = convert.command_message(self.header(), now, plan)
-        command.work_ms = 1e3 * (time.perf_counter() - began)
+        command.calibration, command.work_ms = self.calibration, self.finish_step(began)
         self._commands.publish(command)
         self._markers.show(lambda: [self._view.path("plan", plan.path, PLAN)])
         if not plan.safe:

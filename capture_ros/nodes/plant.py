@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import time
 from typing import IO, Any
 
 from builtin_interfaces.msg import Time
@@ -17,11 +18,13 @@ from capture_ros.demo.settings import PlantSettings
 from capture_ros.demo.steps import Observation, Simulation
 from capture_ros.errors import InputError
 from capture_ros.nodes import convert
-from capture_ros.nodes.base import LATCHED, QUEUE, STEADY, StackNode
+from capture_ros.nodes.base import LATCHED, QUEUE, StackNode
 from capture_ros.nodes.markers import MarkerTopic
+from capture_ros.nodes.spinning import STEADY
 from capture_ros.tasks import Outcome
 
 _OLDEST_PLAN = 1  # steps for which the last plan stands in for a late command
+_LATEST_TICK = 1.5  # periods after the last, from which a tick counts as missed
 
 
 class NamespaceTakenError(InputError):
@@ -34,10 +37,11 @@ class PlantNode(StackNode[PlantSettings]):
     def __init__(self, **options: Any) -> None:
         super().__init__("plant", **options)
         self._lock = self._claim_namespace()
-        self._simulation, self._view = Simulation(self.task, self.settings.seed), self.task.view()
+        self._simulation, self._view = Simulation(self.task, self.settings), self.task.view()
         self._simulation.begin(0)
         self._plan: tuple[int, Array] | None = None
-        self._steps, self._answered, self.finished = 0, False, False
+        self._answered, self.finished, self._ticked = False, False, time.monotonic()
+        self.health.period = self.settings.interval(self.task)
         self._states = self.create_publisher(msg.State, "state", QUEUE)
         self._joints = self.create_publisher(JointState, "joint_states", 1)
         self._clock_ticks = None
@@ -47,7 +51,7 @@ class PlantNode(StackNode[PlantSettings]):
         self._show_scene()
         self.listen(msg.Command, "command", self._on_command)
         self.create_timer(self.settings.interval(self.task), self._on_tick, clock=STEADY)
-        self.get_logger().info("Ready, and waiting for the first command")
+        self.ready(", and waiting for the first command")
 
     @property
     def now(self) -> Observation:
@@ -76,14 +80,21 @@ class PlantNode(StackNode[PlantSettings]):
     def _on_command(self, message: msg.Command) -> None:
         now = self.now
         actions = convert.planned_actions(message, self.task.spec)
-        if self.finished or message.episode != now.episode or message.step > now.step:
+        oldest = max(now.step - _OLDEST_PLAN, self._plan[0] if self._plan else 0)
+        if (
+            self.finished
+            or message.episode != now.episode
+            or not oldest <= message.step <= now.step
+        ):
             return
+        self.health.heard()
         self._plan = message.step, actions
         if self.settings.lockstep and message.step == now.step:
             self._answered = True
             self._advance(actions[0])
 
     def _on_tick(self) -> None:
+        before, self._ticked = self._ticked, time.monotonic()
         if self.finished:
             return
         if self.settings.lockstep or self._plan is None:
@@ -93,6 +104,7 @@ class PlantNode(StackNode[PlantSettings]):
             return
         step, actions = self._plan
         age = self.now.step - step
+        self.health.deadline(not age and self._ticked - before < _LATEST_TICK * self.health.period)
         if age > min(_OLDEST_PLAN, len(actions) - 1):
             self.get_logger().warning("No command; taking the safe action", throttle_duration_sec=5)
             self._advance(self._simulation.plant.safe_action())
@@ -101,7 +113,6 @@ class PlantNode(StackNode[PlantSettings]):
 
     def _advance(self, action: Array) -> None:
         now = self._simulation.step(action)
-        self._steps += 1
         self._publish()
         if now.outcome == Outcome.RUNNING:
             return
@@ -118,7 +129,8 @@ class PlantNode(StackNode[PlantSettings]):
         """In simulated time, the plant is the clock."""
         header = super().header()
         if self._clock_ticks:
-            seconds, nanoseconds = divmod(round(1e9 * self._steps * self.task.spec.period), 10**9)
+            elapsed = self._simulation.steps * self.task.spec.period
+            seconds, nanoseconds = divmod(round(1e9 * elapsed), 10**9)
             header.stamp = Time(sec=seconds, nanosec=nanoseconds)
         return header
 

@@ -8,7 +8,8 @@ from capture_ros import msg
 from capture_ros.demo.settings import NodeSettings
 from capture_ros.demo.steps import Observation, forecast_plan, warm_up
 from capture_ros.nodes import convert
-from capture_ros.nodes.base import LATCHED, QUEUE, StackNode
+from capture_ros.nodes.base import QUEUE, StackNode
+from capture_ros.nodes.following import CalibrationFollower
 from capture_ros.nodes.markers import MarkerTopic
 from capture_ros.regions import RegionPredictor
 
@@ -24,17 +25,17 @@ class PredictorNode(StackNode[NodeSettings]):
         self._view = self.task.view()
         self._particles = self.create_publisher(msg.Particles, "particles", QUEUE)
         self._markers = MarkerTopic(self, "particles")
-        self.listen(msg.Calibration, "calibration", self._on_calibration, LATCHED)
+        CalibrationFollower(self, self._use, widened=False)
         self.listen(msg.State, "state", self._on_state)
         self.listen(msg.Command, "command", self._on_command)
 
-    def _on_calibration(self, message: msg.Calibration) -> None:
-        self._predictor = convert.calibrated(message, self.task.system)
-        warm_up(self._predictor)
-        self.get_logger().info("Ready")
+    def _use(self, predictor: RegionPredictor) -> None:
+        self._predictor = predictor
+        warm_up(predictor)
 
     def _on_state(self, message: msg.State) -> None:
         self._states.appendleft(convert.observation(message, self.task.spec))
+        self.health.heard()
         if self._early:  # topics keep no order between them
             self._on_command(self._early)
 
@@ -47,7 +48,8 @@ class PredictorNode(StackNode[NodeSettings]):
             return
         forecast = forecast_plan(self._predictor, now, actions, self.settings.seed)
         particles = convert.particles_message(self.header(), now, forecast)
-        particles.work_ms = message.work_ms + 1e3 * (time.perf_counter() - began)
+        particles.calibration = self.calibration
+        particles.work_ms = message.work_ms + self.finish_step(began)
         self._particles.publish(particles)
         axes = self.task.system.axes
         clouds = forecast.particles[:, axes, :, 0].swapaxes(0, 1).reshape(len(axes), -1).T

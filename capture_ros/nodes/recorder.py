@@ -1,6 +1,8 @@
 """The node through which `capture demo` watches its stack."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from capture_ros.demo.flight import FlightRecording
 from capture_ros.demo.guard import Choice
 from capture_ros.demo.recording import Decision, Recording, RegionRecording
 from capture_ros.demo.steps import Observation
+from capture_ros.errors import InputError
 from capture_ros.nodes import convert
 from capture_ros.tasks import Task
 
@@ -32,14 +35,20 @@ class RecorderNode(Node):
             if flight
             else {"command": msg.Command, "regions": msg.PredictionRegions}
         )
-        self.create_subscription(msg.State, "state", self._on_state, _QUEUE)
+        self._listen(msg.State, "state", self._on_state)
+        self._listen(msg.Coverage, "coverage", lambda got: self.recording.count_alarms(got.alarms))
         for topic, form in self._topics.items():
-            self.create_subscription(
-                form,
-                topic,
-                lambda got, topic=topic: self._add(got.episode, got.step, topic, got),
-                _QUEUE,
-            )
+            self._listen(form, topic, partial(self._on_part, topic))
+
+    def _listen(self, form: type, topic: str, callback: Callable[[Any], None]) -> None:
+        def guarded(message: Any) -> None:
+            with suppress(InputError):  # the stack's own nodes report it
+                callback(message)
+
+        self.create_subscription(form, topic, guarded, _QUEUE)
+
+    def _on_part(self, topic: str, message: Any) -> None:
+        self._add(message.episode, message.step, topic, message)
 
     def has(self, now: Observation) -> bool:
         """Whether this state, and the decision that led to it, are recorded."""
@@ -47,7 +56,8 @@ class RecorderNode(Node):
 
     def _on_state(self, message: msg.State) -> None:
         now = convert.observation(message, self._task.spec)
-        if now[:2] <= self._last:
+        episode, step = self._last
+        if now[:2] not in ((episode, step + 1), (episode + 1, 0)):
             return
         self._last = now.episode, now.step
         self.recording.add_state(now)

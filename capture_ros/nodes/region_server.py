@@ -2,41 +2,96 @@
 
 import time
 from itertools import compress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from capture_ros import msg, srv
 from capture_ros.arrays import Array
+from capture_ros.conformal import scores_needed
 from capture_ros.demo.calibrate import served_regions
 from capture_ros.demo.settings import ServerSettings
-from capture_ros.demo.steps import regions_of, warm_up
+from capture_ros.demo.steps import region_monitor, regions_of, warm_up
 from capture_ros.nodes import convert
 from capture_ros.nodes.base import LATCHED, QUEUE, StackNode
-from capture_ros.nodes.live import LiveState
+from capture_ros.nodes.coverage import CoverageTopic
+from capture_ros.nodes.live import LiveState, PlantSteps
 from capture_ros.nodes.markers import MarkerTopic
-from capture_ros.regions import Region, RegionPredictor
+from capture_ros.regions import Region, RegionPredictor, load_regions
 
 
 class RegionServerNode(StackNode[ServerSettings]):
-    """Owns the calibration, turns particles into regions, and answers queries."""
+    """Owns the calibration, turns particles into regions, answers queries, and watches coverage."""
 
     def __init__(self, predictor: RegionPredictor | None = None, **options: Any) -> None:
         super().__init__("region_server", **options)
-        self._predictor = predictor or served_regions(self.task, self.settings)
-        warm_up(self._predictor)
+        predictor = predictor or served_regions(self.task, self.settings)
+        warm_up(predictor)
         self._view, self._rng = self.task.view(), np.random.default_rng(self.settings.seed)
         self._next = self.create_publisher(msg.PredictionRegion, "region", QUEUE)
         self._ahead = self.create_publisher(msg.PredictionRegions, "regions", QUEUE)
+        self._calibrations = self.create_publisher(msg.Calibration, "calibration", LATCHED)
+        self._widenings = self.create_publisher(msg.Widening, "widening", LATCHED)
         self._markers = MarkerTopic(self, "regions")
+        self._coverage = CoverageTopic(self, lambda: self._regions.monitor, self.task.space.kinds)
+        self._install(predictor)
+        self.needs_calibration()
         self.listen(msg.Particles, "particles", self._on_particles)
-        LiveState(self, self._on_live)
+        PlantSteps(self, self._on_step)
+        LiveState(self, self._on_live, self._on_step)
         self.serve(srv.QueryRegion, "~/query", self._on_query)
-        calibration = self.create_publisher(msg.Calibration, "calibration", LATCHED)
-        calibration.publish(convert.calibration_message(self.header(), self._predictor))
-        self.get_logger().info(f"Ready, at alpha = {self._predictor.calibration.alpha:g}")
+        self.serve(srv.Recalibrate, "~/recalibrate", self._on_recalibrate)
+        self.serve(srv.Load, "~/load", self._on_load)
+        self.on_alpha(self._aim)
+        self.ready(f", at alpha = {self._predictor.calibration.alpha:g}")
+
+    @property
+    def _predictor(self) -> RegionPredictor:
+        return self._regions.predictor
+
+    def _install(self, predictor: RegionPredictor) -> None:
+        self._own_alpha = predictor.calibration.alpha
+        self._regions = region_monitor(predictor, self.settings)
+        self._aim()
+
+    def _aim(self) -> None:
+        """Take the settings' alpha, and tell the other nodes."""
+        self._regions.aim_at(self.settings.alpha or self._own_alpha)
+        message = convert.calibration_message(self.header(), self._predictor)
+        self._name = message.name
+        self._calibrations.publish(message)
+        self._publish_widening()
+
+    def _publish_widening(self) -> None:
+        monitor = self._regions.monitor
+        revision = monitor.count if monitor.adapting else 0
+        self.calibration = convert.revised(self._name, revision)
+        message = msg.Widening(header=self.header(), calibration=self._name, revision=revision)
+        message.factors = convert.floats(self._regions.factors)
+        self._widenings.publish(message)
+
+    def _on_step(self, action: Array, state: Array, follows: bool) -> None:
+        if not follows:
+            self._regions.begin(state, action)
+            return
+        self._regions.observe(action, state)
+        if self._regions.monitor.adapting:
+            self._publish_widening()
+        self._coverage.publish()
+
+    def _on_load(self, request: Any, reply: Any) -> None:
+        self._install(load_regions(Path(request.path), self.task.system))
+
+    def _on_recalibrate(self, request: Any, reply: Any) -> None:
+        self._install(self._regions.recalibrated(request.steps).at_alpha(self._own_alpha))
+        fresh = self._predictor.informed.calibration
+        thin = (fresh.counts < scores_needed(fresh.alpha)).any(axis=0)
+        reply.message = _unbounded([*compress(self.task.space.kinds, thin)])
 
     def _on_particles(self, message: msg.Particles) -> None:
+        if message.calibration not in ("", self._name):
+            return  # they may be another fit's, which these thresholds say nothing of
         began, predictor = time.perf_counter(), self._predictor
         regions = regions_of(predictor, convert.forecast(message, predictor.informed))
         self._publish(regions, began - message.work_ms / 1e3, message.episode, message.step)
@@ -47,16 +102,17 @@ class RegionServerNode(StackNode[ServerSettings]):
         batch = self._predictor.predict(state, np.tile(action, (1, steps, 1)), self._rng)
         self._publish([batch.region(step) for step in range(steps)], began)
 
+    def _message(self, region: Region, steps: int) -> msg.PredictionRegion:
+        return convert.region_message(
+            self.header(), region, steps, self._predictor, self.calibration
+        )
+
     def _publish(
         self, regions: list[Region], began: float, episode: int = 0, step: int = 0
     ) -> None:
-        header, predictor = self.header(), self._predictor
-        ahead = msg.PredictionRegions(header=header, episode=episode, step=step)
-        ahead.regions = [
-            convert.region_message(header, region, steps, predictor)
-            for steps, region in enumerate(regions, 1)
-        ]
-        ahead.work_ms = 1e3 * (time.perf_counter() - began)
+        ahead = msg.PredictionRegions(header=self.header(), episode=episode, step=step)
+        ahead.regions = [self._message(region, steps) for steps, region in enumerate(regions, 1)]
+        ahead.work_ms = self.finish_step(began)
         self._next.publish(ahead.regions[0])
         self._ahead.publish(ahead)
         self._markers.show(lambda: [shape for one in regions for shape in self._view.region(one)])
@@ -66,8 +122,12 @@ class RegionServerNode(StackNode[ServerSettings]):
         rng = np.random.default_rng(self.settings.seed)
         batch = self._predictor.predict(request.state, actions[None], rng, request.previous or None)
         region = batch.region(len(actions) - 1)
-        reply.region = convert.region_message(self.header(), region, len(actions), self._predictor)
+        reply.region = self._message(region, len(actions))
         if not batch.calibrated[-1, 0]:
             reply.message = "unbounded: the state or action is outside what was calibrated"
-        elif kinds := list(compress(region.space.kinds, np.isinf(region.thresholds))):
-            reply.message = f"unbounded on {', '.join(kinds)}: too little calibration data"
+        else:
+            reply.message = _unbounded([*compress(region.space.kinds, np.isinf(region.thresholds))])
+
+
+def _unbounded(kinds: list[str]) -> str:
+    return f"unbounded on {', '.join(kinds)}: too little calibration data" if kinds else ""

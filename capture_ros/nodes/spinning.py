@@ -1,11 +1,16 @@
-"""Starting and stopping rclpy."""
+"""Starting, running and stopping rclpy."""
 
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import rclpy
+from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.logging import get_logger
 from rclpy.signals import SignalHandlerOptions
+
+STEADY = Clock(clock_type=ClockType.STEADY_TIME)  # for timers that must run while sim time stands
 
 
 @contextmanager
@@ -20,3 +25,16 @@ def ros_executor(arguments: list[str]) -> Iterator[SingleThreadedExecutor]:
             node.destroy_node()
         executor.shutdown(timeout_sec=0)
         rclpy.try_shutdown()
+
+
+def spin_once(executor: SingleThreadedExecutor) -> None:
+    """Run one callback. No fault ends the node, nor does a reply to a caller that has gone."""
+    try:
+        executor.spin_once(timeout_sec=0.1)
+    except Exception:
+        report_fault()
+
+
+def report_fault() -> None:
+    """Log the exception that is being handled."""
+    get_logger("capture_ros").error(traceback.format_exc(), throttle_duration_sec=1)

@@ -13,15 +13,19 @@ from capture_ros.regions.fitting import Grouping
 
 @dataclass(frozen=True)
 class Method:
-    """How to calibrate (`steps` of None: as the task says), and how to charge for hazards."""
+    """How to calibrate (`steps` of None: as the task says), and how to charge for hazards.
+
+    A baseline's thresholds stay as they were fitted, whatever happens.
+    """
 
     grouping: Grouping
     steps: int | None
     risk: Callable[[Calibration, PlannerSettings], CostTerm]
+    adapts: bool = False
 
 
 METHODS = {
-    "capture": Method("local", None, GradedRisk),
+    "capture": Method("local", None, GradedRisk, adapts=True),
     "one-step": Method("local", 1, HitRisk),
     "global": Method("global", None, GradedRisk),
     "uncalibrated": Method("uncalibrated", None, GradedRisk),

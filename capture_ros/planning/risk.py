@@ -1,9 +1,12 @@
 """Cost terms for hazards: from calibrated regions, or from a fixed margin."""
 
+from functools import lru_cache
+
 import numpy as np
 from numba import prange
 
 from capture_ros.arrays import Array, threaded_kernel
+from capture_ros.conformal import GroupedScores
 from capture_ros.planning.problem import Rollouts
 from capture_ros.planning.settings import PlannerSettings
 from capture_ros.regions.calibration import Calibration
@@ -27,10 +30,10 @@ class GradedRisk:
 
     def __init__(self, calibration: Calibration, settings: PlannerSettings) -> None:
         self.discount = settings.discount
-        groups = range(len(calibration.thresholds))
-        curves = [_risk_curve(calibration, group) for group in groups]
-        self.spacing = np.array([spacing for spacing, _ in curves], dtype=np.float32)
-        self.curves = np.array([curve for _, curve in curves], dtype=np.float32)
+        spacing, self.curves = _risk_curves(calibration.scores)
+        # An unbounded group stays at the start of its curve, where the risk is highest.
+        spacing = np.where(np.isinf(calibration.thresholds), np.inf, spacing * calibration.factors)
+        self.spacing = spacing.astype(np.float32)
 
     def __call__(self, rollouts: Rollouts) -> Array:
         """The discounted risk (n,)."""
@@ -68,19 +71,25 @@ class MarginRisk:
         )
 
 
-def _risk_curve(calibration: Calibration, group: int) -> tuple[float, Array]:
+@lru_cache(maxsize=2)  # an adapting planner is made anew at every step
+def _risk_curves(scores: GroupedScores) -> tuple[Array, Array]:
+    spacing, curves = zip(*(_risk_curve(scores, at) for at in range(len(scores) + 1)), strict=True)
+    return np.array(spacing), np.array(curves, dtype=np.float32)
+
+
+def _risk_curve(grouped: GroupedScores, group: int) -> tuple[float, Array]:
     """The spacing of a grid of scores, and a group's risk on that grid.
 
     Conformal p-values stop falling at the largest score, and would give the planner no reason to
     keep further off. So an exponential tail takes over for the last few scores.
     """
-    if np.isinf(calibration.thresholds[group]):
+    scores = grouped.of(group)
+    if not len(scores := scores[np.isfinite(scores)]):
         return 1.0, np.full(_KNOTS, -np.log1p(-_HIGHEST_P))
-    scores = calibration.scores.of(group)
     tail = scores[-min(_TAIL_SCORES, len(scores)) :]
     decay = max(float(np.median(tail - tail[0])) / np.log(2), 1e-6)
     grid = np.linspace(0, tail[0] + 6 * decay, _KNOTS)
-    p_values = calibration.scores.p_values(np.minimum(grid, tail[0]), group)
+    p_values = grouped.p_values(np.minimum(grid, tail[0]), group)
     p_values *= np.exp(-np.maximum(grid - tail[0], 0) / decay)
     p_values[-1] = 0
     return grid[1], -np.log1p(-np.minimum(p_values, _HIGHEST_P))

@@ -4,6 +4,7 @@ from capture_ros.regions.box import BoxSpace
 from capture_ros.regions.coverage import Coverage, check_coverage
 from capture_ros.regions.fitting import fit_regions
 from capture_ros.regions.model import FunctionModel, Inputs, Parameter, ParticleModel, one_at_a_time
+from capture_ros.regions.monitor import RegionMonitor
 from capture_ros.regions.predictor import RegionPredictor
 from capture_ros.regions.region import Region
 from capture_ros.regions.space import INFEASIBLE, Located, Space
@@ -20,6 +21,7 @@ __all__ = [
     "Parameter",
     "ParticleModel",
     "Region",
+    "RegionMonitor",
     "RegionPredictor",
     "Space",
     "System",

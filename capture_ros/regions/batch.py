@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from capture_ros.arrays import Array, kernel
-from capture_ros.regions.calibration import Calibration
+from capture_ros.regions.calibration import Calibration, Judged
 from capture_ros.regions.forecast import Forecast
 from capture_ros.regions.region import Region, bounding_boxes
 from capture_ros.regions.space import INFEASIBLE, Space
@@ -66,20 +66,20 @@ class RegionBatch:
         """The score (T, n) of one configuration for each region, feasible or not."""
         return self.forecast.scores(points, self.scales, self.calibration.k)
 
-    def _judge(self, points: Array) -> tuple[Array, Array, Array]:
+    def judge(self, points: Array) -> Judged:
+        """What membership depends on (T, n), for one configuration for each region."""
         kinds, placed = locate_steps(self.forecast.system.space, points)
         groups = np.take_along_axis(self._all_groups, kinds[:, None], axis=1)[:, 0]
-        return kinds, groups, self.scores(placed)
+        return Judged(kinds, groups, self.scores(placed))
 
     def contains(self, points: Array) -> tuple[Array, Array]:
         """Whether each region holds its configuration, and the configuration's kind: (T, n)."""
-        kinds, groups, scores = self._judge(points)
+        kinds, groups, scores = self.judge(points)
         return (kinds != INFEASIBLE) & (scores <= self.calibration.thresholds[groups]), kinds
 
     def p_values(self, points: Array) -> Array:
         """The conformal p-value (T, n) of each configuration; zero if it is infeasible."""
-        kinds, groups, scores = self._judge(points)
-        return np.where(kinds == INFEASIBLE, 0.0, self.calibration.scores.p_values(scores, groups))
+        return self.calibration.p_values(self.judge(points))
 
     def bounds(self, step: int) -> tuple[Array, Array]:
         """Boxes (n, c) around one step's regions; NaN where one is empty."""

@@ -24,6 +24,11 @@ class Partition:
     cut: Array
     children: Array
 
+    @property
+    def leaves(self) -> Array:
+        """The nodes that are groups."""
+        return np.flatnonzero(self.feature == LEAF)
+
     def groups(self, features: Array, kind: int) -> Array:
         """The groups (T, n) of `features` (T, F, n), for outcomes of this kind."""
         roots = self.roots[:, kind].copy()

@@ -1,11 +1,12 @@
 """A system and its calibration, ready for queries."""
 
+import copy
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from capture_ros.arrays import checked
+from capture_ros.arrays import Array, checked
 from capture_ros.errors import InputError
 from capture_ros.regions.batch import RegionBatch
 from capture_ros.regions.calibration import Calibration
@@ -32,6 +33,16 @@ class RegionPredictor:
     def at_alpha(self, alpha: float) -> "RegionPredictor":
         """The same calibration at another miscoverage rate."""
         return type(self)(self.system, *(replace(one, alpha=alpha) for one in self.calibrations))
+
+    def widened(self, factors: Array) -> "RegionPredictor":
+        """With the fitted thresholds times `factors` (calibrations, H, kinds)."""
+        wider = copy.copy(self)  # which spares a learned model its checks
+        wider.calibrations = tuple(
+            replace(one, widening=own) for one, own in zip(self.calibrations, factors, strict=True)
+        )
+        wider.calibration = wider.calibrations[0]
+        wider.informed = wider if self.informed is self else self.informed.widened(factors[1:])
+        return wider
 
     def forecast(self, inputs: Inputs, rng: np.random.Generator) -> Forecast:
         """The particles, as they were calibrated."""

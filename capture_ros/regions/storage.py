@@ -7,8 +7,17 @@ import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.conformal import GroupedScores
-from capture_ros.files.archive import another_task, interpreting, pack, require_task, unpack
-from capture_ros.files.disk import atomic_write, read_bytes
+from capture_ros.files.archive import (
+    another_task,
+    interpreting,
+    pack,
+    read_fitted,
+    require_shapes,
+    require_task,
+    unpack,
+)
+from capture_ros.files.disk import atomic_write
+from capture_ros.files.task_file import MOST_PARTICLES
 from capture_ros.regions.calibration import Calibration
 from capture_ros.regions.forecast import feature_count
 from capture_ros.regions.learned import Learned, LearnedModel
@@ -74,19 +83,22 @@ def save_regions(path: Path | str, predictor: RegionPredictor) -> None:
 
 def load_regions(path: Path | str, system: System) -> RegionPredictor:
     """Read a fitted file, if it was fitted for this system."""
-    return decode_regions(read_bytes(Path(path)), system, path)
+    return decode_regions(read_fitted(Path(path)), system, path)
 
 
 def _calibration(header: dict[str, Any], arrays: dict[str, Array]) -> Calibration:
+    steps, nodes = len(arrays["scale"]), len(arrays["feature"])
+    require_shapes(arrays, scale=(steps, None), cut=(nodes,), envelope=(2, None))
+    require_shapes(arrays, np.int64, roots=(steps, None), feature=(nodes,), children=(nodes, 2))
     return Calibration(
         alpha=float(header["alpha"]),
         particles=int(header["particles"]),
         k=int(header["k"]),
-        compact=bool(header.get("compact")),
+        compact=bool(header["compact"]),
         scale=arrays["scale"],
         model_values={name: float(value) for name, value in header["model_values"].items()},
         partition=Partition(*(arrays[name] for name in ("roots", "feature", "cut", "children"))),
-        scores=GroupedScores(arrays["scores"], arrays["offsets"]),
+        scores=GroupedScores.read(arrays, nodes),
         envelope=arrays["envelope"],
         counts=arrays["counts"],
         probes={name: arrays[f"probe_{name}"] for name in _PROBES},
@@ -103,21 +115,19 @@ def _is_sound(fitted: Calibration, system: System) -> bool:
     starts, actions = fitted.probes["starts"], fitted.probes["actions"]
     return bool(
         0 < fitted.alpha < 1
-        and 1 <= fitted.k <= fitted.particles
+        and 1 <= fitted.k <= fitted.particles <= MOST_PARTICLES
         and fitted.steps >= 1
         and fitted.scale.shape == (fitted.steps, len(system.axes))
         and (fitted.scale > 0).all()
         and fitted.envelope.shape == (2, size + controls)
         and tree.roots.shape == (fitted.steps, len(system.space.kinds))
         and ((tree.roots >= 0) & (tree.roots < nodes)).all()
-        and (tree.cut.shape, tree.children.shape) == ((nodes,), (nodes, 2))
         and (
             (tree.feature >= LEAF)
             & (tree.feature < feature_count(size, controls, len(system.axes)))
         ).all()
         and ((tree.children[inner] > inner[:, None]) & (tree.children[inner] < nodes)).all()
-        and len(fitted.scores) == nodes
-        and all((np.diff(fitted.scores.of(node)) >= 0).all() for node in range(nodes))
+        and fitted.counts.shape == tree.roots.shape
         and starts.shape == (size, actions.shape[2])
         and fitted.probes["previous"].shape == actions.shape[1:]
         and actions.shape[:2] == (fitted.steps, controls)

@@ -31,6 +31,8 @@ class Plant(ABC):
     """A simulator, built as `Plant(task)`. The same generator gives the same episode."""
 
     outcome = Outcome.RUNNING
+    drifts: tuple[str, ...] = ()  # the changes that it can undergo, to try a monitor on
+    drifted: tuple[str, ...] = ()  # those in force
 
     @abstractmethod
     def reset(self, rng: np.random.Generator) -> Array:

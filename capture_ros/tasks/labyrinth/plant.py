@@ -23,11 +23,14 @@ MOTOR_LAG = 0.04  # s, first order
 GAIN_NOISE = 0.1
 DISTURBANCE = 0.1  # m/s² of the rolling marble's acceleration, on each axis
 TIME_LIMIT = 90.0
+_DIRTY = 0.6, 3.0  # the walls' friction, and the marble's drag in 1/s
 _EXPLORATION_STEPS = 40
 
 
 class LabyrinthPlant(Plant):
     """The state is [x, vx, y, vy, tilt_x, tilt_y]; the motors' speeds are hidden."""
+
+    drifts = ("disturbance", "friction", "delay")
 
     def __init__(self, task: Task) -> None:
         self._maze, self._period, self._space = task.maze, task.spec.period, maze_space(task)
@@ -45,15 +48,20 @@ class LabyrinthPlant(Plant):
     ) -> Array:
         self._rig.place(position, velocity, np.zeros(2))
         self._rng, self._holes, self._steps = rng, holes, 0
-        self._speeds, self.outcome = [0.0, 0.0], Outcome.RUNNING
+        self._speeds, self._last, self.outcome = [0.0, 0.0], np.zeros(2), Outcome.RUNNING
         return self._state(position, velocity)
 
     def step(self, action: Array) -> Array:
         """A marble that falls stays where its centre entered the hole."""
-        rig = self._rig
+        rig, before, self._last = self._rig, self._last, action
+        if "delay" in self.drifted:
+            action = before
+        if "friction" in self.drifted:
+            rig.set_friction(*_DIRTY)
+        disturbance = DISTURBANCE * (3 if "disturbance" in self.drifted else 1)
         gains = 1 + GAIN_NOISE * self._rng.standard_normal(2)
         wanted = np.clip(gains * np.clip(action, -RATE_LIMIT, RATE_LIMIT), -RATE_LIMIT, RATE_LIMIT)
-        rig.push(*DISTURBANCE * self._rng.standard_normal(2))
+        rig.push(*disturbance * self._rng.standard_normal(2))
         wanted_x, wanted_y = wanted.tolist()
         track = np.empty((round(self._period / TICK), 2))
         for tick in range(len(track)):

@@ -108,6 +108,13 @@ class Rig:
         """From now on, accelerate the rolling ball by this much more, in m/s²."""
         self._world.setGravity(*(v * self._scale for v in (x / ROLLING, y / ROLLING, -GRAVITY)))
 
+    def set_friction(self, walls: float, drag: float) -> None:
+        """Until the next `place`: the walls' coefficient, and a drag on the ball in 1/s."""
+        self._world.changeDynamics(self._board, _WALLS, lateralFriction=walls)
+        # Bullet scales a velocity by (1 - damping) each second.
+        damping = -math.expm1(-drag)
+        self._world.changeDynamics(self._ball, -1, linearDamping=damping, angularDamping=damping)
+
     def tick(self, tilt_x: float, tilt_y: float) -> None:
         """Drive the hinges to these tilts during one TICK."""
         self._rates = ((tilt_x - self.tilts[0]) / TICK, (tilt_y - self.tilts[1]) / TICK)

@@ -1,0 +1,48 @@
+"""An anytime-valid test for under-coverage."""
+
+import numpy as np
+
+_LEVELS = np.array([1 / 9, 1 / 3, 1])  # multiples of alpha at which p-values are told apart
+_POWERS = np.array([[0.75], [0.5], [0.25]])  # each bets that a share u of misses has become u^power
+_EARLY = 1000  # half of the stake is on a change within this many outcomes
+SLACK = 1.2
+
+
+def tolerated(alpha: float) -> float:
+    """The share of misses that is no cause for an alarm."""
+    return min(SLACK * alpha, (1 + alpha) / 2)
+
+
+class Evidence:
+    """An e-process that bets on small p-values: among all outcomes, and within each kind.
+
+    Suppose that, whatever came before, a p-value is at most u with probability at most SLACK × u.
+    Then its `value` reaches x with probability at most 1 / x, however long it runs.
+    """
+
+    def __init__(self, alpha: float, kinds: int) -> None:
+        self._edges, null = alpha * _LEVELS, np.concatenate([[0], tolerated(alpha) * _LEVELS, [1]])
+        self._payoffs = (np.diff(null**_POWERS) / np.diff(null)).T
+        self._stakes = np.append(np.full(kinds, 0.5 / kinds), 0.5) / len(_POWERS)
+        self._wealth, self._counts = np.zeros((kinds + 1, len(_POWERS))), np.zeros(kinds + 1)
+        self._climb, self.suspects = 0.0, 0
+
+    def add(self, p_value: float, kind: int) -> None:
+        """Take an outcome of this kind, or of none if it is negative.
+
+        `suspects` then counts the latest outcomes that most look like a change.
+        """
+        payoffs = self._payoffs[np.searchsorted(self._edges, p_value)]
+        for stream in {max(kind, -1), -1}:
+            # Each outcome opens a bet that the change began with it. The shares add up to one.
+            later = _EARLY + self._counts[stream]
+            share = _EARLY / (later * (later + 1))
+            self._wealth[stream] = (self._wealth[stream] + share * self._stakes[stream]) * payoffs
+            self._counts[stream] += 1
+        self._climb = max(0.0, self._climb + float(np.log(payoffs[0])))
+        self.suspects = self.suspects + 1 if self._climb else 0
+
+    @property
+    def value(self) -> float:
+        """What a unit stake has won."""
+        return float(self._wealth.sum())

@@ -1,0 +1,118 @@
+"""Watching coverage while a robot runs: an alarm, and then adaptation."""
+
+from collections import deque
+from collections.abc import Sequence
+from enum import Enum
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from capture_ros.conformal.binomial import Proportion
+from capture_ros.conformal.evidence import Evidence, tolerated
+from capture_ros.conformal.widening import Widening
+
+FALSE_ALARM = 0.01
+_WINDOW = 500  # outcomes of each kind in the running coverage
+_SETTLED = 100  # outcomes that must be covered well enough to end an alarm
+
+
+class Standing(str, Enum):
+    """What is known of the coverage."""
+
+    NOMINAL = "nominal"
+    ALARM = "alarm"
+    RECOVERED = "recovered"
+
+
+class Monitor:
+    """Takes outcomes in `rows`, such as steps ahead. The first row gives the running coverage.
+
+    Each of `tested` is a row and a stride: one whose outcomes overlap is tested once in so many.
+    `count` is the outcomes so far, and `since_alarm` those since the last alarm began.
+    """
+
+    def __init__(
+        self,
+        alpha: float,
+        rows: int,
+        kinds: int,
+        adapt: bool,
+        tested: Sequence[tuple[int, int]] = ((0, 1),),
+    ) -> None:
+        self.standing, self.alarms, self.count, self.since_alarm = Standing.NOMINAL, 0, 0, 0
+        self._adapt, self._kinds, self._widening = adapt, kinds, Widening(rows, kinds)
+        self._ratios: deque[NDArray[np.float64]] = deque(maxlen=_WINDOW)
+        self._tested = tested
+        self.aim_at(alpha)
+
+    def aim_at(self, alpha: float) -> None:
+        """Test and count afresh at this miscoverage rate. The factors carry over."""
+        self.alpha = alpha
+        self._restart_tests()
+        self._hits: deque[bool] = deque(maxlen=_WINDOW)
+        self._by_kind = [self._hits.copy() for _ in range(self._kinds)]
+
+    def _restart_tests(self) -> None:
+        self._tests = [Evidence(self.alpha, self._kinds) for _ in self._tested]
+
+    @property
+    def evidence(self) -> float:
+        """Of under-coverage, scaled so that an alarm comes at 1. The tests share FALSE_ALARM."""
+        return max(test.value for test in self._tests) * FALSE_ALARM / len(self._tests)
+
+    @property
+    def adapting(self) -> bool:
+        """Whether `factors` may change with each outcome."""
+        return self._adapt and self.alarms > 0
+
+    @property
+    def factors(self) -> NDArray[np.float64]:
+        """What to multiply the thresholds by: (rows, kinds)."""
+        return self._widening.factors
+
+    def coverage(self) -> list[Proportion]:
+        """The running coverage of all outcomes, and then of each kind."""
+        return [Proportion(sum(hits), len(hits)) for hits in (self._hits, *self._by_kind)]
+
+    def observe(
+        self,
+        p_values: Sequence[float],
+        kinds: NDArray[np.int64],
+        ratios: NDArray[np.float64],
+        share: float = 1,
+    ) -> None:
+        """Take each tested row's p-value, and each row's kind and ratio of score to threshold.
+
+        All are under the factors in force. A negative kind is infeasible, and a NaN ratio was not
+        scored. An outcome of which only a `share` was seen narrows the factors by as much less.
+        """
+        kind, hit = int(kinds[0]), bool(p_values[0] > self.alpha)
+        self.count, self.since_alarm = self.count + 1, self.since_alarm + 1
+        self._hits.append(hit)
+        if kind >= 0:
+            self._by_kind[kind].append(hit)
+        self._ratios.appendleft(ratios)
+        if self.adapting:
+            self._widening.learn(kinds, ratios, self.alpha * share)
+        for test, (row, stride), p_value in zip(self._tests, self._tested, p_values, strict=True):
+            if self.count % stride == 0:
+                test.add(p_value, int(kinds[row]))
+        if self.evidence >= 1:
+            self._raise_alarm()
+        elif self.standing == Standing.ALARM and self._has_settled():
+            self.standing = Standing.RECOVERED
+
+    def _raise_alarm(self) -> None:
+        if self._adapt:
+            pairs = zip(self._tests, self._tested, strict=True)
+            test, (_, stride) = max(pairs, key=lambda pair: pair[0].value)
+            suspects = islice(self._ratios, stride * max(test.suspects, 1))
+            self._widening.leap(np.array([*suspects]), self.alpha)
+        if self.standing != Standing.ALARM:
+            self.standing, self.alarms, self.since_alarm = Standing.ALARM, self.alarms + 1, 0
+        self._restart_tests()
+
+    def _has_settled(self) -> bool:
+        hits = sum(islice(reversed(self._hits), _SETTLED))
+        return self.since_alarm >= _SETTLED and hits >= _SETTLED * (1 - tolerated(self.alpha))

@@ -1,0 +1,191 @@
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from conftest import TEST
+
+from capture_ros.bands import BandMonitor, Obstacle, Verdict, load_bands
+from capture_ros.conformal import Monitor, Standing
+from capture_ros.conformal.evidence import Evidence
+from capture_ros.errors import InputError
+from capture_ros.files.logs import Log
+from capture_ros.files.resampling import Series, resample
+from capture_ros.files.streams import Rows
+from capture_ros.files.task_file import TaskFile
+from capture_ros.planning import PlannerSettings
+from capture_ros.planning.risk import GradedRisk
+from capture_ros.regions import RegionMonitor, check_coverage
+from capture_ros.regions.storage import decode_regions, encode_regions
+from capture_ros.tasks import load_task
+
+
+def feed(monitor, rng, scales, steps):
+    """Planar Gaussian errors, of a kind drawn at random. Returns the kinds and the hits."""
+    kinds, hits = rng.integers(len(scales), size=steps), []
+    for kind, score in zip(kinds, rng.rayleigh(np.take(scales, kinds)), strict=True):
+        score /= monitor.factors[0, kind]
+        ratio = score / np.sqrt(-2 * np.log(monitor.alpha))
+        monitor.observe([np.exp(-(score**2) / 2)], np.array([kind]), np.array([ratio]))
+        hits.append(ratio <= 1)
+    return kinds, np.array(hits)
+
+
+@pytest.mark.parametrize("alpha", [0.01, 0.1, 0.5])
+def test_the_evidence_is_a_fair_bet_at_the_tolerated_rate(alpha):
+    edges, mean = np.array([alpha / 9, alpha / 3, alpha, 1]), 0
+    chances = np.diff([0, *1.2 * edges[:3], 1])
+    for bins in itertools.product(range(4), repeat=4):
+        evidence = Evidence(alpha, 1)
+        for p_value in edges[[*bins]]:
+            evidence.add(0.99 * p_value, 0)
+        mean += chances[[*bins]].prod() * evidence.value
+    assert mean == pytest.approx(1 - 1000 / 1004)
+
+
+def test_alarms_are_rare_without_a_change_and_quick_with_one(rng):
+    delays = []
+    for _ in range(30):
+        monitor = Monitor(0.1, 1, 2, adapt=True)
+        feed(monitor, rng, [1, 1], 1000)
+        assert not monitor.alarms and (monitor.factors == 1).all()
+        while not monitor.alarms:
+            feed(monitor, rng, [1.4, 1.4], 1)  # 69% coverage
+        delays.append(monitor.count - 1000)
+    assert 10 < np.median(delays) < 70
+
+
+def test_each_kind_gets_its_coverage_back_and_narrows_again(rng):
+    monitor = Monitor(0.1, 1, 3, adapt=True)
+    feed(monitor, rng, [1, 2, 30], 300)
+    kinds, hits = feed(monitor, rng, [1, 2, 30], 6000)
+    unchanged, *changed = (hits[kinds == kind].mean() for kind in range(3))
+    assert 0.89 < unchanged < 0.96 and changed == pytest.approx([0.9, 0.9], abs=0.02)
+    assert monitor.standing == Standing.RECOVERED
+    assert monitor.factors[0] == pytest.approx([1, 2, 30], rel=0.4)
+    feed(monitor, rng, [0.7] * 3, 5000)
+    assert monitor.factors.max() < 1.2
+
+
+def test_a_frozen_monitor_stays_in_alarm(rng):
+    monitor = Monitor(0.1, 1, 1, adapt=False)
+    feed(monitor, rng, [3], 600)
+    assert (monitor.standing, monitor.alarms, monitor.factors.item()) == (Standing.ALARM, 1, 1)
+    assert monitor.coverage()[0].share == pytest.approx(0.23, abs=0.07)
+
+
+def shaken(puck, rng, episodes, shake):
+    """Episodes of a puck whose pushes are off by this much."""
+    plant = puck.plant()
+    for _ in range(episodes):
+        actions = np.repeat(rng.uniform(-2, 2, (4, 2)), 10, axis=0)
+        pushes = actions + rng.normal(0, shake, actions.shape)
+        yield np.array([plant.reset(rng), *map(plant.step, pushes)]), actions
+
+
+def follow(regions, episodes):
+    for states, actions in episodes:
+        regions.begin(states[0])
+        for action, state in zip(actions, states[1:], strict=True):
+            regions.observe(action, state)
+
+
+def test_regions_adapt_and_recalibrate_at_every_step_ahead(puck, puck_regions, rng):
+    regions = RegionMonitor(puck_regions, rng)
+    follow(regions, shaken(puck, rng, 2, 0))
+    with pytest.raises(InputError, match="takes 100 steps, and there are 80"):
+        regions.recalibrated()
+    follow(regions, shaken(puck, rng, 25, 0))
+    assert not regions.monitor.alarms
+    assert regions.monitor.coverage()[0].share == pytest.approx(0.9, abs=0.05)
+    follow(regions, shaken(puck, rng, 1, 3))
+    assert regions.monitor.standing == Standing.ALARM
+    follow(regions, shaken(puck, rng, 45, 3))
+    log = Log.from_episodes(shaken(puck, rng, 150, 3))
+    fresh = decode_regions(encode_regions(regions.recalibrated()), puck.system, "fresh")
+    for step in (1, 3):
+        old, adapted, new, loose = (
+            check_coverage(one, log, rng, step).overall.share
+            for one in (puck_regions, regions.predictor, fresh, fresh.at_alpha(0.3))
+        )
+        assert old < 0.7 and adapted == pytest.approx(0.9, abs=0.06)
+        assert (new, loose) == pytest.approx((0.9, 0.7), abs=0.04)
+
+
+def test_widening_reaches_membership_p_values_and_risk_alike(puck_regions, rng):
+    factors = np.full((1, *puck_regions.calibration.counts.shape), 2.0)
+    factors[0, 2] = np.inf
+    wide = puck_regions.widened(factors)
+    starts = np.tile([0.5, 0.3, 0, 0], (500, 1))
+    batch = wide.predict(starts, np.zeros((500, 3, 2)), rng)
+    points = rng.normal([[0.5], [0.3]], 0.01, (3, 2, 500))
+    inside = batch.contains(points)[0]
+    assert np.array_equal(inside, batch.p_values(points) > 0.1)
+    assert 0.05 < inside[0].mean() < 0.95 and inside[2].all()
+    old, new = (GradedRisk(one.calibration, PlannerSettings()) for one in (puck_regions, wide))
+    group = batch.groups(0)[:, 0]
+    assert new.spacing[group] / old.spacing[group] == pytest.approx([2, 2, np.inf])
+
+
+@pytest.mark.parametrize("adapt", [True, False])
+def test_a_weaker_motor_raises_the_bands_alarm_and_withdraws_safe(rng, adapt):
+    folder = TEST / "data/format_1/closed_loop"
+    box = load_task(folder / "task.yaml").black_box
+    bands = BandMonitor(load_bands(folder / "spectral.npz", box), adapt)
+
+    def drive(runs, strength):
+        for x, v in rng.uniform(-1, 1, (runs, 2)) * [1, 2]:
+            bands.begin([x, v])
+            for _ in range(60):
+                push = strength * np.clip(-4 * x - 4 * v, -1, 1)
+                x, v = x + 0.05 * (v + 0.025 * push), v + 0.05 * push
+                if abs(x) > 1 or np.hypot(x, v) < 0.1:
+                    break
+                bands.observe([], [x, v])
+
+    drive(300, 1)
+    assert not bands.monitor.alarms and bands.checker.check([0, 1.1]).verdict == Verdict.SAFE
+    drive(150, 0.5)  # it now stops at 1.21 m, off the track
+    assert bands.monitor.alarms
+    assert bands.checker.check([0, 1.1]).verdict == (Verdict.UNSAFE if adapt else Verdict.SAFE)
+    drive(500, 0.5)
+    assert (bands.monitor.coverage()[0].share > 0.94) == adapt
+
+
+def test_sensor_noise_raises_no_alarm_and_endless_widening_is_unknown(rng):
+    task = load_task("quadrotor")
+    predictor = load_bands(task.fitted("bands", ""), task.black_box)
+    bands = BandMonitor(predictor)
+    for path in task.black_box.rollout(0.5 * predictor.starts.sample(40, rng)):
+        first, *rest = path + rng.normal(0, task.spec.noise_levels, path.shape)
+        bands.begin(first)
+        for state in rest:
+            bands.observe([0, 0, 0], state)
+    assert bands.monitor.count > 70 and bands.monitor.coverage()[0].share > 0.95
+    lost = BandMonitor(replace(predictor, widening=np.inf)).checker
+    found = lost.check(np.eye(12)[2], [0, 0, 1], [Obstacle(sphere=(9, 9, 9, 1))])
+    assert found.verdict == Verdict.UNKNOWN and "drifted" in found.reason
+
+
+@pytest.mark.parametrize("interval", [0.013, 0.1, 0.17])
+def test_live_rows_are_those_of_a_bag(rng, interval):
+    spec = TaskFile(state=["x", "a"], action=["u"], angles=["a"], period=0.1)
+    times = {
+        name: np.arange(0, 20, own) for name, own in (("x", interval), ("a", 0.04), ("u", 0.3))
+    }
+    times["a"] = times["a"][abs(times["a"] - 9) > 0.5]
+    series = {name: Series(own, rng.uniform(-3, 3, len(own))) for name, own in times.items()}
+    rows, live = Rows(spec), []
+    for time, name, value in sorted(
+        (time, name, value)
+        for name, own in series.items()
+        for time, value in zip(*own, strict=True)
+    ):
+        rows.add(name, time, value)
+        live += rows.take()
+    bag = resample(series, spec)
+    known = np.flatnonzero(np.isfinite(bag["x"] + bag["a"]))[: len(live)]
+    actions, states, follows = map(np.array, zip(*live, strict=True))
+    assert len(live) > 180 and np.flatnonzero(~follows).tolist() == [0, 85]
+    assert states == pytest.approx(np.column_stack([bag["x"], bag["a"]])[known], abs=1e-6)
+    assert actions[follows, 0] == pytest.approx(bag["u"][known[follows] - 1])
