@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks._timing import service, side_by_side
+from benchmarks._nodes import service
+from benchmarks._timing import side_by_side
 from capture_ros import srv
 from capture_ros.arrays import Array
 from capture_ros.nodes.convert import floats

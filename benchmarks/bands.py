@@ -10,7 +10,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks._band_baselines import eager_pipeline, linearised, recurrent
 from benchmarks._common import parser, report
-from benchmarks._timing import service, side_by_side
+from benchmarks._nodes import service
+from benchmarks._timing import side_by_side
 from capture_ros import srv
 from capture_ros.arrays import Array
 from capture_ros.bands import BandPredictor, BandSettings, Checker

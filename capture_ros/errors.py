@@ -3,3 +3,7 @@
 
 class InputError(ValueError):
     """Bad input. The message names the file, row, column or key, and the mend."""
+
+    def within(self, source: object) -> "InputError":
+        """The same, beginning with the name of the file that it is about."""
+        return InputError(f"{source}: {str(self).removeprefix(f'{source}: ')}")

@@ -53,6 +53,13 @@ def test_cut_newer_pickled_and_mismatched_fitted_files(name, rng, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.parametrize("name", ["task", "maze", "params"])
+def test_yaml_that_is_endless_or_has_impossible_values(name, tmp_path):
+    swelling = "".join(f"k{i + 1}: &k{i + 1} {{a: *k{i}, b: *k{i}}}\n" for i in range(40))
+    for text in ("a: &a {b: *a}", f"k0: &k0 1\n{swelling}", "a: 2020-13-01", "a: " + "[" * 600):
+        assert not survives(name, text.encode(), tmp_path)
+
+
 def test_a_pipe_and_an_archive_that_swells_are_refused_at_once(tmp_path):
     os.mkfifo(tmp_path / "pipe.npz")
     with zipfile.ZipFile(tmp_path / "swollen.npz", "w") as archive:

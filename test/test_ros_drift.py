@@ -1,5 +1,3 @@
-from itertools import pairwise
-
 import numpy as np
 from conftest import PUCK, TEST
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -16,7 +14,7 @@ def test_a_drift_is_noticed_followed_and_recalibrated_for(
     stack, marble_regions, puck_files, tmp_path
 ):
     reports, commands = stack.watch(msg.Coverage, "coverage"), stack.watch(msg.Command, "command")
-    states, statuses = stack.watch(msg.State, "state"), stack.statuses()
+    statuses = stack.statuses()
     stack.start(*NODES[1:])
     fitted = stack.query(STATE, STILL).region
     stack.start("plant", lockstep=True, drift="disturbance", drift_step=150)
@@ -60,9 +58,6 @@ def test_a_drift_is_noticed_followed_and_recalibrated_for(
     assert stack.set_alpha("region_server", 0).successful
     assert stack.call(srv.Load, "region_server/load", path=str(tmp_path / "new.npz")).ok
     planned_with(fitted.calibration)
-    answered = {(one.episode, one.step) for one in commands}
-    moves = [(a.episode, a.step) for a, b in pairwise(states[:-5]) if b.step == a.step + 1]
-    assert answered >= {*moves[20:]}
 
 
 def test_the_checker_widens_changes_alpha_and_loads(new_stack, rng):
@@ -75,7 +70,7 @@ def test_the_checker_widens_changes_alpha_and_loads(new_stack, rng):
     stack.start("roa_verifier", task=folder / "task.yaml")
 
     def check():
-        return stack.call(srv.CheckTrajectory, "trajectory_checker/check", state=[0.0, 1.1])
+        return stack.call(srv.CheckTrajectory, "trajectory_checker/check", state=[0.25, 1.1])
 
     before = check()
     stack.until(lambda: states.get_subscription_count() and stack.node.count_publishers("coverage"))

@@ -58,7 +58,11 @@ def test_each_node_is_killed_and_restarted(new_stack, request, rng, demo):
     def runs():
         ends.clear()
         stack.until(
-            lambda: len({(one.episode, one.step) for one in ends}) > 5 and 3 < states[-1].step
+            lambda: (
+                len({(one.episode, one.step) for one in ends}) > 5
+                and states
+                and states[-1].step > 3
+            )
         )
 
     stack.start(*names, **own)

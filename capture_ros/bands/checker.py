@@ -38,7 +38,7 @@ class Checker:
     def __init__(self, predictor: BandPredictor) -> None:
         self.predictor, spec = predictor, predictor.box.spec
         self.position, self._shifted = spec.axes(spec.position), spec.axes(spec.setpoint)
-        # Each limit is a half-space of its own state: sign × state ≥ sign × limit.
+        # Each limit is a half-space of its own state: sign * (state - limit) >= 0.
         limits = [
             (f"{side} limit of {name}", spec.state.index(name), sign, limit)
             for name, sides in spec.limits.items()

@@ -37,11 +37,11 @@ class GroupedScores:
     def read(cls, arrays: Mapping[str, NDArray[Any]], count: int) -> "GroupedScores":
         """From a fitted file, which must hold `count` sorted groups of scores of 0 or more."""
         found = cls(arrays["scores"].astype(np.float64), arrays["offsets"].astype(np.int64))
-        again = cls.collect(found.scores, np.repeat(range(count), np.diff(found.offsets)), count)
-        if not all(map(np.array_equal, vars(found).values(), vars(again).values())):
+        groups = [np.sort(found.of(group)) for group in range(count)]
+        ends = np.cumsum([0, *map(len, groups)])
+        in_order = np.array_equal(found.scores, np.concatenate(groups))
+        if not (in_order and np.array_equal(found.offsets, ends) and (found.scores >= 0).all()):
             raise ValueError("its scores are out of order")
-        if (found.scores < 0).any():
-            raise ValueError("a score is negative")
         return found
 
     def __len__(self) -> int:

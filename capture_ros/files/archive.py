@@ -95,7 +95,7 @@ def interpreting(source: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{source}: {str(error).removeprefix(f'{source}: ')}") from error
+        raise error.within(source) from error
     except Exception as error:
         problem = str(error).partition("\n")[0]
         raise InputError(f"{source}: is damaged ({problem}); fit it again") from error

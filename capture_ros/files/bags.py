@@ -99,8 +99,8 @@ def read_bag(path: Path, spec: TaskFile) -> Table:
                     f"{path}: has {count:,} messages to read; split it at {_MOST_MESSAGES:,}"
                 )
             parts = [_read(reader, fields) for fields in topics]
-    except InputError:
-        raise
+    except InputError as error:
+        raise error.within(path) from error
     except Exception as error:  # each storage format has errors of its own
         raise InputError(f"{path}: is not a whole rosbag2 recording ({error})") from error
     cells = pd.DataFrame(resample(_series(topics, parts, path), spec))

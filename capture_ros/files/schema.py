@@ -1,6 +1,8 @@
 """YAML documents checked against pydantic models."""
 
 import difflib
+from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -10,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from capture_ros.errors import InputError
 from capture_ros.files.disk import read_text
 
+_MOST_VALUES = 500_000
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -57,17 +60,28 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def _count_values(value: Any, counter: Iterator[int]) -> None:
+    """Aliases can make a small file endless, or larger than any memory."""
+    if next(counter) > _MOST_VALUES:
+        raise ValueError(f"it stands for over {_MOST_VALUES:,} values")
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            _count_values(inner, counter)
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     """The mapping that a YAML file holds."""
+    text = read_text(path, most_mb=1).replace("\N{NO-BREAK SPACE}", " ").expandtabs(2)
     try:
-        document = yaml.load(
-            read_text(path, most_mb=1).replace("\N{NO-BREAK SPACE}", " ").expandtabs(2), _Loader
-        )
+        document = yaml.load(text, _Loader)
+        _count_values(document, count())
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}") from error
     except yaml.YAMLError as error:
         raise InputError(f"{path}: not YAML text; save it as UTF-8") from error
+    except Exception as error:  # from a date such as 2020-13-01, a wrong tag, or deep nesting
+        raise InputError(f"{path}: a value cannot be read ({error})") from error
     if not isinstance(document, dict):
         raise InputError(f"{path}: expected lines of 'key: value'")
     return document

@@ -110,14 +110,16 @@ def is_parquet(path: Path) -> bool:
 
 
 def _read_parquet(path: Path, names: Sequence[str]) -> Table:
-    from pyarrow import ArrowException, parquet
+    from pyarrow import parquet
 
     try:
         with parquet.ParquetFile(path) as file:
             if file.metadata.num_rows > _MOST_PARQUET_ROWS:
                 raise InputError(f"{path}: has over {_MOST_PARQUET_ROWS:,} rows; split it")
             table = Table.of(path, file.read().to_pandas(ignore_metadata=True))
-    except (ArrowException, OSError) as error:
+    except InputError:
+        raise
+    except Exception as error:  # its metadata is JSON and UTF-8, which have errors of their own
         raise InputError(f"{path}: cannot be read as Parquet ({error})") from error
     for name in names:
         table.column(name)

@@ -307,7 +307,7 @@ def coverage_message(
         widening=float(monitor.factors.max()),
         kinds=kinds,
         counts=[one.count for one in tallies],
-        coverage=floats([one.share for one in tallies]),
+        coverage=floats([one.hits / (one.count or np.nan) for one in tallies]),
     )
 
 

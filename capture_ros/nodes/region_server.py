@@ -86,7 +86,7 @@ class RegionServerNode(StackNode[ServerSettings]):
     def _on_recalibrate(self, request: Any, reply: Any) -> None:
         self._install(self._regions.recalibrated(request.steps).at_alpha(self._own_alpha))
         fresh = self._predictor.informed.calibration
-        thin = (fresh.counts < scores_needed(fresh.alpha)).any(axis=0)
+        thin = fresh.counts.min(axis=0) < scores_needed(fresh.alpha)
         reply.message = _unbounded([*compress(self.task.space.kinds, thin)])
 
     def _on_particles(self, message: msg.Particles) -> None:

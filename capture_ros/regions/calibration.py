@@ -59,7 +59,7 @@ class Calibration:
 
     @cached_property
     def trees(self) -> Array:
-        """The root of each group's tree, with the uncalibrated group last, as in all that follow."""
+        """The root of each group's tree. Here and below, the uncalibrated group is last."""
         roots = np.unique(self.partition.roots)
         return roots[np.searchsorted(roots, np.arange(len(self.scores) + 1), side="right") - 1]
 

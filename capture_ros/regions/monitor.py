@@ -107,7 +107,7 @@ def _ratios(calibration: Calibration, groups: Array, scores: Array) -> Array:
 
 
 def _rescored(calibration: Calibration, groups: Array, scores: Array) -> Calibration:
-    """Recent steps are too few for each leaf, so a tree's leaves pool them, and keep their ratios."""
+    """Recent steps are few, so a tree's leaves pool them, and keep their proportions."""
     old, trees = calibration.fitted_thresholds, calibration.trees
     units = np.where(np.isfinite(old) & (old > 0), old, 1.0)
     usable = ~np.isnan(scores) & (groups != calibration.uncalibrated_group)
