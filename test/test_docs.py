@@ -17,6 +17,7 @@ DOCS = TEST.parent / "docs"
     [
         ("regions.md", "[ True False]"),
         ("planner.md", "True"),
+        ("monitoring.md", "alarms: 1"),
         ("roa.md", "['succ' 'fail']"),
         ("bands.md", "unsafe wall"),
     ],
@@ -35,6 +36,22 @@ def test_the_tutorial(tutorial):
     assert re.findall(r"(?m)^(succ|fail|unc),", roa) == ["succ", "fail", "unc"]
     assert re.findall(r"(?m)^(safe|unsafe|unknown),", bands) == ["safe", "unsafe", "unknown"]
     assert float(planner.splitlines()[-1].split()[0]) < 0.15
+
+
+def test_every_topic_service_and_link_is_in_the_manual():
+    source = "".join(path.read_text() for path in (TEST.parent / "capture_ros/nodes").glob("*.py"))
+    names = re.findall(r'(?:create_publisher|serve)\(\s*[\w.]+, "~?([\w/]+)"', source)
+    assert len(names) > 15 and all(
+        f"{name}`" in (DOCS / "ros.md").read_text() for name in names if name != "/clock"
+    )
+    for page in [TEST.parent / "README.md", *DOCS.glob("*.md")]:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), (page, file)
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else [""]
+            assert anchor in {
+                re.sub(r"[^\w-]", "", one.lower().replace(" ", "-")) for one in headings
+            }, (page, anchor)
 
 
 def test_every_parameter_and_key_is_described(tmp_path):

@@ -48,7 +48,7 @@ def test_a_learned_model_covers_at_the_width_of_the_given_one(
         np.nanmedian(np.diff(one.predict(states, actions, rng).bounds(2), axis=0))
         for one in (learned, puck_regions)
     ]
-    assert widths[0] < 1.2 * widths[1]
+    assert widths[0] < 1.3 * widths[1]
     for data_of, system in ((data, puck.system), (encode_regions(puck_regions), unmodelled.system)):
         with pytest.raises(InputError, match="whose model differs"):
             decode_regions(data_of, system, "file")

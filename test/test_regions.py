@@ -115,7 +115,7 @@ def test_batches_single_regions_and_p_values_agree(puck_regions, held_out, rng):
 
 def test_splits_share_no_episode_and_windows_cross_no_run(rng):
     states = np.repeat(np.arange(100.0), 6).reshape(100, 6, 1)
-    first, second = split(Log.from_episodes((s, np.empty((5, 0))) for s in states), 3, 0.35, rng)
+    first, second = split(Log.from_episodes((s, np.empty((5, 0))) for s in states), 3, [0.35], rng)
     assert not set(first.inputs.starts[0]) & set(second.inputs.starts[0])
     assert (len(first), len(second)) == (35 * 5, 65 * 5)
     assert (first.outcomes == first.inputs.starts).all()

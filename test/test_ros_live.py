@@ -1,10 +1,13 @@
+import itertools
 import math
 import time
 
+import numpy as np
 import pytest
 from conftest import ROVER, edited_task
 from geometry_msgs.msg import PoseStamped, TwistStamped
 from nav_msgs.msg import Odometry
+from rclpy.time import Time
 from sensor_msgs.msg import JointState
 
 from capture_ros import msg
@@ -23,14 +26,23 @@ def test_a_bag_becomes_live_regions(new_stack, tutorial):
         for one, topic in ((command, "/cmd_vel"), (odometry, "/odom"))
     ]
     stack.start("region_server", task=ROVER, fitted=tutorial / "rover.npz")
-    stack.until(
-        lambda: (
-            publishers[0].publish(command) or publishers[1].publish(odometry) or len(regions) > 8
-        )
-    )
+    reports, steps = stack.watch(msg.Coverage, "coverage"), itertools.count(100)
+
+    def drive(speed):
+        odometry.header.stamp = command.header.stamp = Time(seconds=next(steps) / 50).to_msg()
+        odometry.pose.pose.position.y += speed / 50
+        publishers[0].publish(command), publishers[1].publish(odometry), time.sleep(0.01)
+
+    odometry.pose.pose.position.y = -0.5
+    stack.until(lambda: all(one.get_subscription_count() for one in publishers))
+    stack.until(lambda: drive(0.5) or (len(regions) > 4 and len(reports) > 8))
     first, _, third = map(convert.region, regions[-1].regions)
-    assert first.contains([[0, 0.05], [0.05, 0]]).tolist() == [True, False]
-    assert third.contains([[0, 0.15], [0, 0.05]]).tolist() == [True, False]
+    here = first.particles.mean(axis=0) - [0, 0.05]
+    assert here == pytest.approx([0, odometry.pose.pose.position.y], abs=0.1)
+    assert first.contains(np.add(here, [[0, 0.05], [0.05, 0]])).tolist() == [True, False]
+    assert third.contains(np.add(here, [[0, 0.15], [0, 0.05]])).tolist() == [True, False]
+    assert reports[-1].standing == "nominal" and reports[-1].coverage[0] > 0.7
+    stack.until(lambda: drive(0) or reports[-1].standing == "alarm")  # its wheels spin
 
 
 def test_the_verifier_and_checker_follow_topics_and_stop_when_one_is_stale(new_stack, tmp_path):

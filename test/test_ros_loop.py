@@ -119,5 +119,5 @@ def test_the_same_four_nodes_insert_the_peg(new_stack, peg_params):
     stack.start(*NODES[1:], fitted=peg_params.with_name("peg.npz"))
     stack.start("plant", lockstep=True)
     stack.until(lambda: len(outlines) > 40 and any(state.outcome == "success" for state in states))
-    assert len(joints[-1].name) == 7 and joints[0].position != joints[5].position
+    assert len(joints[-1].name) == 7 and len({tuple(one.position) for one in joints}) > 5
     assert len({one.ns for array in outlines for one in array.markers[1:]}) >= 3

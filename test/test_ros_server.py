@@ -4,6 +4,7 @@ import time
 import numpy as np
 import pytest
 from conftest import PUCK
+from joblib import cpu_count
 from visualization_msgs.msg import Marker, MarkerArray
 
 from capture_ros import msg
@@ -104,6 +105,8 @@ def test_markers_for_unbounded_and_shrinking_regions(stack, marble_regions, rng)
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_during_first_calibration_leaves_nothing(new_stack, number):
+    if cpu_count() < 2:
+        pytest.skip("one core starts no worker")
     stack = new_stack()
     stack.start("region_server", maze="easy")
     stack.until(lambda: len(stack.leftovers("region_server")) > 2)

@@ -6,7 +6,7 @@ Moving alpha itself, as is usual, cannot pass the largest calibration score. A f
 import numpy as np
 from numpy.typing import NDArray
 
-_SLOWEST = 0.03  # the rate at which learning settles
+_SLOWEST = 0.05  # the rate at which a factor's own part goes on learning
 _WIDEST = np.log(1e6)
 
 
@@ -37,9 +37,9 @@ class Widening:
         """Widen after a miss, and narrow after a hit. A negative kind or NaN teaches nothing."""
         rows = np.flatnonzero((kinds >= 0) & ~np.isnan(ratios))
         self._count += 1
-        steps = max(_SLOWEST, 0.5 / np.sqrt(self._count + 3)) * ((ratios[rows] > 1) - alpha)
-        self._shared[rows] = np.maximum(self._shared[rows] + steps, 0)
-        self._own[rows, kinds[rows]] += steps
+        rate, errors = 0.5 / np.sqrt(self._count + 3), (ratios[rows] > 1) - alpha
+        self._shared[rows] = np.maximum(self._shared[rows] + rate * errors, 0)
+        self._own[rows, kinds[rows]] += max(rate, _SLOWEST) * errors
         np.maximum(self._own, -self._shared[:, None], out=self._own)
 
 
