@@ -18,7 +18,7 @@ class Rows:
     """Holds a row back until every state has a sample at or after it."""
 
     def __init__(self, spec: TaskFile) -> None:
-        self._spec, self._last = spec, -math.inf
+        self._spec, self._last, self._due = spec, -math.inf, -math.inf
         self._action: Array | None = None  # the last row's, if that was whole
         self._samples = {
             name: deque[tuple[float, float]](maxlen=_MOST) for name in (*spec.state, *spec.action)
@@ -32,7 +32,7 @@ class Rows:
             if time > own[-1][0] - self._spec.period:
                 return
             own.clear()
-            self._last = -math.inf
+            self._last = self._due = -math.inf
         own.append((time, value))
         while len(own) > _FEWEST and own[1][0] < self._last:
             own.popleft()
@@ -41,7 +41,7 @@ class Rows:
         """For each new row: the action before it, its state, and whether it follows the last."""
         spec, samples = self._spec, self._samples
         latest = min(samples[name][-1][0] if samples[name] else -math.inf for name in spec.state)
-        if not latest - self._last > spec.period / 2:
+        if latest == -math.inf or latest < self._due:
             return
         series = {name: Series(*np.array(own).T) for name, own in samples.items() if own}
         while (time := self._next(series[spec.state[0]], latest)) <= latest:
@@ -52,6 +52,7 @@ class Rows:
             self._last, self._action = time, action if np.isfinite(state).all() else None
             if self._action is not None:
                 yield action if before is None else before, state, follows
+        self._due = time if time < math.inf else latest
 
     def _next(self, lead: Series, latest: float) -> float:
         period = self._spec.period

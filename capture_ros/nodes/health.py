@@ -30,7 +30,7 @@ class Health:
     """Publishes every status once a second. Any node has `input` and `overruns`."""
 
     def __init__(self, node: Node, period: float) -> None:
-        self._node, self.period = node, period
+        self._node, self.period, self.needs_input = node, period, True
         self._heard = self._overran = -math.inf
         self._deadlines = self._overruns = 0
         self.statuses: dict[str, Callable[[], Status]] = {
@@ -53,7 +53,7 @@ class Health:
     def _input(self) -> Status:
         age = time.monotonic() - self._heard
         if age == math.inf:
-            return Status(WARN, "none yet")
+            return Status(WARN if self.needs_input else OK, "none yet")
         if age > STALE_PERIODS * self.period:
             return Status(STALE, f"none for {age:.1f} s")
         return Status(OK, "fresh")

@@ -56,7 +56,7 @@ class LiveState:
         step: Step | None = None,
     ) -> None:
         self._step, self._rows = step, Rows(node.task.spec)
-        self._lag = 0.0
+        self._lag, node.health.needs_input = 0.0, bool(node.task.spec.topics)
         self._node, self._spec, self._receive = node, node.task.spec, receive
         self._waiting = [Fields(topic, fields) for topic, fields in self._spec.topics.items()]
         self._values = dict.fromkeys(self._spec.action, 0.0)

@@ -64,7 +64,6 @@ class RoaVerifierNode(StackNode[VerifierSettings]):
         if len(request.states) > most * len(names):
             raise InputError(f"states: a request may hold {most:,} states; send fewer at a time")
         states, reply.calibration = convert.rows(request.states, names, "states"), self.calibration
-        self.health.heard()
         if np.isinf(self._verifier.certificate.least_confidence):
             reply.message = self._verifier.summary()
         convert.fill_answer(reply, await self._answers(states))
