@@ -9,13 +9,13 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+import rclpy
+
 
 class Stack:
     """Processes in one namespace, with a `node` to watch them from."""
 
     def __init__(self) -> None:
-        import rclpy
-
         rclpy.init(args=[])
         self.node = rclpy.create_node("bench", namespace=f"/bench_{os.getpid()}")
         self.executor = rclpy.executors.SingleThreadedExecutor()
@@ -60,7 +60,7 @@ class Stack:
             process.terminate()
             process.wait()
         self.node.destroy_node()
-        self.node.context.try_shutdown()
+        rclpy.try_shutdown()
 
 
 @contextmanager
