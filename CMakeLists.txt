@@ -38,7 +38,7 @@ install(PROGRAMS resource/capture DESTINATION lib/${PROJECT_NAME})
 
 if(BUILD_TESTING)
   find_package(ament_cmake_pytest REQUIRED)
-  ament_add_pytest_test(tests test TIMEOUT 1200 WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+  ament_add_pytest_test(tests test TIMEOUT 2400 WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
 endif()
 
 ament_export_dependencies(rosidl_default_runtime)

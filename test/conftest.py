@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -22,8 +23,25 @@ PUCK = TEST.parent / "examples/puck/task.yaml"
 CART = TEST.parent / "examples/cart/task.yaml"
 ROVER = TEST.parent / "examples/rover/task.yaml"
 SMALL_MAZE = TEST / "data/small_maze.yaml"
+COSTLY = {
+    "peg": {"peg_regions", "peg"},
+    "marble": {"marble_regions", "labyrinth"},
+    "tutorial": {"tutorial"},
+}
 
 collect_ignore_glob = [] if ros_is_available() else ["test_ros_*.py"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a costly fixture go to one worker."""
+    for item in items:
+        needs = {
+            *item.fixturenames,
+            getattr(item, "callspec", None) and item.callspec.params.get("demo"),
+        }
+        shared = [name for name, users in COSTLY.items() if needs & users]
+        item.add_marker(pytest.mark.xdist_group([*shared, item.path.stem][0]))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -107,9 +125,10 @@ def stack(new_stack, marble_regions):
 
 @pytest.fixture(scope="session")
 def peg_regions():
-    """From a quarter of the demo's log, to keep the tests short."""
+    """From a quarter of the demo's log, and tuned on little of that, to keep the tests short."""
     task = load_task("peg")
-    return fit_regions(task.system, collect(task, 8000, seed=4), np.random.default_rng(0))
+    with mock.patch("capture_ros.regions.tuning._WINDOWS", 600):
+        return fit_regions(task.system, collect(task, 8000, seed=4), np.random.default_rng(0))
 
 
 @pytest.fixture(scope="session")
