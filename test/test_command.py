@@ -10,6 +10,7 @@ import pytest
 from conftest import PUCK, SMALL_MAZE, capture
 from PIL import Image
 
+from capture_ros.files.log_files import read_logs
 from capture_ros.nodes import ros_is_available
 
 DEMO = ("demo", "labyrinth", "--maze", SMALL_MAZE, "--json")
@@ -94,14 +95,18 @@ def test_the_demo_is_the_same_with_and_without_ros(tmp_path, marble_regions):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_endless_demo_keeps_its_results_when_interrupted(tmp_path, marble_regions, number):
-    command = [sys.executable, "-m", "capture_ros", *map(str, DEMO), "--episodes", "0"]
+    command = [sys.executable, "-m", "capture_ros", *map(str, DEMO), "--episodes", "0", "--bag"]
     process = subprocess.Popen(command, stdout=-1, stderr=-1, text=True, cwd=tmp_path)
     assert any("Episode 2 is moving" in line for line in process.stderr)
     process.send_signal(number)
     output, errors = process.communicate(timeout=120)
     assert process.returncode == 0 and "Traceback" not in errors
     summary = json.loads(output)
-    assert summary["episodes"] >= 1 and (tmp_path / summary["out"] / "log.csv").exists()
+    table, bag = (
+        read_logs([tmp_path / summary["out"] / name], marble_regions.system.spec)
+        for name in ("log.csv", "demo.mcap")
+    )
+    assert summary["episodes"] >= 1 and bag.states == pytest.approx(table.states)
 
 
 def test_help_imports_nothing_slow():

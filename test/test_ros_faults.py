@@ -188,3 +188,25 @@ def test_no_request_is_safe_or_succ_by_mistake(new_stack, rng):
         elif reply.ok:
             far = np.abs(np.reshape(request.states, (-1, 12))).max(axis=1) > 9
             assert (np.array(reply.labels)[far] == "unc").all()
+
+
+def test_a_late_server_and_signals_during_a_call(new_stack):
+    stack = new_stack("quadrotor")
+    states = stack.watch(msg.State, "state")
+    stack.start("plant", "navigator", "trajectory_checker")
+    stack.until(lambda: "roa_verifier/query is not running" in stack.output("navigator"))
+    assert not any(state.step for state in states)
+    stack.start("roa_verifier")
+    stack.until(lambda: states and states[-1].step)
+    stack.processes["trajectory_checker"].send_signal(signal.SIGSTOP)
+    stack.until(lambda: "trajectory_checker/check did not answer" in stack.output("navigator"))
+    stack.processes["trajectory_checker"].send_signal(signal.SIGCONT)
+    setpoints = stack.watch(msg.Setpoint, "setpoint")
+    stack.until(lambda: setpoints)
+
+    client = stack.node.create_client(srv.QueryRoa, "roa_verifier/query")
+    stack.until(client.service_is_ready)
+    for _ in range(20):
+        client.call_async(srv.QueryRoa.Request(states=[0.0] * 12_000))
+    assert stack.call(srv.QueryRoa, "roa_verifier/query", states=[0.0] * 12).ok
+    assert stack.stop("roa_verifier", signal.SIGTERM) == stack.stop("navigator") == 0
