@@ -1,8 +1,9 @@
 """Independent jobs on every core, or on a Dask cluster."""
 
 import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -65,16 +66,33 @@ def as_finished(
         return
     from joblib import Parallel, cpu_count, delayed, parallel_config
 
-    # Workers inherit the blocked signal, so that Ctrl-C reaches only us, and we stop them.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        with parallel_config(backend="loky", idle_worker_timeout=2):
+    with ExitStack() as workers:
+        with _signals_held(), parallel_config(backend="loky", idle_worker_timeout=2):
             pool = Parallel(n_jobs=min(cpu_count(), len(jobs)), return_as="generator_unordered")
             results = pool(delayed(_numbered)(function, *pair) for pair in enumerate(jobs))
+            workers.callback(results.close)
+        yield from results
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """A worker that is abandoned half started prints a traceback, so signals wait until the end.
+
+    Workers inherit a blocked SIGINT, so that Ctrl-C reaches only us, and we stop them. Any thread
+    may still take a signal, so the handlers are set aside too.
+    """
+    held: list[int] = []
+    ours = (signal.SIGINT, signal.SIGTERM) * (threading.current_thread() is threading.main_thread())
+    handlers = {one: signal.signal(one, lambda number, frame: held.append(number)) for one in ours}
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-    with closing(results):
-        yield from results
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for caught in held:
+            signal.raise_signal(caught)
 
 
 def in_parallel(

@@ -119,5 +119,6 @@ def test_the_same_four_nodes_insert_the_peg(new_stack, peg_params):
     stack.start(*NODES[1:], fitted=peg_params.with_name("peg.npz"))
     stack.start("plant", lockstep=True)
     stack.until(lambda: len(outlines) > 40 and any(state.outcome == "success" for state in states))
-    assert len(joints[-1].name) == 7 and len({tuple(one.position) for one in joints}) > 5
+    stack.until(lambda: len({tuple(one.position) for one in joints}) > 5)
+    assert len(joints[-1].name) == 7
     assert len({one.ns for array in outlines for one in array.markers[1:]}) >= 3
