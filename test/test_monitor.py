@@ -67,6 +67,14 @@ def test_each_kind_gets_its_coverage_back_and_narrows_again(rng):
     assert monitor.factors.max() < 1.2
 
 
+def test_a_rare_kinds_alarm_does_not_widen_the_rest(rng):
+    for _ in range(5):
+        monitor = Monitor(0.1, 1, 20, adapt=True)
+        while not monitor.alarms:
+            feed(monitor, rng, [1] * 19 + [2], 1)
+        assert monitor.factors.max() < 1.25
+
+
 def test_a_frozen_monitor_stays_in_alarm(rng):
     monitor = Monitor(0.1, 1, 1, adapt=False)
     feed(monitor, rng, [3], 600)

@@ -25,22 +25,26 @@ class Evidence:
         self._payoffs = (np.diff(null**_POWERS) / np.diff(null)).T
         self._stakes = np.append(np.full(kinds, 0.5 / kinds), 0.5) / len(_POWERS)
         self._wealth, self._counts = np.zeros((kinds + 1, len(_POWERS))), np.zeros(kinds + 1)
-        self._climb, self.suspects = 0.0, 0
+        self._climbs, self._onsets = np.zeros(kinds + 1), np.zeros(kinds + 1)
 
     def add(self, p_value: float, kind: int) -> None:
-        """Take an outcome of this kind, or of none if it is negative.
-
-        `suspects` then counts the latest outcomes that most look like a change.
-        """
+        """Take an outcome of this kind, or of none if it is negative."""
         payoffs = self._payoffs[np.searchsorted(self._edges, p_value)]
+        before = self._counts[-1]
         for stream in {max(kind, -1), -1}:
             # Each outcome opens a bet that the change began with it. The shares add up to one.
             later = _EARLY + self._counts[stream]
             share = _EARLY / (later * (later + 1))
             self._wealth[stream] = (self._wealth[stream] + share * self._stakes[stream]) * payoffs
             self._counts[stream] += 1
-        self._climb = max(0.0, self._climb + float(np.log(payoffs[0])))
-        self.suspects = self.suspects + 1 if self._climb else 0
+            if not self._climbs[stream]:
+                self._onsets[stream] = before
+            self._climbs[stream] = max(0.0, self._climbs[stream] + np.log(payoffs[0]))
+
+    @property
+    def suspects(self) -> int:
+        """How many outcomes, of any kind, have come since the richest bet began to win."""
+        return int(self._counts[-1] - self._onsets[self._wealth.sum(axis=1).argmax()])
 
     @property
     def value(self) -> float:

@@ -107,7 +107,7 @@ class Monitor:
         if self._adapt:
             pairs = zip(self._tests, self._tested, strict=True)
             test, (_, stride) = max(pairs, key=lambda pair: pair[0].value)
-            suspects = islice(self._ratios, stride * max(test.suspects, 1))
+            suspects = islice(self._ratios, stride * test.suspects)
             self._widening.leap(np.array([*suspects]), self.alpha)
         if self.standing != Standing.ALARM:
             self.standing, self.alarms, self.since_alarm = Standing.ALARM, self.alarms + 1, 0
