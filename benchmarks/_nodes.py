@@ -11,6 +11,8 @@ from typing import Any
 
 import rclpy
 
+from benchmarks._timing import peak_megabytes
+
 
 class Stack:
     """Processes in one namespace, with a `node` to watch them from."""
@@ -51,8 +53,7 @@ class Stack:
 
     def megabytes(self, name: str, measure: str = "VmHWM") -> float:
         """A node's resident memory: by default, its peak."""
-        status = Path(f"/proc/{self.processes[name].pid}/status").read_text()
-        return int(status.partition(f"{measure}:")[2].split()[0]) * 1024 / 1e6
+        return peak_megabytes(Path(f"/proc/{self.processes[name].pid}/status").read_text(), measure)
 
     def close(self) -> None:
         """Stop them all."""

@@ -15,6 +15,7 @@ from capture_ros.regions.noise import noise_pattern
 from capture_ros.regions.partition import LEAF
 from capture_ros.regions.walls import wall_distances
 from capture_ros.tasks.labyrinth.board import GRAVITY, RATE_LIMIT, TILT_LIMIT
+from capture_ros.tasks.labyrinth.bouncing import SIGHT
 from capture_ros.tasks.labyrinth.mission import LabyrinthMission
 from capture_ros.tasks.labyrinth.rolling import SUBSTEPS
 
@@ -62,12 +63,17 @@ class TorchMarble:
     def start(self, state: np.ndarray, last: np.ndarray) -> Tensor:
         """The state vector for a labyrinth state, after the action `last`."""
         position, count = state[[0, 2]], self.fitted.particles
-        length = self.mission.route.length(position)
-        parts = [np.repeat(position, count), np.repeat(state[[1, 3]], count)]
-        parts += [
-            self.model.motor_speeds(state, last),
+        length, settled = self.mission.route.length(position), self.model.settled(state, last)[4:]
+        reached = -np.expm1(-self.model.period / self.values["lag"])
+        motors = (
+            reached * last.clip(-RATE_LIMIT, RATE_LIMIT) * (np.abs(state[4:]) <= 0.999 * TILT_LIMIT)
+        )
+        parts = [
+            np.repeat(position, count),
+            np.repeat(state[[1, 3]], count),
+            motors,
             state[4:],
-            self.model.settled(state, last)[4:],
+            settled,
         ]
         counters = [1, 1, 1, length, length, self.mission.keep_off(position), 0, 0]
         return _tensor(np.concatenate([*parts, np.zeros(14 * self.fitted.steps), counters]))
@@ -117,11 +123,13 @@ class TorchMarble:
             clearance = torch.minimum(clearance, gap)
         gaining, alive = gaining * (clearance > keep_off), alive * (clearance > 0)
         length = torch.where(gaining > 0, self._length(here), length)
-        weights = self.settings.weights
+        weights, pull = self.settings.weights, self.values["rolling"] * GRAVITY * period / 2
+        knock = (after - before)[1:4:2] - pull * (before + after)[4:]
         cost = (
             weights["progress"] * (length - first)
             + weights["speed"] * after[1:4:2].square().sum(dim=0)
             + weights["effort"] * action.square().sum(dim=0)
+            + weights["impact"] * knock.square().sum(dim=0)
             + weights["failure"] * (1 - alive)
         ) / self.settings.horizon + weights["capture"] * self.settings.discount**step * risk
         counters = [known.float(), gaining, alive, length, first, keep_off, step + 1, cost]
@@ -154,7 +162,7 @@ class TorchMarble:
         near = self.near[
             :, cell[0].clamp(0, self.near.shape[1] - 1), cell[1].clamp(0, self.near.shape[2] - 1)
         ]
-        walls = self.walls[:, near].unbind(1)
+        walls, sight = self.walls[:, near].unbind(1), SIGHT * self.model.radius
         push = value["noise"] * self.pattern[now][0, :, :, None]
         for _ in range(SUBSTEPS):
             gap = motor - action
@@ -164,19 +172,15 @@ class TorchMarble:
             pull = (middle + tilt)[:, None] * (value["rolling"] * GRAVITY / 2)
             gain = (pull + push - value["drag"] * velocity) * dt
             (dx, dy), (vx, vy) = (velocity + gain / 2) * dt, velocity + gain
-            for cx, cy, cos, sin, length, thickness in walls:
-                x, y = position[0] - cx, position[1] - cy
-                along, across = x * cos + y * sin, y * cos - x * sin
-                along = along - along.clamp(-length, length)
-                across = across - across.clamp(-thickness, thickness)
-                distance = (along * along + across * across).sqrt()
+            ahead_x, ahead_y = dx.clamp(-sight, sight), dy.clamp(-sight, sight)
+            for away_x, away_y in self._nearest(
+                position[0] + ahead_x, position[1] + ahead_y, walls
+            ):
+                distance = (away_x * away_x + away_y * away_y).sqrt()
                 inverse = 1 / (distance + 1e-12)
-                nx, ny = (
-                    (along * cos - across * sin) * inverse,
-                    (along * sin + across * cos) * inverse,
-                )
+                nx, ny = away_x * inverse, away_y * inverse
                 inward = -(dx * nx + dy * ny)
-                depth = (inward + self.model.radius - distance).relu()
+                depth = (inward + ahead_x * nx + ahead_y * ny + self.model.radius - distance).relu()
                 out = depth + bounce * torch.minimum(depth, inward.relu())
                 kick = (1 + bounce) * (-(vx * nx + vy * ny)).relu() * (depth > 0)
                 limit = value["friction"] * kick
@@ -185,6 +189,30 @@ class TorchMarble:
                 vx, vy = vx + kick * nx + grip * ny, vy + kick * ny - grip * nx
             position, velocity = position + torch.stack([dx, dy]), torch.stack([vx, vy])
         return position, velocity, motor, tilt
+
+    @staticmethod
+    def _nearest(x: Tensor, y: Tensor, walls: tuple[Tensor, ...]) -> list[tuple[Tensor, Tensor]]:
+        """The vectors from the two nearest walls, by an insertion sort that fuses."""
+        found: list[tuple[Tensor, Tensor, Tensor]] = []
+        for cx, cy, cos, sin, length, thickness in walls:
+            along, across = (x - cx) * cos + (y - cy) * sin, (y - cy) * cos - (x - cx) * sin
+            along, across = (
+                along - along.clamp(-length, length),
+                across - across.clamp(-thickness, thickness),
+            )
+            new = (
+                along * along + across * across,
+                along * cos - across * sin,
+                along * sin + across * cos,
+            )
+            for place, old in enumerate(found):
+                nearer = new[0] < old[0]
+                found[place] = tuple(
+                    torch.where(nearer, a, b) for a, b in zip(new, old, strict=True)
+                )
+                new = tuple(torch.where(nearer, b, a) for a, b in zip(new, old, strict=True))
+            found = [*found, new][:2]
+        return [one[1:] for one in found]
 
     @staticmethod
     def _encounter(

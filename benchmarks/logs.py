@@ -1,10 +1,6 @@
 """Regions with no model: on a task's real logs, and how the fit grows with the log."""
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks._common import parser, report
+from benchmarks._timing import run_command
 from capture_ros.arrays import Array
 from capture_ros.files.log_files import read_logs
 from capture_ros.files.logs import Log
@@ -106,17 +103,10 @@ def growth(rows: int, folder: Path, seed: int) -> dict[str, Any]:
     log, spec = _drive(rows, np.random.default_rng(seed)), load_task(_ROVER).spec
     table = pd.DataFrame(np.hstack([log.states, log.actions]), columns=[*spec.state, *spec.action])
     table.assign(episode=log.runs).to_csv(folder / "log.csv", index=False)
-    command = [sys.executable, "-m", "capture_ros", "regions", "fit", _ROVER, folder / "log.csv"]
-    began = time.perf_counter()
-    _, status, usage = os.wait4(
-        subprocess.Popen([*command, "--out", folder / "a.npz"], stdout=sys.stderr).pid, 0
+    seconds, peak = run_command(
+        "regions", "fit", _ROVER, folder / "log.csv", "--out", folder / "a.npz"
     )
-    assert status == 0
-    return {
-        "rows": rows,
-        "seconds": time.perf_counter() - began,
-        "peak_mb": usage.ru_maxrss * 1024 / 1e6,
-    }
+    return {"rows": rows, "seconds": seconds, "peak_mb": peak}
 
 
 if __name__ == "__main__":

@@ -15,11 +15,13 @@ from capture_ros.tasks.labyrinth.route import Route
 
 Cell = tuple[int, int]
 SIZE, BALL, HOLE, WALL = (0.276, 0.231), 0.006, 0.0075, 0.005
+_SLIT = 0.005  # the least clearance anywhere but at a level's tightest place
 
 
 class Level(NamedTuple):
     """The grid, the holes, the route's least clearance from one, and the false shortcuts.
 
+    `corners` of the holes lie in the outer corner of a turn, where a marble that overshoots ends.
     A `skew` under 1 makes few of the holes as tight as the least clearance, as on real boards.
     """
 
@@ -28,13 +30,14 @@ class Level(NamedTuple):
     holes: int
     clearance: float
     shortcuts: int
+    corners: int
     skew: float = 1.0
 
 
 LEVELS = {
-    "easy": Level(9, 8, 8, 0.0105, 0),
-    "medium": Level(10, 8, 16, 0.00725, 1),
-    "hard": Level(10, 8, 40, 0.00325, 3, 0.55),
+    "easy": Level(9, 8, 8, 0.0105, 0, 3),
+    "medium": Level(10, 8, 16, 0.00725, 1, 5),
+    "hard": Level(10, 8, 40, 0.00325, 3, 8, 0.55),
 }
 
 
@@ -100,6 +103,16 @@ def _walls(lines: list[np.ndarray], doors: set[frozenset[Cell]]) -> list[tuple[f
     return walls
 
 
+def _outer_corners(lines: list[np.ndarray], route: list[Cell]) -> list[np.ndarray]:
+    """At each turn of the route, the place for a hole that touches both outer walls."""
+    spots = []
+    for before, cell, after in np.array([route[2:-4], route[3:-3], route[4:-2]]).swapaxes(0, 1):
+        if (inward := before + after - 2 * cell).all():
+            corner = [lines[axis][cell[axis] + (inward[axis] < 0)] for axis in (0, 1)]
+            spots.append((corner + inward * (WALL / 2 + HOLE + 2e-4)).round(4))
+    return spots
+
+
 def _attempt(level: Level, rng: np.random.Generator) -> Maze | None:
     doors, route = _carve(level, rng)
     lines = []
@@ -141,19 +154,30 @@ def _attempt(level: Level, rng: np.random.Generator) -> Maze | None:
     passable = _without(free, holes, level.clearance) if holes else free
     if not _joined(passable, maze):
         return None
+    wanted = len(holes) + level.corners
+    for spot in rng.permutation(_outer_corners(lines, route)):
+        if len(holes) == wanted:
+            break
+        narrowed = _without(passable, [spot], max(level.clearance, _SLIT))
+        apart = not holes or cdist([spot], holes).min() >= 2.3 * HOLE
+        if apart and solid.distance(shapely.Point(spot)) >= HOLE and _joined(narrowed, maze):
+            passable = narrowed
+            holes.append(spot.tolist())
+    if len(holes) < wanted:
+        return None
     spots = rng.uniform(0, SIZE, (2500, 2)).round(4)
     spots = spots[shapely.distance(solid, shapely.points(spots)) >= HOLE]
     spots = spots[cdist(spots, [maze.start, maze.goal]).min(axis=1) > 0.028]
     gaps = np.array([_widest(passable, [spot], maze, 5e-5) for spot in spots])
     # The holes leave the route open by the level's limit, and by up to 11 mm more.
-    for wanted in (
-        level.clearance + 0.011 * np.linspace(0, 1, level.holes - len(holes)) ** level.skew
-    ):
+    # Those in corners stand in for the widest.
+    shares = np.linspace(0, 1, level.holes - len(holes) + level.corners)[: -level.corners]
+    for wanted in level.clearance + 0.011 * shares**level.skew:
         for spot in spots[np.lexsort((gaps, gaps < wanted))]:
             if holes and cdist([spot], holes).min() < 2.3 * HOLE:
                 continue
             # Two holes must not make a second slit as tight as the level's limit.
-            room = max(level.clearance, min(wanted, 0.005))
+            room = max(level.clearance, min(wanted, _SLIT))
             if _joined(narrowed := _without(passable, [spot], room), maze):
                 passable = narrowed
                 holes.append(spot.tolist())

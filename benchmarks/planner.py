@@ -10,6 +10,7 @@ import torch
 from pytorch_mppi import MPPI
 
 from benchmarks._common import demo_settings, parser, report
+from benchmarks._planner_scaling import scaling, throughput
 from benchmarks._torch_marble import TorchMarble
 from capture_ros.demo.calibrate import calibrated
 from capture_ros.demo.loop import run_loop
@@ -17,7 +18,7 @@ from capture_ros.planning import Planner
 from capture_ros.tasks.labyrinth.board import TILT_LIMIT
 
 Moment = tuple[np.ndarray, np.ndarray]  # a state, and the action before it
-_ROUNDS, _MOMENTS, _AGREEMENT = 15, 30, 0.98
+_ROUNDS, _MOMENTS, _LEAD, _AGREEMENT = 15, 30, 5, 0.98
 
 
 def peer_for(marble: TorchMarble, compiled: bool) -> MPPI:
@@ -85,7 +86,7 @@ def main() -> None:
     # The peer gets the fewest walls for each sample with which its costs still agree.
     for near in range(2, 13):
         marble = TorchMarble(planner, mission, near)
-        if agreement(planner, marble, peer_for(marble, False), moments) >= _AGREEMENT + 0.005:
+        if agreement(planner, marble, peer_for(marble, False), moments) >= _AGREEMENT + 0.01:
             break
     peers = {
         "pytorch_mppi eager": peer_for(marble, False),
@@ -93,10 +94,18 @@ def main() -> None:
     }
     agreed = min(agreement(planner, marble, peer, moments) for peer in peers.values())
     starts = [marble.start(*moment) for moment in moments]
-    plans = [planner.plan(run.states[step - 1], rng) for step in steps]
-    contenders = {
-        "capture_ros": lambda i: planner.plan(moments[i][0], rng, plans[i], moments[i][1])
-    }
+
+    def timed(own: Planner) -> Callable[[int], object]:
+        """A plan from each moment, which starts from the plans of the steps before it."""
+        plans = [None] * len(steps)
+        for back in range(_LEAD, 0, -1):
+            before = (max(step - back, 0) for step in steps)
+            plans = [
+                own.plan(run.states[at], rng, plan) for at, plan in zip(before, plans, strict=True)
+            ]
+        return lambda i: own.plan(moments[i][0], rng, plans[i], moments[i][1])
+
+    contenders = {"capture_ros": timed(planner)}
     contenders |= {
         name: lambda i, peer=peer: peer.command(starts[i]) for name, peer in peers.items()
     }
@@ -121,6 +130,8 @@ def main() -> None:
         "particles": predictor.calibration.particles,
         "peer_walls": near,
         "threads": options.threads,
+        "scaling": scaling(planner, timed, _MOMENTS),
+        "throughput": throughput(planner, timed, _MOMENTS),
     }
     report(result, options.json)
     sys.exit(0 if result["costs_agree"] else "The costs disagree, so the times do not compare.")

@@ -23,6 +23,11 @@ def kernel(function: _Function) -> _Function:
     return cast(_Function, numba.njit(**_OPTIONS)(function))
 
 
+def inlined(function: _Function) -> _Function:
+    """Compile a function into each kernel that calls it."""
+    return cast(_Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+
+
 def threaded_kernel(function: _Function) -> _Function:
     """Compile a function whose `prange` loops run on every core."""
     return cast(_Function, numba.njit(parallel=True, **_OPTIONS)(function))

@@ -18,19 +18,20 @@
 /**/planner:
   ros__parameters:
     samples: 768
-    horizon: 20
-    temperature: 0.35
-    noise: 0.45
-    discount: 0.88
-    pace: 0.022
-    patience: 3.0
+    horizon: 22
+    temperature: 0.7
+    noise: 0.29
+    discount: 0.98
+    pace: 0.028
+    patience: 4.0
     margin: 0.008
     weights:
       progress: 100.0
-      speed: 750.0
-      effort: 1.0
+      speed: 500.0
+      effort: 3.0
+      impact: 700.0
       failure: 10.0
-      capture: 15.0
+      capture: 26.0
       one-step: 15.0
       global: 15.0
       uncalibrated: 15.0

@@ -32,16 +32,19 @@ class BandMonitor:
 
     def begin(self, state: ArrayLike) -> None:
         """Start a run at a measured `state` (d,): the first, or one after a reset or a gap."""
-        first = checked(state, self.checker.predictor.box.spec.state, "state")
-        self._close()
-        self._stretch = [first]
+        self.observe((), state, follows=False)
 
-    def observe(self, setpoint: ArrayLike, state: ArrayLike) -> None:
-        """Take the `setpoint` of one period, and the measured `state` (d,) that it led to."""
+    def observe(self, setpoint: ArrayLike, state: ArrayLike, follows: bool = True) -> None:
+        """Take the `setpoint` of one period, and the measured `state` (d,) that it led to.
+
+        Unless that `follows` the last state, it begins a run.
+        """
         predictor, offset = self.checker.predictor, self.checker.offset(setpoint)
         now = checked(state, predictor.box.spec.state, "state")
-        if not np.array_equal(offset, self._offset):
+        if not (follows and np.array_equal(offset, self._offset)):
             self._close()
+        if not follows:
+            self._stretch = []
         self._offset = offset
         self._stretch.append(now)
         if len(self._stretch) == len(predictor.times):

@@ -84,7 +84,7 @@ class BandPredictor:
     def _score(self, runs: Runs) -> Array:
         (mean, below, above), weights = self._raw(runs.starts)
         errors = runs.paths - mean
-        band = np.maximum(-errors - below, errors - above) / weights
+        band = _excess(errors, below, above) / weights
         tube = (larger_end(np.abs(errors)) + sag(errors) - _raw_tube(below, above)) / larger_end(
             weights
         )
@@ -102,7 +102,7 @@ class BandPredictor:
         (mean, below, above), weights = self._raw(start)
         errors = np.zeros_like(mean)
         errors[0, rows] = wrap(path[1:] - mean[0, rows], self.box.spec.is_angle)
-        excess, weights = np.maximum(-errors - below, errors - above)[0, rows], weights[0, rows]
+        excess, weights = _excess(errors, below, above)[0, rows], weights[0, rows]
         least, score = (((excess - slack) / weights).max(initial=0) for slack in (allowance, 0))
         with np.errstate(divide="ignore"):
             ratio = score and score / self._thresholds[_BAND]
@@ -154,6 +154,10 @@ class BandPredictor:
         if not band.bounded:
             lower[:], upper[:], residual[:] = -np.inf, np.inf, np.inf
         return ControlPoints(knots, times, lower, upper, residual)
+
+
+def _excess(errors: Array, below: Array | float, above: Array | float) -> Array:
+    return np.maximum(-errors - below, errors - above)
 
 
 def _raw_tube(below: Array | float, above: Array | float) -> Array | float:

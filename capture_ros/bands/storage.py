@@ -13,7 +13,7 @@ from capture_ros.bands.published import PublishedModel
 from capture_ros.bands.runs import grid
 from capture_ros.bands.spectral import SpectralModel
 from capture_ros.conformal import GroupedScores
-from capture_ros.files.archive import require_shapes, require_task
+from capture_ros.files.archive import read_fitted, require_shapes, require_task
 from capture_ros.trajectories import storage
 from capture_ros.trajectories.black_box import BlackBox
 from capture_ros.trajectories.network import Network
@@ -52,7 +52,12 @@ def save_bands(path: Path | str, predictor: BandPredictor) -> None:
 
 def load_bands(path: Path | str, box: BlackBox) -> BandPredictor:
     """Read a fitted file, if it was fitted for this task."""
-    with storage.opened(Path(path), FORMAT, box) as (header, parts):
+    return decode_bands(read_fitted(Path(path)), box, path)
+
+
+def decode_bands(data: bytes, box: BlackBox, path: object) -> BandPredictor:
+    """The same, from the contents of the file at `path`."""
+    with storage.opened(data, FORMAT, box, path) as (header, parts):
         require_task(header["conditions"], _conditions(box), path)
         times, size, scales, spread = (
             grid(box),

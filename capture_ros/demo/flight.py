@@ -83,10 +83,7 @@ def run_flight(
     recording = FlightRecording(task)
 
     def observe(now: Observation) -> None:
-        if now.step:
-            bands.observe(now.applied, now.measured)
-        else:
-            bands.begin(now.measured)
+        bands.observe(now.applied, now.measured, follows=now.step > 0)
         recording.count_alarms(bands.monitor.alarms)
 
     with closing(asyncio.new_event_loop()) as events:

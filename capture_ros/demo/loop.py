@@ -66,10 +66,7 @@ def run_loop(
     regions = region_monitor(predictor, settings.region_server)
 
     def observe(now: Observation) -> None:
-        if now.step:
-            regions.observe(now.applied, now.state)
-        else:
-            regions.begin(now.state, now.applied)
+        regions.observe(now.applied, now.state, follows=now.step > 0)
         recording.count_alarms(regions.monitor.alarms)
         if regions.monitor.adapting:
             pilot.use(regions.predictor, mission)

@@ -87,7 +87,7 @@ class Pilot:
     def __init__(
         self, predictor: RegionPredictor, mission: Mission, settings: PilotSettings
     ) -> None:
-        self._settings, self._seed = settings, settings.seed
+        self._settings = settings
         self.use(predictor, mission)
         self._last: tuple[Observation, Plan] | None = None
         for step in range(2):
@@ -104,14 +104,17 @@ class Pilot:
         if self._last and now.repeats(self._last[0]):
             return self._last[1]
         previous = self._last[1] if self._last and now.follows(self._last[0]) else None
-        rng = np.random.default_rng([self._seed, _PLANNER, now.episode, now.step])
+        rng = np.random.default_rng([self._settings.seed, _PLANNER, now.episode, now.step])
         plan = self._planner.plan(now.state, rng, previous, now.applied)
         self._last = now, plan
         return plan
 
 
 def region_monitor(predictor: RegionPredictor, settings: ServerSettings) -> RegionMonitor:
-    """The monitor that the settings ask for."""
+    """The monitor that the settings ask for, with its kernels loaded."""
+    trial, now = RegionMonitor(predictor, np.random.default_rng(0)), _rehearsal(predictor)
+    for _ in range(2):
+        trial.observe(now.applied, now.state)
     rng = np.random.default_rng([settings.seed, _MONITOR])
     return RegionMonitor(predictor, rng, settings.adapts)
 
@@ -143,6 +146,3 @@ def warm_up(predictor: RegionPredictor) -> None:
     forecast = forecast_plan(predictor, now, predictor.calibration.probes["actions"][:, :, 0], 0)
     region = regions_of(predictor, forecast)[0]
     region.contains(region.particles), region.bounds()
-    monitor = RegionMonitor(predictor, np.random.default_rng(0))
-    for _ in range(2):
-        monitor.observe(now.applied, now.state)

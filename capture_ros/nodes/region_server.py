@@ -72,10 +72,9 @@ class RegionServerNode(StackNode[ServerSettings]):
         self._widenings.publish(message)
 
     def _on_step(self, action: Array, state: Array, follows: bool) -> None:
+        self._regions.observe(action, state, follows)
         if not follows:
-            self._regions.begin(state, action)
             return
-        self._regions.observe(action, state)
         if self._regions.monitor.adapting:
             self._publish_widening()
         self._coverage.publish()

@@ -18,8 +18,9 @@ from capture_ros.nodes.live import LiveState
 from capture_ros.nodes.markers import MarkerTopic
 from capture_ros.nodes.spinning import STEADY
 from capture_ros.nodes.waiting import Waiter
-from capture_ros.roa import Answer, Label, load_verifier
+from capture_ros.roa import Answer, Label
 from capture_ros.roa.slices import COLOURS, slice_states
+from capture_ros.roa.storage import decode_verifier
 from capture_ros.tasks.shapes import Shape, lift
 
 _AT_ONCE = 32
@@ -47,8 +48,9 @@ class RoaVerifierNode(StackNode[VerifierSettings]):
         self.ready(f". {self._verifier.summary()}")
 
     def _load(self, path: Path) -> None:
-        self._verifier = load_verifier(path, self.task.black_box)
-        self.calibration = digest(read_fitted(path))
+        data = read_fitted(path)
+        self._verifier = decode_verifier(data, self.task.black_box, path)
+        self.calibration = digest(data)
 
     async def _answers(self, states: Array) -> list[Answer]:
         """A few states at a time, so that a large batch holds up no other caller."""

@@ -6,7 +6,8 @@ from typing import Any
 
 from capture_ros import msg, srv
 from capture_ros.arrays import Array
-from capture_ros.bands import Band, BandMonitor, Verdict, load_bands
+from capture_ros.bands import Band, BandMonitor, Verdict
+from capture_ros.bands.storage import decode_bands
 from capture_ros.demo.guard import setpoint_offset
 from capture_ros.demo.settings import CheckerSettings
 from capture_ros.files.archive import digest, read_fitted
@@ -40,8 +41,9 @@ class TrajectoryCheckerNode(StackNode[CheckerSettings]):
         self.ready(f", at alpha = {self._bands.monitor.alpha:g}")
 
     def _load(self, path: Path) -> None:
-        predictor = load_bands(path, self.task.black_box)
-        self._file, self._own_alpha = digest(read_fitted(path)), predictor.alpha
+        data = read_fitted(path)
+        predictor = decode_bands(data, self.task.black_box, path)
+        self._file, self._own_alpha = digest(data), predictor.alpha
         self._bands = BandMonitor(predictor, self.settings.adapt)
         self._aim()
 
@@ -56,10 +58,7 @@ class TrajectoryCheckerNode(StackNode[CheckerSettings]):
 
     def _on_step(self, action: Array, state: Array, follows: bool) -> None:
         count = self._bands.monitor.count
-        if follows:
-            self._bands.observe(setpoint_offset(self.task.spec, action), state)
-        else:
-            self._bands.begin(state)
+        self._bands.observe(setpoint_offset(self.task.spec, action), state, follows)
         if self._bands.monitor.count > count:
             self._rename()
             self._coverage.publish()

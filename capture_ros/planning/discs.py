@@ -1,12 +1,17 @@
 """Round hazards in a planar configuration space."""
 
+import math
+
 import numpy as np
 from numba import prange
 from numpy.typing import ArrayLike
 
 from capture_ros.arrays import Array, kernel, threaded_kernel
+from capture_ros.lanes import WIDTH, aligned, load, spread, store, where
 from capture_ros.planning.problem import Encounter
 from capture_ros.regions.forecast import Forecast
+
+_TINY = 1e-18
 
 
 class Discs:
@@ -18,45 +23,40 @@ class Discs:
 
     def __call__(self, forecast: Forecast) -> Encounter:
         """Measure along each step's chord, so that a fast rollout cannot jump a disc."""
-        path = forecast.path.astype(np.float32, copy=False)
+        path = np.ascontiguousarray(forecast.path, dtype=np.float32)
         found = _encounters(path, forecast.system.axes, self.centres, float(self.radius))
         return Encounter(*found, self.kind)
 
 
 @kernel
 def _encounter(
-    before: Array, after: Array, axes: Array, centres: Array, radius: float, gap: Array, out: Array
+    path: Array, axes: Array, centres: Array, radius: float, step: int, gaps: Array, points: Array
 ) -> None:
-    x0, y0, x1, y1 = before[axes[0]], before[axes[1]], after[axes[0]], after[axes[1]]
-    zero, one, tiny = np.float32(0), np.float32(1), np.float32(1e-18)
-    samples = len(gap)
-    work = np.empty((6, samples), np.float32)
-    dx, dy, inverse, best, to_x, to_y = work[0], work[1], work[2], work[3], work[4], work[5]
-    for i in range(samples):
-        dx[i], dy[i] = x1[i] - x0[i], y1[i] - y0[i]
-        inverse[i] = one / (dx[i] * dx[i] + dy[i] * dy[i] + tiny)
-    best[:], to_x[:], to_y[:] = np.inf, 0, 0
-    for disc in range(len(centres)):
-        cx, cy = centres[disc, 0], centres[disc, 1]
-        for i in range(samples):
-            x, y = cx - x0[i], cy - y0[i]
-            share = min(max((x * dx[i] + y * dy[i]) * inverse[i], zero), one)
-            x, y = x - share * dx[i], y - share * dy[i]
-            square, held, held_x, held_y = x * x + y * y, best[i], to_x[i], to_y[i]
-            to_x[i] = x if square < held else held_x
-            to_y[i] = y if square < held else held_y
-            best[i] = min(square, held)
-    for i in range(samples):
-        distance = np.sqrt(best[i])
-        gap[i] = distance - radius
-        share = max(gap[i], zero) / (distance + tiny)
-        out[0, i], out[1, i] = x1[i] + share * to_x[i], y1[i] + share * to_y[i]
+    for first in range(0, path.shape[2], WIDTH):
+        x0, y0 = load(path, (step, axes[0], first)), load(path, (step, axes[1], first))
+        x1, y1 = load(path, (step + 1, axes[0], first)), load(path, (step + 1, axes[1], first))
+        dx, dy = x1 - x0, y1 - y0
+        inverse = 1 / (dx * dx + dy * dy + _TINY)
+        best, to_x, to_y = spread(np.inf), spread(0), spread(0)
+        for disc in range(len(centres)):
+            cx, cy = centres[disc, 0], centres[disc, 1]
+            x, y = cx - x0, cy - y0
+            share = min(max((x * dx + y * dy) * inverse, 0), 1)
+            x, y = x - share * dx, y - share * dy
+            square = x * x + y * y
+            to_x, to_y = where(square < best, x, to_x), where(square < best, y, to_y)
+            best = min(square, best)
+        distance = math.sqrt(best)
+        share = max(distance - radius, 0) / (distance + _TINY)
+        store(gaps, (step, first), distance - radius)
+        store(points, (step, 0, first), x1 + share * to_x)
+        store(points, (step, 1, first), y1 + share * to_y)
 
 
 @threaded_kernel
 def _encounters(path: Array, axes: Array, centres: Array, radius: float) -> tuple[Array, Array]:
     steps, samples = len(path) - 1, path.shape[2]
-    gaps, points = np.empty((steps, samples), np.float32), np.empty((steps, 2, samples), np.float32)
+    gaps, points = aligned((steps, samples)), aligned((steps, 2, samples))
     for step in prange(steps):
-        _encounter(path[step], path[step + 1], axes, centres, radius, gaps[step], points[step])
+        _encounter(path, axes, centres, radius, np.int64(step), gaps, points)
     return gaps, points

@@ -1,25 +1,24 @@
 """Model predictive path integral control on calibrated regions."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from capture_ros.arrays import Array, checked
+from capture_ros.arrays import Array, checked, kernel
 from capture_ros.errors import InputError
 from capture_ros.planning.methods import METHODS, method_named
 from capture_ros.planning.problem import Problem, Rollouts
 from capture_ros.planning.risk import failure
+from capture_ros.planning.sampling import sample
 from capture_ros.planning.settings import PlannerSettings
 from capture_ros.regions.batch import RegionBatch
 from capture_ros.regions.model import Inputs
 from capture_ros.regions.predictor import RegionPredictor
 
-_TIME_SCALES = (12, 5, 2)  # steps between the knots of each layer of noise
-_AMPLITUDES = (0.15, 1.5)  # the range of the samples' own multiples of the noise
-_MOST_CORRECTION = 1.3  # samples take random multiples of the correction, up to this
 _MOST_IMPATIENT = 5  # multiples of the patience
-_TEMPERATURES = np.array([[1.0], [0.25], [4.0]], dtype=np.float32)
+_TEMPERATURES = (1.0, 0.25, 4.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +63,7 @@ class Planner:
         checked(problem.controls.lower, predictor.system.spec.action, "the controls' lower limit")
         self._weights = np.array([settings.weights.get(name, 1.0) for name in self.terms])
         self._is_risk = np.array([name == method for name in self.terms])
-        self._basis = _noise_basis(settings.horizon)
+        self._rest = np.tile(problem.controls.rest, (settings.horizon, 1))
         # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise
         # every plan would fault its particles' pages in afresh.
         np.empty(30 * 2**20, np.uint8)
@@ -81,8 +80,8 @@ class Planner:
         Give the action that was `applied` in that step if it was not the plan's.
         """
         state = checked(state, self.predictor.system.spec.state, "state")
-        rest = np.tile(self.problem.controls.rest, (self.settings.horizon, 1))
-        nominal, correction, last = rest, np.zeros_like(rest), np.zeros_like(rest[0])
+        rest = self._rest
+        nominal, correction, last = rest, np.zeros(rest.shape), np.zeros(rest.shape[1])
         delay = 0.0
         if previous is not None:
             nominal = np.concatenate([previous.controls[1:], previous.controls[-1:]])
@@ -90,27 +89,17 @@ class Planner:
             last, delay = previous.action, self._delay(previous, state)
         if applied is not None:
             last = checked(applied, self.predictor.system.spec.action, "the applied action")
-        weights = self._weights * np.where(
-            self._is_risk, np.exp(-delay / self.settings.patience), 1
-        )
-        samples = self._sample(state, nominal, correction, rng)
-        rollouts, costs = self.evaluate(state, last, samples, rng)
-        totals = weights @ costs
-        usable = np.isfinite(totals)
-        clear = usable & (rollouts.steps_clear() == len(rest))
-        safe = bool(clear.any())
-        candidates = rest[:, :, None]
-        if safe:
-            totals = np.where(usable, totals, np.inf)
-            excess = (totals - totals.min()) / self.settings.temperature
-            shares = np.exp(-np.minimum(excess / _TEMPERATURES, 60)).astype(np.float32)
-            means = samples @ (shares / shares.sum(axis=1, keepdims=True)).T
-            candidates = np.dstack([means, samples[:, :, np.where(clear, totals, np.inf).argmin()]])
+        weights = self._weights * math.exp(-delay / self.settings.patience) ** self._is_risk
+        samples = sample(self.problem.controls, self.settings, state, nominal, correction, rng)
+        settled = self.predictor.system.model.settled(state, last)
+        rollouts, costs = self._evaluate(state, last, settled, samples, rng)
+        shares, safe = _shares(weights @ costs, rollouts.clear, self.settings.temperature)
+        candidates = samples @ shares.T if safe else rest[:, :, None].copy()
         # The mean of two good plans may cross a hazard, so the means must earn their place.
-        rollouts, costs = self.evaluate(state, last, np.ascontiguousarray(candidates), rng)
-        totals = np.nan_to_num(weights @ costs, nan=np.inf)
+        rollouts, costs = self._evaluate(state, last, settled, candidates, rng)
+        totals = weights @ costs
         totals[-1] += self.settings.temperature
-        best = int(np.lexsort((totals, rollouts.steps_clear() < len(rest)))[0])
+        best = int(np.lexsort((totals, ~rollouts.clear))[0])
         return Plan(
             actions=rollouts.forecast.actions[:, :, best].astype(np.float64),
             path=rollouts.forecast.path[:, :, best].astype(np.float64),
@@ -124,11 +113,16 @@ class Planner:
         self, state: Array, last: Array, controls: Array, rng: np.random.Generator
     ) -> tuple[Rollouts, Array]:
         """Each term's cost (terms, n) for `controls` (T, m, n) after the action `last`."""
-        samples = controls.shape[2]
-        starts, previous = (np.repeat(part[:, None], samples, axis=1) for part in (state, last))
-        actions = self.problem.controls.actions(
-            self.predictor.system.model.settled(state, last), controls
+        return self._evaluate(
+            state, last, self.predictor.system.model.settled(state, last), controls, rng
         )
+
+    def _evaluate(
+        self, state: Array, last: Array, settled: Array, controls: Array, rng: np.random.Generator
+    ) -> tuple[Rollouts, Array]:
+        samples = controls.shape[2]
+        starts, previous = state[:, None].repeat(samples, 1), last[:, None].repeat(samples, 1)
+        actions = self.problem.controls.actions(settled, controls)
         forecast = self.predictor.forecast(Inputs(starts, actions, previous), rng)
         regions = RegionBatch(forecast, self.predictor.calibration, np.ones(samples, bool))
         rollouts = Rollouts(controls, regions, self.problem.hazards)
@@ -153,37 +147,23 @@ class Planner:
         delay = previous.delay + self.predictor.system.spec.period - gain / settings.pace
         # Close to the goal there is little left to gain, so waiting there costs no caution.
         most = min(_MOST_IMPATIENT * settings.patience, remaining(state) / settings.pace)
-        return float(np.clip(delay, 0, most))
-
-    def _sample(
-        self, state: Array, nominal: Array, correction: Array, rng: np.random.Generator
-    ) -> Array:
-        """The nominal sequence, a braking one, and opposite pairs around corrected nominals."""
-        controls, count = self.problem.controls, self.settings.samples
-        steps, size = nominal.shape
-        pairs = (count - 2) // 2
-        knots = rng.standard_normal((self._basis.shape[1], size * pairs), dtype=np.float32)
-        spread = self.settings.noise * (controls.upper - controls.lower) / 2
-        amplitudes = np.linspace(*_AMPLITUDES, pairs, dtype=np.float32)
-        noise = (self._basis @ knots).reshape(steps, size, pairs) * np.outer(spread, amplitudes)
-        samples = np.repeat(nominal[:, :, None].astype(np.float32), count, axis=2)
-        shift = (
-            correction[:, :, None].astype(np.float32)
-            * rng.random(pairs, dtype=np.float32)
-            * _MOST_CORRECTION
-        )
-        samples[:, :, :pairs] += shift + noise
-        samples[:, :, pairs : 2 * pairs] += shift - noise
-        samples[:, :, -1] = controls.brake(state, steps)
-        return samples.clip(controls.lower[:, None], controls.upper[:, None], out=samples)
+        return float(min(max(delay, 0), most))
 
 
-def _noise_basis(steps: int) -> Array:
-    """Hat functions (T, knots) at several time scales, giving each step unit variance."""
-    times = np.arange(steps)[:, None]
-    hats = [
-        np.maximum(0, 1 - np.abs(times - np.arange(0, steps + width - 1, width)) / width)
-        for width in _TIME_SCALES
-    ]
-    basis = np.hstack(hats)
-    return (basis / np.linalg.norm(basis, axis=1, keepdims=True)).astype(np.float32)
+@kernel
+def _shares(totals: Array, clear: Array, temperature: float) -> tuple[Array, bool]:
+    """Each sample's share (4, n) in the means, and then in the best clear one, if there is any."""
+    shares, best, least = np.zeros((len(_TEMPERATURES) + 1, len(totals)), np.float32), -1, np.inf
+    for i in range(len(totals)):
+        if np.isfinite(totals[i]):
+            least = min(least, totals[i])
+            if clear[i] and (best < 0 or totals[i] < totals[best]):
+                best = i
+    for row, multiple in enumerate(_TEMPERATURES):
+        for i in range(len(totals)):
+            excess = (totals[i] - least) / (multiple * temperature)
+            if 0 <= excess < 20:
+                shares[row, i] = np.exp(np.float32(-excess))
+        shares[row] /= shares[row].sum()
+    shares[-1, best] = 1
+    return shares, best >= 0

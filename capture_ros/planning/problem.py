@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -53,10 +53,15 @@ class Rollouts:
     @cached_property
     def clearance(self) -> Array:
         """The clearance (T, n) from the nearest hazard."""
-        least = np.full(self.controls[:, 0].shape, np.inf, np.float32)
-        for encounter in self.encounters:
-            np.minimum(least, encounter.clearance, out=least)
-        return least
+        if not self.hazards:
+            return np.full(self.controls[:, 0].shape, np.inf, np.float32)
+        least = reduce(np.minimum, [encounter.clearance for encounter in self.encounters])
+        return np.asarray(least, np.float32)
+
+    @cached_property
+    def clear(self) -> Array:
+        """Whether each rollout's mean path (n,) meets no hazard."""
+        return self.steps_clear() == len(self.controls)
 
     def steps_clear(self, distance: float = 0.0) -> Array:
         """How many steps (n,) each rollout takes before it is within `distance` of a hazard."""

@@ -1,6 +1,6 @@
 """Cost terms for hazards: from calibrated regions, or from a fixed margin."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numba import prange
@@ -16,8 +16,13 @@ _TAIL_SCORES = 20
 _HIGHEST_P = 0.99  # keeps -log(1 - p) finite where a region is unbounded
 
 
+@cache
+def _powers(discount: float, steps: int) -> Array:
+    return discount ** np.arange(steps, dtype=np.float32)
+
+
 def _discounted(risks: Array, discount: float) -> Array:
-    return (discount ** np.arange(len(risks), dtype=np.float32)) @ risks
+    return _powers(discount, len(risks)) @ risks
 
 
 def failure(rollouts: Rollouts) -> Array:
@@ -37,7 +42,7 @@ class GradedRisk:
 
     def __call__(self, rollouts: Rollouts) -> Array:
         """The discounted risk (n,)."""
-        regions, risks = rollouts.regions, np.zeros_like(rollouts.clearance)
+        regions, risks = rollouts.regions, np.zeros(rollouts.clearance.shape, np.float32)
         for _, points, kind in rollouts.encounters:
             scores = regions.scores(points).astype(np.float32, copy=False)
             _raise_to_curves(risks, scores, regions.groups(kind), self.spacing, self.curves)
@@ -99,14 +104,13 @@ def _risk_curve(grouped: GroupedScores, group: int) -> tuple[float, Array]:
 def _raise_to_curves(
     risks: Array, scores: Array, groups: Array, spacing: Array, curves: Array
 ) -> None:
-    last = curves.shape[1] - 1
+    last, flat = np.float32(_KNOTS - 1.001), curves.ravel()
     for step in prange(len(scores)):
-        for i in range(scores.shape[1]):
-            group = groups[step, i]
-            place = scores[step, i] / spacing[group]
-            risk = curves[group, last]
-            if place < last:
-                below = int(place)
-                low = curves[group, below]
-                risk = low + np.float32(place - below) * (curves[group, below + 1] - low)
-            risks[step, i] = max(risks[step, i], risk)
+        own, group, risk = scores[step], groups[step], risks[step]
+        for i in range(len(own)):
+            place = own[i] / spacing[np.uint32(group[i])]
+            place = place if place < last else last
+            below = np.int32(place)
+            low = flat[np.uint32(group[i] * _KNOTS + below)]
+            high = flat[np.uint32(group[i] * _KNOTS + below + 1)]
+            risk[i] = max(risk[i], low + (place - np.float32(below)) * (high - low))

@@ -49,8 +49,7 @@ class RegionBatch:
 
     def groups(self, kind: int) -> Array:
         """Each region's group (T, n) for outcomes of this kind."""
-        groups = self.calibration.partition.groups(self._features, kind)
-        return np.where(self.calibrated, groups, self.calibration.uncalibrated_group)
+        return self.calibration.partition.groups(self._features, kind, self.calibrated)
 
     @cached_property
     def _all_groups(self) -> Array:

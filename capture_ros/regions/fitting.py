@@ -23,7 +23,7 @@ from capture_ros.regions.system import System
 from capture_ros.regions.tuning import estimate_scale, tune_model
 from capture_ros.regions.windows import Windows, split
 
-Grouping = Literal["local", "global", "uncalibrated"]
+Grouping = Literal["local", "unlabelled", "global", "uncalibrated"]
 
 _PARTITION_SHARE = 0.35
 _LEARNING_SHARES = [0.35, 0.15]  # for the model, and for the trees
@@ -54,8 +54,8 @@ def fit_regions(
     One split of the log fits the model's parameters, the scale and the trees; the other gives the
     scores. A task with no model learns one on a third split.
 
-    The groupings other than "local" are baselines: "global" has one threshold a step, and
-    "uncalibrated" takes it from the model's own draws instead of the true outcomes.
+    The groupings other than "local" are baselines. "unlabelled" has one tree for all the kinds,
+    "global" has one threshold a step, and "uncalibrated" takes that from the model's own draws.
     """
     conformal_rank(0, alpha)  # refuses a bad alpha before any work
     _check_feasible(system, log)
@@ -89,13 +89,9 @@ def _calibrate(
     system = replace(system, model=system.model.with_values(values))
     scale = estimate_scale(system, shaping, rng)
     compact = _is_compact(system)
-    if grouping == "local" and not compact:
-        partition = _grow(_score(system, shaping, scale, rng), len(system.space.kinds), alpha)
-    else:
-        builder, kinds = PartitionBuilder(), len(system.space.kinds)
-        each = 1 if grouping == "local" else kinds  # kinds that share a threshold
-        roots = [np.repeat([builder.add_leaf() for _ in range(kinds // each)], each) for _ in scale]
-        partition = builder.build(np.array(roots))
+    grown = grouping in ("local", "unlabelled") and not compact
+    shaped = _score(system, shaping if grown else shaping.take(slice(0)), scale, rng)
+    partition = _grow(shaped, len(system.space.kinds), grouping == "local", alpha)
     scored = _score(system, held_out, scale, rng, imagined=grouping == "uncalibrated")
     groups, usable = np.zeros_like(scored.kinds), scored.kinds != INFEASIBLE
     counts = np.zeros_like(partition.roots)
@@ -160,14 +156,15 @@ def _score(
     return _Scored(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
 
 
-def _grow(scored: _Scored, kinds: int, alpha: float) -> Partition:
-    """A tree of its own for each step and kind, so that coverage holds in every one."""
+def _grow(scored: _Scored, kinds: int, by_kind: bool, alpha: float) -> Partition:
+    """A tree for each step, and `by_kind`, so that coverage holds in each. No rows give a leaf."""
     least = max(100, 10 * scores_needed(alpha))
     builder, roots = PartitionBuilder(), np.empty((len(scored.scores), kinds), np.int64)
-    for step, kind in np.ndindex(roots.shape):
-        chosen = scored.kinds[step] == kind
-        features, scores = scored.features[step].T[chosen], scored.scores[step, chosen]
-        roots[step, kind] = builder.add_tree(features, scores, least, alpha)
+    for step in range(len(roots)):
+        for shared in np.arange(kinds).reshape(-1, 1 if by_kind else kinds):
+            chosen = np.isin(scored.kinds[step], shared)
+            features, scores = scored.features[step].T[chosen], scored.scores[step, chosen]
+            roots[step, shared] = builder.add_tree(features, scores, least, alpha)
     return builder.build(roots)
 
 

@@ -9,7 +9,7 @@ from numba import prange
 from capture_ros.arrays import Array, kernel, threaded_kernel
 from capture_ros.errors import InputError
 from capture_ros.regions.model import Inputs
-from capture_ros.regions.score import kth_distances, wrapped
+from capture_ros.regions.score import wrapped
 from capture_ros.regions.system import System
 
 FLOOR = 0.25  # of the usual miss
@@ -67,9 +67,7 @@ class Forecast:
     def scores(self, points: Array, scales: Array, k: int) -> Array:
         """The score (T, n) of one configuration (T, c, n) for each step and sample."""
         points = np.ascontiguousarray(points, dtype=self.particles.dtype)
-        return kth_distances(
-            self.particles, self.system.axes, self.system.is_angle, scales, k, points
-        )
+        return self.system.score(self.particles, scales, k, points)
 
     def features(self, scales: Array) -> Array:
         """What is known of each step before its outcome: (T, 2d + m + c + 1, n).

@@ -21,16 +21,16 @@ StepFunction = Callable[[Array, Array, np.random.Generator], Array]
 
 
 def contraction(window: int) -> float:
-    """The pull to the mean that holds a cloud near the size that it has late in its window.
+    """The pull to the mean at each step past the window. After a single step, the cloud restarts.
 
     It stands for the feedback of later plans. A cloud that kept growing would stall the planner,
-    and one that restarted from a point would let it time each hazard for just after a restart.
+    and one that restarted every few steps would let it time each hazard for just after a restart.
     """
-    return 1.5 / (window + 0.5)
+    return 1.0 if window == 1 else 0.6
 
 
 class Parameter(NamedTuple):
-    """A model parameter, and the range within which a log may move it."""
+    """A model parameter, and the range within which a log may move it; none, if that is a point."""
 
     value: float
     lower: float

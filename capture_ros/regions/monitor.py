@@ -44,13 +44,17 @@ class RegionMonitor:
 
     def begin(self, state: ArrayLike, previous: ArrayLike | None = None) -> None:
         """Start a run at `state` (d,): the first, or one after a reset or a gap."""
-        self._run.clear()
         idle = np.zeros(len(self.predictor.system.spec.action))
-        self._run.append(self._checked(idle if previous is None else previous, state))
+        self.observe(idle if previous is None else previous, state, follows=False)
 
-    def observe(self, action: ArrayLike, state: ArrayLike) -> None:
-        """Take the `action` (m,) of one period, and the `state` (d,) that it led to."""
+    def observe(self, action: ArrayLike, state: ArrayLike, follows: bool = True) -> None:
+        """Take the `action` (m,) of one period, and the `state` (d,) that it led to.
+
+        Unless that `follows` the last state, it begins a run.
+        """
         now = self._checked(action, state)
+        if not follows:
+            self._run.clear()
         if self._run:
             self._score(now)
         self._run.appendleft(now)

@@ -29,10 +29,13 @@ class Partition:
         """The nodes that are groups."""
         return np.flatnonzero(self.feature == LEAF)
 
-    def groups(self, features: Array, kind: int) -> Array:
-        """The groups (T, n) of `features` (T, F, n), for outcomes of this kind."""
-        roots = self.roots[:, kind].copy()
-        return _descend(features, roots, self.feature, self.cut, self.children)
+    def groups(self, features: Array, kind: int, known: Array | None = None) -> Array:
+        """The groups (T, n) of `features` (T, F, n), for outcomes of this kind.
+
+        Those that are not `known` (T, n) get the number after the last node's.
+        """
+        known = np.ones(features[:, 0].shape, bool) if known is None else known
+        return _descend(features, known, self.roots, kind, self.feature, self.cut, self.children)
 
 
 class PartitionBuilder:
@@ -85,22 +88,33 @@ class PartitionBuilder:
 
 
 @threaded_kernel
-def _descend(features: Array, roots: Array, feature: Array, cut: Array, children: Array) -> Array:
+def _descend(
+    features: Array,
+    known: Array,
+    roots: Array,
+    kind: int,
+    feature: Array,
+    cut: Array,
+    children: Array,
+) -> Array:
     steps, _, samples = features.shape
-    groups = np.empty((steps, samples), np.int64)
+    groups = np.empty((steps, samples), np.int32)
     for step in prange(steps):
-        root, nodes = roots[min(int(np.int64(step)), len(roots) - 1)], groups[step]
-        nodes[:] = root
+        root, nodes = roots[min(int(np.int64(step)), len(roots) - 1), kind], groups[step]
+        for i in range(samples):
+            nodes[i] = root if known[step, i] else len(feature)
         # Children follow their parent, so one sweep over the tree moves every sample to its
         # leaf. Unlike a walk for each sample, this vectorises.
         node = last = root
         while node <= last:
             if feature[node] != LEAF:
-                values, limit = features[step, feature[node]], cut[node]
-                left, right = children[node, 0], children[node, 1]
+                values, limit = features[step, feature[node]], np.float32(cut[node])
+                if limit > cut[node]:
+                    limit = np.nextafter(limit, np.float32(-np.inf))
+                left, right = np.int32(children[node, 0]), np.int32(children[node, 1])
                 last = max(last, left, right)
                 for i in range(samples):
                     child = right if values[i] > limit else left
-                    nodes[i] = child if nodes[i] == node else nodes[i]
+                    nodes[i] = child if nodes[i] == np.int32(node) else nodes[i]
             node += 1
     return groups

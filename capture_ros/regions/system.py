@@ -7,6 +7,7 @@ from typing import Any
 from capture_ros.arrays import Array
 from capture_ros.files.task_file import TaskFile
 from capture_ros.regions.model import ParticleModel
+from capture_ros.regions.score import kth_distances
 from capture_ros.regions.space import Space
 
 
@@ -27,6 +28,10 @@ class System:
     def is_angle(self) -> Array:
         """Whether each state (d,) wraps at ±π."""
         return self.spec.is_angle
+
+    def score(self, particles: Array, scales: Array, k: int, points: Array) -> Array:
+        """The scores (T, n) of `points` (T, c, n) against `particles` (T, d, L, n)."""
+        return kth_distances(particles, self.axes, self.is_angle, scales, k, points)
 
     def describe(self) -> dict[str, Any]:
         """JSON of all that a calibration depends on, apart from the model's behaviour."""

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
+from numba import prange
 
-from capture_ros.arrays import Array, wrap
+from capture_ros.arrays import Array, threaded_kernel, wrap
 from capture_ros.regions.forecast import Forecast
 from capture_ros.regions.system import System
 from capture_ros.regions.windows import Windows
@@ -44,9 +45,12 @@ def estimate_scale(system: System, windows: Windows, rng: np.random.Generator) -
 
 def tune_model(system: System, windows: Windows, rng: np.random.Generator) -> dict[str, float]:
     """The parameter values with the least energy score, which rewards the right spread too."""
-    parameters = system.model.parameters
+    given = {name: one.value for name, one in system.model.parameters.items()}
+    parameters = {
+        name: one for name, one in system.model.parameters.items() if one.lower < one.upper
+    }
     if not parameters or len(windows) < 20 * len(parameters):
-        return {name: parameter.value for name, parameter in parameters.items()}
+        return given
     from scipy.optimize import minimize
 
     windows, seed = windows.sample(_WINDOWS, rng), int(rng.integers(2**32))
@@ -55,19 +59,37 @@ def tune_model(system: System, windows: Windows, rng: np.random.Generator) -> di
 
     def values(unit: Array) -> dict[str, float]:
         """Each range is mapped to [1, 2], where relative steps are alike for all."""
-        return dict(zip(parameters, (lower + (unit - 1) * (upper - lower)).tolist(), strict=True))
+        return given | dict(
+            zip(parameters, (lower + (unit - 1) * (upper - lower)).tolist(), strict=True)
+        )
 
     def energy(unit: Array) -> float:
         trial = replace(system, model=system.model.with_values(values(unit)))
-        misses = (_misses(trial, windows, seed) / scale).astype(np.float32)
-        count = misses.shape[2]
-        total = np.sqrt(np.einsum("hcln,hcln->hln", misses, misses)).mean(axis=1)
-        for shift in range(1, count):
-            pairs = misses[:, :, shift:] - misses[:, :, :-shift]
-            total -= np.sqrt(np.einsum("hcln,hcln->hln", pairs, pairs)).sum(axis=1) / count**2
-        return float(total[windows.valid].mean(dtype=np.float64))
+        misses = np.ascontiguousarray(_misses(trial, windows, seed) / scale, np.float32)
+        return float(_energies(misses)[windows.valid].mean(dtype=np.float64))
 
     start, bounds = 1 + (stock - lower) / (upper - lower), [(1, 2)] * len(stock)
     options = {"finite_diff_rel_step": 3e-3, "maxiter": 40, "ftol": 1e-6}
     best = minimize(energy, start, method="L-BFGS-B", jac="3-point", bounds=bounds, options=options)
     return values(best.x)
+
+
+@threaded_kernel
+def _energies(misses: Array) -> Array:
+    """The energy score (H, n) of each cloud of `misses` (H, c, L, n)."""
+    steps, size, count, samples = misses.shape
+    totals = np.zeros((steps, samples), np.float32)
+    for step in prange(steps):
+        squares = np.empty(samples, np.float32)
+        for one in range(count):
+            for other in range(one + 1):  # a particle's pair with itself stands for the outcome
+                squares[:] = 0
+                share = np.float32(other != one)
+                for axis in range(size):
+                    first, second = misses[step, axis, one], misses[step, axis, other]
+                    for i in range(samples):
+                        squares[i] += (first[i] - share * second[i]) ** 2
+                weight = np.float32(1 / count if other == one else -1 / count**2)
+                for i in range(samples):
+                    totals[step, i] += weight * np.sqrt(squares[i])
+    return totals

@@ -6,7 +6,7 @@ and its half thickness.
 
 import numpy as np
 
-from capture_ros.arrays import Array, kernel
+from capture_ros.arrays import Array, inlined, kernel
 from capture_ros.files.maze_file import Maze
 from capture_ros.regions.space import INFEASIBLE
 
@@ -31,7 +31,7 @@ def wall_table(maze: Maze) -> Array:
     return np.hstack([centres, along / lengths, lengths / 2, np.full_like(lengths, half)])
 
 
-@kernel
+@inlined
 def away_from_wall(
     x: float, y: float, cos: float, sin: float, half_length: float, half_thickness: float
 ) -> tuple[float, float]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from capture_ros.arrays import Array
-from capture_ros.files.archive import another_task, require_shapes
+from capture_ros.files.archive import another_task, read_fitted, require_shapes
 from capture_ros.roa.certificate import Certificate, Guarantee
 from capture_ros.roa.endings import Endings
 from capture_ros.roa.estimator import Estimator
@@ -89,7 +89,12 @@ def _lookahead(parts: storage.Parts, manifold: Manifold) -> Lookahead | None:
 
 def load_verifier(path: Path | str, box: BlackBox) -> Verifier:
     """Read a fitted file for this task. If its success criterion is new, calibrate for that."""
-    with storage.opened(Path(path), FORMAT, box) as (header, parts):
+    return decode_verifier(read_fitted(Path(path)), box, path)
+
+
+def decode_verifier(data: bytes, box: BlackBox, path: object) -> Verifier:
+    """The same, from the contents of the file at `path`."""
+    with storage.opened(data, FORMAT, box, path) as (header, parts):
         flow, endings = _flow(parts, box), Endings(**parts["endings"])
         estimator = Estimator.of(flow, endings, box, _lookahead(parts, flow.manifold))
         verifier = Verifier(

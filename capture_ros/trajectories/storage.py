@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from capture_ros.arrays import Array
-from capture_ros.files.archive import interpreting, pack, read_fitted, require_task, unpack
+from capture_ros.files.archive import interpreting, pack, require_task, unpack
 from capture_ros.files.disk import atomic_write
 from capture_ros.trajectories.black_box import BlackBox
 
@@ -26,9 +26,11 @@ def save(
 
 
 @contextmanager
-def opened(path: Path, form: tuple[str, int], box: BlackBox) -> Iterator[tuple[Any, Parts]]:
+def opened(
+    data: bytes, form: tuple[str, int], box: BlackBox, path: object
+) -> Iterator[tuple[Any, Parts]]:
     """The header and groups of a file for this task. A fault in using them counts as damage."""
-    header, arrays = unpack(read_fitted(path), *form, path)
+    header, arrays = unpack(data, *form, path)
     with interpreting(path):
         described = box.describe()
         if not (described["rollout"] and header["task"]["rollout"]):

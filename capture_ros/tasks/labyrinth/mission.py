@@ -5,9 +5,8 @@ from functools import cache
 
 import numpy as np
 import shapely
-from numba import prange
 
-from capture_ros.arrays import Array, threaded_kernel
+from capture_ros.arrays import Array, kernel
 from capture_ros.errors import InputError
 from capture_ros.planning import Discs, Problem, RateTargets, Rollouts
 from capture_ros.regions.maze import MazeSpace
@@ -17,6 +16,8 @@ from capture_ros.tasks.labyrinth.board import (
     POSITION,
     RATE_LIMIT,
     TILT_LIMIT,
+    TILT_X,
+    TILT_Y,
     TILTS,
     VELOCITY,
     VX,
@@ -30,7 +31,7 @@ from capture_ros.tasks.labyrinth.route import Route, interpolate
 from capture_ros.tasks.mission import Mission
 from capture_ros.tasks.task import Task
 
-_CAUTION = 3.0
+_CAUTION = 7.0
 _STIFFNESS, _DAMPING = 10.0, 5.5  # of the correction, in 1/s² and 1/s
 _BRAKING_STEPS = 4
 _BRAKING_GAIN = 0.45  # rad of tilt for each m/s
@@ -58,7 +59,7 @@ class LabyrinthMission(Mission):
         if goal is not None:
             require_standing_room(space, goal, label)
         self._radius, self._hole_radius = maze.ball_radius, maze.hole_radius
-        self._holes = np.reshape(maze.holes, (-1, 2))
+        self._holes = np.array([complex(*hole) for hole in maze.holes])
         self.route = Route(space, np.array(maze.start), self._goal, _CAUTION)
         if not self.route.exists:
             raise InputError(
@@ -67,7 +68,7 @@ class LabyrinthMission(Mission):
             )
         self.problem = Problem(
             Tilts(TILTS, TILT_LIMIT, RATE_LIMIT, task.spec.period),
-            {"progress": self._progress, "speed": speed, "effort": effort},
+            {"progress": self._progress, "speed": speed, "effort": effort, "impact": impact},
             _hazards(space),
             self.remaining,
         )
@@ -80,9 +81,9 @@ class LabyrinthMission(Mission):
         """Whether the marble's centre is within its radius of the goal."""
         return math.dist(state[POSITION], self._goal) <= self._radius
 
-    def keep_off(self, position: Array) -> float:
+    def keep_off(self, position: tuple[float, float]) -> float:
         """How near a hole progress still counts; less for a marble that is already that near."""
-        nearest = np.linalg.norm(self._holes - position, axis=1).min(initial=np.inf)
+        nearest = np.abs(self._holes - complex(*position)).min(initial=np.inf)
         return min(self.route.keep_off, float(nearest - self._hole_radius) / 2)
 
     def _progress(self, rollouts: Rollouts) -> Array:
@@ -91,7 +92,7 @@ class LabyrinthMission(Mission):
         The length drops across a hole, so a rollout stops gaining once it comes close to one.
         """
         path = rollouts.forecast.path
-        clear = rollouts.steps_clear(self.keep_off(path[0, POSITION, 0]))
+        clear = rollouts.steps_clear(self.keep_off((path[0, X, 0], path[0, Y, 0])))
         return _mean_gain(path, clear, self.route.grid, self.route.cell)
 
 
@@ -109,14 +110,41 @@ def _recovery(steps: int, period: float) -> Array:
 
 def speed(rollouts: Rollouts) -> Array:
     """The mean square of the marble's speed."""
-    path = rollouts.forecast.path[1:]
-    return (path[:, VX] ** 2 + path[:, VY] ** 2).mean(axis=0)
+    return _mean_square(rollouts.forecast.path[1:], VX, VY)
 
 
 def effort(rollouts: Rollouts) -> Array:
     """The mean square of the motors' speeds."""
-    actions = rollouts.forecast.actions
-    return np.einsum("tmn,tmn->n", actions, actions) / len(actions)
+    return _mean_square(rollouts.forecast.actions, 0, 1)
+
+
+def impact(rollouts: Rollouts) -> Array:
+    """The mean square of what the walls do to the velocity in a step. Hard knocks go astray."""
+    system = rollouts.forecast.system
+    rolling = system.model.parameters.get("rolling")
+    pull = (rolling.value if rolling else 1.0) * GRAVITY * system.spec.period / 2
+    return _mean_knock(rollouts.forecast.path, np.float32(pull))
+
+
+@kernel
+def _mean_knock(path: Array, pull: float) -> Array:
+    totals = np.zeros(path.shape[2], np.float32)
+    for step in range(1, len(path)):
+        before, after = path[step - 1], path[step]
+        for velocity, tilt in ((VX, TILT_X), (VY, TILT_Y)):
+            for i in range(len(totals)):
+                free = before[velocity, i] + pull * (before[tilt, i] + after[tilt, i])
+                totals[i] += (after[velocity, i] - free) ** 2
+    return totals / np.float32(len(path) - 1)
+
+
+@kernel
+def _mean_square(values: Array, first: int, second: int) -> Array:
+    totals = np.zeros(values.shape[2], np.float32)
+    for step in range(len(values)):
+        for i in range(len(totals)):
+            totals[i] += values[step, first, i] ** 2 + values[step, second, i] ** 2
+    return totals / np.float32(len(values))
 
 
 def _hazards(space: MazeSpace) -> list[Discs]:
@@ -132,15 +160,14 @@ def _hazards(space: MazeSpace) -> list[Discs]:
     return [hazard for hazard in hazards if len(hazard.centres)]
 
 
-@threaded_kernel
+@kernel
 def _mean_gain(path: Array, clear: Array, grid: Array, cell: float) -> Array:
-    steps, gains = len(path) - 1, np.empty(len(clear))
+    steps, samples = len(path) - 1, len(clear)
     start = interpolate(grid, cell, path[0, X, 0], path[0, Y, 0])
-    for i in prange(len(clear)):
-        total, length = 0.0, start
-        for step in range(1, steps + 1):
-            if step <= clear[i]:
-                length = interpolate(grid, cell, path[step, X, i], path[step, Y, i])
-            total += length
-        gains[i] = total / steps - start
-    return gains
+    gains, totals = np.zeros(samples, np.float32), np.zeros(samples, np.float32)
+    for step in range(1, steps + 1):
+        for i in range(samples):
+            gain = interpolate(grid, cell, path[step, X, i], path[step, Y, i]) - start
+            gains[i] = gain if step <= clear[i] else gains[i]
+            totals[i] += gains[i]
+    return totals / np.float32(steps)

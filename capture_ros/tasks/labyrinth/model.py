@@ -6,8 +6,7 @@ from capture_ros.arrays import Array
 from capture_ros.regions.model import Inputs, Parameter, ParticleModel, contraction
 from capture_ros.regions.noise import noise_pattern
 from capture_ros.regions.walls import wall_table
-from capture_ros.tasks.labyrinth.board import RATE_LIMIT, TILT_LIMIT, TILT_X
-from capture_ros.tasks.labyrinth.rolling import roll
+from capture_ros.tasks.labyrinth.rolling import roll, settle
 from capture_ros.tasks.task import Task
 
 
@@ -31,24 +30,11 @@ class MarbleModel(ParticleModel):
     def rollout(self, inputs: Inputs, count: int, window: int, rng: np.random.Generator) -> Array:
         """The particles' noise is a fixed pattern, so equal queries get equal regions."""
         values = [parameter.value for parameter in self.parameters.values()]
-        starts = np.vstack([inputs.starts, self.motor_speeds(inputs.starts, inputs.previous)])
-        return roll(
-            np.ascontiguousarray(starts, dtype=np.float32),
-            np.ascontiguousarray(inputs.actions, dtype=np.float32),
-            noise_pattern(count, len(inputs.actions)),
-            self.walls,
-            np.array(
-                [*values, self.radius, self.period, window, contraction(window)], dtype=np.float32
-            ),
-        )
+        starts, actions, previous = (np.ascontiguousarray(part, np.float32) for part in inputs)
+        values += [self.radius, self.period, window, contraction(window)]
+        pattern = noise_pattern(count, len(actions))
+        return roll(starts, actions, previous, pattern, self.walls, np.array(values, np.float32))
 
     def settled(self, state: Array, previous: Array) -> Array:
         """The tilts at which the motors would coast to a stop."""
-        coast = self.parameters["lag"].value * self.motor_speeds(state, previous)
-        return np.append(state[:TILT_X], np.clip(state[TILT_X:] + coast, -TILT_LIMIT, TILT_LIMIT))
-
-    def motor_speeds(self, states: Array, previous: Array) -> Array:
-        """How fast the motors still turn after the previous action."""
-        reached = -np.expm1(-self.period / max(self.parameters["lag"].value, 1e-6))
-        stalled = np.abs(states[TILT_X:]) > 0.999 * TILT_LIMIT
-        return np.where(stalled, 0, reached * np.clip(previous, -RATE_LIMIT, RATE_LIMIT))
+        return settle(state, previous, self.parameters["lag"].value, self.period)

@@ -19,9 +19,6 @@ from capture_ros.tasks.labyrinth.rig import TICK, Rig
 from capture_ros.tasks.plant import Outcome, Plant
 from capture_ros.tasks.task import Task
 
-MOTOR_LAG = 0.04  # s, first order
-GAIN_NOISE = 0.1
-DISTURBANCE = 0.1  # m/s² of the rolling marble's acceleration, on each axis
 TIME_LIMIT = 90.0
 _DIRTY = 0.6, 3.0  # the walls' friction, and the marble's drag in 1/s
 _EXPLORATION_STEPS = 40
@@ -31,6 +28,9 @@ class LabyrinthPlant(Plant):
     """The state is [x, vx, y, vy, tilt_x, tilt_y]; the motors' speeds are hidden."""
 
     drifts = ("disturbance", "friction", "delay")
+    lag = 0.04  # s, of the motors, first order
+    gain_noise = 0.1
+    disturbance = 0.1  # m/s² of the rolling marble's acceleration, on each axis
 
     def __init__(self, task: Task) -> None:
         self._maze, self._period, self._space = task.maze, task.spec.period, maze_space(task)
@@ -58,8 +58,8 @@ class LabyrinthPlant(Plant):
             action = before
         if "friction" in self.drifted:
             rig.set_friction(*_DIRTY)
-        disturbance = DISTURBANCE * (3 if "disturbance" in self.drifted else 1)
-        gains = 1 + GAIN_NOISE * self._rng.standard_normal(2)
+        disturbance = self.disturbance * (3 if "disturbance" in self.drifted else 1)
+        gains = 1 + self.gain_noise * self._rng.standard_normal(2)
         wanted = np.clip(gains * np.clip(action, -RATE_LIMIT, RATE_LIMIT), -RATE_LIMIT, RATE_LIMIT)
         rig.push(*disturbance * self._rng.standard_normal(2))
         wanted_x, wanted_y = wanted.tolist()
@@ -82,8 +82,8 @@ class LabyrinthPlant(Plant):
     def _turn(self, axis: int, wanted: float) -> float:
         """The tilt after one tick of a lagging motor, which stalls at the end stops."""
         gap = self._speeds[axis] - wanted
-        left = gap * math.exp(-TICK / MOTOR_LAG)
-        tilt = self._rig.tilts[axis] + wanted * TICK + (gap - left) * MOTOR_LAG
+        left = gap * math.exp(-TICK / self.lag)
+        tilt = self._rig.tilts[axis] + wanted * TICK + (gap - left) * self.lag
         self._speeds[axis] = wanted + left if abs(tilt) < TILT_LIMIT else 0.0
         return min(max(tilt, -TILT_LIMIT), TILT_LIMIT)
 

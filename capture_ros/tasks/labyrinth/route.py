@@ -5,7 +5,7 @@ from scipy import ndimage, sparse
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
-from capture_ros.arrays import Array, kernel
+from capture_ros.arrays import Array, inlined
 from capture_ros.regions.maze import MazeSpace
 from capture_ros.regions.walls import wall_distances
 
@@ -19,7 +19,8 @@ class Route:
 
     Boards have shortcuts that are too narrow to take, so the way keeps off the holes. `exists`
     is false if there is no way from `start`. At a hole's edge, each metre counts as
-    1 + `caution`, so that the gain from passing a hole makes up for some of its risk.
+    1 + `caution`, so that the gain from passing a hole makes up for some of its risk. So it does at
+    the goal, or the last centimetre would not be worth leaving a wall for.
     """
 
     def __init__(self, space: MazeSpace, start: Array, goal: Array, caution: float = 0.0) -> None:
@@ -34,7 +35,8 @@ class Route:
         if maze.holes:
             clearance = KDTree(maze.holes).query(points)[0] - maze.hole_radius
         to_start, to_goal = (np.linalg.norm(points - end, axis=1) for end in (start, goal))
-        slowness = 1 + caution * np.exp(-np.maximum(clearance, 0) / maze.ball_radius * 2)
+        nearness = np.clip(clearance, 0, to_goal / 3)
+        slowness = 1 + caution * np.exp(-nearness / maze.ball_radius * 2)
         for keep_off in np.multiply(_KEEP_OFF, maze.ball_radius):
             passable = fits & (clearance > keep_off)
             graph = _grid_graph(passable.reshape(shape), slowness)
@@ -78,12 +80,15 @@ def _grid_graph(passable: Array, slowness: Array) -> sparse.csr_matrix:
     return sparse.csr_matrix((weights, (starts, ends)), shape=(passable.size, passable.size))
 
 
-@kernel
-def interpolate(grid: Array, cell: float, x: float, y: float) -> float:
+@inlined
+def interpolate(grid: Array, cell: float, x: float, y: float) -> np.float32:
     """The grid's bilinear value at a point; the border's value beyond it, and for NaN."""
-    u = min(x / cell, grid.shape[0] - 1.001) if x > 0 else 0.0
-    v = min(y / cell, grid.shape[1] - 1.001) if y > 0 else 0.0
-    i, j = int(u), int(v)
-    low = grid[i, j] + (u - i) * (grid[i + 1, j] - grid[i, j])
-    high = grid[i, j + 1] + (u - i) * (grid[i + 1, j + 1] - grid[i, j + 1])
-    return low + (v - j) * (high - low)
+    zero, density = np.float32(0), np.float32(1 / cell)
+    u, v = np.float32(x) * density, np.float32(y) * density
+    u = min(u, np.float32(grid.shape[0] - 1.01)) if u > 0 else zero
+    v = min(v, np.float32(grid.shape[1] - 1.01)) if v > 0 else zero
+    i, j, one = np.uint32(u), np.uint32(v), np.uint32(1)
+    u, v = u - np.float32(i), v - np.float32(j)
+    low = grid[i, j] + u * (grid[i + one, j] - grid[i, j])
+    high = grid[i, j + one] + u * (grid[i + one, j + one] - grid[i, j + one])
+    return np.float32(low + v * (high - low))

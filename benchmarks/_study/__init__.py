@@ -1,0 +1,1 @@
+"""The labyrinth study: boards, plants, contenders, trials and their tuning."""

@@ -1,0 +1,90 @@
+"""Particles and prediction regions."""
+
+import json
+from functools import lru_cache
+
+import numpy as np
+from std_msgs.msg import Header
+
+from capture_ros import msg
+from capture_ros.arrays import checked
+from capture_ros.demo.steps import Observation
+from capture_ros.errors import InputError
+from capture_ros.nodes.convert.numbers import floats, rows
+from capture_ros.regions import Region, RegionPredictor, Space
+from capture_ros.regions.described import space_from_description
+from capture_ros.regions.forecast import Forecast
+
+
+def particles_message(header: Header, now: Observation, forecast: Forecast) -> msg.Particles:
+    """The forecast of one sample."""
+    return msg.Particles(
+        header=header,
+        episode=now.episode,
+        step=now.step,
+        state=floats(now.state),
+        actions=floats(forecast.actions),
+        count=forecast.particles.shape[2],
+        particles=floats(forecast.particles),
+    )
+
+
+def forecast(message: msg.Particles, predictor: RegionPredictor) -> Forecast:
+    """The forecast of one sample, if it has the form that was calibrated."""
+    spec, calibration = predictor.system.spec, predictor.calibration
+    actions = rows(message.actions, spec.action, "actions")
+    predictor.require_step(len(actions))
+    shape = (len(actions), len(spec.state), calibration.particles, 1)
+    # In the precision that they were calibrated in.
+    particles = np.array(message.particles, dtype=calibration.probes["particles"].dtype)
+    if particles.size != np.prod(shape) or not np.isfinite(particles).all():
+        raise InputError(f"particles must be {' x '.join(map(str, shape[:3]))} finite numbers")
+    start = checked(message.state, spec.state, "state")[:, None]
+    return Forecast(
+        predictor.system, start, actions[:, :, None], particles.reshape(shape), calibration.steps
+    )
+
+
+@lru_cache(maxsize=8)
+def _description(space: Space) -> str:
+    return json.dumps(space.describe(), separators=(",", ":"))
+
+
+@lru_cache(maxsize=8)
+def _described(text: str) -> Space:
+    return space_from_description(json.loads(text))
+
+
+def region_message(
+    header: Header, region: Region, steps_ahead: int, predictor: RegionPredictor, calibration: str
+) -> msg.PredictionRegion:
+    """All that a subscriber needs to test membership."""
+    lower, upper = region.bounds()
+    return msg.PredictionRegion(
+        header=header,
+        calibration=calibration,
+        steps_ahead=steps_ahead,
+        alpha=float(predictor.calibration.alpha),
+        names=list(predictor.system.spec.configuration),
+        is_angle=region.is_angle.tolist(),
+        scale=floats(region.scale),
+        particles=floats(region.particles),
+        k=region.k,
+        space=_description(region.space),
+        kinds=list(region.space.kinds),
+        thresholds=floats(region.thresholds),
+        lower=floats(lower),
+        upper=floats(upper),
+    )
+
+
+def region(message: msg.PredictionRegion, space: Space | None = None) -> Region:
+    """The region in a message. Pass `space` only if it is one of your own."""
+    return Region(
+        space or _described(message.space),
+        np.reshape(message.particles, (-1, len(message.scale))),
+        np.array(message.scale),
+        np.array(message.is_angle),
+        message.k,
+        np.array(message.thresholds),
+    )
