@@ -32,9 +32,11 @@ _SINGLES = 500
 _EMPTY_SERVER = """
 import rclpy, sys
 from rcl_interfaces.srv import GetParameters
+from capture_ros.srv import QueryRegion
 rclpy.init()
 node = rclpy.create_node("empty", namespace=sys.argv[1])
 node.create_service(GetParameters, "empty", lambda request, reply: reply)
+node.create_service(QueryRegion, "blank", lambda _, reply: setattr(reply, "ok", True) or reply)
 rclpy.spin(node)
 """
 Row = dict[str, Any]
@@ -146,18 +148,29 @@ def _black_boxes(seed: int) -> Iterator[Query]:
 
 
 def _served(query: Query) -> Iterator[Row]:
-    """Beside a bare rclpy node that answers an empty request with an empty reply, in turns."""
+    """Beside a bare rclpy node that answers an empty request with an empty reply, in turns.
+
+    The same node answers a QueryRegion with a blank region, which shows the message's own cost.
+    """
     (node, form, service, parameters), rows = query.node, query.rows
     with closing(Stack()) as stack:
         command = [sys.executable, "-c", _EMPTY_SERVER, stack.node.get_namespace()]
         stack.processes["empty"] = subprocess.Popen(command, stderr=subprocess.DEVNULL)
-        empty, began = stack.caller(GetParameters, "empty"), time.perf_counter()
+        empty, blank = stack.caller(GetParameters, "empty"), stack.caller(srv.QueryRegion, "blank")
+        began = time.perf_counter()
         stack.start(node, **parameters)
-        stack.node.create_client(form, f"{node}/{service}").wait_for_service(180)
+        client = stack.node.create_client(form, f"{node}/{service}")
+        while not client.service_is_ready() and stack.processes[node].poll() is None:
+            time.sleep(0.01)
         start_up, call = time.perf_counter() - began, stack.caller(form, f"{node}/{service}")
-        contenders = {"empty": lambda row: empty(), "ours": lambda row: call(**query.request(row))}
+        contenders = {
+            "empty": lambda row: empty(),
+            "blank": lambda row: blank(),
+            "ours": lambda row: call(**query.request(row)),
+        }
         times = {name: own[0] / 1e3 for name, own in side_by_side(contenders, rows[:1000]).items()}
         yield _row("empty call", "service", 0, times["empty"])
+        yield _row("blank QueryRegion", "service", 0, times["blank"])
         figures = {"start_up_s": start_up, "times_empty_call": times["ours"] / times["empty"]}
         yield _row(
             query.feature, "service", 1, times["ours"], peak_mb=stack.megabytes(node), **figures

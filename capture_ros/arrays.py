@@ -42,11 +42,12 @@ def wrap(differences: Array, is_angle: Array) -> Array:
 
 def checked(values: ArrayLike, names: tuple[str, ...], label: str) -> Array:
     """`values` as finite floats, whose last axis has an entry for each of `names`."""
-    array = np.atleast_1d(np.asarray(values, dtype=np.float64))
+    array = np.asarray(values, dtype=np.float64)
+    array = array if array.ndim else array[None]
     if array.shape[-1] != len(names):
         raise InputError(f"{label} has {array.shape[-1]} values; give {len(names)}: {list(names)}")
     good = np.abs(array) < LARGEST
-    if not good.all():
+    if np.count_nonzero(good) < good.size:
         place = tuple(np.argwhere(~good)[0])
         raise InputError(
             f"{label}: {names[place[-1]]} is {array[place]}; give a finite number under 1e15"

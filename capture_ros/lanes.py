@@ -27,7 +27,7 @@ _FLOATS, _BITS, _INDICES = (
 )
 
 
-class _Vector(types.Type):  # type: ignore[misc]
+class _Vector(types.Type):
     """Numba's type for lanes, and for masks."""
 
 
@@ -35,7 +35,7 @@ _LANES, _MASK = _Vector("lanes"), _Vector("mask")
 
 
 @register_model(_Vector)
-class _Model(models.PrimitiveModel):  # type: ignore[misc]
+class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, form: _Vector) -> None:
         super().__init__(manager, form, _FLOATS if form == _LANES else _BITS)
 
@@ -141,7 +141,7 @@ def _locate(context: Any, builder: Any, signature: Any, values: Any) -> tuple[An
     return builder.bitcast(address, _FLOATS.as_pointer()), inside
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def load(_: Any, array: Any, index: Any) -> Any:
     """The lanes from `array[index]` on; those past the row's end repeat the first.
 
@@ -161,7 +161,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     return _LANES(array, index), generate
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     """The inverse of `load`. It writes nothing past the row's end."""
 

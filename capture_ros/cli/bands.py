@@ -80,7 +80,8 @@ def query(task_name: TaskName, fitted: Fitted, table: States, alpha: OtherAlpha 
     """Print the band from each row's state: a row for each time."""
     import numpy as np
 
-    from capture_ros.files.tables import csv_rows, read_states
+    from capture_ros.cli.printing import csv_numbers, csv_rows
+    from capture_ros.files.tables import read_states
 
     predictor = _open(task_name, fitted, alpha)
     names, times = predictor.box.spec.state, predictor.times
@@ -89,13 +90,11 @@ def query(task_name: TaskName, fitted: Fitted, table: States, alpha: OtherAlpha 
     sys.stdout.write(csv_rows([["query", "t", *header]]))
     for first in range(0, len(starts), _CHUNK):
         band = predictor.bands(starts[first : first + _CHUNK])
-        cells = np.stack([band.lower, band.mean, band.upper], axis=3).reshape(
-            -1, len(times), len(header)
+        cells = np.stack([band.lower, band.mean, band.upper], axis=3).reshape(-1, len(header))
+        numbers = np.arange(first, first + len(band.mean))
+        sys.stdout.write(
+            csv_numbers([numbers.repeat(len(times)), np.tile(times, len(numbers)), *cells.T])
         )
-        for number, rows in enumerate(cells, first):
-            sys.stdout.write(
-                csv_rows([number, *row] for row in np.column_stack([times, rows]).tolist())
-            )
 
 
 @app.command()
@@ -108,7 +107,8 @@ def check(
 ) -> None:
     """Print each row's verdict under the task's constraints. Columns setpoint_NAME are optional."""
     from capture_ros.bands import Checker
-    from capture_ros.files.tables import csv_rows, read_table
+    from capture_ros.cli.printing import csv_rows
+    from capture_ros.files.tables import read_table
 
     require_plottable(plot, [fitted, table])
     checker = Checker(_open(task_name, fitted, alpha))

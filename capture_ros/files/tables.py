@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -171,10 +171,3 @@ def read_table(path: Path, names: Sequence[str]) -> Table:
 def read_states(path: Path, names: tuple[str, ...]) -> Array:
     """The rows (n, d) of a table of states."""
     return checked(read_table(path, names).numbers(names), names, str(path))
-
-
-def csv_rows(rows: Iterable[Iterable[object]]) -> str:
-    """Rows as CSV text, with every number in full."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()

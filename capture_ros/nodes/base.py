@@ -60,6 +60,17 @@ class StackNode(Node, Generic[_Settings]):
         self.task = self.settings.load_task()
         self.health, self.calibration = Health(self, self.task.spec.period), ""
 
+    def create_publisher(self, *arguments: Any, **options: Any) -> Any:
+        """Without rclpy's watch for ill-matched subscribers, who are warned at their own end.
+
+        The executor polls each watch in Python, before every callback.
+        """
+        publisher = super().create_publisher(*arguments, **options)
+        while publisher.event_handlers:
+            self.remove_waitable(watch := publisher.event_handlers.pop())
+            watch.destroy()
+        return publisher
+
     def needs_calibration(self) -> None:
         """Add that to the diagnostics."""
         self.health.statuses["calibration"] = lambda: Status(
@@ -88,7 +99,13 @@ class StackNode(Node, Generic[_Settings]):
 
     def header(self) -> Header:
         """A header for now, in the fixed frame."""
-        return Header(stamp=self.get_clock().now().to_msg(), frame_id=self.settings.frame)
+        return self.stamp(Header())
+
+    def stamp(self, header: Header) -> Header:
+        """The same, in place."""
+        header.stamp.sec, header.stamp.nanosec = divmod(self.get_clock().now().nanoseconds, 10**9)
+        header.frame_id = self.settings.frame
+        return header
 
     def serve(self, form: type, name: str, callback: Callable[[Any, Any], Any]) -> None:
         """Offer a service. A request that fails gets `ok: false` and the reason.

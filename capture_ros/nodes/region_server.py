@@ -29,6 +29,8 @@ class RegionServerNode(StackNode[ServerSettings]):
         predictor = predictor or served_regions(self.task, self.settings)
         warm_up(predictor)
         self._view, self._rng = self.task.view(), np.random.default_rng(self.settings.seed)
+        self._query_rng = np.random.default_rng(self.settings.seed)
+        self._seeded = self._query_rng.bit_generator.state
         self._next = self.create_publisher(msg.PredictionRegion, "region", QUEUE)
         self._ahead = self.create_publisher(msg.PredictionRegions, "regions", QUEUE)
         self._calibrations = self.create_publisher(msg.Calibration, "calibration", LATCHED)
@@ -101,16 +103,18 @@ class RegionServerNode(StackNode[ServerSettings]):
         batch = self._predictor.predict(state, np.tile(action, (1, steps, 1)), self._rng)
         self._publish([batch.region(step) for step in range(steps)], began)
 
-    def _message(self, region: Region, steps: int) -> msg.PredictionRegion:
-        return convert.region_message(
-            self.header(), region, steps, self._predictor, self.calibration
-        )
+    def _fill(self, message: msg.PredictionRegion, region: Region, steps: int) -> None:
+        self.stamp(message.header)
+        message.calibration = self.calibration
+        convert.fill_region(message, region, steps, self._predictor)
 
     def _publish(
         self, regions: list[Region], began: float, episode: int = 0, step: int = 0
     ) -> None:
         ahead = msg.PredictionRegions(header=self.header(), episode=episode, step=step)
-        ahead.regions = [self._message(region, steps) for steps, region in enumerate(regions, 1)]
+        ahead.regions = [msg.PredictionRegion() for _ in regions]
+        for index, region in enumerate(regions):
+            self._fill(ahead.regions[index], region, index + 1)
         ahead.work_ms = self.finish_step(began)
         self._next.publish(ahead.regions[0])
         self._ahead.publish(ahead)
@@ -118,10 +122,12 @@ class RegionServerNode(StackNode[ServerSettings]):
 
     def _on_query(self, request: Any, reply: Any) -> None:
         actions = convert.rows(request.action, self.task.spec.action, "action")
-        rng = np.random.default_rng(self.settings.seed)
-        batch = self._predictor.predict(request.state, actions[None], rng, request.previous or None)
+        self._query_rng.bit_generator.state = self._seeded  # equal queries get equal regions
+        batch = self._predictor.predict(
+            request.state, actions[None], self._query_rng, request.previous or None
+        )
         region = batch.region(len(actions) - 1)
-        reply.region = self._message(region, len(actions))
+        self._fill(reply.region, region, len(actions))
         if not batch.calibrated[-1, 0]:
             reply.message = "unbounded: the state or action is outside what was calibrated"
         else:

@@ -58,5 +58,5 @@ def _encounters(path: Array, axes: Array, centres: Array, radius: float) -> tupl
     steps, samples = len(path) - 1, path.shape[2]
     gaps, points = aligned((steps, samples)), aligned((steps, 2, samples))
     for step in prange(steps):
-        _encounter(path, axes, centres, radius, np.int64(step), gaps, points)
+        _encounter(path, axes, centres, radius, int(np.int64(step)), gaps, points)
     return gaps, points

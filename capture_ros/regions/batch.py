@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from capture_ros.arrays import Array, kernel
+from capture_ros.regions.bounds import bounding_boxes
 from capture_ros.regions.calibration import Calibration, Judged
 from capture_ros.regions.forecast import Forecast
-from capture_ros.regions.region import Region, bounding_boxes
+from capture_ros.regions.region import Region
 from capture_ros.regions.space import INFEASIBLE, Space
 
 
@@ -44,17 +45,16 @@ class RegionBatch:
         """Whether the states and actions up to each step (T, n) lie within what the log covered."""
         forecast = self.forecast
         actions = np.ascontiguousarray(forecast.actions, dtype=np.float32)
-        inside = _within(self._features, actions, self.calibration.envelope)
-        return inside & self.answerable
+        return _within(self._features, actions, self.calibration.envelope, self.answerable)
 
     def groups(self, kind: int) -> Array:
         """Each region's group (T, n) for outcomes of this kind."""
-        return self.calibration.partition.groups(self._features, kind, self.calibrated)
+        return self.calibration.partition.groups(self._features, self.calibrated, kind, 1)[:, 0]
 
     @cached_property
     def _all_groups(self) -> Array:
-        kinds = range(len(self.forecast.system.space.kinds))
-        return np.stack([self.groups(kind) for kind in kinds], axis=1)
+        kinds = len(self.forecast.system.space.kinds)
+        return self.calibration.partition.groups(self._features, self.calibrated, 0, kinds)
 
     @cached_property
     def thresholds(self) -> Array:
@@ -94,7 +94,7 @@ class RegionBatch:
         system, calibration = self.forecast.system, self.calibration
         return (
             system.space,
-            self.forecast.particles[step, system.axes].T[samples],
+            self.forecast.particles[step].take(system.axes, 0).T[samples],
             self.scales[step].T[samples],
             system.is_angle[system.axes],
             calibration.k,
@@ -103,14 +103,13 @@ class RegionBatch:
 
 
 @kernel
-def _within(features: Array, actions: Array, envelope: Array) -> Array:
+def _within(features: Array, actions: Array, envelope: Array, answerable: Array) -> Array:
     steps, controls, samples = actions.shape
     size = envelope.shape[1] - controls
-    inside = np.ones((steps, samples), np.bool_)
+    inside = np.empty((steps, samples), np.bool_)
     for step in range(steps):
         row = inside[step]
-        if step:
-            row[:] = inside[step - 1]
+        row[:] = inside[step - 1] if step else answerable
         for column in range(size + controls):
             values = features[step, column] if column < size else actions[step, column - size]
             lower, upper = np.float32(envelope[0, column]), np.float32(envelope[1, column])

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from capture_ros.arrays import Array
-from capture_ros.regions.space import INFEASIBLE, Located, Space
+from capture_ros.arrays import Array, kernel
+from capture_ros.regions.space import INFEASIBLE, Located, Space, as_points
 
 if TYPE_CHECKING:
     import shapely
@@ -36,28 +36,17 @@ class BoxSpace(Space):
             names.append({0: "corner", 1: "edge"}.get(len(self.lower) - faces, other))
         return tuple(names)
 
+    @cached_property
+    def _sides(self) -> Array:
+        return np.array([self.lower, self.upper], np.float64)
+
     def locate(self, points: Array) -> Located:
         """Count the faces within the tolerance."""
-        above, below = points - self.lower, self.upper - points
-        low, high = above <= self.tolerance, below <= self.tolerance
-        feasible = (np.minimum(above, below) >= -self.tolerance).all(axis=1)
-        return Located(
-            np.where(feasible, (low | high).sum(axis=1), INFEASIBLE),
-            np.where(low, self.lower, np.where(high, self.upper, points)),
-        )
+        return Located(*_locate(as_points(points, len(self.lower)), self._sides, self.tolerance))
 
-    def clip(self, kind: int, lower: Array, upper: Array) -> tuple[Array, Array]:
-        """A dimension keeps its whole range only if the others can supply `kind` faces."""
-        lower, upper = np.maximum(lower, self.lower), np.minimum(upper, self.upper)
-        low = (lower == self.lower) & np.isfinite(lower)
-        high = (upper == self.upper) & np.isfinite(upper)
-        touching = (low | high).sum(axis=1, keepdims=True)
-        pinned = (low | high) & (touching == kind)
-        empty = (touching < kind) | (lower > upper).any(axis=1, keepdims=True)
-        return (
-            np.where(empty, np.inf, np.where(pinned & ~low, upper, lower)),
-            np.where(empty, -np.inf, np.where(pinned & ~high, lower, upper)),
-        )
+    def clip_kinds(self, boxes: Array) -> Array:
+        """A dimension keeps its whole range only if the others can supply the kind's faces."""
+        return _clip(boxes, self._sides)
 
     def shapes(self, lower: Array, upper: Array) -> "list[shapely.Geometry] | None":
         """The rectangle, its sides and its corners. Open sides end at the given box."""
@@ -65,7 +54,7 @@ class BoxSpace(Space):
             return None
         import shapely
 
-        sides = np.array([self.lower, self.upper])
+        sides = self._sides
         ends = np.where(np.isfinite(sides), sides, [lower, upper])
         xs, ys = (side[np.isfinite(side)] for side in sides.T)
         lines = [[(x, y) for y in ends[:, 1]] for x in xs]
@@ -81,3 +70,34 @@ class BoxSpace(Space):
             for side in (self.lower, self.upper)
         )
         return {"type": "box", "lower": lower, "upper": upper, "tolerance": self.tolerance}
+
+
+@kernel
+def _locate(points: Array, sides: Array, tolerance: float) -> tuple[Array, Array]:
+    kinds, placed = np.zeros(len(points), np.int64), points.copy()
+    for i in range(len(points)):
+        feasible = True
+        for axis, value in enumerate(points[i]):
+            above, below = value - sides[0, axis], sides[1, axis] - value
+            feasible &= above >= -tolerance and below >= -tolerance
+            if above <= tolerance or below <= tolerance:
+                kinds[i] += 1
+                placed[i, axis] = sides[0 if above <= tolerance else 1, axis]
+        kinds[i] = kinds[i] if feasible else INFEASIBLE
+    return kinds, placed
+
+
+@kernel
+def _clip(boxes: Array, sides: Array) -> Array:
+    for kind, i in np.ndindex(boxes.shape[1:3]):
+        lower, upper, touching = boxes[0, kind, i], boxes[1, kind, i], 0
+        for axis, (least, most) in enumerate(sides.T):
+            lower[axis], upper[axis] = max(lower[axis], least), min(upper[axis], most)
+            touching += lower[axis] == least > -np.inf or upper[axis] == most < np.inf
+        for axis, (least, most) in enumerate(sides.T):
+            low, high = lower[axis] == least > -np.inf, upper[axis] == most < np.inf
+            if touching < kind or lower[axis] > upper[axis]:
+                lower[axis], upper[axis] = np.inf, -np.inf
+            elif touching == kind and low != high:
+                lower[axis] = upper[axis] = least if low else most
+    return boxes

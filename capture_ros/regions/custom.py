@@ -39,9 +39,9 @@ class CheckedSpace(Space):
             )
         return Located(kinds.astype(np.int64), placed)
 
-    def clip(self, kind: int, lower: Array, upper: Array) -> tuple[Array, Array]:
+    def clip_kinds(self, boxes: Array) -> Array:
         """As the inner space."""
-        return self.inner.clip(kind, lower, upper)
+        return self.inner.clip_kinds(boxes)
 
     def shapes(self, lower: Array, upper: Array) -> "list[shapely.Geometry] | None":
         """As the inner space."""

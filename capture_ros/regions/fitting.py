@@ -93,12 +93,10 @@ def _calibrate(
     shaped = _score(system, shaping if grown else shaping.take(slice(0)), scale, rng)
     partition = _grow(shaped, len(system.space.kinds), grouping == "local", alpha)
     scored = _score(system, held_out, scale, rng, imagined=grouping == "uncalibrated")
-    groups, usable = np.zeros_like(scored.kinds), scored.kinds != INFEASIBLE
-    counts = np.zeros_like(partition.roots)
-    for kind in range(len(system.space.kinds)):
-        chosen = scored.kinds == kind
-        groups[chosen] = partition.groups(scored.features, kind)[chosen]
-        counts[:, kind] = chosen.sum(axis=1)
+    kinds, usable = len(system.space.kinds), scored.kinds != INFEASIBLE
+    groups = partition.groups(scored.features, usable, 0, kinds)
+    groups = np.take_along_axis(groups, scored.kinds[:, None], axis=1)[:, 0]
+    counts = (scored.kinds[:, :, None] == np.arange(kinds)).sum(axis=1)
     return Calibration(
         alpha=alpha,
         particles=settings.particles,

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import shapely
 
-from capture_ros.arrays import Array, kernel
+from capture_ros.arrays import Array, inlined, kernel
 from capture_ros.files.maze_file import Maze
-from capture_ros.regions.space import INFEASIBLE, Located, Space
-from capture_ros.regions.walls import CORNER, FREE, locate_ball, wall_table
+from capture_ros.regions.space import Located, Space, as_points
+from capture_ros.regions.walls import CORNER, FREE, locate_ball, locate_one, wall_table
 
-_CORNERS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]], dtype=bool)[:, None]
+_Box = tuple[float, float, float, float]  # left, bottom, right and top
+_RUN = 32  # pieces under one box, by which most are skipped
 
 
 class MazeSpace(Space):
@@ -25,13 +26,11 @@ class MazeSpace(Space):
     def __init__(self, maze: Maze, tolerance: float = 1e-4) -> None:
         self.maze, self.tolerance = maze, tolerance
         self.walls = wall_table(maze)
+        self._measures = np.array([maze.ball_radius, tolerance, *maze.size])
 
     def locate(self, points: Array) -> Located:
         """Count the distinct directions in which walls touch the ball."""
-        points = np.ascontiguousarray(points, dtype=np.float64)
-        kinds, placed = locate_ball(points, self.walls, self.maze.ball_radius, self.tolerance)
-        on_board = ((points > 0) & (points < self.maze.size)).all(axis=1)
-        return Located(np.where(on_board, kinds, INFEASIBLE), placed)
+        return Located(*locate_ball(as_points(points, 2), self.walls, self._measures))
 
     @cached_property
     def wall_polygons(self) -> Array:
@@ -54,8 +53,8 @@ class MazeSpace(Space):
         return self.strata
 
     @cached_property
-    def _pieces(self) -> list[Array]:
-        """For each kind, the boxes (p, 4) around the sides or points that bound it."""
+    def _pieces(self) -> tuple[Array, Array, Array]:
+        """The boxes (p, 4) around the edges' sides, around each run of those, and the corners."""
         rings = map(shapely.get_coordinates, shapely.get_parts(self.strata[1]))
         ends = np.concatenate([np.stack([ring[:-1], ring[1:]]) for ring in rings], axis=1)
         lower, upper = ends.min(axis=0), ends.max(axis=0)
@@ -64,18 +63,13 @@ class MazeSpace(Space):
         pad = np.where(slanted, 4e-4 * self.maze.ball_radius, 1e-12)
         sides = np.hstack([lower - pad, upper + pad])
         corners = shapely.get_coordinates(self.strata[CORNER])
-        return [sides, sides, np.hstack([corners - 1e-9, corners + 1e-9])]
+        firsts = np.arange(0, len(sides), _RUN)
+        runs = np.minimum.reduceat(sides[:, :2], firsts), np.maximum.reduceat(sides[:, 2:], firsts)
+        return sides, np.hstack(runs), np.hstack([corners - 1e-9, corners + 1e-9])
 
-    def clip(self, kind: int, lower: Array, upper: Array) -> tuple[Array, Array]:
+    def clip_kinds(self, boxes: Array) -> Array:
         """Enclose the boundary pieces that cross each box, and the box's own free corners."""
-        lower, upper = np.maximum(lower, 0), np.minimum(upper, self.maze.size)
-        least, most = _enclose_overlaps(self._pieces[kind], lower, upper)
-        if kind == FREE:
-            corners = np.where(_CORNERS, lower, upper)
-            free = self.locate(corners.reshape(-1, 2)).kinds.reshape(4, -1, 1) == FREE
-            least = np.minimum(least, np.where(free, corners, np.inf).min(axis=0))
-            most = np.maximum(most, np.where(free, corners, -np.inf).max(axis=0))
-        return np.maximum(least, lower), np.minimum(most, upper)
+        return _clip(boxes, *self._pieces, self.walls, self._measures)
 
     def describe(self) -> dict[str, Any]:
         """The whole maze."""
@@ -83,19 +77,48 @@ class MazeSpace(Space):
         return {"type": "maze", "maze": maze, "tolerance": self.tolerance}
 
 
+@inlined
+def _overlaps(box: _Box, pieces: Array, p: int) -> bool:
+    across = pieces[p, 0] <= box[2] and pieces[p, 2] >= box[0]
+    return bool(across and pieces[p, 1] <= box[3] and pieces[p, 3] >= box[1])
+
+
+@inlined
+def _joined(box: _Box, other: _Box) -> _Box:
+    return (
+        min(box[0], other[0]),
+        min(box[1], other[1]),
+        max(box[2], other[2]),
+        max(box[3], other[3]),
+    )
+
+
+@inlined
+def _grown(found: _Box, box: _Box, pieces: Array, first: int, last: int) -> _Box:
+    for p in range(first, min(last, len(pieces))):
+        if _overlaps(box, pieces, p):
+            found = _joined(found, (pieces[p, 0], pieces[p, 1], pieces[p, 2], pieces[p, 3]))
+    return found
+
+
 @kernel
-def _enclose_overlaps(pieces: Array, lower: Array, upper: Array) -> tuple[Array, Array]:
-    least, most = np.full(lower.shape, np.inf), np.full(upper.shape, -np.inf)
-    for i in range(len(lower)):
-        for p in range(len(pieces)):
-            left, bottom, right, top = pieces[p, 0], pieces[p, 1], pieces[p, 2], pieces[p, 3]
-            if (
-                left > upper[i, 0]
-                or right < lower[i, 0]
-                or bottom > upper[i, 1]
-                or top < lower[i, 1]
-            ):
-                continue
-            least[i, 0], least[i, 1] = min(least[i, 0], left), min(least[i, 1], bottom)
-            most[i, 0], most[i, 1] = max(most[i, 0], right), max(most[i, 1], top)
-    return least, most
+def _clip(
+    boxes: Array, sides: Array, runs: Array, corners: Array, walls: Array, measures: Array
+) -> Array:
+    for kind, i in np.ndindex(boxes.shape[1:3]):
+        (left, bottom), (right, top) = boxes[0, kind, i], boxes[1, kind, i]
+        box = max(left, 0.0), max(bottom, 0.0), min(right, measures[2]), min(top, measures[3])
+        found = np.inf, np.inf, -np.inf, -np.inf
+        if kind == CORNER:
+            found = _grown(found, box, corners, 0, len(corners))
+        for run in range(0 if kind == CORNER else len(runs)):
+            if _overlaps(box, runs, run):
+                found = _grown(found, box, sides, run * _RUN, (run + 1) * _RUN)
+        for corner in range(4 if kind == FREE else 0):
+            x, y = box[2 * (corner % 2)], box[1 + 2 * (corner // 2)]
+            if locate_one(x, y, walls, measures)[0] == FREE:
+                found = _joined(found, (x, y, x, y))
+        for axis in range(2):
+            boxes[0, kind, i, axis] = max(found[axis], box[axis])
+            boxes[1, kind, i, axis] = min(found[2 + axis], box[2 + axis])
+    return boxes

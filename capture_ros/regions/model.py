@@ -50,7 +50,7 @@ class Inputs(NamedTuple):
     @classmethod
     def of(cls, starts: Array, actions: Array, previous: Array | None = None) -> "Inputs":
         """Inputs whose previous action may be unknown."""
-        return cls(starts, actions, np.zeros_like(actions[0]) if previous is None else previous)
+        return cls(starts, actions, np.zeros(actions.shape[1:]) if previous is None else previous)
 
 
 class ParticleModel(ABC):

@@ -29,13 +29,14 @@ class Partition:
         """The nodes that are groups."""
         return np.flatnonzero(self.feature == LEAF)
 
-    def groups(self, features: Array, kind: int, known: Array | None = None) -> Array:
-        """The groups (T, n) of `features` (T, F, n), for outcomes of this kind.
+    def groups(self, features: Array, known: Array, first: int, count: int) -> Array:
+        """The groups (T, count, n) of `features` (T, F, n), for so many kinds from the `first`.
 
         Those that are not `known` (T, n) get the number after the last node's.
         """
-        known = np.ones(features[:, 0].shape, bool) if known is None else known
-        return _descend(features, known, self.roots, kind, self.feature, self.cut, self.children)
+        return _descend(
+            features, known, self.roots, first, count, self.feature, self.cut, self.children
+        )
 
 
 class PartitionBuilder:
@@ -92,15 +93,17 @@ def _descend(
     features: Array,
     known: Array,
     roots: Array,
-    kind: int,
+    first: int,
+    count: int,
     feature: Array,
     cut: Array,
     children: Array,
 ) -> Array:
     steps, _, samples = features.shape
-    groups = np.empty((steps, samples), np.int32)
-    for step in prange(steps):
-        root, nodes = roots[min(int(np.int64(step)), len(roots) - 1), kind], groups[step]
+    groups = np.empty((steps, count, samples), np.int32)
+    for index in prange(steps * count):
+        step, kind = divmod(int(np.int64(index)), count)
+        root, nodes = roots[min(step, len(roots) - 1), first + kind], groups[step, kind]
         for i in range(samples):
             nodes[i] = root if known[step, i] else len(feature)
         # Children follow their parent, so one sweep over the tree moves every sample to its

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from capture_ros.arrays import Array
+from capture_ros.errors import InputError
 
 if TYPE_CHECKING:
     import shapely
@@ -18,6 +19,13 @@ class Located(NamedTuple):
 
     kinds: Array
     points: Array
+
+
+def as_points(points: Array, size: int) -> Array:
+    """Configurations (n, size) for a kernel, which does not check its indices."""
+    if (array := np.ascontiguousarray(points, np.float64)).shape[1:] != (size,):
+        raise InputError(f"configurations have the shape {array.shape}; give (n, {size})")
+    return array
 
 
 class Space(ABC):
@@ -36,6 +44,12 @@ class Space(ABC):
         """Shrink boxes (n, c) around their part in this kind; lower > upper where there is none."""
         return lower, upper
 
+    def clip_kinds(self, boxes: Array) -> Array:
+        """`clip` for every kind's boxes (2, kinds, n, c), in place."""
+        for kind in range(len(self.kinds)):
+            boxes[0, kind], boxes[1, kind] = self.clip(kind, boxes[0, kind], boxes[1, kind])
+        return boxes
+
     def shapes(self, lower: Array, upper: Array) -> "list[shapely.Geometry] | None":
         """A planar space's strata for each kind, at least within this box. None: not planar."""
         return None
@@ -43,12 +57,3 @@ class Space(ABC):
     def describe(self) -> dict[str, Any]:
         """JSON that identifies the space. Fitted files and region messages hold it."""
         return {"type": "custom", "kinds": list(self.kinds)}
-
-
-def enclose(lower: Array, upper: Array) -> tuple[Array, Array]:
-    """The boxes (n, c) around the boxes (parts, n, c) that are not empty."""
-    empty = (lower > upper).any(axis=-1, keepdims=True)
-    return (
-        np.where(empty, np.inf, lower).min(axis=0, initial=np.inf),
-        np.where(empty, -np.inf, upper).max(axis=0, initial=-np.inf),
-    )

@@ -42,9 +42,10 @@ def away_from_wall(
     return along * cos - across * sin, along * sin + across * cos
 
 
-@kernel
-def _away(x: float, y: float, wall: Array) -> tuple[float, float]:
-    return away_from_wall(x - wall[0], y - wall[1], wall[2], wall[3], wall[4], wall[5])
+@inlined
+def _away(x: float, y: float, walls: Array, wall: int) -> tuple[float, float]:
+    x, y = x - walls[wall, 0], y - walls[wall, 1]
+    return away_from_wall(x, y, walls[wall, 2], walls[wall, 3], walls[wall, 4], walls[wall, 5])
 
 
 @kernel
@@ -52,36 +53,46 @@ def wall_distances(points: Array, walls: Array) -> Array:
     """The distance from each of `points` (n, 2) to the nearest wall; zero inside one."""
     squares = np.full(len(points), np.inf)
     for i in range(len(points)):
-        for wall in walls:
-            dx, dy = _away(points[i, 0], points[i, 1], wall)
+        for wall in range(len(walls)):
+            dx, dy = _away(points[i, 0], points[i, 1], walls, wall)
             squares[i] = min(squares[i], dx * dx + dy * dy)
     return np.sqrt(squares)
 
 
 @kernel
-def locate_ball(
-    points: Array, walls: Array, radius: float, tolerance: float
-) -> tuple[Array, Array]:
-    """The kind of contact of a ball at each of `points` (n, 2), and its place on that stratum."""
-    kinds, placed = np.zeros(len(points), np.int64), points.copy()
-    for i in range(len(points)):
-        first_x = first_y = first_gap = 0.0
-        for wall in walls:
-            dx, dy = _away(points[i, 0], points[i, 1], wall)
-            if dx * dx + dy * dy > (radius + tolerance) ** 2:
-                continue
-            distance = np.sqrt(dx * dx + dy * dy)
-            gap = distance - radius
-            if gap < -tolerance or distance == 0:
-                kinds[i] = INFEASIBLE
-                break
-            nx, ny = dx / distance, dy / distance
-            sine = first_x * ny - first_y * nx
-            if kinds[i] == FREE or (kinds[i] == EDGE and abs(sine) < _PARALLEL and gap < first_gap):
-                kinds[i], first_x, first_y, first_gap = EDGE, nx, ny, gap
-                placed[i, 0], placed[i, 1] = points[i, 0] - gap * nx, points[i, 1] - gap * ny
-            elif kinds[i] == EDGE and abs(sine) >= _PARALLEL:
-                kinds[i] = CORNER
-                placed[i, 0] = points[i, 0] - (first_gap * ny - gap * first_y) / sine
-                placed[i, 1] = points[i, 1] - (gap * first_x - first_gap * nx) / sine
+def locate_one(x: float, y: float, walls: Array, measures: Array) -> tuple[int, float, float]:
+    """The kind of contact of a ball at (x, y), and its place on that stratum.
+
+    `measures` are its radius, the tolerance, and the board's width and height.
+    """
+    radius, tolerance, width, height = measures
+    if not (0 < x < width and 0 < y < height):
+        return INFEASIBLE, x, y
+    kind, placed_x, placed_y, first_x, first_y, first_gap = FREE, x, y, 0.0, 0.0, 0.0
+    for wall in range(len(walls)):
+        dx, dy = _away(x, y, walls, wall)
+        if dx * dx + dy * dy > (radius + tolerance) ** 2:
+            continue
+        distance = np.sqrt(dx * dx + dy * dy)
+        gap = distance - radius
+        if gap < -tolerance or distance == 0:
+            return INFEASIBLE, x, y
+        nx, ny = dx / distance, dy / distance
+        sine = first_x * ny - first_y * nx
+        if kind == FREE or (kind == EDGE and abs(sine) < _PARALLEL and gap < first_gap):
+            kind, first_x, first_y, first_gap = EDGE, nx, ny, gap
+            placed_x, placed_y = x - gap * nx, y - gap * ny
+        elif kind == EDGE and abs(sine) >= _PARALLEL:
+            kind = CORNER
+            placed_x = x - (first_gap * ny - gap * first_y) / sine
+            placed_y = y - (gap * first_x - first_gap * nx) / sine
+    return kind, placed_x, placed_y
+
+
+@kernel
+def locate_ball(points: Array, walls: Array, measures: Array) -> tuple[Array, Array]:
+    """The same for each of `points` (n, 2)."""
+    kinds, placed = np.empty(len(points), np.int64), np.empty_like(points)
+    for i, (x, y) in enumerate(points):
+        kinds[i], placed[i, 0], placed[i, 1] = locate_one(x, y, walls, measures)
     return kinds, placed

@@ -7,8 +7,9 @@ boundary is. A few steps on, the outcomes have parted, and the flow tells them a
 from dataclasses import dataclass
 
 import numpy as np
+from numba import prange
 
-from capture_ros.arrays import Array, kernel
+from capture_ros.arrays import Array, kernel, threaded_kernel
 from capture_ros.roa.manifold import Manifold, embed, moved
 from capture_ros.trajectories.black_box import BlackBox
 from capture_ros.trajectories.network import Network, evaluate
@@ -48,24 +49,38 @@ class Lookahead:
 
 
 @kernel
+def _roll_one(
+    start: Array,
+    sizes: Array,
+    values: Array,
+    scale: Array,
+    noise: Array,
+    shape: tuple[int, ...],
+    out: Array,
+) -> None:
+    (_, tangents, count), change = noise.shape, np.empty_like(noise[0])
+    points = start.repeat(count).reshape(len(start), count)
+    for step in range(len(noise)):
+        outputs = evaluate(sizes, values, embed(points, shape).T.copy())
+        for row in range(tangents):
+            for i in range(count):
+                error = np.exp(min(outputs[i, tangents + row], np.float32(1)))
+                change[row, i] = scale[row] * (outputs[i, row] + error * noise[step, row, i])
+        points = moved(points, change, shape)
+        for row in range(len(start)):
+            for i in range(count):
+                if row < shape[0]:
+                    points[row, i] = min(max(points[row, i], -_FURTHEST), _FURTHEST)
+                out[row, i, step] = points[row, i]
+
+
+@threaded_kernel
 def _roll(
     starts: Array, sizes: Array, values: Array, scale: Array, noise: Array, shape: tuple[int, ...]
 ) -> Array:
     """Points (d, n paths steps)."""
-    (size, samples), (steps, tangents, count) = starts.shape, noise.shape
-    out, change = np.empty((size, samples, count, steps), np.float32), np.empty_like(noise[0])
-    for sample in range(samples):
-        points = starts[:, sample].repeat(count).reshape(size, count)
-        for step in range(steps):
-            outputs = evaluate(sizes, values, embed(points, shape).T.copy())
-            for row in range(tangents):
-                for i in range(count):
-                    error = np.exp(min(outputs[i, tangents + row], np.float32(1)))
-                    change[row, i] = scale[row] * (outputs[i, row] + error * noise[step, row, i])
-            points = moved(points, change, shape)
-            for row in range(size):
-                for i in range(count):
-                    if row < shape[0]:
-                        points[row, i] = min(max(points[row, i], -_FURTHEST), _FURTHEST)
-                    out[row, sample, i, step] = points[row, i]
+    (size, samples), (steps, _, count) = starts.shape, noise.shape
+    out = np.empty((size, samples, count, steps), np.float32)
+    for sample in prange(samples):
+        _roll_one(starts[:, sample], sizes, values, scale, noise, shape, out[:, sample])
     return out.reshape(size, -1)

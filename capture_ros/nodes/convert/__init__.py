@@ -8,7 +8,7 @@ from capture_ros.nodes.convert.calibrations import (
     widened,
 )
 from capture_ros.nodes.convert.numbers import floats, rows
-from capture_ros.nodes.convert.regions import forecast, particles_message, region, region_message
+from capture_ros.nodes.convert.regions import fill_region, forecast, particles_message, region
 from capture_ros.nodes.convert.shapes import markers
 from capture_ros.nodes.convert.steps import (
     command_message,
@@ -29,6 +29,7 @@ __all__ = [
     "command_message",
     "coverage_message",
     "fill_answer",
+    "fill_region",
     "floats",
     "forecast",
     "joint_message",
@@ -40,7 +41,6 @@ __all__ = [
     "particles_message",
     "planned_actions",
     "region",
-    "region_message",
     "revised",
     "rows",
     "state_message",

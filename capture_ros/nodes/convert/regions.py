@@ -55,27 +55,23 @@ def _described(text: str) -> Space:
     return space_from_description(json.loads(text))
 
 
-def region_message(
-    header: Header, region: Region, steps_ahead: int, predictor: RegionPredictor, calibration: str
-) -> msg.PredictionRegion:
-    """All that a subscriber needs to test membership."""
-    lower, upper = region.bounds()
-    return msg.PredictionRegion(
-        header=header,
-        calibration=calibration,
-        steps_ahead=steps_ahead,
-        alpha=float(predictor.calibration.alpha),
-        names=list(predictor.system.spec.configuration),
-        is_angle=region.is_angle.tolist(),
-        scale=floats(region.scale),
-        particles=floats(region.particles),
-        k=region.k,
-        space=_description(region.space),
-        kinds=list(region.space.kinds),
-        thresholds=floats(region.thresholds),
-        lower=floats(lower),
-        upper=floats(upper),
+def fill_region(
+    message: msg.PredictionRegion, region: Region, steps_ahead: int, predictor: RegionPredictor
+) -> None:
+    """All that a subscriber needs to test membership. A reply comes with a message to fill."""
+    message.steps_ahead, message.alpha = steps_ahead, float(predictor.calibration.alpha)
+    message.names, message.is_angle = (
+        list(predictor.system.spec.configuration),
+        region.is_angle.tolist(),
     )
+    message.scale, message.particles, message.k = (
+        floats(region.scale),
+        floats(region.particles),
+        region.k,
+    )
+    message.space, message.kinds = _description(region.space), list(region.space.kinds)
+    message.thresholds = floats(region.thresholds)
+    message.lower, message.upper = map(floats, region.bounds())
 
 
 def region(message: msg.PredictionRegion, space: Space | None = None) -> Region:

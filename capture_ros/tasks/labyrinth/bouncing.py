@@ -7,16 +7,7 @@ walls near any lane, and each substep packs every lane's own into slots.
 import math
 
 from capture_ros.arrays import Array, inlined
-from capture_ros.lanes import (
-    Lanes,
-    least,
-    load,
-    most,
-    some,
-    spread,
-    store,
-    where,
-)
+from capture_ros.lanes import Lanes, least, load, most, some, spread, store, where
 from capture_ros.regions.walls import away_from_wall
 from capture_ros.tasks.labyrinth.board import VX, VY, X, Y
 
@@ -45,20 +36,11 @@ def box_around(left: Lanes, right: Lanes, bottom: Lanes, top: Lanes) -> _Box:
 @inlined
 def list_walls(cloud: Array, walls: Array, reach: float, period: float, listed: Array) -> int:
     """Put in `listed` the walls that any particle can reach in a step, and return how many."""
-    left, right, bottom, top, speed = (
-        spread(FAR),
-        spread(-FAR),
-        spread(FAR),
-        spread(-FAR),
-        spread(0),
-    )
+    left = bottom = spread(FAR)
+    right, top, speed = -left, -bottom, spread(0)
     for p in range(cloud.shape[1]):
-        x, y, vx, vy = (
-            load(cloud, (X, p)),
-            load(cloud, (Y, p)),
-            load(cloud, (VX, p)),
-            load(cloud, (VY, p)),
-        )
+        x, y = load(cloud, (X, p)), load(cloud, (Y, p))
+        vx, vy = load(cloud, (VX, p)), load(cloud, (VY, p))
         left, right, bottom, top = min(left, x), max(right, x), min(bottom, y), max(top, y)
         speed = max(speed, vx * vx + vy * vy)
     box, radius = box_around(left, right, bottom, top), math.sqrt(speed) * period + reach
@@ -88,17 +70,14 @@ def fill_slots(
             continue
         place = where(near, taken, -1)
         if some(place == used):
-            for column in range(6):
+            for column in range(6):  # a point far away, for the lanes that have no more walls
                 store(slots, (used, column), spread(FAR if column == 0 else column == 2))
             used += 1
         for slot in range(used):
             here = place == slot
             for column in range(6):
-                store(
-                    slots,
-                    (slot, column),
-                    where(here, walls[wall, column], load(slots, (slot, column))),
-                )
+                held = load(slots, (slot, column))
+                store(slots, (slot, column), where(here, walls[wall, column], held))
         taken = where(near, taken + 1, taken)
     return used
 
@@ -128,10 +107,8 @@ def find_contacts(cloud: Array, slots: Array, used: int, radius: float, contacts
             cx, cy = _away(x, y, slots, slot)
             square = cx * cx + cy * cy
             first, second = square < ax * ax + ay * ay, square < bx * bx + by * by
-            bx, by = (
-                where(first, ax, where(second, cx, bx)),
-                where(first, ay, where(second, cy, by)),
-            )
+            bx = where(first, ax, where(second, cx, bx))
+            by = where(first, ay, where(second, cy, by))
             ax, ay = where(first, cx, ax), where(first, cy, ay)
         for rank in range(min(used, 2)):
             distance = math.sqrt(ax * ax + ay * ay)

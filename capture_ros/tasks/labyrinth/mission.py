@@ -127,7 +127,7 @@ def impact(rollouts: Rollouts) -> Array:
 
 
 @kernel
-def _mean_knock(path: Array, pull: float) -> Array:
+def _mean_knock(path: Array, pull: np.float32) -> Array:
     totals = np.zeros(path.shape[2], np.float32)
     for step in range(1, len(path)):
         before, after = path[step - 1], path[step]

@@ -6,17 +6,7 @@ import numpy as np
 from numba import prange
 
 from capture_ros.arrays import Array, inlined, kernel, threaded_kernel
-from capture_ros.lanes import (
-    WIDTH,
-    Lanes,
-    aligned,
-    load,
-    most,
-    rows,
-    spread,
-    store,
-    where,
-)
+from capture_ros.lanes import WIDTH, Lanes, aligned, load, most, rows, spread, store, where
 from capture_ros.tasks.labyrinth.board import GRAVITY, RATE_LIMIT, TILT_LIMIT, TILT_X
 from capture_ros.tasks.labyrinth.bouncing import (
     DX,
@@ -78,10 +68,8 @@ def _accelerate(
         store(cloud, (2 * axis, p), place)
         store(cloud, (2 * axis + 1, p), speed + gain)
         store(cloud, (DX + axis, p), motion)
-        lower, upper = (
-            min(lower, min(place, place + motion)),
-            max(upper, max(place, place + motion)),
-        )
+        lower = min(lower, min(place, place + motion))
+        upper = max(upper, max(place, place + motion))
     return lower, upper
 
 
