@@ -8,7 +8,7 @@ from benchmarks._common import demo_settings, parser, report
 from capture_ros.conformal import Proportion
 from capture_ros.demo.calibrate import calibrated
 from capture_ros.demo.loop import run_loop
-from capture_ros.demo.steps import Observation
+from capture_ros.demo.simulation import Observation
 from capture_ros.parallel import in_parallel
 from capture_ros.tasks import Outcome
 

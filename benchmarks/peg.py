@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks._common import demo_settings, parser, report
 from benchmarks._episodes import record, row
 from benchmarks._scripted import Script, run_script
-from capture_ros.demo.recording import RegionRecording
+from capture_ros.demo.region_recording import RegionRecording
 from capture_ros.parallel import in_parallel
 from capture_ros.planning.methods import METHODS
 from capture_ros.tasks import Outcome

@@ -8,7 +8,8 @@ import numpy as np
 from benchmarks._common import demo_settings, parser, report
 from benchmarks._episodes import row
 from capture_ros.conformal import Proportion
-from capture_ros.demo.flight import FlightRecording, run_flight, served_bands
+from capture_ros.demo.flight import run_flight, served_bands
+from capture_ros.demo.flight_recording import FlightRecording
 from capture_ros.demo.settings import StackSettings
 from capture_ros.parallel import in_parallel
 

@@ -1,4 +1,4 @@
-# The labyrinth demo's nodes and their parameters. docs/ros.md describes them.
+# The labyrinth demo's nodes and their parameters. docs/reference.md describes them.
 /**:
   ros__parameters:
     task: labyrinth

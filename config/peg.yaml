@@ -1,4 +1,4 @@
-# The peg demo's nodes and their parameters. docs/ros.md describes them.
+# The peg demo's nodes and their parameters. docs/reference.md describes them.
 /**:
   ros__parameters:
     task: peg

@@ -1,4 +1,4 @@
-# The quadrotor demo's nodes and their parameters. docs/ros.md describes them.
+# The quadrotor demo's nodes and their parameters. docs/reference.md describes them.
 /**:
   ros__parameters:
     task: quadrotor

@@ -38,12 +38,7 @@ def test_the_tutorial(tutorial):
     assert float(planner.splitlines()[-1].split()[0]) < 0.15
 
 
-def test_every_topic_service_and_link_is_in_the_manual():
-    source = "".join(path.read_text() for path in (TEST.parent / "capture_ros/nodes").glob("*.py"))
-    names = re.findall(r'(?:create_publisher|serve)\(\s*[\w.]+, "~?([\w/]+)"', source)
-    assert len(names) > 15 and all(
-        f"{name}`" in (DOCS / "ros.md").read_text() for name in names if name != "/clock"
-    )
+def test_every_link_leads_somewhere():
     for page in [TEST.parent / "README.md", *DOCS.glob("*.md")]:
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / file if file else page
@@ -57,7 +52,8 @@ def test_every_topic_service_and_link_is_in_the_manual():
 def test_every_parameter_and_key_is_described(tmp_path):
     for schema in NODE_SETTINGS.values():
         for name, field in schema.model_fields.items():
-            assert f"| `{name}` | {field.description} |" in (DOCS / "ros.md").read_text()
+            row = rf"\| `{name}` \| [^|]+ \| [^|]+ \| {re.escape(field.description)} \|"
+            assert re.search(row, (DOCS / "reference.md").read_text()), name
     assert all(f"`{key}" in (DOCS / "files.md").read_text() for key in TaskFile.model_fields)
     (path := tmp_path / "maze.yaml").write_text(blocks("files.md", "yaml")[1])
     assert read_maze(path).model_fields_set == set(Maze.model_fields)

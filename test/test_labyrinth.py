@@ -151,6 +151,17 @@ def test_a_sample_rolls_the_same_whatever_its_neighbours(labyrinth, rng):
     assert (kinds == INFEASIBLE).mean() < 0.005
 
 
+def test_the_model_does_not_trip_on_the_flush_end_of_a_wall(maze_task, rng):
+    along, flush = [0.0, 0.045, 0.1, 0.045], [0.05, 0.0425, 0.05, 0.07]
+    starts = np.array([[x, 0.08, 0.0365, 0, 0, 0.04] for x in np.linspace(0.03, 0.032, 20)]).T
+    inputs = Inputs.of(starts, np.zeros((6, 2, 20)))
+    plain, joined = (
+        maze_task(walls=walls).system.model.rollout(inputs, 8, 4, rng)
+        for walls in ([along], [flush, along])
+    )
+    assert plain[-1, 0].min() > 0.06 and joined == pytest.approx(plain, abs=1e-5)
+
+
 def test_the_log_mends_the_stock_model(marble_regions):
     values = marble_regions.informed.calibration.model_values
     assert values["rolling"] == pytest.approx(5 / 7, abs=0.06)

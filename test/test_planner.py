@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import shapely
 
 from capture_ros.errors import InputError
 from capture_ros.planning import Controls, Discs, Planner, PlannerSettings, Problem
@@ -86,6 +87,16 @@ def test_a_clear_plan_is_taken_even_where_crossing_costs_less(puck_regions, rng)
     plan = planner(puck_regions, hazards=[PIT], weights=free).plan([0.3, 0.3, 0.4, 0], rng)
     assert plan.safe
     assert np.linalg.norm(plan.path[:, :2] - PIT.centres, axis=1).min() > PIT.radius - 0.005
+
+
+def test_discs_measure_the_nearest_point_of_each_chord(puck_regions, rng):
+    discs, controls = Discs(rng.uniform(0, 0.6, (9, 2)), 0.02), rng.uniform(-2, 2, (15, 2, 70))
+    mppi = planner(puck_regions, hazards=[discs])
+    rollouts, _ = mppi.evaluate(START, np.zeros(2), controls.astype(np.float32), rng)
+    path = rollouts.forecast.path[:, :2].swapaxes(1, 2)
+    chords = shapely.linestrings(np.stack([path[:-1], path[1:]], axis=2))
+    expected = shapely.distance(chords, shapely.multipoints(discs.centres)) - 0.02
+    assert rollouts.clearance == pytest.approx(expected, abs=1e-6)
 
 
 def test_a_fast_rollout_cannot_jump_a_pit(puck_regions, rng):

@@ -1,9 +1,11 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import shapely
 
+from capture_ros.errors import InputError
 from capture_ros.regions import INFEASIBLE, BoxSpace, Region
 from capture_ros.regions.described import space_from_description
 from capture_ros.regions.geometry import region_shapes
@@ -112,3 +114,13 @@ def test_a_description_rebuilds_the_space(space, rng):
 def test_a_corner_with_a_threshold_of_zero_is_drawn():
     region = Region(BOX, np.zeros((4, 2)), np.ones(2), np.zeros(2, bool), 2, np.zeros(3))
     assert list(region_shapes(region, (np.zeros(2), np.ones(2)))) == ["corner"]
+
+
+def test_points_and_regions_of_the_wrong_size_are_refused(labyrinth, puck_regions, rng):
+    region = puck_regions.region([0.3, 0.3, 0, 0], [0, 0], rng)
+    for refuse in (labyrinth.space.locate, region.contains, region.scores):
+        with pytest.raises(InputError, match=r"give \(n, 2\)"):
+            refuse(np.zeros((4, 3)))
+    for change in ({"k": 0}, {"k": 17}, {"thresholds": np.ones(5)}, {"scale": np.ones(3)}):
+        with pytest.raises(InputError, match="do not agree"):
+            replace(region, **change)

@@ -17,7 +17,7 @@ from capture_ros.errors import InputError
 if TYPE_CHECKING:
     from capture_ros.demo.recording import Recording
     from capture_ros.demo.settings import StackSettings
-    from capture_ros.demo.steps import Observation
+    from capture_ros.demo.simulation import Observation
     from capture_ros.tasks import Task
 
 _logger = logging.getLogger(__name__)
@@ -91,7 +91,7 @@ def _prepare(
     from capture_ros.demo.calibrate import served_regions
     from capture_ros.demo.flight import run_flight
     from capture_ros.demo.loop import run_loop
-    from capture_ros.demo.steps import Simulation
+    from capture_ros.demo.simulation import Simulation
 
     if "navigator" in settings.nodes:
         predictor, method = None, str(settings.navigator.method)

@@ -7,7 +7,7 @@ import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.bands import Band, Obstacle
-from capture_ros.demo.steps import Observation
+from capture_ros.demo.simulation import Observation
 from capture_ros.errors import InputError
 from capture_ros.files.task_file import TaskFile
 

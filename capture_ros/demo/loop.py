@@ -6,17 +6,11 @@ from itertools import count, islice
 from typing import Any
 
 from capture_ros.arrays import Array
-from capture_ros.demo.recording import Decision, Recording, RegionRecording
+from capture_ros.demo.recording import Recording
+from capture_ros.demo.region_recording import Decision, RegionRecording
 from capture_ros.demo.settings import PlantSettings, StackSettings
-from capture_ros.demo.steps import (
-    Observation,
-    Pilot,
-    Simulation,
-    forecast_plan,
-    region_monitor,
-    regions_of,
-    warm_up,
-)
+from capture_ros.demo.simulation import Observation, Simulation
+from capture_ros.demo.steps import Pilot, forecast_plan, region_monitor, regions_of, warm_up
 from capture_ros.regions import RegionPredictor
 from capture_ros.tasks import Outcome, Task
 

@@ -2,19 +2,18 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.conformal import Proportion
-from capture_ros.demo.steps import Observation
+from capture_ros.demo.simulation import Observation
 from capture_ros.files.logs import Log
-from capture_ros.regions import Coverage, Region
 from capture_ros.tasks import Outcome, Task
 from capture_ros.tasks.plant import Percept
 from capture_ros.tasks.shapes import Colour, Shape
-from capture_ros.tasks.view import PLAN, View, kind_colour
+from capture_ros.tasks.view import View
 
 
 class _Timed(Protocol):
@@ -23,14 +22,6 @@ class _Timed(Protocol):
 
 
 _Decision = TypeVar("_Decision", bound=_Timed)
-
-
-class Decision(NamedTuple):
-    """What the stack made of a state: a planned `path` (T + 1, d), its regions, and the time."""
-
-    path: Array
-    regions: list[Region]
-    milliseconds: float
 
 
 @dataclass
@@ -129,34 +120,3 @@ class Recording(ABC, Generic[_Decision]):
             **self.figures(),
             "step_ms": {"median": median, "p99": p99},
         }
-
-
-class RegionRecording(Recording[Decision]):
-    """A verdict is whether a step ended in its region, in which kind, and if that was unbounded."""
-
-    def judge(self, decision: Decision, result: Observation) -> None:
-        """By the region one step ahead."""
-        region, point = decision.regions[0], result.state[None, self.task.system.axes]
-        inside, kind = bool(region.contains(point)[0]), int(region.space.locate(point).kinds[0])
-        self.verdicts.append((inside, kind, inside and bool(np.isinf(region.thresholds[kind]))))
-
-    def figures(self) -> dict[str, Any]:
-        """Coverage by kind, and the task's own figures over all the episodes."""
-        inside, kinds, unbounded = np.array(self.verdicts, dtype=int).reshape(-1, 3).T
-        strata = Coverage.tally(self.task.space, inside, kinds, unbounded).as_json()["strata"]
-        own = self.task.mission().figures(self.log().states) if self.episodes else {}
-        return {"strata": strata, **own}
-
-    def legend(self) -> dict[str, Colour]:
-        """Each kind of stratum, and the plan."""
-        kinds = {name: kind_colour(kind) for kind, name in enumerate(self.task.space.kinds)}
-        return {**kinds, "plan": PLAN}
-
-    def predicted(self, view: View, decision: Decision) -> list[Shape]:
-        """The regions, with the furthest ahead underneath."""
-        return [shape for region in decision.regions[::-1] for shape in view.region(region)]
-
-    def planned(self, view: View, decision: Decision) -> list[Shape]:
-        """The plan and the particles."""
-        particles = np.concatenate([region.particles for region in decision.regions])
-        return [view.path("plan", decision.path, PLAN), view.particles(particles)]

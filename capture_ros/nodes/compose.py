@@ -10,7 +10,7 @@ from rclpy.parameter import Parameter
 
 from capture_ros.demo.recording import Recording
 from capture_ros.demo.settings import NodeSettings, StackSettings
-from capture_ros.demo.steps import Observation
+from capture_ros.demo.simulation import Observation
 from capture_ros.files.params_file import flatten
 from capture_ros.nodes.main import node_class
 from capture_ros.nodes.plant import NamespaceTakenError, PlantNode

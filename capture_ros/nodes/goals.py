@@ -10,7 +10,7 @@ from rclpy.task import Future
 
 from capture_ros.action import ReachGoal
 from capture_ros.arrays import checked
-from capture_ros.demo.steps import Observation
+from capture_ros.demo.simulation import Observation
 from capture_ros.errors import InputError
 from capture_ros.nodes.base import StackNode
 from capture_ros.nodes.spinning import STEADY

@@ -11,7 +11,7 @@ from rclpy.qos import qos_profile_sensor_data
 
 from capture_ros import msg
 from capture_ros.arrays import Array, checked, wrap
-from capture_ros.demo.steps import Observation
+from capture_ros.demo.simulation import Observation
 from capture_ros.errors import InputError
 from capture_ros.files.fields import Fields
 from capture_ros.files.streams import Rows

@@ -15,7 +15,7 @@ from std_msgs.msg import Header
 from capture_ros import msg
 from capture_ros.arrays import Array
 from capture_ros.demo.settings import PlantSettings
-from capture_ros.demo.steps import Observation, Simulation
+from capture_ros.demo.simulation import Observation, Simulation
 from capture_ros.errors import InputError
 from capture_ros.nodes import convert
 from capture_ros.nodes.base import LATCHED, QUEUE, StackNode

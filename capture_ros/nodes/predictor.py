@@ -6,7 +6,8 @@ from typing import Any
 
 from capture_ros import msg
 from capture_ros.demo.settings import NodeSettings
-from capture_ros.demo.steps import Observation, forecast_plan, warm_up
+from capture_ros.demo.simulation import Observation
+from capture_ros.demo.steps import forecast_plan, warm_up
 from capture_ros.nodes import convert
 from capture_ros.nodes.base import QUEUE, StackNode
 from capture_ros.nodes.following import CalibrationFollower

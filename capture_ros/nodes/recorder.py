@@ -9,10 +9,11 @@ import numpy as np
 from rclpy.node import Node
 
 from capture_ros import msg
-from capture_ros.demo.flight import FlightRecording
+from capture_ros.demo.flight_recording import FlightRecording
 from capture_ros.demo.guard import Choice
-from capture_ros.demo.recording import Decision, Recording, RegionRecording
-from capture_ros.demo.steps import Observation
+from capture_ros.demo.recording import Recording
+from capture_ros.demo.region_recording import Decision, RegionRecording
+from capture_ros.demo.simulation import Observation
 from capture_ros.errors import InputError
 from capture_ros.nodes import convert
 from capture_ros.tasks import Task

@@ -12,7 +12,8 @@ from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
 from capture_ros.regions.batch import locate_steps
 from capture_ros.regions.calibration import Calibration
-from capture_ros.regions.forecast import Forecast, feature_count
+from capture_ros.regions.features import feature_count
+from capture_ros.regions.forecast import Forecast
 from capture_ros.regions.learned import LearnedModel
 from capture_ros.regions.learning import learn_model
 from capture_ros.regions.partition import Partition, PartitionBuilder

@@ -19,7 +19,7 @@ from capture_ros.files.archive import (
 from capture_ros.files.disk import atomic_write
 from capture_ros.files.task_file import MOST_PARTICLES
 from capture_ros.regions.calibration import Calibration
-from capture_ros.regions.forecast import feature_count
+from capture_ros.regions.features import feature_count
 from capture_ros.regions.learned import Learned, LearnedModel
 from capture_ros.regions.partition import LEAF, Partition
 from capture_ros.regions.predictor import RegionPredictor

@@ -8,7 +8,7 @@ from std_msgs.msg import Header
 
 from capture_ros import msg
 from capture_ros.arrays import checked
-from capture_ros.demo.steps import Observation
+from capture_ros.demo.simulation import Observation
 from capture_ros.errors import InputError
 from capture_ros.nodes.convert.numbers import floats, rows
 from capture_ros.regions import Region, RegionPredictor, Space

@@ -9,7 +9,7 @@ from std_msgs.msg import Header
 
 from capture_ros import msg
 from capture_ros.arrays import Array, checked
-from capture_ros.demo.steps import Observation
+from capture_ros.demo.simulation import Observation
 from capture_ros.errors import InputError
 from capture_ros.files.obstacles import SHAPES, Obstacle
 from capture_ros.files.schema import validate

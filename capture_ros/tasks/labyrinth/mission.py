@@ -1,52 +1,32 @@
 """Steering the marble to a goal."""
 
 import math
-from functools import cache
 
 import numpy as np
 import shapely
 
-from capture_ros.arrays import Array, kernel
+from capture_ros.arrays import Array
 from capture_ros.errors import InputError
-from capture_ros.planning import Discs, Problem, RateTargets, Rollouts
+from capture_ros.planning import Discs, Problem, Rollouts
 from capture_ros.regions.maze import MazeSpace
 from capture_ros.regions.walls import EDGE, FREE
 from capture_ros.tasks.labyrinth.board import (
-    GRAVITY,
     POSITION,
     RATE_LIMIT,
     TILT_LIMIT,
-    TILT_X,
-    TILT_Y,
     TILTS,
-    VELOCITY,
-    VX,
-    VY,
     X,
     Y,
     maze_space,
     require_standing_room,
 )
-from capture_ros.tasks.labyrinth.route import Route, interpolate
+from capture_ros.tasks.labyrinth.costs import effort, impact, mean_gain, speed
+from capture_ros.tasks.labyrinth.route import Route
+from capture_ros.tasks.labyrinth.tilts import Tilts
 from capture_ros.tasks.mission import Mission
 from capture_ros.tasks.task import Task
 
 _CAUTION = 7.0
-_STIFFNESS, _DAMPING = 10.0, 5.5  # of the correction, in 1/s² and 1/s
-_BRAKING_STEPS = 4
-_BRAKING_GAIN = 0.45  # rad of tilt for each m/s
-
-
-class Tilts(RateTargets):
-    """Tilt targets, whose rest is a level board."""
-
-    def brake(self, state: Array, steps: int) -> Array:
-        """Lean against the marble's velocity for a moment, then level."""
-        return np.outer(np.arange(steps) < _BRAKING_STEPS, -_BRAKING_GAIN * state[VELOCITY])
-
-    def correct(self, error: Array, steps: int) -> Array:
-        """The tilts with which a PD controller would bring a free marble back to the plan."""
-        return _recovery(steps, self._period) @ np.array([error[POSITION], error[VELOCITY]])
 
 
 class LabyrinthMission(Mission):
@@ -93,58 +73,7 @@ class LabyrinthMission(Mission):
         """
         path = rollouts.forecast.path
         clear = rollouts.steps_clear(self.keep_off((path[0, X, 0], path[0, Y, 0])))
-        return _mean_gain(path, clear, self.route.grid, self.route.cell)
-
-
-@cache
-def _recovery(steps: int, period: float) -> Array:
-    """The PD controller's tilts (T, 2) after a unit error in position, and in velocity."""
-    (offset, drift), tilts = np.eye(2), np.zeros((steps, 2))
-    for step in range(steps):
-        pull = -_STIFFNESS * offset - _DAMPING * drift
-        tilts[step] = pull / GRAVITY
-        drift = drift + pull * period
-        offset = offset + drift * period
-    return tilts
-
-
-def speed(rollouts: Rollouts) -> Array:
-    """The mean square of the marble's speed."""
-    return _mean_square(rollouts.forecast.path[1:], VX, VY)
-
-
-def effort(rollouts: Rollouts) -> Array:
-    """The mean square of the motors' speeds."""
-    return _mean_square(rollouts.forecast.actions, 0, 1)
-
-
-def impact(rollouts: Rollouts) -> Array:
-    """The mean square of what the walls do to the velocity in a step. Hard knocks go astray."""
-    system = rollouts.forecast.system
-    rolling = system.model.parameters.get("rolling")
-    pull = (rolling.value if rolling else 1.0) * GRAVITY * system.spec.period / 2
-    return _mean_knock(rollouts.forecast.path, np.float32(pull))
-
-
-@kernel
-def _mean_knock(path: Array, pull: np.float32) -> Array:
-    totals = np.zeros(path.shape[2], np.float32)
-    for step in range(1, len(path)):
-        before, after = path[step - 1], path[step]
-        for velocity, tilt in ((VX, TILT_X), (VY, TILT_Y)):
-            for i in range(len(totals)):
-                free = before[velocity, i] + pull * (before[tilt, i] + after[tilt, i])
-                totals[i] += (after[velocity, i] - free) ** 2
-    return totals / np.float32(len(path) - 1)
-
-
-@kernel
-def _mean_square(values: Array, first: int, second: int) -> Array:
-    totals = np.zeros(values.shape[2], np.float32)
-    for step in range(len(values)):
-        for i in range(len(totals)):
-            totals[i] += values[step, first, i] ** 2 + values[step, second, i] ** 2
-    return totals / np.float32(len(values))
+        return mean_gain(path, clear, self.route.grid, self.route.cell)
 
 
 def _hazards(space: MazeSpace) -> list[Discs]:
@@ -158,16 +87,3 @@ def _hazards(space: MazeSpace) -> list[Discs]:
     )
     hazards = [Discs(maze.holes, maze.hole_radius, FREE), Discs(crossings, 0.0, EDGE)]
     return [hazard for hazard in hazards if len(hazard.centres)]
-
-
-@kernel
-def _mean_gain(path: Array, clear: Array, grid: Array, cell: float) -> Array:
-    steps, samples = len(path) - 1, len(clear)
-    start = interpolate(grid, cell, path[0, X, 0], path[0, Y, 0])
-    gains, totals = np.zeros(samples, np.float32), np.zeros(samples, np.float32)
-    for step in range(1, steps + 1):
-        for i in range(samples):
-            gain = interpolate(grid, cell, path[step, X, i], path[step, Y, i]) - start
-            gains[i] = gain if step <= clear[i] else gains[i]
-            totals[i] += gains[i]
-    return totals / np.float32(steps)
