@@ -95,7 +95,9 @@ def methods(options: Namespace) -> Rows:
             *_fresh("hard", options),
         ]
     short = [part for board in boards for part in sections(board)]
-    entries = _entries(options.methods or list(CONTENDERS))
+    entries = _entries(options.methods or list(CONTENDERS)) | {
+        "capture, as shipped": ("capture", {})
+    }
     return [
         row
         for label, courses, count in (

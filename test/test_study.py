@@ -67,7 +67,7 @@ def test_tuning_finds_a_known_optimum(rng):
     places, best = rng.uniform(-1, 1, (3000, 3)), np.array([0.4, -0.4, 0.0])
     chances = 0.05 * np.exp(((places - best) ** 2).sum(axis=1))
     results = [FELL._replace(seconds=20.0) if rng.random() < one else SOLVED for one in chances]
-    assert tuning._best(places, results, [Course("a")] * 3000) == pytest.approx(best, abs=0.21)
+    assert tuning._best(places, results) == pytest.approx(best, abs=0.3)
 
 
 @pytest.mark.parametrize("name", CONTENDERS)

@@ -61,12 +61,9 @@ CONTENDERS = {
     "gaussian": Contender("one-step", "unlabelled", form=Gaussian),
     "no-label": Contender("one-step", "unlabelled"),
     "k=1": Contender("one-step", k=1),
-    # The same five, given our several steps and graded risk.
+    # The demo's methods of these names, which have our several steps and graded risk.
     "uncalibrated+": Contender("capture", "uncalibrated"),
     "global+": Contender("capture", "global"),
-    "gaussian+": Contender("capture", "unlabelled", form=Gaussian),
-    "no-label+": Contender("capture", "unlabelled"),
-    "k=1+": Contender("capture", k=1),
     "soft-margin": Contender("margin"),
     "hard-margin": Contender("margin", hard=True),
 }
