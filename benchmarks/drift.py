@@ -99,7 +99,7 @@ if __name__ == "__main__":
         "--drifts", nargs="*", default=["disturbance", "friction,delay", "friction", "delay"]
     )
     line.add_argument("--runs", type=int, default=100, help="a quarter as many for later drifts")
-    line.add_argument("--quiet-runs", type=int, default=100, help="of 2,000 steps with no change")
+    line.add_argument("--quiet-runs", type=int, default=30, help="of 2,000 steps with no change")
     options, rows = line.parse_args(), []
     for index, drift in enumerate(options.drifts):
         rows += changed(options, drift, -(-options.runs // (4 if index else 1)))

@@ -1,4 +1,4 @@
-"""The planning study. Its parts take about a quarter of an hour each, on two cores.
+"""The planning study. Its parts take 10 to 15 minutes each, on two cores.
 
 defaults:   the demo as shipped, calibrated on each board
 methods:    every contender, tuned once, on whole boards and short sections
@@ -31,7 +31,7 @@ def _fresh(level: str, options: Namespace) -> list[Course]:
 
 
 def defaults(options: Namespace) -> Rows:
-    """Each fresh board has seeds of its own. The 40-pit boards get twice the episodes."""
+    """Each board has a seed of its own. Fresh boards get two or three times the episodes."""
     groups = {maze: [Course(maze)] for maze in options.mazes or LEVELS}
     if not options.mazes:
         groups |= {f"fresh {level}": _fresh(level, options) for level in LEVELS}
@@ -81,7 +81,9 @@ def _table(results: dict[str, list[Result]], **labels: str) -> Rows:
 
 
 def _entries(names: list[str]) -> dict[str, tuple[str, Knobs]]:
-    return {name: (name, tuned(name)) for name in dict.fromkeys(["capture", *names])}
+    """`capture` comes first, as the others are tested against it."""
+    entries = {name: (name, tuned(name)) for name in ["capture", *names]}
+    return entries | {"capture, as shipped": ("capture", {})}
 
 
 def methods(options: Namespace) -> Rows:
@@ -95,9 +97,7 @@ def methods(options: Namespace) -> Rows:
             *_fresh("hard", options),
         ]
     short = [part for board in boards for part in sections(board)]
-    entries = _entries(options.methods or list(CONTENDERS)) | {
-        "capture, as shipped": ("capture", {})
-    }
+    entries = _entries(options.methods or list(CONTENDERS))
     return [
         row
         for label, courses, count in (
