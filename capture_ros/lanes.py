@@ -3,7 +3,7 @@
 LLVM vectorises a plain loop one register at a time, and then waits on each long chain of
 operations. A wide vector keeps several chains going, and lets a kernel skip work that no lane
 needs. Inside a kernel, lanes take arithmetic, comparisons, `min`, `max`, `abs` and `math.sqrt`, and
-mix with numbers. Every operation rounds as its scalar form does, on any processor.
+mix with numbers. Every operation rounds as its scalar form does, whatever the width.
 """
 
 import math
@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, models, overload, register_model
 
 from capture_ros.arrays import Array, kernel
 
-WIDTH = 64
+WIDTH = 64 if "+avx512f" in codegen.get_host_cpu_features() else 16  # wider ones spill
 Lanes = Any  # in annotations: a vector, or the mask that a comparison gives
 _INDEX = ir.IntType(32)
 _FLOATS, _BITS, _INDICES = (
@@ -169,9 +169,14 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
         address, inside = _locate(context, builder, signature, values)
         if inside is None:
             builder.store(values[2], address, align=4)
-        else:
-            name = f"llvm.masked.store.v{WIDTH}f32.p0"
-            _call(builder, name, ir.VoidType(), values[2], address, _INDEX(4), inside)
+            return context.get_dummy_value()
+        # Without AVX-512, a masked store is slow.
+        with builder.if_else(builder.extract_element(inside, _INDEX(WIDTH - 1))) as (whole, part):
+            with whole:
+                builder.store(values[2], address, align=4)
+            with part:
+                name = f"llvm.masked.store.v{WIDTH}f32.p0"
+                _call(builder, name, ir.VoidType(), values[2], address, _INDEX(4), inside)
         return context.get_dummy_value()
 
     return types.none(array, index, _LANES), generate
