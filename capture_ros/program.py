@@ -7,6 +7,8 @@ import logging
 import os
 import signal
 import sys
+import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -23,6 +25,8 @@ class Interrupts:
         signal.signal(signal.SIGTERM, self._on_signal)
         # A KeyboardInterrupt in one of the compiler's callbacks would be printed, and lost.
         sys.unraisablehook = self._on_unraisable
+        # A pool that is stopped as it starts may trip over its own cancelled jobs.
+        threading.excepthook = self._on_thread_error
 
     def _on_signal(self, number: int, frame: object) -> None:
         first, self.requested = not self.requested, True
@@ -32,6 +36,10 @@ class Interrupts:
     def _on_unraisable(self, event: Any) -> None:
         if not self.requested:
             sys.__unraisablehook__(event)
+
+    def _on_thread_error(self, event: Any) -> None:
+        if not self.requested:
+            threading.__excepthook__(event)
 
     @contextmanager
     def deferred(self) -> Iterator[None]:
@@ -51,6 +59,9 @@ def as_program(program: str, interrupted_status: int) -> Iterator[Interrupts]:
     # Threads that wait by spinning make a plan ten times as slow once the cores are shared.
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    warnings.filterwarnings(
+        "ignore", r"\d+ tasks (which|have)", module="joblib"
+    )  # when interrupted
     interrupts = Interrupts()
     try:
         yield interrupts
