@@ -24,7 +24,7 @@
     discount: 0.98
     pace: 0.028
     patience: 4.0
-    margin: 0.008
+    margin: 0.0056
     weights:
       progress: 100.0
       speed: 500.0
@@ -32,7 +32,7 @@
       impact: 700.0
       failure: 10.0
       capture: 26.0
-      one-step: 15.0
-      global: 15.0
-      uncalibrated: 15.0
-      margin: 15.0
+      one-step: 14.7
+      global: 16.3
+      uncalibrated: 47.4
+      margin: 8.93
