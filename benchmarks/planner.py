@@ -43,6 +43,8 @@ def agreement(planner: Planner, marble: TorchMarble, peer: MPPI, moments: list[M
     """The share of the peer's own samples to which we give the same cost, within 1%."""
     weights = np.array([planner.settings.weights[name] for name in planner.terms])
     close = []
+    torch.manual_seed(0)  # so that every peer is judged on the same samples
+    peer.reset()
     for state, last in moments:
         peer.command(marble.start(state, last))
         theirs = peer._compute_rollout_costs(peer.perturbed_action)[0].numpy()
@@ -86,7 +88,7 @@ def main() -> None:
     # The peer gets the fewest walls for each sample with which its costs still agree.
     for near in range(2, 13):
         marble = TorchMarble(planner, mission, near)
-        if agreement(planner, marble, peer_for(marble, False), moments) >= _AGREEMENT + 0.01:
+        if agreement(planner, marble, peer_for(marble, False), moments) >= _AGREEMENT + 0.001:
             break
     peers = {
         "pytorch_mppi eager": peer_for(marble, False),

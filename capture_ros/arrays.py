@@ -53,3 +53,18 @@ def checked(values: ArrayLike, names: tuple[str, ...], label: str) -> Array:
             f"{label}: {names[place[-1]]} is {array[place]}; give a finite number under 1e15"
         )
     return array
+
+
+@kernel
+def weighted_sums(weights: Array, rows: Array) -> Array:
+    """`weights @ rows`, for (m, k) and (k, n), leaving out the rows of no weight.
+
+    BLAS would start threads of its own, which take the cores from the kernels'.
+    """
+    out = np.zeros((len(weights), rows.shape[1]), rows.dtype)
+    for row, column in np.ndindex(weights.shape):
+        weight, total, own = weights[row, column], out[row], rows[column]
+        if weight != 0:
+            for i in range(len(total)):
+                total[i] += weight * own[i]
+    return out

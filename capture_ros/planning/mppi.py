@@ -93,8 +93,14 @@ class Planner:
         samples = sample(self.problem.controls, self.settings, state, nominal, correction, rng)
         settled = self.predictor.system.model.settled(state, last)
         rollouts, costs = self._evaluate(state, last, settled, samples, rng)
-        shares, safe = _shares(weights @ costs, rollouts.clear, self.settings.temperature)
-        candidates = samples @ shares.T if safe else rest[:, :, None].copy()
+        shares, safe = _shares(
+            np.einsum("k,kn->n", weights, costs), rollouts.clear, self.settings.temperature
+        )
+        candidates = (
+            np.einsum("tmn,kn->tmk", samples, shares, order="C")
+            if safe
+            else rest[:, :, None].copy()
+        )
         # The mean of two good plans may cross a hazard, so the means must earn their place.
         rollouts, costs = self._evaluate(state, last, settled, candidates, rng)
         totals = weights @ costs

@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 import numpy as np
 from numba import prange
 
-from capture_ros.arrays import Array, threaded_kernel
+from capture_ros.arrays import Array, threaded_kernel, weighted_sums
 from capture_ros.conformal import GroupedScores
 from capture_ros.planning.problem import Rollouts
 from capture_ros.planning.settings import PlannerSettings
@@ -18,11 +18,11 @@ _HIGHEST_P = 0.99  # keeps -log(1 - p) finite where a region is unbounded
 
 @cache
 def _powers(discount: float, steps: int) -> Array:
-    return discount ** np.arange(steps, dtype=np.float32)
+    return discount ** np.arange(steps, dtype=np.float32)[None]
 
 
 def _discounted(risks: Array, discount: float) -> Array:
-    return _powers(discount, len(risks)) @ risks
+    return weighted_sums(_powers(discount, len(risks)), risks.astype(np.float32, copy=False))[0]
 
 
 def failure(rollouts: Rollouts) -> Array:

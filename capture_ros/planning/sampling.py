@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from capture_ros.arrays import Array, kernel
+from capture_ros.arrays import Array, kernel, weighted_sums
 from capture_ros.planning.controls import Controls
 from capture_ros.planning.settings import PlannerSettings
 
@@ -28,7 +28,7 @@ def sample(
     knots -= 0.5
     return _arrange(
         np.array([nominal, correction, controls.brake(state, steps)], np.float32),
-        (basis @ knots).reshape(steps, size, pairs),
+        weighted_sums(basis, knots).reshape(steps, size, pairs),
         amplitudes,
         _MOST_CORRECTION * rng.random(pairs, dtype=np.float32),
         controls.lower,

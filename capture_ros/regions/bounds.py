@@ -41,7 +41,11 @@ def _reach(
                 centre += wrapped(value - values[0]) / count
             for p in range(count):
                 values[p] = wrapped(centre) + wrapped(values[p] - centre)
-        values.sort()
+        for last in range(1, count):  # for so few, this beats `sort`
+            place, value = last, values[last]
+            while place and values[place - 1] > value:
+                values[place], place = values[place - 1], place - 1
+            values[place] = value
         for kind in range(kinds):
             radius = thresholds[i, kind] * scales[i, axis]
             # The score is rounded to the particles' precision, so the box gives way by as much.
