@@ -73,7 +73,7 @@ def test_goals_are_refused_reached_replaced_and_cancelled(stack):
     stack.start("plant", rate=25)
     stack.start("region_server")
     stack.start("planner", autostart=False)
-    stack.until(lambda: client.server_is_ready() and "Ready" in stack.output("planner"))
+    stack.until(lambda: states and client.server_is_ready() and "Ready" in stack.output("planner"))
 
     def send(*goal):
         request = ReachGoal.Goal(goal=list(goal))
