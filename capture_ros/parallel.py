@@ -1,7 +1,9 @@
 """Independent jobs on every core, or on a Dask cluster."""
 
+import os
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -67,11 +69,23 @@ def as_finished(
     from joblib import Parallel, cpu_count, delayed, parallel_config
 
     with ExitStack() as workers:
-        with _signals_held(), parallel_config(backend="loky", idle_worker_timeout=2):
+        bound = {"initializer": _end_with, "initargs": (os.getpid(),)}
+        with _signals_held(), parallel_config(backend="loky", idle_worker_timeout=2, **bound):
             pool = Parallel(n_jobs=min(cpu_count(), len(jobs)), return_as="generator_unordered")
             results = pool(delayed(_numbered)(function, *pair) for pair in enumerate(jobs))
             workers.callback(results.close)
         yield from results
+
+
+def _end_with(parent: int) -> None:
+    """End this worker when its parent has gone. One that was killed could not stop it."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager
