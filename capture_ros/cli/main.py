@@ -6,6 +6,7 @@ import typer
 
 from capture_ros import __version__
 from capture_ros.cli import bands, collect, demo, regions, roa
+from capture_ros.cli.stdout import checked_stdout
 from capture_ros.program import as_program
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -33,5 +34,5 @@ def _options(
 
 def main() -> None:
     """Run the command line."""
-    with as_program("capture", interrupted_status=130) as interrupts:
+    with as_program("capture", interrupted_status=130) as interrupts, checked_stdout():
         app(prog_name="capture", obj=interrupts)
