@@ -65,6 +65,20 @@ def capture(*arguments, cwd=None):
 
 
 @pytest.fixture
+def command(capsys, monkeypatch, tmp_path):
+    """Runs the command in this process and in `tmp_path`, which is quick, and gives its stdout."""
+    from capture_ros.cli.main import app
+
+    def run(*arguments):
+        capsys.readouterr()
+        app([*map(str, arguments)], standalone_mode=False)
+        return capsys.readouterr().out
+
+    monkeypatch.chdir(tmp_path)
+    return run
+
+
+@pytest.fixture
 def rng():
     return np.random.default_rng(0)
 

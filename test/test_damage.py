@@ -71,9 +71,10 @@ def test_a_pipe_and_an_archive_that_swells_are_refused_at_once(tmp_path):
 
 
 @pytest.mark.parametrize("end", ["kill", "full disk"])
-@pytest.mark.parametrize("command", [["collect", "--steps", "200"], ["regions", "fit"]])
-def test_a_write_that_is_cut_short_leaves_the_old_file(tmp_path, puck_files, end, command):
-    (out := tmp_path / ("old.csv" if "collect" in command else "old.npz")).write_bytes(b"old")
+@pytest.mark.parametrize("words", [["collect", "--steps", "200"], ["regions", "fit"]])
+def test_a_write_that_is_cut_short_leaves_the_old_file(tmp_path, puck_files, end, words):
+    earlier = puck_files["collect" not in words]
+    (out := tmp_path / earlier.name).write_bytes(earlier.read_bytes())
     handler = "SIG_DFL" if end == "kill" else "SIG_IGN"
     # The kernel stops the write at 1,000 bytes: with a fatal signal, or else with an error.
     code = f"""
@@ -88,12 +89,12 @@ def limited(path, mode="r", *rest, real=pathlib.Path.open, **more):
 pathlib.Path.open = limited
 main()
 """
-    inputs = [PUCK] if "collect" in command else [PUCK, puck_files[0]]
+    inputs = [PUCK] if "collect" in words else [PUCK, puck_files[0]]
     done = subprocess.run(
-        [sys.executable, "-c", code, *command, *inputs, "--out", out], capture_output=True
+        [sys.executable, "-c", code, *words, *inputs, "--out", out], capture_output=True
     )
     assert done.returncode == (-signal.SIGXFSZ if end == "kill" else 2), done.stderr
-    assert out.read_bytes() == b"old"
+    assert out.read_bytes() == earlier.read_bytes()
     assert end == "kill" or (b"cannot be written" in done.stderr and [*tmp_path.iterdir()] == [out])
 
 

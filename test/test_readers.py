@@ -7,6 +7,7 @@ from capture_ros.files.log_files import read_logs, write_log
 from capture_ros.files.maze_file import read_maze
 from capture_ros.files.params_file import CONFIG, read_params
 from capture_ros.files.task_file import TaskFile, read_task_file
+from capture_ros.trajectories.logged import read_runs
 
 SPEC = TaskFile(state=["x", "v"], action=["u"], period=0.5)
 CLEAN = "episode,t,x,v,u\n0,0,1.5,-2.25,3\n0,0.5,4,5,6\n1,0,7,8,9\n1,0.5,10,11,12\n"
@@ -33,6 +34,12 @@ def read(tmp_path):
         "Run of x, v, u\n# by hand\n\n" + CLEAN.replace("\n", "\n,,,,\n\n"),
         "# " + CLEAN.rstrip(),
         CLEAN.replace("\n", ",note\n"),
+        CLEAN.replace("\n", ',"two\nlines"\n').replace('u,"two\nlines"', "u,note"),
+        CLEAN.replace("\n0,", "\n#1 left,").replace("\n1,", "\n#2,"),
+        CLEAN.replace("\n1,0,", "\n# slower, now\n#----\n1,0,"),
+        CLEAN.replace("\n0,", "\ntotal,"),
+        CLEAN.replace("episode,t", "Episode ID,t (s)"),
+        CLEAN.replace("episode,t", "episode_no,t_sec"),
         "u,v,x,t,episode\n3,-2.25,1.5,1.7e9,a\n9,8,7,0,b\n6,5,4,1700000000.5,a\n12,11,10,0.5,b\n",
     ],
 )
@@ -40,6 +47,28 @@ def test_logs_as_people_save_them(read, text):
     log = read(text)
     assert log.states.tolist() == [[1.5, -2.25], [4, 5], [7, 8], [10, 11]]
     assert (log.actions.ravel().tolist(), log.runs.tolist()) == ([3, 6, 9, 12], [0, 0, 1, 1])
+
+
+@pytest.mark.parametrize(
+    "line", ["Total,1.5,22.5,21.75,30", "Grand total:,,22.5,21.75,30", ",Mean,1,2,3", "#1,1,2,3,4"]
+)
+def test_totals_and_rows_behind_a_hash_are_skipped_and_reported(read, caplog, line):
+    assert read(f"{CLEAN}{line}\n").states.tolist() == read(CLEAN).states.tolist()
+    assert "log.csv, line 6: skipped a row" in caplog.text
+
+
+def test_roles_as_people_write_them(read):
+    rows = "".join(f"{role},1,2,3\n" for role in ("Training", "train", "calib", "leader", ""))
+    assert read("Roles,x,v,u\n" + rows).roles.tolist() == [1, 1, 2, 0, 0]
+
+
+@pytest.mark.parametrize("names", [("role", "v", "u"), ("x", "v", "Role")])
+def test_a_state_or_action_may_be_named_role(tmp_path, names):
+    (path := tmp_path / "log.csv").write_text(CLEAN.replace("x,v,u", ",".join(names)))
+    spec = TaskFile(state=names[:2], action=names[2:], period=0.5)
+    log = read_logs([path], spec)
+    assert (log.states[0].tolist(), log.roles.any()) == ([1.5, -2.25], False)
+    assert len(read_runs([path], spec, whole=True)) == 2
 
 
 def test_a_gap_in_time_breaks_the_run(read):
@@ -73,6 +102,13 @@ def test_empty_cells_break_the_run_and_are_reported(read, caplog):
         ("x,v,u,v\n1,2,3,4\n1,2,3,4\n", "'v' appears twice"),
         ("x,v,u\n1,5,2,5,3,5\n1,5,2,5,3,5\n", "line 2"),
         ("x;v;u\n1,234;2;3\n2,345;2;3\n", "line 2: column 'x' is '1,234'.*thousands"),
+        ("x,v,u\n1,2,3\n#N/A,5,6\n7,8,9\n", "line 3: column 'x' is '#N/A'"),
+        ("1,2,3\nx,v,u\n4,5,6\n7,8,9\n", "line 1: is a row above the header"),
+        ('x,v,u,note\n1,2,3,"a\nb"\n4,five,6\n', "line 4: column 'v' is 'five'"),
+        (CLEAN.replace("episode", "epsiode"), "'epsiode' may be meant for 'episode'"),
+        (CLEAN.replace(",t,", ",t [ms],"), r"'t \[ms\]' is in ms; give it in seconds"),
+        ("rol,x,v,u\ntraining,1,2,3\ntraining,4,5,6\n", "'rol' may be meant for 'role'"),
+        ("role,x,v,u\ntraining,1,2,3\ntraning,4,5,6\n", "line 3: column 'role' is 'traning'"),
         ("t,x,v,u\n0,1,2,3\n500,1,2,3\n", "advances by 500.*period is 0.5"),
     ],
 )

@@ -6,7 +6,10 @@ import numpy as np
 import pandas as pd
 
 from capture_ros.arrays import checked
-from capture_ros.files.tables import read_table
+from capture_ros.cli.printing import csv_rows
+from capture_ros.cli.queries import read_actions, read_outcomes
+from capture_ros.files.formulas import as_text
+from capture_ros.files.tables import read_queries
 from capture_ros.regions import RegionPredictor
 from capture_ros.regions.coverage import kind_names
 from capture_ros.regions.windows import CHUNK
@@ -17,19 +20,15 @@ def answer_table(
 ) -> str:
     """CSV with a row for each of the table's. An action holds until a column NAME_h changes it."""
     predictor.require_step(step)
-    spec, names = predictor.system.spec, np.array(kind_names(predictor.system.space))
-    table = read_table(path, spec.state + spec.action)
-    columns = [spec.action]
-    for ahead in range(2, step + 1):
-        later = zip((f"{name}_{ahead}" for name in spec.action), columns[-1], strict=True)
-        columns.append(tuple(name if name in table else held for name, held in later))
+    spec = predictor.system.spec
+    names = np.array([as_text(name) for name in kind_names(predictor.system.space)])
+    table = read_queries(path, spec.state + spec.action)
     states = checked(table.numbers(spec.state), spec.state, str(path))
-    actions = np.stack([table.numbers(own) for own in columns], axis=1)
+    actions = read_actions(table, spec, step)
     header = [f"{name}_{side}" for name in spec.configuration for side in ("lower", "upper")]
-    after, outcomes = [f"next_{name}" for name in spec.configuration], None
-    if all(name in table for name in after):
-        outcomes, header = table.numbers(after), [*header, "inside", "stratum"]
-    text = [pd.DataFrame(columns=header).to_csv(index=False)]
+    if (outcomes := read_outcomes(table, spec)) is not None:
+        header += ["inside", "stratum"]
+    text = [csv_rows([header])]
     for first in range(0, len(table), CHUNK):
         rows = slice(first, first + CHUNK)
         batch = predictor.predict(states[rows], actions[rows], rng)

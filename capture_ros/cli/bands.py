@@ -17,9 +17,9 @@ from capture_ros.cli.options import (
     Seed,
     States,
     TaskName,
-    require_plottable,
-    require_writable,
 )
+from capture_ros.cli.outputs import require_plottable, require_writable
+from capture_ros.files.kinds import Kind
 
 if TYPE_CHECKING:
     from capture_ros.bands import BandPredictor
@@ -55,7 +55,7 @@ def fit(
     given = {"alpha": alpha, "form": form, "budget": budget, "calibration": calibration}
     settings = validate(BandSettings, {**given, "effort": effort}, "the command line")
     task, logs, rng = load_task(task_name), logs or [], np.random.default_rng(seed)
-    require_writable(out, [task.path, *logs])
+    require_writable(out, Kind.BANDS, [task.path, *logs])
     require_plottable(plot, [out, *logs])
     with on_cluster(cluster):
         predictor = fit_bands(task.black_box, rng, settings, logs)
@@ -108,14 +108,14 @@ def check(
     """Print each row's verdict under the task's constraints. Columns setpoint_NAME are optional."""
     from capture_ros.bands import Checker
     from capture_ros.cli.printing import csv_rows
-    from capture_ros.files.tables import read_table
+    from capture_ros.cli.queries import read_setpoints
+    from capture_ros.files.tables import read_queries
 
     require_plottable(plot, [fitted, table])
     checker = Checker(_open(task_name, fitted, alpha))
     spec = checker.predictor.box.spec
-    cells, goal = read_table(table, spec.state), [f"setpoint_{name}" for name in spec.setpoint]
-    starts = cells.numbers(spec.state)
-    setpoints = cells.numbers(goal if any(name in cells for name in goal) else [])
+    cells = read_queries(table, spec.state)
+    starts, setpoints = cells.numbers(spec.state), read_setpoints(cells, spec)
     rows: list[list[object]] = [["verdict", "time", "reason"]]
     for found in map(checker.check, starts, setpoints):
         rows.append([found.verdict.value, found.time if found.time >= 0 else "", found.reason])

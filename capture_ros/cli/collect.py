@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-from capture_ros.cli.options import Cluster, MazeName, Seed, TaskName, require_writable
+from capture_ros.cli.options import Cluster, MazeName, Seed, TaskName
+from capture_ros.cli.outputs import require_table
+from capture_ros.files.kinds import Kind
 
 
 def collect(
@@ -25,7 +27,7 @@ def collect(
     from capture_ros.tasks.collect import collect as explore
 
     task = load_task(task_name, maze)
-    require_writable(out, [task.path, task.maze_path])
+    require_table(out, Kind.LOG, task.spec.state + task.spec.action, [task.path, task.maze_path])
     steps = steps or task.spec.exploration
     with on_cluster(cluster):
         log = explore(task, steps, seed)

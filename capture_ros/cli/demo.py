@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from capture_ros.cli.options import Json, MazeName, require_writable
+from capture_ros.cli.options import Json, MazeName
+from capture_ros.cli.outputs import require_demo_folder, require_writable_folder
 from capture_ros.errors import InputError
 
 if TYPE_CHECKING:
@@ -63,7 +64,10 @@ def demo(
     paths = [demos[name], *([params] if params else [])]
     settings = StackSettings.read(paths, {**overrides, "lockstep": not real_time})
     task = settings.plant.load_task()
-    require_writable((out or Path("capture-out")) / "summary.json")
+    if out:
+        require_demo_folder(out, bag)
+    else:
+        require_writable_folder(Path("capture-out"))
     ros = not no_ros and ros_is_available()
     run, method = _prepare(task, settings, ros)
 

@@ -18,9 +18,9 @@ from capture_ros.cli.options import (
     Plot,
     Seed,
     TaskName,
-    require_plottable,
-    require_writable,
 )
+from capture_ros.cli.outputs import require_apart, require_plottable, require_writable
+from capture_ros.files.kinds import Kind
 
 if TYPE_CHECKING:
     from capture_ros.regions import RegionPredictor
@@ -55,9 +55,10 @@ def fit(
 
     scores_needed(alpha)  # refuses a bad alpha before any work
     task, rng = load_task(task_name, maze), np.random.default_rng(seed)
-    require_writable(out, [task.path, task.maze_path, *logs])
+    require_apart(out, [task.path, task.maze_path, *logs])
     require_plottable(plot, [out, *logs])
     system, log = task.system, read_logs(logs, task.spec)
+    require_writable(out, Kind.REGIONS)
     predictor = fit_regions(system, log, rng, alpha, steps)
     if plot:
         from capture_ros.cli.region_plot import plot_regions

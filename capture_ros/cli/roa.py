@@ -17,9 +17,9 @@ from capture_ros.cli.options import (
     Seed,
     States,
     TaskName,
-    require_plottable,
-    require_writable,
 )
+from capture_ros.cli.outputs import require_plottable, require_table, require_writable
+from capture_ros.files.kinds import Kind
 
 if TYPE_CHECKING:
     from capture_ros.roa import Verifier
@@ -57,13 +57,16 @@ def fit(
     from capture_ros.roa import RoaSettings, fit_verifier, save_verifier
     from capture_ros.tasks import load_task
     from capture_ros.trajectories.journal import Journal
+    from capture_ros.trajectories.starts import StartSet
 
     guarantee = {"alpha": alpha, "false_succ": false_succ, "confidence": confidence}
     given = {"budget": budget, "calibration": calibration, "uniform": uniform, "effort": effort}
     given |= {"lookahead": lookahead, "guarantee": guarantee}  # type: ignore[dict-item]
     settings, task = validate(RoaSettings, given, "the command line"), load_task(task_name)
     logs, box = logs or [], task.black_box
-    require_writable(out, [task.path, *logs])
+    if not logs:
+        StartSet.of(task.spec, task.path)  # refuses a task that is not for a verifier
+    require_writable(out, Kind.ROA, [task.path, *logs])
     require_plottable(plot, [out, *logs])
     journal = Journal.beside(out, box, [seed, budget, uniform, len(logs)], batch)
     with on_cluster(cluster):
@@ -83,11 +86,12 @@ def query(task_name: TaskName, fitted: Fitted, table: States) -> None:
     """Print each row's certified label, its probabilities and set, and why it is uncertain."""
     import pandas as pd
 
+    from capture_ros.cli.printing import csv_table
     from capture_ros.files.tables import read_states
 
     verifier = _open(task_name, fitted)
     answer = verifier.query(read_states(table, verifier.box.spec.state))
-    pd.DataFrame(answer.columns()).to_csv(sys.stdout, index=False)
+    sys.stdout.write(csv_table(pd.DataFrame(answer.columns())))
 
 
 @app.command()
@@ -104,15 +108,16 @@ def suggest(
     seed: Seed = 0,
 ) -> None:
     """Write the next starts to try. Keep their `episode` or `role` in the log of the runs."""
+    from capture_ros.cli.printing import csv_table
     from capture_ros.files.disk import atomic_write
     from capture_ros.roa.suggestions import suggestions
     from capture_ros.tasks import load_task
 
     task = load_task(task_name)
     if out:
-        require_writable(out, [task.path, fitted])
+        require_table(out, Kind.STARTS, task.spec.state, [task.path, fitted])
     estimator = _open(task_name, fitted).model.estimator if fitted else None
-    text = suggestions(task.black_box, estimator, count, calibration, seed).to_csv(index=False)
+    text = csv_table(suggestions(task.black_box, estimator, count, calibration, seed))
     if out is None:
         sys.stdout.write(text)
         return

@@ -9,11 +9,15 @@ import pandas as pd
 
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
-from capture_ros.files.disk import atomic_write
+from capture_ros.files.disk import atomic_write, same_file
+from capture_ros.files.formulas import as_text
+from capture_ros.files.headings import EPISODE, ROLE, TIME, Headings, is_misspelt
 from capture_ros.files.logs import Log, Role
 from capture_ros.files.tables import Table, is_parquet, read_table
 from capture_ros.files.task_file import TaskFile
 
+_ROLES = {Role.CALIBRATION: r"cal|calib.*", Role.TRAINING: r"train.*"}
+_SUGGESTED = {role: rf"{role.name}-\w+-\d+" for role in _ROLES}
 _logger = logging.getLogger(__name__)
 
 
@@ -22,26 +26,34 @@ def _changes(labels: Array) -> Array:
     return np.concatenate([[True], labels[1:] != labels[:-1]])
 
 
-def _seconds(table: Table) -> Array:
-    """The `t` column, which holds seconds or ISO 8601 times."""
-    cells = table.column("t")
+def _seconds(table: Table, heading: str) -> Array:
+    """The column of times, which holds seconds or ISO 8601 times."""
+    cells = table.column(heading)
     if ":" not in str(cells.iloc[0]):
-        return table.numbers(["t"])[:, 0]
+        return table.numbers([heading])[:, 0]
     times = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
     if times.isna().any():
-        raise table.fault(int(times.isna().argmax()), "t", "give seconds, or an ISO 8601 time")
+        raise table.fault(int(times.isna().argmax()), heading, "give seconds, or an ISO 8601 time")
     return (times - times.iloc[0]).dt.total_seconds().to_numpy()
 
 
-def _roles(table: Table) -> Array:
-    """From a `role` column, or from episode names as `capture roa suggest` writes them."""
+def _roles(table: Table, episode: str | None, role: str | None) -> Array:
+    """From the column of roles, or from episode names as `capture roa suggest` writes them."""
     roles = np.zeros(len(table), int)
-    for column, ending in (("episode", r"-\w+-\d+"), ("role", "")):
-        if column in table:
-            codes, names = pd.factorize(table.column(column), use_na_sentinel=False)
-            for role in (Role.CALIBRATION, Role.TRAINING):
-                marked = names.astype(str).str.fullmatch(role.name + ending, case=False, na=False)
-                roles[marked[codes] & (roles != Role.TRAINING)] = role
+    for heading, patterns in ((episode, _SUGGESTED), (role, _ROLES)):
+        if heading is None:
+            continue
+        codes, names = pd.factorize(table.column(heading).astype("string").fillna(""))
+        for marked, pattern in patterns.items():
+            matches = np.asarray(names.str.fullmatch(pattern, case=False), bool)
+            roles[matches[codes] & (roles != Role.TRAINING)] = marked
+    if role is not None:
+        unmarked = np.flatnonzero(roles == Role.UNMARKED)
+        words = table.column(role).astype("string").fillna("").str.lower().iloc[unmarked]
+        for word in words.unique():
+            if any(is_misspelt(word, known.name.lower()) for known in _ROLES):
+                row = unmarked[(words == word).argmax()]
+                raise table.fault(int(row), role, "write training or calibration")
     return roles
 
 
@@ -58,19 +70,21 @@ def _read_one(path: Path, task: TaskFile) -> tuple[Array, ...]:
     table = _open(path, task)
     if len(table) < 2:
         raise InputError(f"{path}: has {len(table)} rows; a log needs two or more")
+    headings = Headings(table, task)
+    episode, time, role = (headings.find(column) for column in (EPISODE, TIME, ROLE))
     episodes = np.zeros(len(table), dtype=int)
-    if "episode" in table:
-        episodes = pd.factorize(table.column("episode"))[0]
+    if episode:
+        episodes = pd.factorize(table.column(episode))[0]
         if (episodes < 0).any():
-            raise table.fault(int(episodes.argmin()), "episode", "name the episode in every row")
-    if "t" in table:
+            raise table.fault(int(episodes.argmin()), episode, "name the episode in every row")
+    if time:
         # With times, episodes may be interleaved. Without, a label that returns is a new episode.
         order = np.argsort(episodes, kind="stable")
         table, episodes = table.take(order), episodes[order]
     new_episode = _changes(episodes)
     new_run = new_episode.copy()
-    if "t" in table and not new_episode.all():
-        intervals = np.diff(_seconds(table))
+    if time and not new_episode.all():
+        intervals = np.diff(_seconds(table, time))
         regular = np.abs(intervals - task.period) < task.period / 2
         within = ~new_episode[1:]
         usual = np.median(intervals[within])
@@ -78,7 +92,7 @@ def _read_one(path: Path, task: TaskFile) -> tuple[Array, ...]:
             usual = intervals[within & regular].mean()
         if abs(usual - task.period) > task.period / 10:
             raise InputError(
-                f"{path}: column 't' advances by {usual:.6g} a row, but the task's period is "
+                f"{path}: column '{time}' advances by {usual:.6g} a row, but the task's period is "
                 f"{task.period:g} s; give t in seconds and in order, or mend the period"
             )
         new_run[1:] |= ~regular
@@ -101,13 +115,14 @@ def _read_one(path: Path, task: TaskFile) -> tuple[Array, ...]:
             lost.sum(),
             gaps,
         )
-    return states[~lost], np.nan_to_num(actions[~lost]), new_run, new_episode, _roles(table)[~lost]
+    roles = _roles(table, episode, role)
+    return states[~lost], np.nan_to_num(actions[~lost]), new_run, new_episode, roles[~lost]
 
 
 def read_logs(paths: Sequence[Path], task: TaskFile) -> Log:
     """Read logs into one. No run or episode spans two files."""
     for index, path in enumerate(paths):
-        if path.resolve() in map(Path.resolve, paths[:index]):
+        if any(same_file(path, earlier) for earlier in paths[:index]):
             raise InputError(f"{path}: is given twice, which would count its steps twice")
     parts = zip(*(_read_one(path, task) for path in paths), strict=True)
     states, actions, new_run, new_episode, roles = map(np.concatenate, parts)
@@ -120,4 +135,7 @@ def write_log(path: Path, log: Log, task: TaskFile) -> None:
     frame.insert(0, "episode", log.runs)
     frame.insert(1, "t", (frame.groupby("episode").cumcount() * task.period).round(9))
     with atomic_write(path) as file:
-        (frame.to_parquet if is_parquet(path) else frame.to_csv)(file, index=False)
+        if is_parquet(path):
+            frame.to_parquet(file, index=False)
+        else:
+            frame.rename(columns=as_text).to_csv(file, index=False)

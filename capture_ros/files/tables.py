@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import re
 import warnings
 from collections.abc import Sequence
@@ -13,11 +14,16 @@ import pandas as pd
 
 from capture_ros.arrays import Array, checked
 from capture_ros.errors import InputError
+from capture_ros.files.comments import Comments, Layout, without_comments
 from capture_ros.files.disk import read_text
+from capture_ros.files.formulas import from_text
 
 _SEPARATORS = ",;\t| "
 _LINES_ABOVE_HEADER = 100
 _MOST_MB, _MOST_PARQUET_ROWS = 1000, 20_000_000
+_TOTAL = r"((\S+ )?(sub-?)?totals?|sum|summe|gesamt)\W*(\(.*\))?"
+_SUMMARY = rf"{_TOTAL}|(average|avg|mean|median)\W*"
+_logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +82,20 @@ class Table:
         line = self.cells.index[row]
         return InputError(f"{self.path}, line {line}: column '{name}' {found}; {mend}")
 
+    def labelled(self, pattern: str) -> Array:
+        """Whether each row has a cell that matches, unlike the rows above and below it.
+
+        A word that fills several rows in turn names an episode or a mode.
+        """
+        found = np.zeros(len(self), bool)
+        for place in range(len(self.header)):
+            if self.cells[place].dtype.kind == "O":
+                codes, words = pd.factorize(self.cells[place].astype(str).fillna(""))
+                matches = np.asarray(words.str.strip().str.fullmatch(pattern, case=False), bool)
+                changes = np.diff(codes, prepend=-1, append=-1) != 0
+                found |= matches[codes] & changes[:-1] & changes[1:]
+        return found
+
     def _parse(self, name: str, cells: pd.Series) -> Array:
         if not pd.api.types.is_any_real_numeric_dtype(cells):
             commas = cells.str.contains(",", na=False).to_numpy(bool)
@@ -96,7 +116,7 @@ def _find_header(lines: list[str], names: Sequence[str]) -> tuple[int, str, tupl
         for separator in _SEPARATORS:
             text = line[:100_000].replace("\0", "").strip("\r\n ")
             row = next(csv.reader([text.lstrip("# ")], delimiter=separator, skipinitialspace=True))
-            cells = tuple(cell.strip() for cell in row)
+            cells = tuple(from_text(cell.strip()) for cell in row)
             found = len(wanted & {cell.lower() for cell in cells})
             # A title or comment may mention every name, so a plain header wins a tie.
             rank = (found, separator != " ", not text.startswith("#"))
@@ -126,10 +146,7 @@ def _read_parquet(path: Path, names: Sequence[str]) -> Table:
     return table
 
 
-def read_table(path: Path, names: Sequence[str]) -> Table:
-    """Read the table whose header holds `names`, skipping titles, comments and empty rows."""
-    if is_parquet(path):
-        return _read_parquet(path, names)
+def _read_csv(path: Path, names: Sequence[str]) -> tuple[Table, Comments]:
     text = re.sub(r"\r\n?", "\n", read_text(path, _MOST_MB))
     lines = text.split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
     number, separator, header = _find_header(lines, names)
@@ -139,16 +156,31 @@ def read_table(path: Path, names: Sequence[str]) -> Table:
             f"{path}: no column {', '.join(map(repr, missing))}; "
             f"the header must name {', '.join(names)}"
         )
-    body = text.split("\n", number + 1)[number + 1 :]
+    layout = Layout.of(separator, header, names)
+    for above, line in enumerate(lines[:number]):
+        if not line.lstrip().startswith("#") and layout.is_whole_row(line):
+            raise InputError(f"{path}, line {above + 1}: is a row above the header; move it below")
     # Lines above the header become empty ones, so that pandas counts lines as the file does.
-    rows = "\n" * (number + 1) + re.sub(r"(?m)^ *#.*$", "", "".join(body))
+    body = "\n" * (number + 1) + "".join(text.split("\n", number + 1)[number + 1 :])
+    rows, comments = without_comments(body, layout)
+    cells = _cells(path, rows, layout).dropna(how="all")
+    if (extra := cells[len(header)].dropna()).size:
+        raise InputError(
+            f"{path}, line {extra.index[0]}: more cells than the header's {len(header)}; "
+            "with decimal commas, separate the cells by ';'"
+        )
+    return Table(path, cells, header), comments
+
+
+def _cells(path: Path, rows: str, layout: Layout) -> pd.DataFrame:
+    """A column more than the header has, indexed by the line at which each row begins."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             cells = pd.read_csv(
                 io.BytesIO(rows.encode()),
-                sep=separator,
-                names=range(len(header) + 1),
+                sep=layout.separator,
+                names=range(layout.width + 1),
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 keep_default_na=False,
@@ -158,16 +190,57 @@ def read_table(path: Path, names: Sequence[str]) -> Table:
         raise InputError(
             f"{path}: {str(error).strip()}; give each row one cell a column"
         ) from error
-    cells.index += 1
-    cells = cells.dropna(how="all")
-    if (extra := cells[len(header)].dropna()).size:
+    if len(cells) >= rows.count("\n") + (not rows.endswith("\n")):
+        return cells.set_axis(cells.index + 1)
+    # A quoted cell runs over several lines: a long note, or else a stray quotation mark.
+    lines, begins = rows.split("\n"), [1]
+    for row in cells.itertuples(index=False):
+        first = begins[-1]
+        last = first + sum(cell.count("\n") for cell in row if isinstance(cell, str))
+        if last > first and sum(map(layout.is_row, lines[first - 1 : last])) > 1:
+            raise InputError(
+                f"{path}, line {first}: a quotation mark joins this row to the next; remove it"
+            )
+        begins.append(last + 1)
+    return cells.set_axis(begins[:-1])
+
+
+def _read(path: Path, names: Sequence[str]) -> tuple[Table, Comments]:
+    """The table whose header holds `names`, without titles, comments and empty rows."""
+    if is_parquet(path):
+        return _read_parquet(path, names), Comments([], [])
+    return _read_csv(path, names)
+
+
+def _report_skipped(path: Path, lines: Sequence[int], what: str) -> None:
+    if len(lines):
+        more = f", and {len(lines) - 1:,} more like it" * (len(lines) > 1)
+        _logger.warning("%s, line %d: skipped %s%s", path, lines[0], what, more)
+
+
+def read_table(path: Path, names: Sequence[str]) -> Table:
+    """Read a log's rows. Totals, and rows that are commented out, are skipped and reported."""
+    table, comments = _read(path, names)
+    summaries = table.labelled(_SUMMARY)
+    _report_skipped(path, sorted(comments.rows + comments.doubtful), "a row behind a '#'")
+    _report_skipped(path, table.cells.index[summaries], "a row of totals or averages")
+    return table.take(~summaries) if summaries.any() else table
+
+
+def read_queries(path: Path, names: Sequence[str]) -> Table:
+    """Read rows that each get an answer. A line that may or may not be one of them is refused."""
+    table, comments = _read(path, names)
+    if comments.doubtful:
         raise InputError(
-            f"{path}, line {extra.index[0]}: more cells than the header's {len(header)}; "
-            "with decimal commas, separate the cells by ';'"
+            f"{path}, line {comments.doubtful[0]}: may be a row or a comment; "
+            "remove the '#', or the line"
         )
-    return Table(path, cells, header)
+    if len(totals := table.cells.index[table.labelled(_TOTAL)]):
+        raise InputError(f"{path}, line {totals[0]}: is a row of totals; remove it, or rename it")
+    _report_skipped(path, comments.rows, "a row behind a '#'")
+    return table
 
 
 def read_states(path: Path, names: tuple[str, ...]) -> Array:
-    """The rows (n, d) of a table of states."""
-    return checked(read_table(path, names).numbers(names), names, str(path))
+    """The rows (n, d) of a table of states, each of which gets an answer."""
+    return checked(read_queries(path, names).numbers(names), names, str(path))

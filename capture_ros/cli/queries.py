@@ -1,0 +1,80 @@
+"""The optional columns of a table of queries: setpoints, later actions and outcomes."""
+
+import numpy as np
+
+from capture_ros.arrays import Array
+from capture_ros.files.headings import Column, Headings, letters
+from capture_ros.files.tables import Table
+from capture_ros.files.task_file import TaskFile
+
+_LIKE_SETPOINT = ("sp", "set", "setpt", "ref", "reference", "goal", "target", "des", "desired")
+_LIKE_NEXT = ("after", "new", "outcome")
+
+
+def read_setpoints(table: Table, task: TaskFile) -> Array:
+    """Each row's setpoint as a whole state (n, d), which is the origin if the table gives none.
+
+    It is in the columns setpoint_NAME, or else in the action's, if that is the setpoint.
+    """
+    headings = Headings(table, task)
+    columns = [
+        Column(f"setpoint_{name}", ("setpoint", "setpoints"), _LIKE_SETPOINT, name)
+        for name in task.state
+    ]
+    if all(
+        f"setpoint_{name}" in table for name in task.setpoint
+    ):  # then a goal or a reference is something else
+        columns = [column._replace(doubtful=()) for column in columns]
+    found = zip(task.state, headings.find_each(columns), strict=True)
+    given = {name: heading for name, heading in found if heading}
+    if not given:
+        for heading in headings.spare:
+            if "setpoint" in letters(heading):
+                raise headings.near_miss(heading, "setpoint_NAME")
+        if len(task.action) == len(task.setpoint):
+            given = _logged_setpoint(table, task, headings)
+    if given:  # a part that is left out is refused as missing
+        given = {name: f"setpoint_{name}" for name in task.setpoint} | given
+    setpoints = np.zeros((len(table), len(task.state)))
+    setpoints[:, task.axes(given)] = table.numbers([*given.values()])
+    return setpoints
+
+
+def _logged_setpoint(table: Table, task: TaskFile, headings: Headings) -> dict[str, str]:
+    """The action's heading for each name of the setpoint, unless the table has no action."""
+    found = headings.find_each([Column(name, ("",), of=name) for name in task.action])
+    if not any(found) and not any(name in table for name in task.action):
+        return {}
+    names = zip(task.setpoint, task.action, found, strict=True)
+    return {name: action if action in table else like or action for name, action, like in names}
+
+
+def read_actions(table: Table, task: TaskFile, steps: int) -> Array:
+    """Each row's actions (n, steps, m). An action holds until a column NAME_h changes it."""
+    columns = [
+        Column(f"{name}_{step}", (f"{step}", f"0{step}", f"step{step}"), (f"t{step}",), name)
+        for step in range(1, steps + 1)
+        for name in task.action
+    ]
+    headings = Headings(table, task)
+    found = np.array(headings.find_each(columns * (steps > 1)), object).reshape(steps, -1)
+    held, actions = list(task.action), []
+    for step, row in enumerate(found):
+        for place, heading in enumerate(row):
+            if heading and step == 0:  # the steps may have been counted from 0
+                raise headings.near_miss(heading, f"{task.action[place]}_2")
+            held[place] = heading or held[place]
+        actions.append(table.numbers(held))
+    return np.stack(actions, axis=1)
+
+
+def read_outcomes(table: Table, task: TaskFile) -> Array | None:
+    """The configurations (n, c) in the columns next_NAME, or None if the table has none."""
+    headings = Headings(table, task)
+    columns = [Column(f"next_{name}", ("next",), _LIKE_NEXT, name) for name in task.configuration]
+    others = {letters(f"next_{name}") for name in task.state if name not in task.configuration}
+    headings.spare = [heading for heading in headings.spare if letters(heading) not in others]
+    found = headings.find_each(columns)
+    if not any(found):
+        return None
+    return table.numbers([own or column.name for own, column in zip(found, columns, strict=True)])

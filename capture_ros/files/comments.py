@@ -1,0 +1,94 @@
+"""Telling a comment from a row of data that begins with `#`."""
+
+import csv
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d[-+\d.,:eETZ ]*")  # or a time
+_NO_NUMBER = re.compile(r"|#.*|nan|[-+]?inf|n/?a|null|none", re.IGNORECASE)
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!)")
+
+
+class Layout(NamedTuple):
+    """How a table's lines are split, how many columns it has, and which must hold numbers."""
+
+    separator: str
+    width: int
+    numeric: tuple[int, ...]
+
+    @classmethod
+    def of(cls, separator: str, header: Sequence[str], names: Sequence[str]) -> "Layout":
+        """For a table of which `names` are read."""
+        wanted = {name.lower() for name in names}
+        numeric = tuple(place for place, name in enumerate(header) if name.lower() in wanted)
+        return cls(separator, len(header), numeric)
+
+    def cells(self, line: str) -> list[str]:
+        """A line's cells, as if nothing in it were quoted but whole cells."""
+        text = line[:100_000].replace("\0", "").strip(" ")
+        text = text.replace('"', "") if text.count('"') % 2 else text
+        row = next(csv.reader([text], delimiter=self.separator, skipinitialspace=True))
+        return [cell.strip() for cell in row] or [""]
+
+    def is_row(self, line: str) -> bool:
+        """Whether it has numbers where a row has them. Some may be lost, and the first cell odd."""
+        cells = self.cells(line)
+        if len(cells) <= max(self.numeric) or any(cells[self.width :]):
+            return False
+        numbers = [place for place in self.numeric if _NUMBER.fullmatch(cells[place].lstrip("# "))]
+        others = set(self.numeric) - {0, *numbers}
+        return bool(numbers) and all(_NO_NUMBER.fullmatch(cells[place]) for place in others)
+
+    def has_number(self, line: str) -> bool:
+        """Whether it has a number in any column that needs one."""
+        cells = self.cells(line) + [""] * self.width
+        return any(_NUMBER.fullmatch(cells[place]) for place in self.numeric)
+
+    def is_whole_row(self, line: str) -> bool:
+        """Whether it has a cell for each column, and a number in each of several that need one."""
+        cells = self.cells(line)
+        whole = len(cells) == self.width and len(self.numeric) > 1
+        return whole and all(_NUMBER.fullmatch(cells[place]) for place in self.numeric)
+
+
+class Comments(NamedTuple):
+    """Skipped lines that hold numbers: `rows` that are commented out, and `doubtful` ones."""
+
+    rows: list[int]
+    doubtful: list[int]
+
+
+def without_comments(text: str, layout: Layout) -> tuple[str, Comments]:
+    """The text with its comments made empty lines. A row whose first cell begins with `#` stays."""
+    comments, pieces, done, line = Comments([], []), [], 0, 1
+    plain = re.search(r"(?m)^ *[^#\s].*$", text)
+    numbered = bool(plain and _NUMBER.fullmatch(layout.cells(plain[0])[0]))
+    for found in re.finditer(r"(?m)^ *#.*$", text):
+        line += text.count("\n", done, found.start())
+        pieces.append(text[done : found.start()])
+        done = found.end()
+        if _is_data(found[0], line, layout, numbered, comments):
+            pieces.append(found[0])
+    return "".join([*pieces, text[done:]]), comments
+
+
+def _is_data(text: str, line: int, layout: Layout, numbered: bool, comments: Comments) -> bool:
+    """Judge a line that begins with `#`, and note it if it is a comment that holds a row.
+
+    In a `numbered` table, the other rows begin with a number.
+    """
+    first = layout.cells(text)[0]
+    if _SPREADSHEET_ERROR.fullmatch(first):
+        return True
+    spaced = bool(re.match(r" *#+ ", text))
+    number = bool(_NUMBER.fullmatch(first.lstrip("# ")))
+    if 0 in layout.numeric:  # no label stands here
+        if number and layout.is_row(text):
+            comments.rows.append(line)
+        return not (number or spaced) and layout.is_row(text)
+    if spaced or (number and numbered):
+        if layout.is_row(text):
+            comments.doubtful.append(line)
+        return False
+    return layout.has_number(text)
