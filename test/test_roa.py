@@ -1,3 +1,4 @@
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -98,8 +99,10 @@ def test_a_succ_label_is_always_a_singleton_set(weak, rng):
     paths = weak.box.until_failure(weak.box.rollout(uniform(weak.box, 1000, rng)))
     loose = Guarantee(alpha=0.3, false_succ=0.1)
     fitted = Verifier.calibrated(weak.box, weak.model, Trials.of(paths, 2), loose)
-    labels = fitted.query(fitted.trials.starts).labels
-    assert (labels == Label.SUCC).sum() == fitted.certificate.succ > 0
+    answer = fitted.query(fitted.trials.starts)
+    succ = answer.labels == Label.SUCC
+    assert (answer.sets[succ] == (True, False, False)).all()
+    assert succ.sum() == fitted.certificate.succ > 0
 
 
 def test_ten_calibration_rollouts_abstain_and_say_why(verifier, rng):
@@ -155,6 +158,7 @@ def test_a_new_goal_is_certified_without_retraining(tmp_path, rng):
     starts = uniform(new, 1000, rng)
     succ = load_verifier(tmp_path / "roa.npz", new).query(starts).labels == Label.SUCC
     good = outcomes(new, starts) == Label.SUCC
+    assert good.mean() < 0.5
     assert good[succ].mean() >= 0.95 and succ[good].mean() > 0.7
 
 
@@ -183,23 +187,27 @@ def test_an_interrupted_fit_resumes_and_repeats_no_rollout(tmp_path, monkeypatch
         "cart.py",
         "    states = [starts]\n",
         "    import os\n"
-        "    if len(os.environ['RUN']) >= int(os.environ['STOP']): raise KeyboardInterrupt\n"
-        "    os.environ['RUN'] += 'x' * len(starts)\n"
+        "    if os.environ['RUN'].count('x') >= int(os.environ['STOP']): raise KeyboardInterrupt\n"
+        "    os.environ['RUN'] += os.environ['MARK'] * len(starts)\n"
         "    states = [starts]\n",
     )
     box, out = edited_task(tmp_path, CART, counted).black_box, tmp_path / "roa.npz"
 
-    def fit(stop, journal):
+    def fit(stop, resumes=True):
         monkeypatch.setenv("STOP", str(stop))
+        monkeypatch.setenv("MARK", "r")
+        journal = Journal.beside(out, box, 0) if resumes else Journal(box)
+        monkeypatch.setenv("MARK", "x")
         save_verifier(out, fit_verifier(box, np.random.default_rng(0), HASTY, (), journal))
         return out.read_bytes()
 
     monkeypatch.setenv("RUN", "")
     for stop in (10, 33, 55):
         with pytest.raises(KeyboardInterrupt):
-            fit(stop, Journal.beside(out, box, 0))
-    resumed = fit(70, Journal.beside(out, box, 0))
-    assert resumed == fit(999, Journal(box))
+            fit(stop)
+    resumed = fit(70)
+    assert os.environ["RUN"].count("r") == 9, "each resumption replays three starts"
+    assert resumed == fit(999, resumes=False)
 
 
 def test_a_changed_controller_does_not_resume(tmp_path):

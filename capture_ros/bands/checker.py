@@ -9,10 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from capture_ros.arrays import Array, checked, wrap
+from capture_ros.bands.failure import failure_rows
+from capture_ros.bands.limits import Limits
 from capture_ros.bands.predictor import Band, BandPredictor
-from capture_ros.bands.sweeps import earliest, first_touch, rises
+from capture_ros.bands.sweeps import first_touch
 from capture_ros.errors import InputError
 from capture_ros.files.obstacles import Obstacle
+
+NOT_REPLAYED = "controller not replayed"
 
 
 class Verdict(str, Enum):
@@ -24,7 +28,10 @@ class Verdict(str, Enum):
 
 
 class Check(NamedTuple):
-    """A verdict, and its band. If unsafe, `reason` names the constraint, first met at `time`."""
+    """A verdict, and its band. If unsafe, `reason` names the constraint, first met at `time`.
+
+    If safe, it says so where no rollout could show that the controller is as it was fitted.
+    """
 
     verdict: Verdict
     band: Band
@@ -33,20 +40,12 @@ class Check(NamedTuple):
 
 
 class Checker:
-    """Checks against the task's `limits` and `obstacles`, and any that come with a query."""
+    """Checks against the task's `failure`, `limits` and `obstacles`, and a query's obstacles."""
 
     def __init__(self, predictor: BandPredictor) -> None:
         self.predictor, spec = predictor, predictor.box.spec
         self.position, self._shifted = spec.axes(spec.position), spec.axes(spec.setpoint)
-        # Each limit is a half-space of its own state: sign * (state - limit) >= 0.
-        limits = [
-            (f"{side} limit of {name}", spec.state.index(name), sign, limit)
-            for name, sides in spec.limits.items()
-            for side, sign, limit in zip(("lower", "upper"), (-1, 1), sides, strict=True)
-            if np.isfinite(limit)
-        ]
-        self._limit_names, self._limited = [one[0] for one in limits], [one[1] for one in limits]
-        self._signs, self._limits = np.reshape([one[2:] for one in limits], (-1, 2)).T[..., None]
+        self._limits, self._is_angle = Limits(spec), spec.is_angle[self.position]
         self._why_unbounded = predictor.why_unbounded
         self._pack(())
 
@@ -67,29 +66,19 @@ class Checker:
 
     def _first_met(self, band: Band) -> tuple[float, str]:
         """When, in chords, the tube may first meet a constraint; and which."""
-        found = [(np.inf, "")]
-        if self._limited:
-            past = self._signs * (band.mean.T[self._limited] - self._limits)
-            first, last = (
-                part + band.tube.T[self._limited] for part in (past[:, :-1], past[:, 1:])
-            )
-            if max(first.max(), last.max()) >= 0:
-                with np.errstate(all="ignore"):
-                    chords, row = earliest(rises(first, last))
-                found.append((chords, self._limit_names[row]))
+        found = [self._limits.first_met(band.mean, band.tube)]
         if self._shapes:
             centres, halves = (part.take(self.position, axis=1) for part in (band.mean, band.tube))
-            chords, shape, row = first_touch(
-                centres, halves, self.predictor.box.spec.radius, self._shapes
-            )
+            radius = self.predictor.box.spec.radius
+            chords, shape, row = first_touch(centres, halves, radius, self._shapes, self._is_angle)
             found += [(chords, self._names[shape][row])] if shape else []
         return min(found)
 
     def offset(self, setpoint: ArrayLike) -> Array:
-        """The setpoint as a whole state."""
+        """The setpoint as a whole state, in a new array."""
         spec, given = self.predictor.box.spec, np.asarray(setpoint, float)
         if given.size == len(spec.state):
-            return checked(given, spec.state, "setpoint")
+            return checked(given, spec.state, "setpoint").copy()
         offset = np.zeros(len(spec.state))
         if given.size:
             offset[self._shifted] = checked(given, spec.setpoint or spec.state, "setpoint")
@@ -103,19 +92,26 @@ class Checker:
         state = wrap(checked(state, spec.state, "state"), spec.is_angle)
         if tuple(obstacles) != self._given:
             self._pack(tuple(obstacles))
-        band = self.predictor.band(state - offset)
+        bands = self.predictor.bands_to_the_horizon(state - offset)
+        failure_row = int(failure_rows(self.predictor.box, bands.mean, bands.tube)[0])
+        band = bands.first
         if offset.any():
             for part in (band.mean, band.lower, band.upper):
                 part += offset
             offset[self._shifted] = 0
             if offset.any():
-                band.lower[:], band.upper[:], band.tube[:] = -np.inf, np.inf, np.inf
+                band.unbound_after(-1)
                 reason = f"the task's setpoint may only move {list(spec.setpoint)}"
                 return Check(Verdict.UNKNOWN, band, reason)
         if not band.bounded:
             reason = self._why_unbounded or "the state is outside the calibrated starts"
             return Check(Verdict.UNKNOWN, band, reason)
         chords, reason = self._first_met(band)
+        if failure_row < len(band.times):
+            if failure_row < chords:
+                chords, reason = failure_row, "failure criterion"
+            if len(self.predictor.stops):
+                band.unbound_after(failure_row)
         if chords == np.inf:
-            return Check(Verdict.SAFE, band)
+            return Check(Verdict.SAFE, band, "" if self.predictor.replayed else NOT_REPLAYED)
         return Check(Verdict.UNSAFE, band, reason, chords * spec.period)

@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
+from capture_ros.arrays import wrap
 from capture_ros.bands.model import Model, Scaling, Spread
 from capture_ros.bands.predictor import BandPredictor
 from capture_ros.bands.runs import Runs, grid
@@ -16,13 +18,16 @@ from capture_ros.conformal import GroupedScores, scores_needed
 from capture_ros.errors import InputError
 from capture_ros.files.schema import Alpha, Schema
 from capture_ros.trajectories.black_box import BlackBox
+from capture_ros.trajectories.journal import Journal
 from capture_ros.trajectories.logged import divide, read_runs
+from capture_ros.trajectories.replay import Replays
 from capture_ros.trajectories.starts import StartSet
 
 _SHAPING_SHARE = 0.2
 _FEWEST = 5
 _WILD = 30  # times as far as the median run goes
 _MOST_NUMBERS = 4e8
+_MOST_STOPS = 200
 _logger = logging.getLogger(__name__)
 
 
@@ -41,12 +46,20 @@ def fit_bands(
     rng: np.random.Generator,
     settings: BandSettings | None = None,
     logs: Sequence[Path] = (),
+    journal: Journal | None = None,
 ) -> BandPredictor:
-    """Train, shape and calibrate, on three splits. Given `logs`, no rollout is run."""
+    """Train, shape and calibrate, on three splits.
+
+    Given `logs`, no rollout is run. Otherwise a `journal` may keep the rollouts as they arrive.
+    """
     from capture_ros.bands.training import published, residual, spread
 
     settings, times = settings or BandSettings(), grid(box)
-    starts, training, held_out = (_logged if logs else _rolled)(box, settings, logs, rng)
+    journal = journal or Journal(box)
+    if logs:
+        starts, training, held_out = _logged(box, settings, logs, rng)
+    else:
+        starts, training, held_out = _rolled(box, settings, journal, rng)
     scaling = scaling_for(starts, training)
     first, second = split(training)
     steps = training_steps(len(first.starts), settings.effort)
@@ -58,7 +71,9 @@ def fit_bands(
     else:
         model = residual.fit(first, second, scaling, times, steps, rng)
         shape = spread.scaled(model, second, scaling, settings.effort, rng)
-    return assemble(box, starts, scaling, model, shape, second, settings.alpha).calibrated(held_out)
+    predictor = assemble(box, starts, scaling, model, shape, second, settings.alpha)
+    stops = wrap(np.concatenate([training.stops, held_out.stops])[:_MOST_STOPS], box.spec.is_angle)
+    return replace(predictor, stops=stops, replays=journal.replays()).calibrated(held_out)
 
 
 def training_steps(runs: int, effort: float = 1.0) -> int:
@@ -67,9 +82,16 @@ def training_steps(runs: int, effort: float = 1.0) -> int:
 
 
 def split(training: Runs) -> tuple[Runs, Runs]:
-    """The runs that fit the mean, less any that diverge, and those that shape the spread."""
+    """The runs that fit the mean, and those that shape the spread.
+
+    A run that stops at a failure would kink the mean, and one that diverges would swamp it.
+    """
+    if (moved := ~training.stopped | (training.known > 1)).sum() >= _FEWEST and not moved.all():
+        training = training.take(moved)
     cut = max(2, round(_SHAPING_SHARE * len(training.starts)))
     first = training.take(slice(cut, None))
+    if first.stopped.any() and (~first.stopped).sum() >= _FEWEST:
+        first = first.take(~first.stopped)
     reach = np.concatenate([np.ptp(own.paths, axis=1) for own in first.chunks()])
     tame = ((reach <= _WILD * (usual := np.median(reach, axis=0))) | (usual == 0)).all(axis=1)
     return first if tame.all() or tame.sum() < 2 else first.take(tame), training.take(slice(cut))
@@ -94,14 +116,18 @@ def assemble(
     """A predictor that is unbounded until it is calibrated."""
     times, some = grid(box), shaping.take(slice(200))
     means = some.starts[:, None] + model(scaling(some.starts)).change * scaling.unit
-    residuals = fit_residuals(times, means, some.paths, scaling.unit)
+    residuals = fit_residuals(times, means, means + some.errors(means), scaling.unit)
     usual = residuals.mean(axis=0) + 1e-9 * scaling.unit
     none = GroupedScores.collect([], count=3)
-    return BandPredictor(box, times, starts, scaling, model, spread, usual, none, alpha)
+    replays = Replays.none(len(usual))
+    stops = np.empty((0, len(usual)))
+    return BandPredictor(
+        box, times, starts, scaling, model, spread, usual, none, alpha, stops, replays
+    )
 
 
 def _rolled(
-    box: BlackBox, settings: BandSettings, logs: Sequence[Path], rng: np.random.Generator
+    box: BlackBox, settings: BandSettings, journal: Journal, rng: np.random.Generator
 ) -> tuple[StartSet, Runs, Runs]:
     starts, count = StartSet.of(box.spec, box.path), settings.calibration
     if count is None:
@@ -112,7 +138,7 @@ def _rolled(
             f"budget: {settings.budget + count:,} trajectories of this length take over 3 GB; "
             f"keep the budget and the calibration under {_MOST_NUMBERS // each:,.0f} together"
         )
-    runs = Runs.rolled(box, starts, settings.budget + count, rng)
+    runs = Runs.rolled(box, starts, settings.budget + count, rng, journal)
     return starts, runs.take(slice(settings.budget)), runs.take(slice(settings.budget, None))
 
 
@@ -123,10 +149,15 @@ def _logged(
     count = len(episodes) // 3 if settings.calibration is None else settings.calibration
     training, held_out = (Runs.logged(box, part, rng) for part in divide(episodes, count, rng))
     if short := np.count_nonzero(~training.whole) + np.count_nonzero(~held_out.whole):
-        _logger.warning("%d episodes end or break before the horizon; they count as misses", short)
+        _logger.warning(
+            "%d episodes end, break or change their setpoint before the horizon; "
+            "they count as misses",
+            short,
+        )
     if training.whole.sum() < _FEWEST:
         raise InputError(
             f"{logs[0]}: {training.whole.sum()} training episodes last the horizon of "
-            f"{box.spec.horizon} s; log at least {_FEWEST}, each under its own 'episode'"
+            f"{box.spec.horizon} s; log at least {_FEWEST}, each under its own 'episode', "
+            "from a new start and with one setpoint"
         )
     return StartSet.around(box.spec, training.starts), training.take(training.whole), held_out

@@ -28,6 +28,10 @@ class Curves(NamedTuple):
     below: Array | float = 0.0
     above: Array | float = 0.0
 
+    def excess(self, errors: Array) -> Array:
+        """How far `errors` from the mean lie outside the raw quantiles."""
+        return np.maximum(-errors - self.below, errors - self.above)
+
 
 class Model(Protocol):
     """Maps normalised starts (n, d) to normalised curves, on the times that it was given."""

@@ -9,25 +9,27 @@ from numpy.typing import ArrayLike
 from capture_ros.arrays import Array, checked
 from capture_ros.bands.checker import Checker
 from capture_ros.bands.predictor import BandPredictor
+from capture_ros.bands.stretch import Stretch, restart_error
 from capture_ros.conformal import Monitor
 
 _NOISE_SHARE = 0.02  # of alpha: how often the sensor's noise alone may look like a miss
 
 
 class BandMonitor:
-    """Scores each stretch under one setpoint, up to the horizon, against the band from its start.
+    """Scores each stretch of motion, up to the horizon, against the band from its start.
 
     `checker` is the one to use, and widens after an alarm.
     """
 
     def __init__(self, predictor: BandPredictor, adapt: bool = True) -> None:
         self.checker, self.monitor = Checker(predictor), Monitor(predictor.alpha, 1, 1, adapt)
-        self._stretch: list[Array] = []
-        self._offset = self.checker.offset(())
+        self._restart_error = restart_error(predictor)
+        self._stretch: Stretch | None = None
+        self._last: Array | None = None
 
     def aim_at(self, alpha: float) -> None:
         """Change the miscoverage rate."""
-        self.checker = Checker(self.checker.predictor.at_alpha(alpha))
+        self._use(self.checker.predictor.at_alpha(alpha))
         self.monitor.aim_at(alpha)
 
     def begin(self, state: ArrayLike) -> None:
@@ -39,27 +41,34 @@ class BandMonitor:
 
         Unless that `follows` the last state, it begins a run.
         """
-        predictor, offset = self.checker.predictor, self.checker.offset(setpoint)
-        now = checked(state, predictor.box.spec.state, "state")
-        if not (follows and np.array_equal(offset, self._offset)):
+        offset = self.checker.offset(setpoint)
+        now = checked(state, self.checker.predictor.box.spec.state, "state").copy()
+        before, self._last = self._last, now
+        if before is None or not follows:
             self._close()
-        if not follows:
-            self._stretch = []
-        self._offset = offset
-        self._stretch.append(now)
-        if len(self._stretch) == len(predictor.times):
+            return
+        if self._stretch and not self._stretch.follow(offset):
+            self._close()
+        if not self._stretch:
+            self._stretch = Stretch(self.checker.predictor, before, offset, self._restart_error)
+        self._stretch.add(now)
+        if self._stretch.share == 1:
             self._close()
 
     def _close(self) -> None:
         """The alarm gives the sensor's noise the benefit of the doubt. The widening does not."""
-        predictor, stretch = self.checker.predictor, self._stretch
-        self._stretch, spec = stretch[-1:], predictor.box.spec
-        if len(stretch) < 2:
+        stretch, self._stretch = self._stretch, None
+        if not stretch:
             return
-        samples = len(predictor.times) * len(spec.state)
+        predictor = self.checker.predictor
+        samples = len(predictor.times) * len(predictor.box.spec.state)
         sigmas = -NormalDist().inv_cdf(_NOISE_SHARE * predictor.alpha / (2 * samples))
-        judged = predictor.judge(np.array(stretch) - self._offset, sigmas * spec.noise_levels)
-        share = (len(stretch) - 1) / (len(predictor.times) - 1)
-        self.monitor.observe(judged[:1], np.zeros(1, np.int64), np.array(judged[1:]), share)
+        p_value, ratio = predictor.judge(*stretch.scores(sigmas * predictor.box.spec.noise_levels))
+        self.monitor.observe([p_value], np.zeros(1, np.int64), np.array([ratio]), stretch.share)
         if self.monitor.adapting:
-            self.checker = Checker(replace(predictor, widening=self.monitor.factors.item()))
+            self._use(predictor)
+
+    def _use(self, predictor: BandPredictor) -> None:
+        if self.monitor.adapting:
+            predictor = replace(predictor, widening=self.monitor.factors.item())
+        self.checker = Checker(predictor)

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from capture_ros.arrays import Array, checked, wrap
+from capture_ros.arrays import Array, checked
+from capture_ros.bands.failure import failure_rows
 from capture_ros.bands.model import Curves, Model, Scaling, Spread
 from capture_ros.bands.runs import Runs
 from capture_ros.bands.splines import ControlPoints, control_intervals, fit_residuals, knots_for
@@ -15,9 +17,11 @@ from capture_ros.bands.tube import larger_end, sag
 from capture_ros.conformal import GroupedScores, scores_needed
 from capture_ros.conformal.widening import widened
 from capture_ros.trajectories.black_box import BlackBox
+from capture_ros.trajectories.replay import Replays
 from capture_ros.trajectories.starts import StartSet
 
 _BAND, _TUBE, _SPLINE = range(3)  # the groups of the scores
+_RAISES = (1, 1.5, 2, 4, 8, np.inf)  # of the threshold
 
 
 class Band(NamedTuple):
@@ -34,8 +38,18 @@ class Band(NamedTuple):
 
     @property
     def bounded(self) -> Array:
-        """Whether each band (…) is finite."""
-        return np.isfinite(self.tube[..., 0, 0])
+        """Whether each band (…) is finite, all the way to the horizon."""
+        return np.isfinite(self.tube[..., -1, 0])
+
+    @property
+    def first(self) -> "Band":
+        """The first of many bands."""
+        return Band(self.times, *(part[0] for part in self[1:]))
+
+    def unbound_after(self, rows: Array | int) -> None:
+        """Make each band infinite after one of its `rows` (…), in place."""
+        later = np.arange(len(self.times)) > np.asarray(rows)[..., None]
+        self.lower[later], self.upper[later], self.tube[later[..., 1:]] = -np.inf, np.inf, np.inf
 
     def holds(self, paths: Array) -> Array:
         """Whether each band (…) holds the whole of its path (…, T, d)."""
@@ -46,7 +60,9 @@ class Band(NamedTuple):
 class BandPredictor:
     """Bands that hold a whole trajectory, in every state, with probability 1 - alpha.
 
-    `widening` multiplies the thresholds after a drift, and is not stored.
+    `stops` (k, d) are some failed states at which runs ended. If there are any, nothing is known
+    of what follows a failure. `widening` multiplies the thresholds after a drift, and `replayed`
+    is false if a loaded file's controller could not be tried. Those two are not stored.
     """
 
     box: BlackBox
@@ -58,7 +74,10 @@ class BandPredictor:
     spline_scale: Array
     scores: GroupedScores
     alpha: float
+    stops: Array
+    replays: Replays
     widening: float = 1.0
+    replayed: bool = True
 
     def at_alpha(self, alpha: float) -> "BandPredictor":
         """The same calibration at another miscoverage rate."""
@@ -69,12 +88,29 @@ class BandPredictor:
         """Calibrated on runs that nothing was fitted on. One that was cut short is a miss."""
         runs = runs.take(self.starts.contains(runs.starts))
         scores = np.concatenate([np.empty((0, 3)), *map(self._score, runs.chunks())])
-        groups = np.tile(np.arange(3), len(scores))
         scores = np.where(np.isnan(scores) | ~runs.whole[:, None], np.inf, scores.clip(min=0))
+        scores[:, _TUBE] = self._seeing_failures(runs, scores[:, _TUBE])
+        groups = np.tile(np.arange(3), len(scores))
         return replace(self, scores=GroupedScores.collect(scores.ravel(), groups, 3))
 
-    def _raw(self, starts: Array) -> tuple[Curves, Array]:
+    def _seeing_failures(self, runs: Runs, scores: Array) -> Array:
+        """The tube's `scores` (n,), raised until a check would see each failure of the `runs`."""
+        threshold = GroupedScores.collect(scores).threshold(self.alpha)
+        if np.isinf(threshold):
+            return scores
+        unseen, raised = np.flatnonzero(runs.failed & (scores <= threshold)), scores.copy()
+        for factor, following in pairwise(_RAISES):
+            rows = [np.empty(0)]
+            for some in runs.take(unseen).chunks():
+                band = self._around(some.starts, np.full(2, factor * threshold))
+                rows.append(failure_rows(self.box, band.mean, band.tube))
+            unseen = unseen[np.concatenate(rows) >= runs.known[unseen]]
+            raised[unseen] = widened(np.array(threshold), following)
+        return raised
+
+    def curves(self, starts: Array) -> tuple[Curves, Array]:
         """The mean with its raw quantiles, and the score's weights, in the states' own units."""
+        starts = self.box.normalised(starts)
         scaled, unit = self.scaling(starts).clip(-100, 100), self._units
         change, below, above = self.model(scaled)
         if isinstance(below, np.ndarray):
@@ -82,28 +118,23 @@ class BandPredictor:
         return Curves(starts[:, None] + change * unit, below, above), self.spread(scaled) * unit
 
     def _score(self, runs: Runs) -> Array:
-        (mean, below, above), weights = self._raw(runs.starts)
-        errors = runs.paths - mean
-        band = _excess(errors, below, above) / weights
-        tube = (larger_end(np.abs(errors)) + sag(errors) - _raw_tube(below, above)) / larger_end(
-            weights
-        )
-        spline = fit_residuals(self.times, mean, runs.paths, self.scaling.unit) / self.spline_scale
+        curves, weights = self.curves(runs.starts)
+        errors, doubt = runs.errors(curves.change), runs.doubt
+        band = (curves.excess(errors) + doubt) / weights
+        reach = larger_end(np.abs(errors) + doubt) + sag(errors)
+        tube = (reach - _raw_tube(curves)) / larger_end(weights)
+        paths = curves.change + errors
+        spline = fit_residuals(self.times, curves.change, paths, self.scaling.unit)
+        spline /= self.spline_scale
         return np.column_stack([band.max(axis=(1, 2)), tube.max(axis=(1, 2)), spline.max(axis=1)])
 
-    def judge(self, path: Array, allowance: Array) -> tuple[float, float]:
-        """A p-value for the first rows (t, d) of a trajectory, and its score over the threshold.
+    def judge(self, least: float, score: float) -> tuple[float, float]:
+        """The p-value of the `least` that a trajectory scores, and its `score` over the threshold.
 
-        The p-value forgives each state an `allowance` (d,). An unbounded band has no ratio: NaN.
+        A NaN score or an unbounded band tests nothing, and has no ratio: NaN.
         """
-        start, rows = wrap(path[:1], self.box.spec.is_angle), slice(1, len(path))
-        if not self.starts.contains(start)[0] or np.isinf(self.scores.threshold(self.alpha, _BAND)):
+        if np.isnan(score) or np.isinf(self.scores.threshold(self.alpha, _BAND)):
             return 1.0, np.nan
-        (mean, below, above), weights = self._raw(start)
-        errors = np.zeros_like(mean)
-        errors[0, rows] = wrap(path[1:] - mean[0, rows], self.box.spec.is_angle)
-        excess, weights = _excess(errors, below, above)[0, rows], weights[0, rows]
-        least, score = (((excess - slack) / weights).max(initial=0) for slack in (allowance, 0))
         with np.errstate(divide="ignore"):
             ratio = score and score / self._thresholds[_BAND]
         return self.scores.p_values(least / self.widening, _BAND).item(), float(ratio)
@@ -125,25 +156,43 @@ class BandPredictor:
         if np.isinf(self.widening):
             return "the robot has drifted beyond any widening; fit again"
         if np.isinf(self._thresholds[_TUBE]):
-            return "too many calibration runs end before the horizon; shorten it"
+            if np.isfinite(self._thresholds[_BAND]):
+                return "too many calibration runs meet the failure criterion unseen by their tubes"
+            return (
+                "too many calibration runs end before the horizon, or change their setpoint; "
+                "shorten it"
+            )
         return ""
 
-    def bands(self, starts: ArrayLike) -> Band:
-        """The bands from `starts` (n, d); unbounded from those outside the calibrated set."""
-        rows = np.atleast_2d(checked(starts, self.box.spec.state, "state"))
-        (mean, below, above), weights = self._raw(rows)
-        inside = self.starts.contains(rows)[:, None, None]
-        half = np.where(inside, self._thresholds[_BAND], np.inf) * weights
-        tube = np.where(inside, self._thresholds[_TUBE], np.inf) * larger_end(weights) + sag(mean)
+    def _around(self, starts: Array, thresholds: Array) -> Band:
+        curves, weights = self.curves(starts)
+        mean, inside = curves.change, self.starts.contains(starts)[:, None, None]
+        half = np.where(inside, thresholds[_BAND], np.inf) * weights
+        tube = np.where(inside, thresholds[_TUBE], np.inf) * larger_end(weights) + sag(mean)
         lower, upper = mean - half, mean + half
-        if isinstance(below, np.ndarray):
-            lower, upper, tube = lower - below, upper + above, tube + _raw_tube(below, above)
+        if isinstance(curves.below, np.ndarray):
+            lower, upper = lower - curves.below, upper + curves.above
+            tube += _raw_tube(curves)
         return Band(self.times, mean, lower, upper, tube)
+
+    def bands_to_the_horizon(self, starts: ArrayLike) -> Band:
+        """As `bands`, before they are cut short at a failure."""
+        rows = np.atleast_2d(checked(starts, self.box.spec.state, "state"))
+        return self._around(rows, self._thresholds)
+
+    def bands(self, starts: ArrayLike) -> Band:
+        """The bands from `starts` (n, d); unbounded from those outside the calibrated set.
+
+        If the fitted runs stopped at a failure, a band is unbounded after it may have met one.
+        """
+        bands = self.bands_to_the_horizon(starts)
+        if len(self.stops):
+            bands.unbound_after(failure_rows(self.box, bands.mean, bands.tube))
+        return bands
 
     def band(self, start: ArrayLike) -> Band:
         """The band from one start (d,)."""
-        times, *parts = self.bands(start)
-        return Band(times, *(part[0] for part in parts))
+        return self.bands(start).first
 
     def control_points(self, band: Band) -> ControlPoints:
         """The spline intervals of one band."""
@@ -156,9 +205,6 @@ class BandPredictor:
         return ControlPoints(knots, times, lower, upper, residual)
 
 
-def _excess(errors: Array, below: Array | float, above: Array | float) -> Array:
-    return np.maximum(-errors - below, errors - above)
-
-
-def _raw_tube(below: Array | float, above: Array | float) -> Array | float:
+def _raw_tube(curves: Curves) -> Array | float:
+    below, above = curves.below, curves.above
     return larger_end(np.maximum(below, above)) if isinstance(below, np.ndarray) else 0.0

@@ -1,17 +1,19 @@
 """Trajectories on the horizon's grid of times, with the starts that a sensor would report."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from capture_ros.arrays import Array
+from capture_ros.bands.settling import carry_on
 from capture_ros.errors import InputError
 from capture_ros.progress import tracked
 from capture_ros.trajectories.black_box import BlackBox
+from capture_ros.trajectories.journal import Journal
 from capture_ros.trajectories.starts import StartSet
 
 _FEWEST_STEPS, _MOST_STEPS = 7, 5000
-_CALL = 500
 
 
 def grid(box: BlackBox) -> Array:
@@ -29,55 +31,92 @@ def grid(box: BlackBox) -> Array:
 class Runs(NamedTuple):
     """Measured `starts` (n, d), and true `paths` (n, T, d), whose angles are unwrapped.
 
-    A path that was cut short is NaN.
+    Only the first `known` (n,) rows of a path were seen. After those, one that has `failed` (n,)
+    stands still, one that has succeeded is carried on, and any other is NaN.
     """
 
     starts: Array
     paths: Array
+    known: Array
+    failed: Array
 
     @classmethod
-    def of(cls, box: BlackBox, starts: Array, paths: list[Array]) -> "Runs":
-        """A run that ends early in success or failure is taken to stay at its last state."""
-        count, spec, turning = len(grid(box)), box.spec, box.spec.is_angle
-        ends, ended = (
-            np.reshape([path[-1] for path in paths], starts.shape),
-            np.zeros(len(paths), bool),
-        )
-        for key in ("success", "failure"):
-            if getattr(spec, key):
-                ended |= box.meets(key, ends)
-        whole = np.empty((len(paths), count, len(turning)))
-        for out, path, last, stays in zip(whole, paths, ends, ended, strict=True):
-            out[: len(path)], out[len(path) :] = path[:count], last if stays else np.nan
-        if turning.any():
-            joined = np.concatenate([starts[:, None, turning], whole[..., turning]], axis=1)
-            whole[..., turning] = np.unwrap(joined, axis=1)[:, 1:]
-        return cls(starts, whole)
+    def of(cls, box: BlackBox, starts: Array, batches: Iterable[dict[int, Array]]) -> "Runs":
+        """From `batches` of trajectories, by the index of each one's start."""
+        count, turning = len(grid(box)), box.spec.is_angle
+        paths = np.empty((len(starts), count, len(turning)))
+        runs = cls(starts, paths, np.zeros(len(starts), int), np.zeros(len(starts), bool))
+        for batch in filter(None, batches):
+            rows, seen = [*batch], [path[:count] for path in batch.values()]
+            lengths, ends = np.array([*map(len, seen)]), np.array([path[-1] for path in seen])
+            met = box.has_failed(np.concatenate(seen))
+            failed = np.logical_or.reduceat(met, np.cumsum(lengths) - lengths)
+            if box.spec.success and (lengths < count).any():
+                ended = failed | box.meets("success", ends)
+            else:
+                ended = failed
+            runs.known[rows], runs.failed[rows] = lengths, failed
+            for row, path, stays in zip(rows, seen, ended, strict=True):
+                paths[row, : len(path)], paths[row, len(path) :] = (
+                    path,
+                    path[-1] if stays else np.nan,
+                )
+            for axis in np.flatnonzero(turning):
+                joined = np.column_stack([starts[rows, axis], paths[rows, :, axis]])
+                paths[rows, :, axis] = np.unwrap(joined)[:, 1:]
+        if (succeeded := (runs.known < count) & runs.whole & ~runs.failed).any():
+            carry_on(box, paths, runs.known, np.flatnonzero(succeeded))
+        return runs
 
     @classmethod
     def logged(cls, box: BlackBox, paths: list[Array], rng: np.random.Generator) -> "Runs":
         """From true trajectories, with the sensor's noise added to each start."""
         firsts = np.reshape([path[0] for path in paths], (-1, len(box.spec.state)))
-        return cls.of(box, firsts + rng.normal(size=firsts.shape) * box.spec.noise_levels, paths)
+        return cls.of(box, box.measured(firsts, rng), [dict(enumerate(paths))])
 
     @classmethod
     def rolled(
-        cls, box: BlackBox, starts: StartSet, count: int, rng: np.random.Generator
+        cls,
+        box: BlackBox,
+        starts: StartSet,
+        count: int,
+        rng: np.random.Generator,
+        journal: Journal | None = None,
     ) -> "Runs":
         """New rollouts, whose measured starts are uniform."""
-        measured = starts.sample(count, rng)
-        true = measured - rng.normal(size=measured.shape) * box.spec.noise_levels
-        runs = cls(measured, np.empty((count, len(grid(box)), measured.shape[1])))
-        batches = [true[first : first + _CALL] for first in range(0, count, _CALL)]
-        for index, paths in tracked(box.rollouts(batches), "Rolling out", len(batches)):
-            rows = slice(index * _CALL, (index + 1) * _CALL)
-            runs.paths[rows] = cls.of(box, measured[rows], paths).paths
-            if not runs.take(rows).whole.all():
-                raise InputError(
-                    f"rollout {box.spec.rollout} ended before the horizon, in neither success nor "
-                    f"failure; return {runs.paths.shape[1]} rows or more, one period apart"
-                )
-        return runs
+        measured, rows = starts.sample(count, rng), len(grid(box))
+        true = box.normalised(measured - rng.normal(size=measured.shape) * box.spec.noise_levels)
+        journal = journal or Journal(box)
+        batches = (_ended(box, batch, rows) for batch in journal.batches("bands", true))
+        calls = -(-count // journal.batch_size(count))
+        return cls.of(box, measured, tracked(batches, "Rolling out", calls))
+
+    def errors(self, means: Array) -> Array:
+        """From `means` (n, T, d) to the paths. Each stays as it was where its run was `stopped`."""
+        errors = self.paths - means
+        for row in np.flatnonzero(self.stopped):
+            errors[row, self.known[row] :] = errors[row, self.known[row] - 1]
+        return errors
+
+    @property
+    def doubt(self) -> Array | float:
+        """How far (n, T, d) off a path may be where it was carried on: as far as it was moved."""
+        count = self.paths.shape[1]
+        if (self.known == count).all():
+            return 0.0
+        ends = self.paths[np.arange(len(self.known)), self.known - 1]
+        unseen = np.arange(count) >= self.known[:, None]
+        return np.maximum.accumulate(np.abs(self.paths - ends[:, None]) * unseen[..., None], axis=1)
+
+    @property
+    def stopped(self) -> Array:
+        """Whether each run (n,) ended early, as it had failed."""
+        return self.failed & (self.known < self.paths.shape[1])
+
+    @property
+    def stops(self) -> Array:
+        """The last states (k, d) of those."""
+        return self.paths[self.stopped, -1]
 
     @property
     def whole(self) -> Array:
@@ -86,9 +125,22 @@ class Runs(NamedTuple):
 
     def take(self, chosen: Array | slice) -> "Runs":
         """Some of the runs."""
-        return Runs(self.starts[chosen], self.paths[chosen])
+        return Runs(*(part[chosen] for part in self))
 
     def chunks(self) -> list["Runs"]:
         """Consecutive batches, which bound the memory of work on whole paths."""
         size = max(1, 300_000 // self.paths[0].size) if len(self.starts) else 1
         return [self.take(slice(at, at + size)) for at in range(0, len(self.starts), size)]
+
+
+def _ended(box: BlackBox, batch: dict[int, Array], rows: int) -> dict[int, Array]:
+    """A batch of rollouts, if each has so many `rows` or else has met a criterion."""
+    short = box.until_failure([path for path in batch.values() if len(path) < rows])
+    ends = np.reshape([path[-1] for path in short], (-1, len(box.spec.state)))
+    ends = ends[~box.has_failed(ends)]
+    if len(ends) and not (box.spec.success and box.meets("success", ends).all()):
+        raise InputError(
+            f"rollout {box.spec.rollout} ended before the horizon, in neither success nor "
+            f"failure; return {rows} rows or more, one period apart"
+        )
+    return batch

@@ -1,25 +1,27 @@
 """The fitted file of trajectory bands."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from capture_ros.arrays import Array
+from capture_ros.bands.migration import from_version_1
 from capture_ros.bands.model import Scaling, Spread
 from capture_ros.bands.predictor import BandPredictor
 from capture_ros.bands.published import PublishedModel
 from capture_ros.bands.runs import grid
 from capture_ros.bands.spectral import SpectralModel
 from capture_ros.conformal import GroupedScores
-from capture_ros.files.archive import read_fitted, require_shapes, require_task
+from capture_ros.files.archive import another_task, read_fitted, require_shapes, require_task
 from capture_ros.trajectories import storage
 from capture_ros.trajectories.black_box import BlackBox
 from capture_ros.trajectories.network import Network
+from capture_ros.trajectories.replay import Replays
 from capture_ros.trajectories.starts import StartSet
 
-FORMAT = "capture_ros/bands", 1
+FORMAT = "capture_ros/bands", 2
 
 
 def _conditions(box: BlackBox) -> dict[str, object]:
@@ -45,13 +47,15 @@ def save_bands(path: Path | str, predictor: BandPredictor) -> None:
             **(spread.network.arrays() if spread.network else {}),
         },
         "scores": vars(predictor.scores),
+        "stops": {"states": predictor.stops, "failed": predictor.box.has_failed(predictor.stops)},
+        "replays": predictor.replays._asdict(),
     }
     header = {"alpha": predictor.alpha, "conditions": _conditions(predictor.box)}
     storage.save(Path(path), FORMAT, predictor.box, header, parts)
 
 
 def load_bands(path: Path | str, box: BlackBox) -> BandPredictor:
-    """Read a fitted file, if it was fitted for this task."""
+    """Read a fitted file, if it was fitted for this task. A few rollouts are run to tell."""
     return decode_bands(read_fitted(Path(path)), box, path)
 
 
@@ -67,6 +71,8 @@ def decode_bands(data: bytes, box: BlackBox, path: object) -> BandPredictor:
         )
         require_shapes(scales, centre=(size,), unit=(size,), spline=(size,))
         require_shapes(spread, profile=(len(times), size))
+        stops = parts.get("stops", {"states": np.empty((0, size))})
+        require_shapes(stops, states=(None, size))
         form = "spectral" if "spectral" in parts else "published"
         network = Network.read(parts["network"], size, parts["network"]["sizes"][-1])
         model: Any = SpectralModel if form == "spectral" else PublishedModel
@@ -82,8 +88,15 @@ def decode_bands(data: bytes, box: BlackBox, path: object) -> BandPredictor:
             scales["spline"],
             GroupedScores.read(parts["scores"], 3),
             float(header["alpha"]),
+            stops["states"],
+            Replays.read(parts["replays"], size) if "replays" in parts else Replays.none(size),
         )
         band = predictor.band(scales["centre"])
         if not np.isfinite(band.mean).all() or not (band.tube >= 0).all():
             raise ValueError("its bands are not numbers")
-    return predictor
+        if header["version"] == 1:
+            return from_version_1(predictor, path)
+        # Runs that were stopped say nothing of a robot that now may go on from there.
+        if (stops["failed"] & ~box.has_failed(predictor.stops)).any():
+            raise another_task(path, "failure criterion")
+        return replace(predictor, replayed=storage.replay(box, path, predictor.replays))

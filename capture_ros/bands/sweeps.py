@@ -4,9 +4,11 @@ Chords run from `starts` to `ends` (k, p), with the box's `halves` (k, p). A sha
 (m, 1, ·), and each test gives the share (m, k) of each chord at the first touch, or infinity.
 """
 
+from itertools import product
+
 import numpy as np
 
-from capture_ros.arrays import Array
+from capture_ros.arrays import Array, wrap
 
 
 def rises(first: Array, last: Array) -> Array:
@@ -55,12 +57,19 @@ def _near(shape: str, lower: Array, upper: Array, values: Array) -> Array:
 
 
 def first_touch(
-    centres: Array, halves: Array, radius: float, shapes: dict[str, Array]
+    centres: Array,
+    halves: Array,
+    radius: float,
+    shapes: dict[str, Array],
+    is_angle: Array | None = None,
 ) -> tuple[float, str, int]:
     """When, in chords, a ball within `halves` of `centres` (T, p) may first touch; and what.
 
     `shapes` holds the values (m, ·) of each shape's obstacles. What is touched is a shape and row.
+    Along an axis that `is_angle` (p,), obstacles repeat with every turn.
     """
+    if is_angle is not None and is_angle.any():
+        return _first_touch_turning(centres, halves, radius, shapes, is_angle)
     columns, reach = centres.T.copy(), halves.max() + radius + 1e-9
     lower, upper, best = columns.min(axis=1) - reach, columns.max(axis=1) + reach, (np.inf, "", 0)
     for shape, values in shapes.items():
@@ -72,6 +81,36 @@ def first_touch(
             chords, row = earliest(shares)
             best = min(best, (chords, shape, int(rows[row])))
     return best
+
+
+def _first_touch_turning(
+    centres: Array, halves: Array, radius: float, shapes: dict[str, Array], is_angle: Array
+) -> tuple[float, str, int]:
+    """Chords and obstacles are brought within ±π, and each chord is tried a turn either way too."""
+    starts, steps = wrap(centres[:-1], is_angle), np.diff(centres, axis=0)
+    reach = np.abs(steps) / 2 + halves + radius
+    best = (np.inf, "", 0)
+    for shape, values in shapes.items():
+        values = _within_a_turn(shape, values, is_angle)
+        for turns in product(*((-1, 0, 1) if turning else (0,) for turning in is_angle)):
+            turned = starts + 2 * np.pi * np.array(turns)
+            with np.errstate(all="ignore"):
+                shares = _TESTS[shape](turned, turned + steps, halves, radius, values[:, None])
+            if shape == "half_space":  # it ends at ±π
+                beyond = np.abs(turned + steps / 2) - reach > np.pi
+                shares[:, (beyond & is_angle).any(axis=1)] = np.inf
+            chords, row = earliest(shares)
+            best = min(best, (chords, shape, row))
+    return best
+
+
+def _within_a_turn(shape: str, values: Array, is_angle: Array) -> Array:
+    """The same obstacles (m, ·), with their middles within ±π."""
+    size = len(is_angle)
+    if shape == "box":
+        middles = (values[:, :size] + values[:, size:]) / 2
+        return values + np.tile(wrap(middles, is_angle) - middles, 2)
+    return wrap(values, np.append(is_angle, False)) if shape == "sphere" else values
 
 
 def earliest(shares: Array) -> tuple[float, int]:

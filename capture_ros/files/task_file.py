@@ -15,6 +15,7 @@ from capture_ros.files.schema import Finite, NonNegative, Positive, Schema, read
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 MOST_PARTICLES = 1024
+MOST_ROLLOUTS = 500_000
 
 
 class SpaceSection(Schema):
@@ -89,7 +90,7 @@ class TaskFile(Schema):
     rollout: Name | None = None
     starts: dict[Name, tuple[Finite, Finite]] = Field(default_factory=dict)
     start_shape: Literal["box", "ellipsoid"] = "box"
-    budget: int = Field(default=1000, ge=1)
+    budget: int = Field(default=1000, ge=1, le=MOST_ROLLOUTS)
     success: Name | None = None
     failure: Name | None = None
 
@@ -109,6 +110,23 @@ class TaskFile(Schema):
     def noise_levels(self) -> NDArray[np.float64]:
         """The standard deviation (d,) of the sensor's noise."""
         return np.array([self.noise.get(name, 0.0) for name in self.state])
+
+    @property
+    def setpoint_actions(self) -> tuple[str, ...]:
+        """The action that gives each of the `setpoint` names, or none if that cannot be told.
+
+        Those named setpoint_NAME do. So do all the actions, if they are as many: by their names
+        where those say which is which, as goal_x does, and else in order.
+        """
+        named = tuple(f"setpoint_{name}" for name in self.setpoint)
+        if {*named} <= {*self.action}:
+            return named
+        if len(self.action) != len(self.setpoint):
+            return ()
+        matches = tuple(
+            action for name in self.setpoint for action in self.action if name in action.split("_")
+        )
+        return matches if sorted(matches) == sorted(self.action) else self.action
 
     @cached_property
     def is_angle(self) -> NDArray[np.bool_]:

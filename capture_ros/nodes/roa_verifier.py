@@ -8,7 +8,6 @@ from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 
 from capture_ros import msg, srv
 from capture_ros.arrays import Array
-from capture_ros.demo.guard import setpoint_offset
 from capture_ros.demo.settings import VerifierSettings
 from capture_ros.errors import InputError
 from capture_ros.files.archive import digest, read_fitted
@@ -22,6 +21,7 @@ from capture_ros.roa import Answer, Label
 from capture_ros.roa.slices import COLOURS, slice_states
 from capture_ros.roa.storage import decode_verifier
 from capture_ros.tasks.shapes import Shape, lift
+from capture_ros.trajectories.setpoints import relative, setpoint_of
 
 _AT_ONCE = 32
 _CELLS = 40
@@ -71,12 +71,9 @@ class RoaVerifierNode(StackNode[VerifierSettings]):
         convert.fill_answer(reply, await self._answers(states))
 
     def _on_live(self, state: Array, action: Array) -> None:
-        relative = state - setpoint_offset(self.task.spec, action)
-        self._labels.publish(
-            convert.label_message(
-                self.header(), state, self._verifier.query(relative), self.calibration
-            )
-        )
+        spec = self.task.spec
+        answer = self._verifier.query(relative(spec, state, setpoint_of(spec, action)))
+        self._labels.publish(convert.label_message(self.header(), state, answer, self.calibration))
 
     async def _show_slice(self) -> None:
         """It is costly, so it is drawn once it is watched, and repeated for latecomers."""

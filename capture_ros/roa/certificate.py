@@ -33,6 +33,7 @@ class Certificate(NamedTuple):
     """A set holds the labels that score at most `threshold`. Succ needs `least_confidence`.
 
     Of the `count` calibration starts, so many were labelled `succ`, and `wrong` of those were not.
+    If no Succ label is certified, those two are of the surest, which failed their test.
     """
 
     threshold: float
@@ -64,6 +65,8 @@ def certify(model: RoaModel, estimate: Estimate, truth: Array, guarantee: Guaran
             wrong.upper(guarantee.confidence) > guarantee.false_succ
             or round(least_share - rule.thresholds[0], 9) <= result.threshold
         ):
+            if np.isinf(result.least_confidence):
+                result = result._replace(succ=wrong.count, wrong=wrong.hits)
             break
         result = result._replace(least_confidence=level, succ=wrong.count, wrong=wrong.hits)
     return result

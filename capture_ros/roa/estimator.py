@@ -46,9 +46,9 @@ class Estimator:
         return cls(box, flow, endings, outcomes, lookahead)
 
     def __call__(self, states: Array) -> Estimate:
-        """The estimate for `states` (n, d)."""
+        """The estimate for `states` (n, d). One that has failed already is sure to fail."""
         shares, logits = np.empty((len(states), len(Label))), np.empty(len(states))
-        manifold = self.flow.manifold
+        manifold, has_failed = self.flow.manifold, self.box.starts_failed(states)
         for first in range(0, len(states), _CHUNK):
             rows = slice(first, first + _CHUNK)
             reached, failed = states[rows, None], np.zeros((len(shares[rows]), 1), bool)
@@ -56,6 +56,7 @@ class Estimator:
                 reached, failed = self.lookahead.reached(manifold, self.box, states[rows])
             points, each = self.flow.run(reached)
             nearest = self.endings.nearest(embed(points, manifold.shape)).reshape(len(each), -1)
+            failed |= has_failed[rows, None]
             _tally(self.outcomes, nearest, each, failed, shares[rows], logits[rows])
         return Estimate(shares, logits)
 

@@ -3,6 +3,8 @@
 import logging
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from capture_ros.arrays import Array
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Role
 from capture_ros.files.schema import Schema
+from capture_ros.files.task_file import MOST_ROLLOUTS
 from capture_ros.progress import tracked
 from capture_ros.roa.acquisition import acquire, round_sizes
 from capture_ros.roa.certificate import Guarantee
@@ -29,8 +32,12 @@ _logger = logging.getLogger(__name__)
 class RoaSettings(Schema):
     """How a verifier is fitted."""
 
-    budget: int | None = Field(default=None, ge=0, description="Rollouts to train on")
-    calibration: int | None = Field(default=None, ge=0, description="Rollouts to calibrate on")
+    budget: int | None = Field(
+        default=None, ge=0, le=MOST_ROLLOUTS, description="Rollouts to train on"
+    )
+    calibration: int | None = Field(
+        default=None, ge=0, le=MOST_ROLLOUTS, description="Rollouts to calibrate on"
+    )
     uniform: bool = Field(default=False, description="Draw every start uniformly")
     lookahead: bool = Field(default=True, description="Learn the step too, and use it if it helps")
     effort: float = Field(default=1.0, gt=0, le=100, description="A multiple of the training steps")
@@ -52,10 +59,8 @@ def fit_verifier(
     training, held_out = map(box.until_failure, divide(runs, 0 if budget else half, rng))
     if not budget and not training:
         raise InputError("there is nothing to train on; give a budget, or episodes for training")
-    if budget or any(role == Role.CALIBRATION for role, _ in runs):
-        starts = StartSet.of(box.spec, box.path)
-    else:
-        starts = StartSet.around(box.spec, np.array([path[0] for path in training]))
+    is_marked = any(role == Role.CALIBRATION for role, _ in runs)
+    starts, held_out = _starts(box, training, held_out, bool(budget), is_marked)
     box.labels(starts.centre[None])  # a faulty criterion is refused before any rollout is spent
     learning, calibrating = rng.spawn(2)
     model = learn(box, starts, training, budget or 0, settings, journal, learning)
@@ -67,7 +72,24 @@ def fit_verifier(
     trials = Trials.of(held_out, len(box.spec.state))
     if len(held_out) and (share := (box.labels(trials.ends) == Label.UNC).mean()) > 0.05:
         _logger.warning("%.0f%% of the runs ended in neither success nor failure", 100 * share)
-    return Verifier.calibrated(box, model, trials, settings.guarantee)
+    verifier = Verifier.calibrated(box, model, trials, settings.guarantee)
+    return replace(verifier, replays=journal.replays())
+
+
+def _starts(
+    box: BlackBox, training: list[Array], held_out: list[Array], rolls_out: bool, is_marked: bool
+) -> tuple[StartSet, list[Array]]:
+    """The starts that the calibration will speak for, and the logged runs that may calibrate."""
+    if not (rolls_out or is_marked):
+        return StartSet.around(box.spec, np.array([path[0] for path in training])), held_out
+    starts, firsts = StartSet.of(box.spec, box.path), np.array([path[0] for path in held_out])
+    if not held_out or starts.is_filled_by(firsts[starts.contains(firsts)]):
+        return starts, held_out
+    _logger.warning(
+        "The episodes marked for calibration are not spread evenly over the task's starts, so %s",
+        "they are left out" if rolls_out else "only starts like theirs will be answered",
+    )
+    return (starts, []) if rolls_out else (StartSet.around(box.spec, firsts), held_out)
 
 
 def round_steps(runs: int, effort: float = 1.0) -> int:
@@ -100,6 +122,8 @@ def learn(
             else:
                 chosen = acquire(learner.estimator.margins, starts, size, streams[index])
             paths = box.until_failure(journal.run(f"round{index}", chosen))
+        # The criterion decides a start that has failed, so the networks need not learn those.
+        paths = [*compress(paths, ~box.has_failed(np.array([path[0] for path in paths])))] or paths
         if learner is None:
             learner = Learner(box, starts, paths, steps, training, settings.lookahead)
         else:

@@ -41,8 +41,8 @@ class Lookahead:
             manifold.shape,
         )
         paths = manifold.states(points)
-        failed = box.meets("failure", paths) if box.spec.failure else np.zeros(len(paths), bool)
-        failed, paths = failed.reshape(-1, steps), paths.reshape(-1, steps, states.shape[1])
+        failed = box.has_failed(paths).reshape(-1, steps)
+        paths = paths.reshape(-1, steps, states.shape[1])
         stopped = failed.any(axis=1)
         ends = paths[np.arange(len(paths)), np.where(stopped, failed.argmax(axis=1), -1)]
         return ends.reshape(len(states), count, -1), stopped.reshape(-1, count)

@@ -1,7 +1,7 @@
 """The fitted file of a verifier."""
 
 import logging
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,15 +14,17 @@ from capture_ros.roa.estimator import Estimator
 from capture_ros.roa.flow import Field, Flow
 from capture_ros.roa.lookahead import Lookahead
 from capture_ros.roa.manifold import Manifold
+from capture_ros.roa.migration import from_version_1
 from capture_ros.roa.model import RoaModel
 from capture_ros.roa.rule import Rule
 from capture_ros.roa.verifier import Trials, Verifier
 from capture_ros.trajectories import storage
 from capture_ros.trajectories.black_box import BlackBox
 from capture_ros.trajectories.network import Network
+from capture_ros.trajectories.replay import Replays
 from capture_ros.trajectories.starts import StartSet
 
-FORMAT = "capture_ros/roa", 1
+FORMAT = "capture_ros/roa", 2
 _logger = logging.getLogger(__name__)
 
 
@@ -31,8 +33,7 @@ def _verdicts(verifier: Verifier) -> dict[str, Array]:
     box, trials = verifier.box, verifier.trials
     ends = np.concatenate([verifier.model.estimator.endings.states, trials.ends])
     states = np.concatenate([ends, trials.passed])
-    failed = box.meets("failure", states) if box.spec.failure else np.zeros(len(states), bool)
-    return {"failed": failed, "outcomes": box.labels(ends)}
+    return {"failed": box.has_failed(states), "outcomes": box.labels(ends)}
 
 
 def save_verifier(path: Path | str, verifier: Verifier) -> None:
@@ -42,6 +43,7 @@ def save_verifier(path: Path | str, verifier: Verifier) -> None:
         "rule": asdict(model.rule),
         "guarantee": verifier.guarantee.model_dump(),
         "certificate": verifier.certificate._asdict(),
+        "noise": verifier.box.spec.noise_levels.tolist(),
     }
     parts = {
         "manifold": {"centre": flow.manifold.centre, "scale": flow.manifold.scale},
@@ -52,6 +54,7 @@ def save_verifier(path: Path | str, verifier: Verifier) -> None:
         "starts": model.starts.arrays(),
         "trials": verifier.trials._asdict(),
         "verdicts": _verdicts(verifier),
+        "replays": verifier.replays._asdict(),
     }
     if ahead := model.estimator.lookahead:
         parts["lookahead"] = {**ahead.network.arrays(), "scale": ahead.scale, "noise": ahead.noise}
@@ -88,13 +91,17 @@ def _lookahead(parts: storage.Parts, manifold: Manifold) -> Lookahead | None:
 
 
 def load_verifier(path: Path | str, box: BlackBox) -> Verifier:
-    """Read a fitted file for this task. If its success criterion is new, calibrate for that."""
+    """Read a fitted file, if it was fitted for this task. A few rollouts are run to tell.
+
+    If the task's success criterion or noise is new, it is calibrated for that.
+    """
     return decode_verifier(read_fitted(Path(path)), box, path)
 
 
 def decode_verifier(data: bytes, box: BlackBox, path: object) -> Verifier:
     """The same, from the contents of the file at `path`."""
     with storage.opened(data, FORMAT, box, path) as (header, parts):
+        size = len(box.spec.state)
         flow, endings = _flow(parts, box), Endings(**parts["endings"])
         estimator = Estimator.of(flow, endings, box, _lookahead(parts, flow.manifold))
         verifier = Verifier(
@@ -103,12 +110,19 @@ def decode_verifier(data: bytes, box: BlackBox, path: object) -> Verifier:
             Trials(**parts["trials"]),
             Guarantee(**header["guarantee"]),
             Certificate(**header["certificate"]),
+            Replays.read(parts["replays"], size) if "replays" in parts else Replays.none(size),
         )
         now, then = _verdicts(verifier), parts["verdicts"]
         if not np.array_equal(now["failed"], then["failed"]):
             raise another_task(path, "failure criterion")
-        if not np.array_equal(now["outcomes"], then["outcomes"]):
-            verifier = verifier.with_new_success()
-            _logger.info("%s: calibrated for a new success criterion. %s", path, verifier.summary())
+        if header["version"] == 1:
+            verifier, is_stale = from_version_1(verifier, path)
+        else:
+            verifier = replace(verifier, replayed=storage.replay(box, path, verifier.replays))
+            is_stale = header["noise"] != box.spec.noise_levels.tolist()
+        new_success = not np.array_equal(now["outcomes"], then["outcomes"])
+        if new_success or is_stale:
+            verifier = verifier.recalibrated(new_success)
+            _logger.info("%s: calibrated again for this task. %s", path, verifier.summary())
         verifier.query(verifier.model.starts.centre)  # which loads the kernels too
     return verifier

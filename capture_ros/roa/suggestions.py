@@ -13,16 +13,16 @@ from capture_ros.trajectories.starts import StartSet
 
 
 def suggestions(
-    box: BlackBox, estimator: Estimator | None, training: int, calibration: int, seed: int
+    box: BlackBox, estimator: Estimator | None, training: int, calibration: int, seed: int | None
 ) -> pd.DataFrame:
     """Adaptive starts for training and uniform ones for calibration, in random order.
 
-    Each new model gets new starts under the same seed. An episode's name holds its role too, so
-    that a log which keeps either one is used rightly.
+    Every call gets new starts, unless it has the `seed` and the model of another. An episode's
+    name holds its role too, so that a log which keeps either one is used rightly.
     """
     starts = StartSet.of(box.spec, box.path)
     model = zlib.crc32(estimator.flow.encoder.values.tobytes()) if estimator else 0
-    adaptive, uniform, rng = np.random.default_rng([seed, model]).spawn(3)
+    adaptive, uniform, rng = np.random.default_rng(None if seed is None else [seed, model]).spawn(3)
     chosen = (
         acquire(estimator.margins, starts, training, adaptive)
         if estimator

@@ -8,16 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from capture_ros.arrays import Array, checked, kernel
-from capture_ros.conformal import scores_needed
+from capture_ros.conformal import Proportion, scores_needed
 from capture_ros.roa.certificate import Certificate, Guarantee, certify
 from capture_ros.roa.model import RoaModel
 from capture_ros.trajectories.black_box import BlackBox, Label
+from capture_ros.trajectories.replay import Replays
 
-_WITNESSES = 500
+_WITNESSES = 4000
 
 
 class Reason(IntEnum):
-    """Why a label is Uncertain."""
+    """Why a label is Uncertain; or, for the last, what a confident one could not be tried on."""
 
     NONE = 0
     OUTSIDE_CALIBRATED_STARTS = 1
@@ -25,6 +26,7 @@ class Reason(IntEnum):
     INVALID_FINAL_STATES = 3
     NEAR_THE_BOUNDARY = 4
     NOT_CERTIFIED = 5
+    CONTROLLER_NOT_REPLAYED = 6
 
 
 _NAMES = np.array([label.name.lower() for label in Label])
@@ -74,28 +76,40 @@ class Trials(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Verifier:
-    """Answers "will my controller succeed from here?"."""
+    """Answers "will my controller succeed from here?".
+
+    `replayed` is false if a loaded file's controller could not be tried.
+    """
 
     box: BlackBox
     model: RoaModel
     trials: Trials
     guarantee: Guarantee
     certificate: Certificate
+    replays: Replays
+    replayed: bool = True
 
     @classmethod
     def calibrated(
         cls, box: BlackBox, model: RoaModel, trials: Trials, guarantee: Guarantee
     ) -> "Verifier":
-        """Calibrate on runs that the model has not seen, and whose starts it did not choose."""
-        inside = model.starts.contains(trials.starts)
-        estimate, truth = model.estimator(trials.starts[inside]), box.labels(trials.ends[inside])
-        return cls(box, model, trials, guarantee, certify(model, estimate, truth, guarantee))
+        """Calibrate on runs that the model has not seen, and whose starts it did not choose.
 
-    def with_new_success(self) -> "Verifier":
-        """Calibrated again for the criterion that `box` now has, with no training or rollout."""
-        old = self.model
-        model = RoaModel(old.estimator, replace(old.rule, doubt=0.0), old.starts)
-        return self.calibrated(self.box, model, self.trials, self.guarantee)
+        A query is a measured state, so the model is shown their starts through the sensor's noise.
+        """
+        measured = box.measured(trials.starts, np.random.default_rng(0))
+        inside = model.starts.contains(measured)
+        estimate, truth = model.estimator(measured[inside]), box.labels(trials.ends[inside])
+        certificate = certify(model, estimate, truth, guarantee)
+        return cls(box, model, trials, guarantee, certificate, Replays.none(measured.shape[1]))
+
+    def recalibrated(self, new_success: bool) -> "Verifier":
+        """For the criteria and the noise that `box` now has, with no training or rollout."""
+        model = self.model
+        if new_success:  # the logit is of the old one
+            model = replace(model, rule=replace(model.rule, doubt=0.0))
+        fresh = self.calibrated(self.box, model, self.trials, self.guarantee)
+        return replace(self, model=model, certificate=fresh.certificate)
 
     def query(self, states: ArrayLike) -> Answer:
         """The answer for one state (d,) or many (n, d)."""
@@ -105,10 +119,13 @@ class Verifier:
         labels, reasons = _decide(
             sets,
             self.model.starts.contains(rows),
+            self.box.starts_failed(rows),
             self.certificate.threshold < np.inf,
             rule.invalid(estimate),
             estimate.confidence >= self.certificate.least_confidence,
         )
+        if not self.replayed:
+            reasons[labels != Label.UNC] = Reason.CONTROLLER_NOT_REPLAYED
         return Answer(labels, estimate.shares, sets, reasons)
 
     def summary(self) -> str:
@@ -121,26 +138,49 @@ class Verifier:
             )
         sets = f"Sets hold the outcome with probability {1 - asked.alpha:.4g}"
         if np.isinf(found.least_confidence):
-            return (
-                f"{sets}. No Succ label is certified: that takes {asked.succ_needed} or more right "
-                f"ones among the calibration rollouts, of which there are {found.count:,}; "
-                "give more of those, or a larger budget"
-            )
+            return f"{sets}. No Succ label is certified: {self._why_no_succ()}"
         return (
             f"{sets}. At most {asked.false_succ:.3g} of Succ labels are wrong, with confidence "
             f"{asked.confidence:.4g} ({found.wrong} of {found.succ:,} were in calibration)"
         )
 
+    def _why_no_succ(self) -> str:
+        asked, found = self.guarantee, self.certificate
+        succeeded = int((self.box.labels(self.trials.ends) == Label.SUCC).sum())
+        runs = f"{succeeded:,} of the {len(self.trials.ends):,} calibration rollouts succeeded"
+        if not succeeded:
+            return f"{runs}; check the criteria and the starts"
+        if min(succeeded, found.count) < asked.succ_needed:
+            return (
+                f"that takes {asked.succ_needed} or more right ones among the calibration "
+                f"rollouts. {runs}, and {found.count:,} are within the starts; give more of those"
+            )
+        surest = Proportion(found.wrong, found.succ)
+        if surest.upper(asked.confidence) <= asked.false_succ:
+            return "the model is so often wrong that no set is Succ alone; give a larger budget"
+        if found.wrong > asked.false_succ * found.succ:
+            return (
+                f"{found.wrong:,} of the model's {found.succ:,} surest were wrong in calibration; "
+                "give a larger budget, unless noise leaves no start sure to succeed"
+            )
+        return (
+            f"{runs}, but the model is sure of only {found.succ:,}, with {found.wrong} wrong. "
+            f"That is too few to show that under {asked.false_succ:.3g} are; give more "
+            "calibration rollouts, or a larger budget"
+        )
+
 
 @kernel
 def _decide(
-    sets: Array, inside: Array, bounded: bool, invalid: Array, certified: Array
+    sets: Array, inside: Array, failed: Array, bounded: bool, invalid: Array, certified: Array
 ) -> tuple[Array, Array]:
     """Labels and reasons. The set of a start that is not `inside` is filled."""
     labels, reasons = np.full(len(sets), Label.UNC.value), np.zeros(len(sets), np.int64)
     for i, (succ, fail, neither) in enumerate(sets):
         if not inside[i]:
             sets[i], reasons[i] = True, Reason.OUTSIDE_CALIBRATED_STARTS.value
+        elif failed[i]:
+            labels[i] = Label.FAIL.value
         elif not bounded:
             reasons[i] = Reason.TOO_FEW_CALIBRATION_ROLLOUTS.value
         elif invalid[i]:

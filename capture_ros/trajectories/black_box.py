@@ -1,6 +1,5 @@
 """A closed loop that is known only by its rollouts, and the criteria that judge them."""
 
-import hashlib
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ import numpy as np
 
 from capture_ros.arrays import LARGEST, Array, checked, wrap
 from capture_ros.errors import InputError
-from capture_ros.files.references import resolve, source_file
+from capture_ros.files.references import resolve
 from capture_ros.files.task_file import TaskFile
 from capture_ros.parallel import as_finished, has_cluster
 
@@ -92,7 +91,7 @@ class BlackBox:
         for start, path in zip(starts, paths, strict=True):
             if path.shape[1:] != start.shape or not len(path):
                 raise InputError(f"{name} returned one of shape {path.shape}; {wanted}")
-            if not self.same(path[0], start):
+            if not (np.abs(self.difference(path[0], start)) <= 1e-4 * (1 + np.abs(start))).all():
                 raise InputError(
                     f"{name} began at {path[0].tolist()}, not at its start {start.tolist()}; "
                     "return the trajectories in order, each with its start first"
@@ -101,7 +100,7 @@ class BlackBox:
         for index, path in enumerate(paths):
             if len(wild := np.flatnonzero(~(np.abs(path) < LARGEST).all(axis=1))):
                 with np.errstate(all="ignore"):
-                    failed = self.spec.failure and self.meets("failure", path[: wild[0]]).any()
+                    failed = self.has_failed(path[: wild[0]]).any()
                 label = f"{name}, from {starts[index].tolist()}"
                 paths[index] = path[: wild[0]] if failed else checked(path, self.spec.state, label)
         return paths
@@ -120,21 +119,36 @@ class BlackBox:
         if jobs := [(self.spec, self.path, batch) for batch in batches[first:]]:
             yield from ((first + index, paths) for index, paths in as_finished(_roll_out, jobs))
 
-    def same(self, first: Array, second: Array) -> bool:
-        """Whether states are equal, but for rounding, whole turns and a quaternion's sign."""
-        if first.shape != second.shape:
-            return False
-        gap = np.abs(wrap(first - second, self.spec.is_angle))
+    def difference(self, first: Array, second: Array) -> Array:
+        """`first - second` (…, d), but for whole turns and a quaternion's sign."""
+        gaps = wrap(first - second, self.spec.is_angle)
         for axes in self.spec.quaternion_axes:
-            gap[..., axes] = np.minimum(gap[..., axes], np.abs(first + second)[..., axes])
-        return bool((gap <= 1e-4 * (1 + np.abs(second))).all())
+            own, other = first[..., axes], second[..., axes]
+            opposite = (own * other).sum(axis=-1, keepdims=True) < 0
+            gaps[..., axes] = np.where(opposite, -own, own) - other
+        return gaps
 
-    def code_digest(self) -> str:
-        """A digest of the file that defines the rollout, or nothing if there is none."""
-        source = source_file(self.spec.rollout or "", self.path)
-        return (
-            hashlib.sha256(source.read_bytes()).hexdigest() if source and source.is_file() else ""
-        )
+    def normalised(self, states: Array) -> Array:
+        """`states` (…, d) with quaternions of unit length, which a noisy or rounded one is not."""
+        if self.spec.quaternions:
+            states = states.copy()
+        for axes in self.spec.quaternion_axes:
+            states[..., axes] /= np.linalg.norm(states[..., axes], axis=-1, keepdims=True) + 1e-300
+        return states
+
+    def measured(self, states: Array, rng: np.random.Generator) -> Array:
+        """`states` (n, d) as the task's sensor would report them."""
+        return self.normalised(states + rng.normal(size=states.shape) * self.spec.noise_levels)
+
+    def has_failed(self, states: Array) -> Array:
+        """Whether each of `states` (n, d) meets `failure`. Without that key, none does."""
+        return self.meets("failure", states) if self.spec.failure else np.zeros(len(states), bool)
+
+    def starts_failed(self, starts: Array) -> Array:
+        """The same for `starts` (n, d) as they are asked about, which may be whole turns off."""
+        given = np.array([self.spec.starts.get(name, (0, 0)) for name in self.spec.state]).T
+        is_turned = self.spec.is_angle & ((starts < given[0]) | (starts > given[1]))
+        return self.has_failed(self.normalised(wrap(starts, is_turned)))
 
     def describe(self) -> dict[str, Any]:
         """JSON of the task's keys that every fit depends on."""

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -11,13 +12,17 @@ from pathlib import Path
 import numpy as np
 
 from capture_ros.arrays import Array
+from capture_ros.errors import InputError
 from capture_ros.files.archive import pack, unpack
 from capture_ros.files.disk import atomic_write, read_bytes
 from capture_ros.trajectories.black_box import BlackBox
+from capture_ros.trajectories.replay import MOST_REPLAYS, Replays, differs, sketch, sketch_distance
 
 _FORMAT, _VERSION = "capture_ros/rollouts", 1
 _CALLS = 8  # to the rollout function, for each request
 _LARGEST_CALL = 500
+MOST_NUMBERS = 2e8  # in the trajectories that a fit holds at once, which take 1.6 GB
+_RESUMING = ((3, np.inf), (16, 0.0), (64, 0.0))  # more than three replays only if those are off
 _logger = logging.getLogger(__name__)
 
 
@@ -30,7 +35,7 @@ class Journal:
 
     def __init__(self, box: BlackBox, folder: Path | None = None, batch: int = 0) -> None:
         self._box, self._folder, self._batch, self.spent = box, folder, batch, 0
-        self._code = box.code_digest()
+        self._sketched: dict[tuple[str, int], tuple[Array, Array]] = {}
 
     @classmethod
     def beside(cls, fitted: Path, box: BlackBox, settings: object, batch: int = 0) -> "Journal":
@@ -41,43 +46,69 @@ class Journal:
         return next(journal for journal in journals if journal._is_this_controller())
 
     def _is_this_controller(self) -> bool:
-        """Once its code has been edited, a few stored rollouts must repeat."""
+        """A few stored rollouts must repeat, to their ends."""
         files = sorted(self._folder.glob("*.npz")) if self._folder else []
         if not files:
             return True
-        code, paths = _read(files[0])
-        if code != self._code:
-            longest = sorted(paths.values(), key=len)[-3:]
-            again = self._box.rollout(np.array([path[0] for path in longest]))
-            if not all(map(self._box.same, longest, again)):
-                _logger.warning("The rollouts in %s are another controller's", self._folder)
-                return False
+        paths = [path for file in files[:8] for path in _read(file).values()]
+        paths.sort(key=lambda path: -np.ptp(path, axis=0).sum())  # these show the most
+        starts, stored = np.array([path[0] for path in paths]), _to_the_end(paths)
+        distance = sketch_distance(self._box, Replays(starts, sketch(paths)))
+        if differs(self._box, starts, stored, _to_the_end, distance, _RESUMING):
+            _logger.warning("The rollouts in %s are another controller's", self._folder)
+            return False
         _logger.info("Resuming with the rollouts in %s", self._folder)
         return True
 
     def run(self, name: str, starts: Array) -> list[Array]:
         """A trajectory for each of `starts` (n, d). None stored under this `name` is rerun."""
         paths: dict[int, Array] = {}
-        for file in self._folder.glob(f"{name}-*.npz") if self._folder else ():
-            paths |= _read(file)[1]
-        size = self._batch or min(-(-len(starts) // _CALLS), _LARGEST_CALL) or 1
-        missing = [index for index in range(len(starts)) if index not in paths]
-        batches = [missing[first : first + size] for first in range(0, len(missing), size)]
-        for number, fresh in self._box.rollouts([starts[batch] for batch in batches]):
-            if self._folder:
-                rows = {"indices": np.array(batches[number]), "rows": np.array([*map(len, fresh)])}
-                with atomic_write(self._folder / f"{name}-{batches[number][0]}.npz") as out:
-                    out.write(
-                        pack(
-                            _FORMAT,
-                            _VERSION,
-                            {"code": self._code},
-                            {"states": np.concatenate(fresh), **rows},
-                        )
-                    )
-            paths |= zip(batches[number], fresh, strict=True)
-        self.spent += len(starts)
+        numbers = 0
+        for batch in self.batches(name, starts):
+            paths |= batch
+            numbers += sum(path.size for path in batch.values())
+            if (each := numbers / len(paths)) * len(starts) > MOST_NUMBERS:
+                raise InputError(
+                    f"{len(starts):,} rollouts of this length are too many to hold at once; "
+                    f"lower the budget or the calibration, for {MOST_NUMBERS // each:,.0f} at most"
+                )
         return [paths[index] for index in range(len(starts))]
+
+    def batches(self, name: str, starts: Array) -> Iterator[dict[int, Array]]:
+        """The same a few at a time, in any order, by the index of each one's start."""
+        stride = max(1, len(starts) // MOST_REPLAYS)
+        for batch in self._stored_or_run(name, starts):
+            for index in (index for index in batch if index % stride == 0):
+                self._sketched[name, index] = batch[index][0].copy(), sketch([batch[index]])[0]
+            yield batch
+        self.spent += len(starts)
+
+    def batch_size(self, count: int) -> int:
+        """The starts in each call to the rollout function, when so many are asked for."""
+        return self._batch or min(-(-count // _CALLS), _LARGEST_CALL) or 1
+
+    def _stored_or_run(self, name: str, starts: Array) -> Iterator[dict[int, Array]]:
+        wanted = {*range(len(starts))}
+        for file in self._folder.glob(f"{name}-*.npz") if self._folder else ():
+            if stored := {index: path for index, path in _read(file).items() if index in wanted}:
+                wanted -= stored.keys()
+                yield stored
+        size = self.batch_size(len(starts))
+        missing = sorted(wanted)
+        batches = [missing[first : first + size] for first in range(0, len(missing), size)]
+        for number, paths in self._box.rollouts([starts[batch] for batch in batches]):
+            fresh = dict(zip(batches[number], paths, strict=True))
+            if self._folder:
+                _write(self._folder / f"{name}-{batches[number][0]}.npz", fresh)
+            yield fresh
+
+    def replays(self) -> Replays:
+        """A sample of the rollouts so far, by which a change in the controller will be seen."""
+        kept = [self._sketched[key] for key in sorted(self._sketched)]
+        if not kept:
+            return Replays.none(len(self._box.spec.state))
+        chosen = np.random.default_rng(0).permutation(len(kept))[:MOST_REPLAYS]
+        return Replays(*(np.array(part)[chosen] for part in zip(*kept, strict=True)))
 
     def finish(self) -> None:
         """Remove this fit's rollouts, once its result is safely written."""
@@ -87,7 +118,23 @@ class Journal:
                 self._folder.parent.rmdir()
 
 
-def _read(file: Path) -> tuple[str, dict[int, Array]]:
-    header, arrays = unpack(read_bytes(file), _FORMAT, _VERSION, file)
+def _to_the_end(paths: list[Array]) -> Array:
+    """Sketches with one more row for the last state, and one for the length."""
+    ends = [(path[-1], np.full(path.shape[1], len(path))) for path in paths]
+    return np.concatenate([sketch(paths), np.array(ends, np.float32)], axis=1)
+
+
+def _write(file: Path, paths: dict[int, Array]) -> None:
+    arrays = {
+        "states": np.concatenate([*paths.values()]),
+        "indices": np.array([*paths]),
+        "rows": np.array([*map(len, paths.values())]),
+    }
+    with atomic_write(file) as out:
+        out.write(pack(_FORMAT, _VERSION, {}, arrays))
+
+
+def _read(file: Path) -> dict[int, Array]:
+    arrays = unpack(read_bytes(file), _FORMAT, _VERSION, file)[1]
     paths = np.split(arrays["states"], np.cumsum(arrays["rows"])[:-1])
-    return header["code"], dict(zip(arrays["indices"].tolist(), paths, strict=True))
+    return dict(zip(arrays["indices"].tolist(), paths, strict=True))

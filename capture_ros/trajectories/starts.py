@@ -90,14 +90,37 @@ class StartSet:
         """Whether each of `states` (n, d) is in the set."""
         shares = (wrap(states - self.centre, self.spec.is_angle) / self._loose_half) ** 2
         for axes in self.spec.quaternion_axes:
+            noise = self.spec.noise_levels
             lengths = np.linalg.norm(states[:, axes], axis=1, keepdims=True)
-            shares[:, axes] = 2.0 * (np.abs(lengths - 1) > _UNIT_LENGTH)
+            shares[:, axes] = 2.0 * (np.abs(lengths - 1) > _UNIT_LENGTH + 4 * noise[axes].max())
         inside: Array = (shares.max if self.spec.start_shape == "box" else shares.sum)(axis=1) <= 1
         if len(self.anchors):
             places, known = self._places(states), self._known
             inside &= _nearest(places, known, 0) <= self.reach
             inside &= np.linalg.norm((places - known.mean(axis=0)) @ self.whitening, axis=1) <= 1
         return inside
+
+    def is_filled_by(self, starts: Array) -> bool:
+        """Whether `starts` (n, d) could be uniform draws. Those that someone picked leave holes."""
+        rng, count = np.random.default_rng(0), min(len(starts), _MOST_ANCHORS)
+        varies = (self.half > 0) & ~np.isin(range(len(self.half)), self.spec.quaternion_axes)
+        if not (count and varies.any()):
+            return True
+
+        def places(states: Array) -> Array:
+            return wrap(states - self.centre, self.spec.is_angle)[:, varies] / self.half[varies]
+
+        probes = places(self.sample(1000, rng))
+
+        def gaps(states: Array) -> list[float]:
+            """How far the usual point of the set is from one: in all states, and in each alone."""
+            found = places(states)
+            even = np.quantile(probes, (np.arange(count) + 0.5) / count, axis=0)
+            alone = np.abs(np.sort(found, axis=0) - even).mean()
+            return [np.log(_nearest(probes, found, 0).mean()), np.log(alone)]
+
+        uniform = np.array([gaps(self.sample(count, rng)) for _ in range(40)])
+        return bool((gaps(starts[:count]) < uniform.mean(axis=0) + 5 * uniform.std(axis=0)).all())
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         """Uniform starts (count, d). In a set from logs, an anchor replaces each that misses."""

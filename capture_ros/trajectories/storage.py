@@ -1,15 +1,18 @@
 """What the fitted files of a black box share."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from capture_ros.arrays import Array
-from capture_ros.files.archive import interpreting, pack, require_task, unpack
+from capture_ros.errors import InputError
+from capture_ros.files.archive import another_task, interpreting, pack, require_task, unpack
 from capture_ros.files.disk import atomic_write
 from capture_ros.trajectories.black_box import BlackBox
+from capture_ros.trajectories.replay import Replays
 
 Parts = Mapping[str, Mapping[str, Array]]
 _logger = logging.getLogger(__name__)
@@ -19,7 +22,7 @@ def save(
     path: Path, form: tuple[str, int], box: BlackBox, header: Mapping[str, Any], parts: Parts
 ) -> None:
     """Write named groups of arrays atomically, with the task that they are for."""
-    whole = {"task": box.describe(), "code": box.code_digest(), **header}
+    whole = {"task": box.describe(), **header}
     arrays = {f"{part}/{name}": own[name] for part, own in parts.items() for name in own}
     with atomic_write(path) as file:
         file.write(pack(*form, whole, arrays))
@@ -36,14 +39,34 @@ def opened(
         if not (described["rollout"] and header["task"]["rollout"]):
             del described["rollout"]  # a robot need not carry its simulator
         require_task(header["task"], described, path)
-        if len({header["code"], box.code_digest()} - {""}) > 1:
-            _logger.warning(
-                "%s: %s was edited after this fit; if the controller has changed, fit again",
-                path,
-                box.spec.rollout,
-            )
         parts: dict[str, dict[str, Array]] = {}
         for key, values in arrays.items():
             part, _, name = key.partition("/")
             parts.setdefault(part, {})[name] = values
         yield header, parts
+
+
+def replay(box: BlackBox, path: object, replays: Replays) -> bool:
+    """Refuse a file if its `replays` now go elsewhere. False if they could not be run."""
+    return is_replayed(box, path, partial(replays.differ, box) if len(replays.starts) else None)
+
+
+def is_replayed(box: BlackBox, path: object, differs: Callable[[], bool] | None) -> bool:
+    """Refuse a file if its controller `differs`. False if there was no way to tell.
+
+    `differs` runs rollouts. It is None for a fit that ran none itself.
+    """
+    obstacle = "it was fitted on logs" if differs is None else ""
+    try:
+        changed = differs is not None and differs()
+    except InputError as error:
+        changed, obstacle = False, str(error)
+    if changed:
+        raise another_task(path, "closed loop, when its starts are run again,")
+    if obstacle:
+        _logger.warning(
+            "%s: no rollout was replayed, so a change in the controller would not be seen (%s)",
+            path,
+            obstacle,
+        )
+    return not obstacle

@@ -17,9 +17,10 @@ def _misses(model: Model, runs: Runs, scaling: Scaling) -> Array:
     """How far (n, T, d) each run is outside the model's raw band."""
     parts = []
     for own in runs.chunks():
-        change, below, above = model(scaling(own.starts))
-        errors = (own.paths - own.starts[:, None]) / scaling.unit - change
-        parts.append(np.maximum(-errors - below, errors - above).clip(min=0).astype(np.float32))
+        curves = model(scaling(own.starts))
+        errors = own.errors(own.starts[:, None] + curves.change * scaling.unit) / scaling.unit
+        misses = curves.excess(errors) + own.doubt / scaling.unit
+        parts.append(misses.clip(min=0).astype(np.float32))
     return np.concatenate(parts)
 
 

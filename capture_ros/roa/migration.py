@@ -1,0 +1,38 @@
+"""Verifiers of format version 1, which keep only where their calibration runs began and ended."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from capture_ros.arrays import Array
+from capture_ros.roa.verifier import Verifier
+from capture_ros.trajectories.replay import differs
+from capture_ros.trajectories.storage import is_replayed
+
+
+def from_version_1(verifier: Verifier, path: object) -> tuple[Verifier, bool]:
+    """Refuse it if its runs now have other outcomes. Also, whether it must be calibrated again.
+
+    Its certificate knew nothing of noise, and left starts that had failed to the network.
+    """
+    box, trials, flow = verifier.box, verifier.trials, verifier.model.estimator.flow
+
+    def outcomes(paths: list[Array]) -> Array:
+        return box.labels(np.array([path[-1] for path in box.until_failure(paths)]))
+
+    def differ() -> bool:
+        # Outcomes change first near the boundary, so every other replay is from there.
+        nearest = np.argsort(np.abs(flow.encoder(flow.manifold.features(trials.starts))[:, -1]))
+        mixed = np.column_stack([nearest, np.arange(len(nearest))]).ravel()
+        rows = np.array([*dict.fromkeys(mixed)])
+        stored = box.labels(trials.ends[rows])
+        return differs(box, trials.starts[rows], stored, outcomes, lambda one, other: one != other)
+
+    is_logged = len(verifier.model.starts.anchors) or not len(trials.starts)
+    replayed = is_replayed(box, path, None if is_logged else differ)
+    is_stale = (
+        box.spec.noise_levels.any()
+        or box.starts_failed(trials.starts).any()
+        or np.isinf(verifier.certificate.least_confidence)
+    )
+    return replace(verifier, replayed=replayed), bool(is_stale)
