@@ -73,7 +73,9 @@ def fit_bands(
         shape = spread.scaled(model, second, scaling, settings.effort, rng)
     predictor = assemble(box, starts, scaling, model, shape, second, settings.alpha)
     stops = wrap(np.concatenate([training.stops, held_out.stops])[:_MOST_STOPS], box.spec.is_angle)
-    return replace(predictor, stops=stops, replays=journal.replays()).calibrated(held_out)
+    is_carried_on = bool(training.carried_on.any() or held_out.carried_on.any())
+    predictor = replace(predictor, stops=stops, is_carried_on=is_carried_on)
+    return replace(predictor.calibrated(held_out), replays=journal.replays())
 
 
 def training_steps(runs: int, effort: float = 1.0) -> int:
@@ -122,7 +124,7 @@ def assemble(
     replays = Replays.none(len(usual))
     stops = np.empty((0, len(usual)))
     return BandPredictor(
-        box, times, starts, scaling, model, spread, usual, none, alpha, stops, replays
+        box, times, starts, scaling, model, spread, usual, none, alpha, stops, False, replays
     )
 
 

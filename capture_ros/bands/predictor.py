@@ -12,6 +12,7 @@ from capture_ros.arrays import Array, checked
 from capture_ros.bands.failure import failure_rows
 from capture_ros.bands.model import Curves, Model, Scaling, Spread
 from capture_ros.bands.runs import Runs
+from capture_ros.bands.settling import doubt
 from capture_ros.bands.splines import ControlPoints, control_intervals, fit_residuals, knots_for
 from capture_ros.bands.tube import larger_end, sag
 from capture_ros.conformal import GroupedScores, scores_needed
@@ -61,8 +62,9 @@ class BandPredictor:
     """Bands that hold a whole trajectory, in every state, with probability 1 - alpha.
 
     `stops` (k, d) are some failed states at which runs ended. If there are any, nothing is known
-    of what follows a failure. `widening` multiplies the thresholds after a drift, and `replayed`
-    is false if a loaded file's controller could not be tried. Those two are not stored.
+    of what follows a failure. If runs ended at success, the mean `is_carried_on` from there.
+    `widening` multiplies the thresholds after a drift, and `replayed` is false if a loaded file's
+    controller could not be tried. Those two are not stored.
     """
 
     box: BlackBox
@@ -75,6 +77,7 @@ class BandPredictor:
     scores: GroupedScores
     alpha: float
     stops: Array
+    is_carried_on: bool
     replays: Replays
     widening: float = 1.0
     replayed: bool = True
@@ -115,13 +118,17 @@ class BandPredictor:
         change, below, above = self.model(scaled)
         if isinstance(below, np.ndarray):
             below, above = below * unit, above * unit
-        return Curves(starts[:, None] + change * unit, below, above), self.spread(scaled) * unit
+        mean = starts[:, None] + change * unit
+        if self.is_carried_on:
+            unknown = doubt(self.box, mean)
+            below, above = below + unknown, above + unknown
+        return Curves(mean, below, above), self.spread(scaled) * unit
 
     def _score(self, runs: Runs) -> Array:
         curves, weights = self.curves(runs.starts)
-        errors, doubt = runs.errors(curves.change), runs.doubt
-        band = (curves.excess(errors) + doubt) / weights
-        reach = larger_end(np.abs(errors) + doubt) + sag(errors)
+        errors = runs.errors(curves.change)
+        band = curves.excess(errors) / weights
+        reach = larger_end(np.abs(errors)) + sag(errors)
         tube = (reach - _raw_tube(curves)) / larger_end(weights)
         paths = curves.change + errors
         spline = fit_residuals(self.times, curves.change, paths, self.scaling.unit)

@@ -64,8 +64,8 @@ class Runs(NamedTuple):
             for axis in np.flatnonzero(turning):
                 joined = np.column_stack([starts[rows, axis], paths[rows, :, axis]])
                 paths[rows, :, axis] = np.unwrap(joined)[:, 1:]
-        if (succeeded := (runs.known < count) & runs.whole & ~runs.failed).any():
-            carry_on(box, paths, runs.known, np.flatnonzero(succeeded))
+        if runs.carried_on.any():
+            carry_on(box, paths, runs.known, np.flatnonzero(runs.carried_on))
         return runs
 
     @classmethod
@@ -99,14 +99,9 @@ class Runs(NamedTuple):
         return errors
 
     @property
-    def doubt(self) -> Array | float:
-        """How far (n, T, d) off a path may be where it was carried on: as far as it was moved."""
-        count = self.paths.shape[1]
-        if (self.known == count).all():
-            return 0.0
-        ends = self.paths[np.arange(len(self.known)), self.known - 1]
-        unseen = np.arange(count) >= self.known[:, None]
-        return np.maximum.accumulate(np.abs(self.paths - ends[:, None]) * unseen[..., None], axis=1)
+    def carried_on(self) -> Array:
+        """Whether each run (n,) ended early, as it had succeeded."""
+        return self.whole & ~self.failed & (self.known < self.paths.shape[1])
 
     @property
     def stopped(self) -> Array:

@@ -5,7 +5,7 @@ A robot does not freeze on reaching its goal: it may coast, swing or overshoot.
 
 import numpy as np
 
-from capture_ros.arrays import Array
+from capture_ros.arrays import Array, wrap
 from capture_ros.trajectories.black_box import BlackBox
 
 _LAST_STEPS = 6
@@ -43,3 +43,15 @@ def carry_on(box: BlackBox, paths: Array, known: Array, stopped: Array) -> None:
         step = inputs(offsets[going] + moved[going]) @ gains + rng.choice(unexplained, going.sum())
         moved[going] = (moved[going] + step).clip(-_FURTHEST * unit, _FURTHEST * unit)
         paths[stopped[going], row] = (ends + signs * moved)[going]
+
+
+def doubt(box: BlackBox, means: Array) -> Array:
+    """How far (n, T, d) off `means` may be, once they were carried on: as far as they then moved.
+
+    So a band holds a robot that stands still from its success on, and one that goes twice as far.
+    """
+    count, _, size = means.shape
+    met = box.meets("success", box.normalised(wrap(means, box.spec.is_angle)).reshape(-1, size))
+    after = np.logical_or.accumulate(met.reshape(count, -1), axis=1)
+    arrivals = means[np.arange(count), after.argmax(axis=1)]
+    return np.maximum.accumulate(np.abs(means - arrivals[:, None]) * after[..., None], axis=1)

@@ -51,6 +51,7 @@ def save_bands(path: Path | str, predictor: BandPredictor) -> None:
         "replays": predictor.replays._asdict(),
     }
     header = {"alpha": predictor.alpha, "conditions": _conditions(predictor.box)}
+    header["is_carried_on"] = predictor.is_carried_on
     storage.save(Path(path), FORMAT, predictor.box, header, parts)
 
 
@@ -89,6 +90,7 @@ def decode_bands(data: bytes, box: BlackBox, path: object) -> BandPredictor:
             GroupedScores.read(parts["scores"], 3),
             float(header["alpha"]),
             stops["states"],
+            bool(header.get("is_carried_on")),
             Replays.read(parts["replays"], size) if "replays" in parts else Replays.none(size),
         )
         band = predictor.band(scales["centre"])

@@ -5,6 +5,7 @@ and never from the measured one, so that a small error in each step adds up unti
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +14,18 @@ from capture_ros.bands.failure import failure_rows
 from capture_ros.bands.model import Curves
 from capture_ros.bands.predictor import BandPredictor
 
-_LONG_ENOUGH = 0.5  # of the horizon, after which a new setpoint begins a new stretch
+_LONG = 0.5  # of the horizon: after so long under one setpoint, the next begins a new stretch
 _TRIAL_STARTS, _TRIAL_QUANTILE, _SAFETY = 64, 0.9, 2.0
+
+
+class _Row(NamedTuple):
+    """A measured `state` (d,) beside its band, both relative to the setpoint."""
+
+    state: Array
+    mean: Array
+    below: Array
+    above: Array
+    weights: Array
 
 
 class Stretch:
@@ -27,13 +38,18 @@ class Stretch:
         self, predictor: BandPredictor, start: Array, offset: Array, restart_error: Array
     ) -> None:
         self._predictor, self._restart_error = predictor, restart_error
-        self._offset, self._age = offset, 0
         self._is_calibrated = bool(predictor.starts.contains((start - offset)[None])[0])
-        curves, weights = predictor.curves((start - offset)[None])
-        self._mean, self._weights = curves.change[0] + offset, weights[0]
-        self._below, self._above = (np.broadcast_to(one, weights.shape)[0] for one in curves[1:])
+        self._weights = np.zeros((len(predictor.times), len(start)))
         self._moved = False
-        self._rows: list[tuple[Array, Array, Array, bool]] = []
+        self._rows: list[_Row] = []
+        self._expect(start, offset)
+
+    def _expect(self, state: Array, offset: Array) -> None:
+        """Begin the mean again, at a `state` (d,) and relative to this setpoint."""
+        curves, weights = self._predictor.curves((state - offset)[None])
+        self._curves = [np.broadcast_to(part, weights.shape)[0] for part in curves]
+        self._weights = np.maximum(self._weights, weights[0])
+        self._offset, self._age = offset, 0
 
     @property
     def share(self) -> float:
@@ -44,32 +60,31 @@ class Stretch:
         """Take the next period's setpoint. False if that must begin another stretch."""
         if np.array_equal(offset, self._offset):
             return True
-        start = (self._mean[self._age] - offset)[None]
-        is_calibrated = self._is_calibrated and self._predictor.starts.contains(start)[0]
-        if not is_calibrated or (self.share >= _LONG_ENOUGH and not self._moved):
+        expected = self._curves[0][self._age] + self._offset
+        is_inside = self._predictor.starts.contains((expected - offset)[None])[0]
+        if not (self._is_calibrated and is_inside) or (self.share >= _LONG and not self._moved):
             return False
-        curves, weights = self._predictor.curves(start)
-        self._mean, self._weights = curves.change[0] + offset, np.maximum(self._weights, weights[0])
-        self._offset, self._age, self._moved = offset, 0, True
+        self._expect(expected, offset)
+        self._moved = True
         return True
 
     def add(self, state: Array) -> None:
         """Take the measured `state` (d,) at the end of that period."""
         self._age += 1
+        mean, below, above = (part[self._age] for part in self._curves)
         weights = self._weights[len(self._rows) + 1]
+        forgiven = self._moved * self._restart_error
         self._rows.append(
-            (state - self._offset, self._mean[self._age] - self._offset, weights, self._moved)
+            _Row(state - self._offset, mean, below + forgiven, above + forgiven, weights)
         )
 
     def scores(self, allowance: Array) -> tuple[float, float]:
         """The score with each state forgiven an `allowance` (d,), and without. NaN if untested."""
         if not self._is_calibrated:
             return np.nan, np.nan
-        box, rows = self._predictor.box, slice(1, len(self._rows) + 1)
-        states, means, weights, moved = map(np.array, zip(*self._rows, strict=True))
-        quantiles = Curves(means, self._below[rows], self._above[rows])
-        excess = quantiles.excess(box.difference(states, means))
-        excess -= moved[:, None] * self._restart_error
+        box = self._predictor.box
+        states, means, below, above, weights = map(np.array, zip(*self._rows, strict=True))
+        excess = Curves(means, below, above).excess(box.difference(states, means))
         if len(self._predictor.stops):  # no band speaks of what follows a failure
             excess[np.logical_or.accumulate(box.has_failed(states))] = 0
         least, score = (((excess - slack) / weights).max(initial=0) for slack in (allowance, 0))

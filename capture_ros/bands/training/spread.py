@@ -19,8 +19,7 @@ def _misses(model: Model, runs: Runs, scaling: Scaling) -> Array:
     for own in runs.chunks():
         curves = model(scaling(own.starts))
         errors = own.errors(own.starts[:, None] + curves.change * scaling.unit) / scaling.unit
-        misses = curves.excess(errors) + own.doubt / scaling.unit
-        parts.append(misses.clip(min=0).astype(np.float32))
+        parts.append(curves.excess(errors).clip(min=0).astype(np.float32))
     return np.concatenate(parts)
 
 

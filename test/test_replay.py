@@ -1,0 +1,66 @@
+"""A fitted file is refused once its controller has changed, wherever the change was made."""
+
+import numpy as np
+import pytest
+from closed_loops import BANDS, CART, ROA, Loops
+from conftest import TEST, edited_task
+
+from capture_ros.bands import Checker, fit_bands, load_bands, save_bands
+from capture_ros.errors import InputError
+from capture_ros.roa import fit_verifier, load_verifier, save_verifier
+from capture_ros.trajectories.journal import Journal
+
+RELEASED = TEST / "data/format_1/closed_loop"
+CHANGED = "whose closed loop, when its starts are run again, differs"
+
+
+def answer(kind, path, box):
+    """For a cart at rest in the middle."""
+    if kind == "roa":
+        columns = load_verifier(path, box).query([0, 0]).columns()
+        return columns["label"][0], columns["reason"][0]
+    found = Checker(load_bands(path, box)).check([0, 0])
+    return found.verdict.value.replace("safe", "succ"), found.reason
+
+
+@pytest.mark.parametrize("rollout", ["cart", "shaken_cart"])
+@pytest.mark.parametrize("kind", ["roa", "bands"])
+def test_a_limit_that_changes_in_a_parameter_file(tmp_path, rng, kind, rollout):
+    loops, path = Loops(tmp_path), tmp_path / "fitted.npz"
+    keys = {**CART, "failure": "off_track"}
+    box = loops.box(**keys, rollout=rollout)
+    if kind == "roa":
+        save_verifier(path, fit_verifier(box, rng, ROA.model_copy(update={"calibration": 600})))
+    else:
+        save_bands(path, fit_bands(box, rng, BANDS))
+    assert answer(kind, path, box) == ("succ", "")
+    for limit in (0.4, 0.9, 1.2):
+        loops.set_limit(limit)
+        with pytest.raises(InputError, match=f"fitted.npz.*{CHANGED}"):
+            answer(kind, path, box)
+    (tmp_path / "limit.txt").unlink()
+    for robot in (box, loops.box(**keys)):
+        assert answer(kind, path, robot) == ("succ", "controller not replayed")
+
+
+@pytest.mark.parametrize(("kind", "name"), [("roa", "roa"), ("bands", "spectral")])
+def test_files_of_format_version_1_are_replayed_too(tmp_path, capsys, kind, name):
+    def edited(old, new):
+        return edited_task(tmp_path, RELEASED / "task.yaml", ("cart.py", old, new)).black_box
+
+    path = RELEASED / f"{name}.npz"
+    chatty = edited("    states = [starts]", "    print('hello')\n    states = [starts]")
+    assert answer(kind, path, chatty) == ("succ", "") and not capsys.readouterr().out
+    with pytest.raises(InputError, match=CHANGED):
+        answer(kind, path, edited("-1, 1)", "-0.7, 0.7)"))
+
+
+@pytest.mark.parametrize("rollout", ["cart", "shaken_cart"])
+def test_kept_rollouts_of_another_limit_are_not_resumed(tmp_path, rng, rollout):
+    loops, starts = Loops(tmp_path), rng.uniform(-1, 1, (80, 2))
+    box = loops.box(**CART, rollout=rollout)
+    first = Journal.beside(tmp_path / "out.npz", box, 0).run("a", starts)
+    for limit in (1, 0.5):
+        loops.set_limit(limit)
+        again = Journal.beside(tmp_path / "out.npz", box, 0).run("a", starts)
+        assert np.array_equal(first, again) == (limit == 1)
