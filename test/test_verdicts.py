@@ -87,9 +87,10 @@ def test_a_small_failure_set_is_found_within_the_tube(loops, rng):
     assert_right(safe, np.array([loops.in_pit(run).any() for run in loops.servo(starts)]), 0.6)
 
 
-def test_a_simulator_that_stops_at_success_while_it_moves(loops, rng):
+@pytest.mark.parametrize("rollout", ["swinging_until_home", "swinging_frozen_at_home"])
+def test_a_simulator_that_stops_at_success_while_it_moves(loops, rng, rollout):
     keys = {"starts": {"x": [0.3, 1], "v": [-0.5, 0.5]}, "limits": {"x": [-0.3, 5]}}
-    box = loops.box(**keys, rollout="swinging_until_home", success="home")
+    box = loops.box(**keys, rollout=rollout, success="home")
     bands, starts = fit_bands(box, rng, BANDS), rng.uniform([0.3, -0.5], [1, 0.5], (300, 2))
     truth = loops.swinging(starts)
     violates = (truth[..., 0] < -0.3).any(axis=1)

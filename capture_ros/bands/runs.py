@@ -47,7 +47,7 @@ class Runs(NamedTuple):
         paths = np.empty((len(starts), count, len(turning)))
         runs = cls(starts, paths, np.zeros(len(starts), int), np.zeros(len(starts), bool))
         for batch in filter(None, batches):
-            rows, seen = [*batch], [path[:count] for path in batch.values()]
+            rows, seen = [*batch], [_unfrozen(box, path[:count]) for path in batch.values()]
             lengths, ends = np.array([*map(len, seen)]), np.array([path[-1] for path in seen])
             met = box.has_failed(np.concatenate(seen))
             failed = np.logical_or.reduceat(met, np.cumsum(lengths) - lengths)
@@ -126,6 +126,20 @@ class Runs(NamedTuple):
         """Consecutive batches, which bound the memory of work on whole paths."""
         size = max(1, 300_000 // self.paths[0].size) if len(self.starts) else 1
         return [self.take(slice(at, at + size)) for at in range(0, len(self.starts), size)]
+
+
+def _unfrozen(box: BlackBox, path: Array) -> Array:
+    """Less the padding of a simulator that repeats the state at which a criterion was first met."""
+    if len(path) < 3 or (path[-1] != path[-2]).any():
+        return path
+    moved = np.flatnonzero((path != path[-1]).any(axis=1))
+    last = moved[-1] + 1 if len(moved) else 0
+    for key in ("failure", "success"):
+        if getattr(box.spec, key) and box.meets(key, path[: last + 1]).nonzero()[0].tolist() == [
+            last
+        ]:
+            return path[: last + 1]
+    return path
 
 
 def _ended(box: BlackBox, batch: dict[int, Array], rows: int) -> dict[int, Array]:

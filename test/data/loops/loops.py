@@ -41,6 +41,11 @@ def swinging_until_home(starts):
     return until(home, swinging(starts))
 
 
+def swinging_frozen_at_home(starts):
+    runs = swinging_until_home(starts)
+    return [np.pad(run, ((0, 61 - len(run)), (0, 0)), "edge") for run in runs]
+
+
 def turntable(starts):
     decay = np.exp(-0.05 * np.arange(61))
     angle = starts[:, :1] + starts[:, 1:] * (1 - decay)
