@@ -1,5 +1,6 @@
 """Array types, checks, angle wrapping, and the compiler settings that every kernel shares."""
 
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from capture_ros.errors import InputError
+from capture_ros.kernel_cache import kernel_cache
 
 Array = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -15,22 +17,33 @@ LARGEST = 1e15  # squares of anything larger overflow the single-precision kerne
 
 # With any looser arithmetic, a kernel rounds differently when just compiled than when loaded from
 # the cache, and a seed's first run would differ from its later ones.
-_OPTIONS = {"cache": True, "error_model": "numpy", "fastmath": {"nsz"}}
+_OPTIONS = {"error_model": "numpy", "fastmath": {"nsz"}}
+
+# numba would take TBB wherever it is installed, and TBB ignores the limit that `program.py` sets
+# on how long an idle thread spins. NUMBA_THREADING_LAYER still has the last word.
+if "NUMBA_THREADING_LAYER_PRIORITY" not in os.environ:
+    numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
+
+
+def _compiled(function: _Function, **options: bool) -> _Function:
+    dispatcher = numba.njit(**_OPTIONS, **options)(function)
+    dispatcher._cache = kernel_cache(function)  # as `cache=True` does with numba's own
+    return cast(_Function, dispatcher)
 
 
 def kernel(function: _Function) -> _Function:
     """Compile a function, and keep the result on disk."""
-    return cast(_Function, numba.njit(**_OPTIONS)(function))
+    return _compiled(function)
 
 
 def inlined(function: _Function) -> _Function:
     """Compile a function into each kernel that calls it."""
-    return cast(_Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+    return _compiled(function, forceinline=True)
 
 
 def threaded_kernel(function: _Function) -> _Function:
     """Compile a function whose `prange` loops run on every core."""
-    return cast(_Function, numba.njit(parallel=True, **_OPTIONS)(function))
+    return _compiled(function, parallel=True)
 
 
 def wrap(differences: Array, is_angle: Array) -> Array:

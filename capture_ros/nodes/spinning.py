@@ -1,8 +1,10 @@
 """Starting, running and stopping rclpy."""
 
+import os
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import rclpy
 from rclpy.clock import Clock, ClockType
@@ -10,12 +12,16 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.logging import get_logger
 from rclpy.signals import SignalHandlerOptions
 
+from capture_ros.caches import is_writable
+
 STEADY = Clock(clock_type=ClockType.STEADY_TIME)  # for timers that must run while sim time stands
 
 
 @contextmanager
 def ros_executor(arguments: list[str]) -> Iterator[SingleThreadedExecutor]:
     """An executor whose nodes are destroyed on leaving. Signals stay the caller's to handle."""
+    if not is_writable(_log_folder()):  # rcl would refuse to start; the console has the log too
+        arguments = [*arguments, "--ros-args", "--disable-external-lib-logs"]
     rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
     executor = SingleThreadedExecutor()
     try:
@@ -25,6 +31,12 @@ def ros_executor(arguments: list[str]) -> Iterator[SingleThreadedExecutor]:
             node.destroy_node()
         executor.shutdown(timeout_sec=0)
         rclpy.try_shutdown()
+
+
+def _log_folder() -> Path:
+    """Where ROS 2 writes each node's log."""
+    home = os.environ.get("ROS_HOME") or "~/.ros"
+    return Path(os.path.expanduser(os.environ.get("ROS_LOG_DIR") or f"{home}/log"))  # noqa: PTH111
 
 
 def spin_once(executor: SingleThreadedExecutor) -> None:

@@ -1,0 +1,81 @@
+"""numba's cache of compiled kernels, made so that no fault of the disk stops a kernel."""
+
+import hashlib
+import inspect
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from numba import config
+from numba.core.caching import FunctionCache, NullCache
+
+from capture_ros.caches import spare_cache
+
+
+class _KernelCache(FunctionCache):
+    """A kernel that cannot be read is compiled, and one that cannot be written is not kept."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._sources = _sources_digest(function.__module__)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # a file that was cut short fails in any of pickle's ways
+            self._forget()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except Exception:
+            self._forget()
+
+    def _forget(self) -> None:
+        """The index is written first, so it may now name the file of an older kernel."""
+        with suppress(OSError):
+            Path(self._cache_file._index_path).unlink()
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        """A kernel holds copies of those that it calls, and numba watches only its own file."""
+        return super()._index_key(signature, codegen), self._sources
+
+
+@cache
+def _sources_digest(module_name: str) -> str:
+    """A digest of a module, and of each that it takes kernels from, however indirectly."""
+    modules = [sys.modules[module_name]]
+    for module in modules:
+        modules += {*_kernel_sources(module)} - {*modules}
+    sources = sorted(Path(inspect.getfile(module)).read_bytes() for module in modules)
+    return hashlib.sha256(b"".join(sources)).hexdigest()
+
+
+def _kernel_sources(module: ModuleType) -> list[ModuleType]:
+    """Those of its own package that `module` imports whole, or imports a kernel from."""
+    package = module.__name__.partition(".")[0]
+    names = [
+        value.__name__ if isinstance(value, ModuleType) else value.__module__
+        for value in vars(module).values()
+        if isinstance(value, ModuleType) or type(value).__module__.startswith("numba.")
+    ]
+    return [sys.modules[name] for name in names if name.startswith(f"{package}.")]
+
+
+def kernel_cache(function: Callable[..., Any]) -> Any:
+    """The cache for `function`: in one of numba's own places, else the spare one, else nowhere."""
+    with suppress(RuntimeError, OSError):  # numba found no folder that it may write to
+        return _KernelCache(function)
+    if spare := spare_cache():
+        usual, config.CACHE_DIR = config.CACHE_DIR, str(spare / "kernels")
+        try:
+            with suppress(RuntimeError, OSError):
+                return _KernelCache(function)
+        finally:
+            config.CACHE_DIR = usual
+    return NullCache()
