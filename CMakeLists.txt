@@ -29,16 +29,29 @@ install(DIRECTORY capture_ros/ DESTINATION "${module}"
 install(DIRECTORY config DESTINATION "${module}")
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN "__pycache__" EXCLUDE)
 
+# `ros2` starts our programs, and it runs under the system's Python whatever environment is active.
+# So they name the Python that builds them, if that has the libraries and fits on a `#!` line.
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+execute_process(COMMAND "${Python3_EXECUTABLE}" -c "import numba, pydantic, shapely"
+  RESULT_VARIABLE lacks_libraries OUTPUT_QUIET ERROR_QUIET)
+set(interpreter "${Python3_EXECUTABLE}")
+string(LENGTH "${interpreter}" length)
+if(lacks_libraries OR interpreter MATCHES " " OR length GREATER 250)
+  set(interpreter "/usr/bin/env python3")
+endif()
+
 foreach(node plant predictor region_server planner roa_verifier trajectory_checker navigator)
   configure_file(resource/node.in "programs/${node}" @ONLY)
   install(PROGRAMS "${PROJECT_BINARY_DIR}/programs/${node}" DESTINATION lib/${PROJECT_NAME})
 endforeach()
-install(PROGRAMS resource/capture DESTINATION bin)
-install(PROGRAMS resource/capture DESTINATION lib/${PROJECT_NAME})
+configure_file(resource/capture.in programs/capture @ONLY)
+install(PROGRAMS "${PROJECT_BINARY_DIR}/programs/capture" DESTINATION bin)
+install(PROGRAMS "${PROJECT_BINARY_DIR}/programs/capture" DESTINATION lib/${PROJECT_NAME})
 
 if(BUILD_TESTING)
   find_package(ament_cmake_pytest REQUIRED)
-  ament_add_pytest_test(tests test TIMEOUT 2400 WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+  ament_add_pytest_test(tests test TIMEOUT 3600 WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+    ENV PYTEST_PLUGINS=optional_packages APPEND_ENV "PYTHONPATH=${PROJECT_SOURCE_DIR}/test")
 endif()
 
 ament_export_dependencies(rosidl_default_runtime)

@@ -13,13 +13,14 @@
   <depend>action_msgs</depend>
   <depend>std_msgs</depend>
 
-  <!-- The Python libraries are listed in setup.cfg, and come from pip. -->
+  <!-- The Python libraries are listed in requirements/runtime.txt, and come from pip. -->
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>nav_msgs</exec_depend>
+  <exec_depend>python3-yaml</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>rosgraph_msgs</exec_depend>

@@ -1,0 +1,34 @@
+"""A plug-in for `colcon test`: a test that fails for want of an optional package is skipped.
+
+The workspace recipe installs only what the nodes need. `./run test` installs all of these.
+"""
+
+import re
+from importlib.util import find_spec
+
+import pytest
+
+# For each, the file that installs it, and what the product says when it is missing.
+_OPTIONAL = {
+    "torch": ("train.txt", "pip install torch"),
+    "crepes": ("test.txt", None),
+    "distributed": ("test.txt", "needs Dask"),
+}
+
+
+def _skip_if_missing(report):
+    for name, (file, complaint) in _OPTIONAL.items():
+        signs = "|".join(filter(None, [f"No module named '{name}'", complaint]))
+        if report.failed and not find_spec(name) and re.search(signs, report.longreprtext):
+            reason = f"Skipped: needs {name}; pip install -r requirements/{file}"
+            report.outcome, report.longrepr = "skipped", (report.fspath, 0, reason)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    _skip_if_missing((yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    _skip_if_missing((yield).get_result())
