@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import rclpy
 from conftest import SMALL_MAZE
 from diagnostic_msgs.msg import DiagnosticArray
@@ -23,9 +24,14 @@ NODES = ("plant", "predictor", "region_server", "planner")
 _NUMBERS = itertools.count()
 
 
+def coordinates(marker):
+    return np.array([(point.x, point.y, point.z) for point in marker.points])
+
+
 class Stack:
     def __init__(self, folder, demo="labyrinth"):
-        self.folder, self.demo, self.namespace = folder, demo, f"/stack_{next(_NUMBERS)}"
+        self.folder, self.demo = folder, demo
+        self.namespace = f"/stack_{os.getpid()}_{next(_NUMBERS)}"  # workers may share a domain
         self.processes, self._logs = {}, {}
         self.node = rclpy.create_node("watcher", namespace=self.namespace)
         self.executor = SingleThreadedExecutor()

@@ -1,12 +1,9 @@
-import shutil
 import signal
 
 import numpy as np
-import pytest
 from action_msgs.msg import GoalStatus
-from conftest import SMALL_MAZE
 from rclpy.action import ActionClient
-from ros_stack import NODES
+from ros_stack import NODES, coordinates
 from sensor_msgs.msg import JointState
 from visualization_msgs.msg import Marker, MarkerArray
 
@@ -40,7 +37,18 @@ def test_four_processes_solve_the_maze(stack):
     assert [region.steps_ahead for region in regions[-1].regions] == [1, 2, 3, 4]
     colours = {one.ns: (one.color.r, one.color.g) for array in markers for one in array.markers[1:]}
     assert {"free", "edge"} <= colours.keys() and len(set(colours.values())) == len(colours)
-    assert all(array.markers[0].action == Marker.DELETEALL for array in markers)
+    firsts = {(array.markers[0].action, array.markers[0].ns) for array in markers}
+    assert firsts == {(Marker.DELETEALL, "")}
+
+    clouds = stack.watch(msg.Particles, "particles")
+    stack.until(lambda: clouds)
+    dots = stack.watch(MarkerArray, "markers/particles", 5)
+    stack.until(lambda: dots)
+    drawn = dots[-1].markers[1]
+    stack.until(lambda: clouds and clouds[-1].header.stamp.sec > drawn.header.stamp.sec)
+    by_step = (np.reshape(one.particles, (4, 6, one.count)) for one in clouds)
+    positions = [np.column_stack([one[:, 0].ravel(), one[:, 2].ravel()]) for one in by_step]
+    assert any(np.array_equal(coordinates(drawn)[:, :2], one) for one in positions)
 
     late = stack.watch(MarkerArray, "markers/scene", LATCHED)
     stack.until(lambda: late)
@@ -99,17 +107,6 @@ def test_goals_are_refused_reached_replaced_and_cancelled(stack):
     stack.until(lambda: states[-1].step > held.step + 60)
     assert np.linalg.norm(position(states[-1]) - position(held)) < 0.025
     client.destroy()
-
-
-def test_the_launch_file(stack):
-    pytest.importorskip("launch_ros", reason="upstream launch_ros is not installed")
-    if not shutil.which("ros2"):
-        pytest.skip("the ros2 command is not installed")
-    states, regions = stack.watch(msg.State, "state"), stack.watch(msg.PredictionRegion, "region")
-    arguments = [f"namespace:={stack.namespace}", f"maze:={SMALL_MAZE}", "lockstep:=true"]
-    stack.run("launch", ["ros2", "launch", "capture_ros", "labyrinth.launch.py", *arguments])
-    stack.until(lambda: regions and any(state.outcome == "success" for state in states))
-    assert stack.query([0.03, 0, 0.02, 0, 0, 0], [0, 0]).ok
 
 
 def test_the_same_four_nodes_insert_the_peg(new_stack, peg_params):

@@ -5,6 +5,7 @@ from collections import deque
 from typing import Any
 
 from capture_ros import msg
+from capture_ros.arrays import Array
 from capture_ros.demo.settings import NodeSettings
 from capture_ros.demo.simulation import Observation
 from capture_ros.demo.steps import forecast_plan, warm_up
@@ -13,6 +14,7 @@ from capture_ros.nodes.base import QUEUE, StackNode
 from capture_ros.nodes.following import CalibrationFollower
 from capture_ros.nodes.markers import MarkerTopic
 from capture_ros.regions import RegionPredictor
+from capture_ros.regions.forecast import Forecast
 
 
 class PredictorNode(StackNode[NodeSettings]):
@@ -52,6 +54,9 @@ class PredictorNode(StackNode[NodeSettings]):
         particles.calibration = self.calibration
         particles.work_ms = message.work_ms + self.finish_step(began)
         self._particles.publish(particles)
-        axes = self.task.system.axes
-        clouds = forecast.particles[:, axes, :, 0].swapaxes(0, 1).reshape(len(axes), -1).T
-        self._markers.show(lambda: [self._view.particles(clouds)])
+        self._markers.show(lambda: [self._view.particles(self._configurations(forecast))])
+
+    def _configurations(self, forecast: Forecast) -> Array:
+        """The particles of every step, one to a row: (steps * particles, c)."""
+        states = forecast.particles[..., 0].transpose(0, 2, 1)  # (steps, particles, d)
+        return states.reshape(-1, states.shape[-1])[:, self.task.system.axes]

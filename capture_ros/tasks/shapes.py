@@ -10,8 +10,9 @@ import shapely
 from capture_ros.arrays import Array
 
 Colour = tuple[float, float, float, float]
-# A namespace of its own, as RViz refuses two markers with one namespace and id.
-CLEAR_ALL = {"ns": "clear", "action": 3}
+# DELETEALL. Given a namespace, RViz 2 would delete only the markers that have it.
+CLEAR_ALL = {"ns": "", "action": 3}
+_BRIGHTNESS = np.array([0.7, 0.85, 1.0])  # of a face that looks along x, y or z
 _MARKER_TYPES = {"triangles": 11, "lines": 5, "dots": 7, "balls": 7}
 
 
@@ -19,7 +20,8 @@ class Shape(NamedTuple):
     """`points` (n, 3) in metres: three to a triangle, two to a line, or one to a dot or ball.
 
     `size` is a line's width, or the diameter of a dot or ball. In pictures, lines and dots keep
-    the same width in pixels at any zoom, and balls are to scale.
+    the same width in pixels at any zoom, and balls are to scale. A triangle's corners run
+    anticlockwise when seen from outside.
     """
 
     name: str
@@ -66,7 +68,11 @@ def planar(
 
 
 class Marker(NamedTuple):
-    """A shape as a visualization_msgs/Marker has it, in Python's own numbers."""
+    """A shape as a visualization_msgs/Marker has it, in Python's own numbers.
+
+    Triangles have `vertex_colours`, which RViz 2 shows as they are. It would light any others from
+    the camera alone, and so paint black every face that is seen from behind.
+    """
 
     name: str
     number: int
@@ -74,6 +80,26 @@ class Marker(NamedTuple):
     scale: tuple[float, float, float]
     colour: tuple[float, ...]
     points: list[list[float]]
+    vertex_colours: list[tuple[float, ...]]
+
+    @property
+    def overall_colour(self) -> tuple[float, ...]:
+        """The message's `color`, by whose opacity RViz 2 multiplies each vertex's."""
+        return (*self.colour[:3], 1.0) if self.vertex_colours else self.colour
+
+
+def normals(triangles: Array) -> Array:
+    """The normal of each of the triangles (n, 3, 3), twice as long as its area."""
+    return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
+
+
+def _shaded(points: Array, colour: Colour) -> list[tuple[float, ...]]:
+    """A colour for each corner, by the way that its face looks. A flat shape keeps its own."""
+    squares = normals(points.reshape(-1, 3, 3).astype(float)) ** 2 + 1e-300
+    brightness = (squares * _BRIGHTNESS).sum(axis=1) / squares.sum(axis=1)
+    shades = np.repeat(brightness / brightness.max(), 3).round(2).tolist()
+    red, green, blue, opacity = map(float, colour)
+    return [(shade * red, shade * green, shade * blue, opacity) for shade in shades]
 
 
 def as_markers(shapes: Iterable[Shape]) -> Iterator[Marker]:
@@ -90,5 +116,6 @@ def as_markers(shapes: Iterable[Shape]) -> Iterator[Marker]:
                 scale,
                 (*map(float, colour),),
                 points.astype(float).tolist(),
+                _shaded(points, colour) if form == "triangles" else [],
             )
             counts[name] += 1

@@ -10,24 +10,28 @@ from capture_ros.bands import Band
 from capture_ros.bands.splines import ControlPoints
 from capture_ros.files.obstacles import Obstacle
 from capture_ros.tasks.shapes import Colour, Shape, segments
+from capture_ros.tasks.surfaces import union_surface
 
 TUBE, OBSTACLE = (0.0, 0.45, 0.70, 0.3), (0.45, 0.45, 0.45, 0.45)
 _CONTROL = (0.90, 0.62, 0.0, 1.0)
 _CORNERS = np.array(list(product((0, 1), repeat=3)))
 _EDGES = _CORNERS[[pair for pair in combinations(range(8), 2) if pair[0] ^ pair[1] in (1, 2, 4)]]
-_SIDES = [np.flatnonzero(_CORNERS[:, axis] == side) for axis in range(3) for side in (0, 1)]
-_FACES = _CORNERS[np.array(_SIDES)[:, [0, 1, 2, 1, 3, 2]]]
 
 
 def _in_space(points: Array) -> Array:
     return np.pad(points, ((0, 0), (0, 3)))[:, :3]
 
 
-def boxes(name: str, lower: Array, upper: Array, colour: Colour, stroke: float = 0.0) -> Shape:
-    """Boxes between corners (n, p): solid, or as edges with a `stroke`."""
-    corners = (_EDGES if stroke else _FACES).reshape(-1, 3)
-    points = np.where(corners, _in_space(upper)[:, None], _in_space(lower)[:, None])
-    return Shape(name, "lines" if stroke else "triangles", points.reshape(-1, 3), colour, stroke)
+def _box_edges(name: str, lower: Array, upper: Array, colour: Colour, stroke: float) -> Shape:
+    """The edges of boxes between corners (n, p)."""
+    ends = np.where(_EDGES.reshape(-1, 3), _in_space(upper)[:, None], _in_space(lower)[:, None])
+    return Shape(name, "lines", ends.reshape(-1, 3), colour, stroke)
+
+
+def boxes(name: str, lower: Array, upper: Array, colour: Colour) -> Shape:
+    """The union of boxes between corners (n, p), as a solid."""
+    triangles = union_surface(_in_space(lower), _in_space(upper))
+    return Shape(name, "triangles", triangles.reshape(-1, 3), colour)
 
 
 def obstacle_shapes(obstacles: Sequence[Obstacle]) -> list[Shape]:
@@ -43,7 +47,7 @@ def obstacle_shapes(obstacles: Sequence[Obstacle]) -> list[Shape]:
     return shapes
 
 
-def tube_shape(band: Band, axes: Array, radius: float, most: int = 60) -> Shape:
+def tube_shape(band: Band, axes: Array, radius: float, most: int = 30) -> Shape:
     """At `most` so many boxes, which hold the tube and a robot of this `radius`."""
     mean, half = band.mean[:, axes], band.tube[:, axes] + radius
     firsts = np.arange(0, len(half), -(-len(half) // most))
@@ -59,7 +63,9 @@ def band_shapes(band: Band, points: ControlPoints, axes: Array, radius: float) -
     mean = _in_space(band.mean[:, axes])
     stroke = max(float(np.ptp(mean, axis=0).max()) / 300, 1e-4)
     return [
-        tube_shape(band, axes, radius, 30),
+        tube_shape(band, axes, radius),
         Shape("mean", "lines", segments(mean), (*TUBE[:3], 1.0), stroke),
-        boxes("control_points", points.lower[:, axes], points.upper[:, axes], _CONTROL, stroke),
+        _box_edges(
+            "control_points", points.lower[:, axes], points.upper[:, axes], _CONTROL, stroke
+        ),
     ]

@@ -1,6 +1,7 @@
 """Markers for RViz."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from geometry_msgs.msg import Point
 from std_msgs.msg import ColorRGBA, Header
@@ -9,12 +10,19 @@ from visualization_msgs.msg import Marker, MarkerArray
 from capture_ros.tasks.shapes import CLEAR_ALL, Shape, as_markers
 
 
+@lru_cache(maxsize=256)
+def _colour(colour: tuple[float, ...]) -> ColorRGBA:
+    """A marker has thousands of vertices, but few colours."""
+    return ColorRGBA(**dict(zip("rgba", colour, strict=True)))
+
+
 def markers(header: Header, shapes: Sequence[Shape]) -> MarkerArray:
     """Shapes, which replace all that the last message showed."""
     drawn = [Marker(header=header, **CLEAR_ALL)]
     for one in as_markers(shapes):
         marker = Marker(header=header, ns=one.name, id=one.number, type=one.form)
-        marker.color = ColorRGBA(**dict(zip("rgba", one.colour, strict=True)))
+        marker.color = _colour(one.overall_colour)
+        marker.colors = [_colour(colour) for colour in one.vertex_colours]
         marker.points = [Point(x=x, y=y, z=z) for x, y, z in one.points]
         marker.scale.x, marker.scale.y, marker.scale.z = one.scale
         marker.pose.orientation.w = 1.0
