@@ -33,6 +33,10 @@ def junk(form, rng, sizes):
     return message
 
 
+def well_formed(values, *lengths):
+    return len(values) in lengths and bool((np.abs(values) < 1e15).all())
+
+
 def is_safe(demo, before, after):
     """Whether the action between two states was the plant's safe one."""
     if demo == "labyrinth":
@@ -164,8 +168,16 @@ def test_ten_thousand_requests_are_answered_and_the_marble_arrives(stack, rng):
         ),
         "region_server/load": (srv.Load, lambda: junk(srv.Load.Request, rng, ())),
     }
-    for request, reply in flood(stack, services, 10_000):
-        assert reply.ok if request is good else reply.message or reply.ok
+    answered = flood(stack, services, 10_000)
+    for request, reply in answered:
+        valid = isinstance(request, srv.QueryRegion.Request) and (
+            well_formed(request.state, 6)
+            and well_formed(request.action, 2, 4, 6, 8)
+            and well_formed(request.previous, 0, 2)
+        )
+        assert reply.ok == valid, (request, reply.message)
+        assert valid or (reply.message and "the server failed" not in reply.message)
+    assert sum(reply.ok and request is not good for request, reply in answered) > 10
     stack.until(lambda: any(state.outcome == "success" for state in states))
 
 
@@ -182,10 +194,17 @@ def test_no_request_is_safe_or_succ_by_mistake(new_stack, rng):
     answered = flood(stack, services, 500)
     assert 10 < sum(reply.ok for _, reply in answered) < 490
     for request, reply in answered:
-        assert reply.ok or reply.message
+        assert reply.ok or (reply.message and "the server failed" not in reply.message)
         if hasattr(reply, "verdict"):
+            valid = well_formed(request.state, 12) and well_formed(request.setpoint, 0, 3, 12)
+            if not valid:
+                assert not reply.ok, request
+            elif not request.obstacles and np.abs(request.setpoint).sum() < 1e14:
+                assert reply.ok, (request, reply.message)
             assert reply.verdict == "unknown" or (reply.ok and np.abs(request.state[3:]).max() < 9)
-        elif reply.ok:
+        else:
+            assert reply.ok == well_formed(request.states, 12, 1200), (request, reply.message)
+        if hasattr(reply, "labels") and reply.ok:
             far = np.abs(np.reshape(request.states, (-1, 12))).max(axis=1) > 9
             assert (np.array(reply.labels)[far] == "unc").all()
 
