@@ -1,4 +1,3 @@
-import shutil
 import signal
 from pathlib import Path
 
@@ -76,30 +75,3 @@ def test_a_flight_of_four_processes_holds_while_a_server_is_dead(new_stack):
     stack.start("trajectory_checker")
     stack.until(lambda: states[-1].outcome != "running")
     assert states[-1].outcome == "success"
-
-
-@pytest.mark.parametrize("name", ["roa", "checker", "quadrotor"])
-def test_the_launch_files(new_stack, name):
-    pytest.importorskip("launch_ros", reason="upstream launch_ros is not installed")
-    if not shutil.which("ros2"):
-        pytest.skip("the ros2 command is not installed")
-    stack = new_stack(None)
-    states = stack.watch(msg.State, "state")
-    argument = "lockstep:=true" if name == "quadrotor" else "task:=quadrotor"
-    stack.run(
-        "launch",
-        [
-            "ros2",
-            "launch",
-            "capture_ros",
-            f"{name}.launch.py",
-            f"namespace:={stack.namespace}",
-            argument,
-        ],
-    )
-    if name == "roa":
-        assert stack.call(srv.QueryRoa, "roa_verifier/query", states=[0.0] * 12).labels == ["succ"]
-    elif name == "checker":
-        assert stack.call(srv.CheckTrajectory, "trajectory_checker/check", state=HOVER).ok
-    else:
-        stack.until(lambda: any(state.outcome == "success" for state in states))

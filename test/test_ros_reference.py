@@ -1,5 +1,6 @@
 """docs/reference.md against what the nodes really offer, in both directions."""
 
+import os
 import re
 from collections import defaultdict
 
@@ -34,14 +35,15 @@ def offered(marble_regions):
         package = form.__module__.partition(".")[0]
         if package not in ("rcl_interfaces", "type_description_interfaces"):
             label = f"{package}/{form.__name__}".removeprefix("capture_ros/")
-            found[role][name.removeprefix("/reference/").replace("~", node), label].add(node)
+            found[role][re.sub(r"^/reference_\w+/", "", name).replace("~", node), label].add(node)
 
     with ros_executor([]) as executor:
         for name in NODE_SETTINGS:
             given = {"task": "quadrotor"} if name in FLYING else {"maze": str(SMALL_MAZE)}
             overrides = [Parameter(key, value=value) for key, value in given.items()]
             overrides.append(Parameter("use_sim_time", value=name == "plant"))
-            node = node_class(name)(namespace="/reference", parameter_overrides=overrides)
+            namespace = f"/reference_{os.getpid()}_{name}"  # one namespace has one commander
+            node = node_class(name)(namespace=namespace, parameter_overrides=overrides)
             executor.add_node(node)
             for role in ("publishers", "subscriptions"):
                 for one in getattr(node, role):

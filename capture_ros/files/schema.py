@@ -1,18 +1,13 @@
 """YAML documents checked against pydantic models."""
 
 import difflib
-from collections.abc import Iterator
-from itertools import count
-from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from capture_ros.errors import InputError
-from capture_ros.files.disk import read_text
+from capture_ros.files.yaml_file import read_yaml as read_yaml
 
-_MOST_VALUES = 500_000
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -45,46 +40,6 @@ def unknown_key(schema: type[Schema], key: str) -> str:
 
 
 _Schema = TypeVar("_Schema", bound=Schema)
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, where PyYAML would drop the first value without a word."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                problem = f"the key '{key.value}' is given twice"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
-def _count_values(value: Any, counter: Iterator[int]) -> None:
-    """Aliases can make a small file endless, or larger than any memory."""
-    if next(counter) > _MOST_VALUES:
-        raise ValueError(f"it stands for over {_MOST_VALUES:,} values")
-    if isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            _count_values(inner, counter)
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    """The mapping that a YAML file holds."""
-    text = read_text(path, most_mb=1).replace("\N{NO-BREAK SPACE}", " ").expandtabs(2)
-    try:
-        document = yaml.load(text, _Loader)
-        _count_values(document, count())
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}") from error
-    except yaml.YAMLError as error:
-        raise InputError(f"{path}: not YAML text; save it as UTF-8") from error
-    except Exception as error:  # from a date such as 2020-13-01, a wrong tag, or deep nesting
-        raise InputError(f"{path}: a value cannot be read ({error})") from error
-    if not isinstance(document, dict):
-        raise InputError(f"{path}: expected lines of 'key: value'")
-    return document
 
 
 def validate(schema: type[_Schema], data: Any, source: object) -> _Schema:

@@ -17,6 +17,7 @@ from capture_ros.demo.settings import NODE_SETTINGS, NodeSettings
 from capture_ros.errors import InputError
 from capture_ros.files.params_file import flatten, nest
 from capture_ros.files.schema import unknown_key, validate
+from capture_ros.nodes.claims import Claims
 from capture_ros.nodes.health import ERROR, OK, Health, Status
 from capture_ros.nodes.spinning import report_fault
 
@@ -30,13 +31,16 @@ _Settings = TypeVar("_Settings", bound=NodeSettings)
 class StackNode(Node, Generic[_Settings]):
     """A node whose pydantic settings name, check and describe its parameters.
 
-    Only `alpha` may change while it runs. `calibration` names the one in force.
+    Only `alpha` may change while it runs. `calibration` names the one in force. It refuses to
+    start where another node has its name, or publishes one of its `exclusive_topics`.
     """
 
     settings: _Settings
+    exclusive_topics: tuple[str, ...] = ()
 
     def __init__(self, name: str, **options: Any) -> None:
         super().__init__(name, automatically_declare_parameters_from_overrides=True, **options)
+        self._claim_names()
         schema: Any = NODE_SETTINGS[name]
         given = {key: found.value for key, found in self.get_parameters_by_prefix("").items()}
         given = {
@@ -59,6 +63,21 @@ class StackNode(Node, Generic[_Settings]):
             self.declare_parameter(key, value, descriptor, ignore_override=True)
         self.task = self.settings.load_task()
         self.health, self.calibration = Health(self, self.task.spec.period), ""
+
+    def _claim_names(self) -> None:
+        self._claims = Claims(self.context.get_domain_id())
+        try:
+            self._claims.take("node", self.get_fully_qualified_name())
+            for topic in self.exclusive_topics:
+                self._claims.take("source of", self.resolve_topic_name(topic))
+        except InputError:
+            self.destroy_node()
+            raise
+
+    def destroy_node(self) -> Any:
+        """Free its names too."""
+        self._claims.release()
+        return super().destroy_node()
 
     def create_publisher(self, *arguments: Any, **options: Any) -> Any:
         """Without rclpy's watch for ill-matched subscribers, who are warned at their own end.

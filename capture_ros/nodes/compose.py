@@ -4,16 +4,18 @@ import logging
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from rclpy.parameter import Parameter
 
 from capture_ros.demo.recording import Recording
-from capture_ros.demo.settings import NodeSettings, StackSettings
+from capture_ros.demo.settings import NODE_SETTINGS, NodeSettings, StackSettings
 from capture_ros.demo.simulation import Observation
 from capture_ros.files.params_file import flatten
+from capture_ros.nodes.claims import NamespaceTakenError, require_free
 from capture_ros.nodes.main import node_class
-from capture_ros.nodes.plant import NamespaceTakenError, PlantNode
+from capture_ros.nodes.plant import PlantNode
 from capture_ros.nodes.recorder import RecorderNode
 from capture_ros.nodes.spinning import ros_executor, spin_once
 from capture_ros.regions import RegionPredictor
@@ -30,9 +32,26 @@ def run_nodes(
     watch: Callable[[Observation], None],
     stopped: Callable[[], bool],
 ) -> Recording[Any]:
-    """As `run_loop`, or `run_flight` without a `predictor`, but through the nodes."""
-    namespace = ""
+    """As `run_loop`, or `run_flight` without a `predictor`, but through the nodes.
 
+    They are in the root namespace, unless any node of this package is there already.
+    """
+    with suppress(NamespaceTakenError):
+        require_free("/", NODE_SETTINGS)
+        return _run_in("/", task, predictor, settings, watch, stopped)
+    namespace = f"/demo_{os.getpid()}"
+    _logger.info("Other nodes are running, so this demo is under %s", namespace)
+    return _run_in(namespace, task, predictor, settings, watch, stopped)
+
+
+def _run_in(
+    namespace: str,
+    task: Task,
+    predictor: RegionPredictor | None,
+    settings: StackSettings,
+    watch: Callable[[Observation], None],
+    stopped: Callable[[], bool],
+) -> Recording[Any]:
     def options(own: NodeSettings) -> dict[str, Any]:
         overrides = [
             Parameter(key, value=value) for key, value in flatten(own.model_dump()).items()
@@ -40,12 +59,7 @@ def run_nodes(
         return {"namespace": namespace, "parameter_overrides": overrides}
 
     with ros_executor(["--ros-args", "--log-level", "warn"]) as executor:
-        try:
-            plant = PlantNode(**options(settings.plant))
-        except NamespaceTakenError:
-            namespace = f"/demo_{os.getpid()}"
-            _logger.info("Another demo is running, so this one is under %s", namespace)
-            plant = PlantNode(**options(settings.plant))
+        plant = PlantNode(**options(settings.plant))
         recorder = RecorderNode(task, predictor is None, watch, namespace=namespace)
         executor.add_node(plant)
         executor.add_node(recorder)

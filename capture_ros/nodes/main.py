@@ -2,8 +2,12 @@
 
 import sys
 from importlib import import_module
+from importlib.util import find_spec
+from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
+from capture_ros.errors import InputError
 from capture_ros.program import as_program
 
 
@@ -13,13 +17,27 @@ def node_class(name: str) -> Any:
     return getattr(module, f"{name.title().replace('_', '')}Node")
 
 
+def _require_libraries() -> None:
+    """`ros2` runs without them, so a node is the first to find that they are missing."""
+    if missing := [name for name in ("numba", "pydantic", "shapely") if not find_spec(name)]:
+        raise InputError(
+            f"{sys.executable} lacks {', '.join(missing)}; activate the environment that has "
+            "this package's libraries"
+        )
+
+
 def main(name: str) -> None:
     """Run the node `name`, with the ROS arguments of the command line, until a signal ends it."""
     with as_program(name, interrupted_status=0) as interrupts:
+        _require_libraries()
         import numba
 
+        from capture_ros.files.params_file import refuse_misspelt_node
         from capture_ros.nodes.spinning import ros_executor, spin_once
 
+        for flag, value in pairwise(sys.argv):
+            if flag == "--params-file":
+                refuse_misspelt_node(Path(value), name)
         with ros_executor(sys.argv) as executor:
             executor.add_node(node_class(name)())
             if name != "planner":  # their idle threads would spin on the planner's cores

@@ -20,6 +20,8 @@ from capture_ros.tasks import Outcome
 class NavigatorNode(StackNode[NavigatorSettings]):
     """Flies the mission. It asks the two servers about each setpoint, and holds without them."""
 
+    exclusive_topics = ("command",)
+
     def __init__(self, **options: Any) -> None:
         super().__init__("navigator", **options)
         self._guarded = self.settings.method == "guarded"

@@ -19,6 +19,8 @@ from capture_ros.tasks.view import PLAN
 class PlannerNode(StackNode[PilotSettings]):
     """Answers each state with a command, once it has a calibration and a goal."""
 
+    exclusive_topics = ("command",)
+
     def __init__(self, **options: Any) -> None:
         super().__init__("planner", **options)
         self._predictor: RegionPredictor | None = None

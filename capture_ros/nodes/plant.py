@@ -1,13 +1,9 @@
 """The `plant` node."""
 
-import fcntl
-import hashlib
-import os
 import time
-from typing import IO, Any
+from typing import Any
 
 from builtin_interfaces.msg import Time
-from platformdirs import user_cache_path
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
@@ -16,9 +12,9 @@ from capture_ros import msg
 from capture_ros.arrays import Array
 from capture_ros.demo.settings import PlantSettings
 from capture_ros.demo.simulation import Observation, Simulation
-from capture_ros.errors import InputError
 from capture_ros.nodes import convert
 from capture_ros.nodes.base import LATCHED, QUEUE, StackNode
+from capture_ros.nodes.command_sources import CommandSources
 from capture_ros.nodes.markers import MarkerTopic
 from capture_ros.nodes.spinning import STEADY
 from capture_ros.tasks import Outcome
@@ -27,16 +23,14 @@ _OLDEST_PLAN = 1  # steps for which the last plan stands in for a late command
 _LATEST_TICK = 1.5  # periods after the last, from which a tick counts as missed
 
 
-class NamespaceTakenError(InputError):
-    """Another plant on this machine uses the same domain and namespace."""
-
-
 class PlantNode(StackNode[PlantSettings]):
     """Steps the simulator. An episode stands still until its first command."""
 
+    exclusive_topics = ("state",)
+
     def __init__(self, **options: Any) -> None:
         super().__init__("plant", **options)
-        self._lock = self._claim_namespace()
+        self._sources = CommandSources(self)
         self._simulation, self._view = Simulation(self.task, self.settings), self.task.view()
         self._simulation.begin(0)
         self._plan: tuple[int, Array] | None = None
@@ -58,21 +52,6 @@ class PlantNode(StackNode[PlantSettings]):
         """The latest state."""
         return self._simulation.now
 
-    def _claim_namespace(self) -> IO[str]:
-        """Two plants on the same topics would take each other's commands."""
-        place = f"{os.environ.get('ROS_DOMAIN_ID') or 0}{self.get_namespace()}"
-        name = hashlib.sha256(place.encode()).hexdigest()[:12]
-        lock = (user_cache_path("capture_ros", ensure_exists=True) / f"{name}.lock").open("w")
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            lock.close()
-            self.destroy_node()
-            raise NamespaceTakenError(
-                "another plant runs in this namespace; choose another"
-            ) from None
-        return lock
-
     def _show_scene(self) -> None:
         view, percept = self._view, self.now.percept
         self._scene.show(lambda: view.scene() + (view.surroundings(percept) if percept else []))
@@ -80,9 +59,11 @@ class PlantNode(StackNode[PlantSettings]):
     def _on_command(self, message: msg.Command) -> None:
         now = self.now
         actions = convert.planned_actions(message, self.task.spec)
+        self._sources.note_command(message.episode, message.step)
         oldest = max(now.step - _OLDEST_PLAN, self._plan[0] if self._plan else 0)
         if (
             self.finished
+            or self._sources.in_conflict
             or message.episode != now.episode
             or not oldest <= message.step <= now.step
         ):
@@ -105,7 +86,9 @@ class PlantNode(StackNode[PlantSettings]):
         step, actions = self._plan
         age = self.now.step - step
         self.health.deadline(not age and self._ticked - before < _LATEST_TICK * self.health.period)
-        if age > min(_OLDEST_PLAN, len(actions) - 1):
+        if self._sources.in_conflict:
+            self._advance(self._simulation.plant.safe_action())
+        elif age > min(_OLDEST_PLAN, len(actions) - 1):
             self.get_logger().warning("No command; taking the safe action", throttle_duration_sec=5)
             self._advance(self._simulation.plant.safe_action())
         else:
@@ -138,6 +121,7 @@ class PlantNode(StackNode[PlantSettings]):
         now, header = self.now, self.header()
         if self._clock_ticks:
             self._clock_ticks.publish(Clock(clock=header.stamp))
+        self._sources.note_state(now.episode, now.step)
         self._states.publish(convert.state_message(header, now))
         if self._joints.get_subscription_count():
             self._joints.publish(convert.joint_message(header, self._simulation.plant.joints()))

@@ -1,0 +1,108 @@
+"""What a launch file starts: its arguments, and each node's parameters.
+
+A packaged `ros2` runs under the system's Python, whatever environment is active. So this module,
+and all that it imports, needs nothing but PyYAML.
+"""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from capture_ros.errors import InputError
+from capture_ros.files.params_file import CONFIG, read_params
+
+# For each argument that is a parameter: its type, the nodes that take it, and its description.
+_PARAMETERS: dict[str, tuple[type, tuple[str, ...], str]] = {
+    "use_sim_time": (bool, (), "Stamp messages with /clock, which a plant then publishes"),
+    "task": (str, (), "A built-in task, or a task file"),
+    "maze": (str, (), "easy, medium, hard or a maze file"),
+    "seed": (int, (), "Seed of every random draw"),
+    "method": (str, ("region_server", "planner", "navigator"), "As in capture demo --method"),
+    "episodes": (int, ("plant",), "Episodes to run; 0 for no end"),
+    "lockstep": (bool, ("plant",), "Step as soon as each command arrives"),
+    "fitted": (str, ("region_server", "roa_verifier", "trajectory_checker"), "A fitted file"),
+    "alpha": (float, ("region_server", "trajectory_checker"), "In place of the fit's own"),
+    "adapt": (bool, ("region_server", "trajectory_checker"), "Widen after an alarm"),
+    "drift": (str, ("plant",), "Changes to the labyrinth: any of disturbance,friction,delay"),
+    "autostart": (bool, ("planner",), "Head for the task's goal without being asked"),
+    "axes": (str, ("roa_verifier",), "The two states of the slice in RViz, as X,Y"),
+    "at": (str, ("roa_verifier",), "Where the slice holds the rest, as NAME=VALUE,..."),
+}
+_NOT_FOR = {
+    "labyrinth": {"task"},
+    "peg": {"task", "maze", "drift"},
+    "quadrotor": {"task", "maze", "drift", "fitted"},
+}
+_OTHERS = {
+    "namespace": ("", "The namespace of every node, topic and service"),
+    "params_file": ("", "Parameters to lay over the demo's own"),
+    "log_level": ("info", "debug, info, warn, error or fatal"),
+    "use_respawn": ("false", "Start a node again when it dies"),
+    "rviz": ("false", "Start RViz"),
+}
+_FLAGS = {
+    **dict.fromkeys(["true", "yes", "on", "1"], True),
+    **dict.fromkeys(["false", "no", "off", "0"], False),
+}
+_EXPECTED = {bool: "true or false", int: "a whole number", float: "a number"}
+
+
+def typed(name: str, text: str, form: type) -> Any:
+    """The value of the argument `name:=text`."""
+    try:
+        return _FLAGS[text.strip().lower()] if form is bool else form(text)
+    except (KeyError, ValueError):
+        raise InputError(f"{name}:={text}: give {_EXPECTED[form]}") from None
+
+
+@dataclass(frozen=True)
+class LaunchPlan:
+    """The launch file `name`, its `nodes`, and the files that hold their `defaults`."""
+
+    name: str
+    nodes: tuple[str, ...]
+    defaults: tuple[Path, ...] = ()
+
+    @classmethod
+    def of_demo(cls, demo: str) -> "LaunchPlan":
+        """Each node in `config/DEMO.yaml`."""
+        path = CONFIG / f"{demo}.yaml"
+        return cls(demo, tuple(read_params([path])), (path,))
+
+    @property
+    def arguments(self) -> dict[str, tuple[str, str]]:
+        """The default and the description of each argument."""
+        own = {name: ("", text) for name, (_, _, text) in _PARAMETERS.items() if self._takers(name)}
+        return _OTHERS | own
+
+    def _takers(self, argument: str) -> list[str]:
+        """The nodes whose parameter this argument sets."""
+        if argument in _NOT_FOR.get(self.name, ()):
+            return []
+        owners = _PARAMETERS[argument][1]
+        return [node for node in self.nodes if node in owners or not owners]
+
+    def parameters(self, given: Mapping[str, str], namespace: str) -> dict[str, dict[str, Any]]:
+        """Each node's. An argument that is empty leaves its parameter as the files have it."""
+        files = [*self.defaults]
+        if given["params_file"]:
+            files.append(Path(given["params_file"]).expanduser())
+        # Merged here, because ROS 2 ranks entries by their section, and not by their file.
+        merged = read_params(files, namespace, self.nodes)
+        for name, (form, _, _) in _PARAMETERS.items():
+            for node in self._takers(name):
+                if given[name]:
+                    merged[node][name] = typed(name, given[name], form)
+        return merged
+
+    def ignored(self, names: Iterable[str]) -> list[str]:
+        """A complaint for each of `names` that looks like an argument, but is none of these."""
+        complaints = []
+        for name in sorted({*names} - self.arguments.keys()):
+            if name in _PARAMETERS:
+                complaints.append(f"Ignored {name}:=, which {self.name}.launch.py does not take")
+            elif close := difflib.get_close_matches(name, self.arguments, n=1, cutoff=0.8):
+                complaints.append(f"Ignored {name}:=; did you mean {close[0]}?")
+        return complaints
