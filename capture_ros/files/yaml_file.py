@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 from capture_ros.errors import InputError
-from capture_ros.files.disk import read_text
 
+_MOST_BYTES = 1_000_000
 _MOST_VALUES = 500_000
 
 
@@ -35,9 +35,22 @@ def _count_values(value: Any, counter: Iterator[int]) -> None:
             _count_values(inner, counter)
 
 
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MOST_BYTES + 1)
+        if len(data) > _MOST_BYTES:
+            raise InputError(f"{path}: has over 1 MB, and the limit is 1; split it")
+        return data.decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: byte {error.start} is not UTF-8; save it as UTF-8") from error
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     """The mapping that a YAML file holds."""
-    text = read_text(path, most_mb=1).replace("\N{NO-BREAK SPACE}", " ").expandtabs(2)
+    text = _read_text(path).replace("\N{NO-BREAK SPACE}", " ").expandtabs(2)
     try:
         document = yaml.load(text, _Loader)
         _count_values(document, count())
