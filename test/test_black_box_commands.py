@@ -6,11 +6,12 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import CART, capture
+from conftest import CART, capture, edited_task
 from PIL import Image
 
 from capture_ros.bands import load_bands
 from capture_ros.errors import InputError
+from capture_ros.files.archive import pack, unpack
 from capture_ros.nodes import ros_is_available
 from capture_ros.roa import load_verifier
 from capture_ros.tasks import load_task
@@ -36,6 +37,44 @@ def test_roa_fit_query_suggest_plot(tmp_path):
     assert Image.open(tmp_path / "a.png").width > 500
 
 
+def test_suggest_gives_new_starts_unless_it_has_a_seed(tmp_path):
+    first, second, *seeded = (
+        table("roa", "suggest", CART, *seed, cwd=tmp_path)
+        for seed in [()] * 2 + [("--seed", 0)] * 2
+    )
+    assert not {*first.x} & {*second.x} and not {*first.episode} & {*second.episode}
+    assert seeded[0].equals(seeded[1])
+
+
+def test_an_interrupted_bands_fit_resumes(tmp_path):
+    counted = (
+        "    states = [starts]\n",
+        "    with open('runs.txt', 'a') as runs:\n"
+        "        if runs.tell() == 225:\n"
+        "            runs.write('.'), runs.flush(), __import__('os')._exit(9)\n"
+        "        runs.write('x' * len(starts))\n"
+        "    states = [starts]\n",
+    )
+    edited_task(tmp_path, CART, ("cart.py", *counted))
+    fit = ("bands", "fit", "task.yaml", "--budget", 400, "--effort", 0.01, "--out")
+    assert capture(*fit, "a.npz", cwd=tmp_path).returncode
+    assert "Resuming" in capture(*fit, "a.npz", cwd=tmp_path).stderr
+    assert (tmp_path / "runs.txt").read_text().count("x") == 600 + 3, "three are replayed"
+    assert not (tmp_path / "a.npz.rollouts").exists()
+    capture(*fit, "b.npz", cwd=tmp_path)
+    assert (tmp_path / "a.npz").read_bytes() == (tmp_path / "b.npz").read_bytes()
+
+
+def test_every_query_is_relative_to_its_setpoint(tmp_path):
+    (tmp_path / "in.csv").write_text(
+        "x,y,z,vx,vy,vz,roll,pitch,yaw,p,q,r,goal_x,goal_y,goal_z\n31,0,2,0,0,0,0,0,0,0,0,0,30,0,2\n"
+    )
+    asked = ("quadrotor", "shipped", "in.csv")
+    assert table("roa", "query", *asked, cwd=tmp_path).label.tolist() == ["succ"]
+    means = table("bands", "query", *asked, cwd=tmp_path).x_mean
+    assert means.iloc[[0, -1]].tolist() == pytest.approx([31, 30], abs=0.05)
+
+
 def test_bands_fit_query_check(tmp_path):
     fit = ("fit", CART, "--out", "bands.npz", "--budget", 400, "--effort", 0.4, "--plot", "a.png")
     assert capture("bands", *fit, cwd=tmp_path).returncode == 0
@@ -51,6 +90,9 @@ def test_bands_fit_query_check(tmp_path):
     ("arguments", "complaint"),
     [
         (("roa", "fit", CART, "--out", "keep", "--budget", -1), "budget"),
+        (("roa", "fit", CART, "--out", "keep", "--budget", 10**9), "500000"),
+        (("roa", "fit", CART, "--out", "keep", "--calibration", 10**9), "500000"),
+        (("bands", "fit", CART, "--out", "new.npz", "--budget", 10**9), "over 3 GB"),
         (("roa", "fit", "peg", "--out", "keep"), "starts: give"),
         (("roa", "query", CART, "keep", "keep"), "not a fitted file"),
         (("roa", "plot", "pendulum", "shipped", "--out", "a.png", "--at", "x=1"), "NAME=NUMBER"),
@@ -70,13 +112,16 @@ def test_bad_input_gets_one_line_and_loses_nothing(tmp_path, arguments, complain
 @pytest.mark.parametrize(("kind", "load"), [("roa", load_verifier), ("bands", load_bands)])
 def test_a_damaged_file_is_refused_by_name(tmp_path, kind, load):
     task = load_task("pendulum" if kind == "roa" else "lqr_quadrotor")
-    arrays, path = dict(np.load(task.fitted(kind, ""))), tmp_path / "bad.npz"
+    form, path = (f"capture_ros/{kind}", 2), tmp_path / "bad.npz"
+    header, arrays = unpack(task.fitted(kind, "").read_bytes(), *form, "")
+    path.write_bytes(pack(*form, header, arrays))
+    assert load(path, task.black_box).replayed
     any_length = ("trials/", "verdicts/", "scores/", "lookahead/noise", "field/times")
     for name in (name for name in arrays if arrays[name].ndim and len(arrays[name])):
         if name.startswith(any_length):
             continue
-        np.savez(path, **{**arrays, name: arrays[name][1:]})
-        with pytest.raises(InputError, match="bad.npz"):
+        path.write_bytes(pack(*form, header, {**arrays, name: arrays[name][1:]}))
+        with pytest.raises(InputError, match=r"bad.npz: is damaged \("):
             load(path, task.black_box)
 
 

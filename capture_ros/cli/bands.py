@@ -44,22 +44,27 @@ def fit(
     cluster: Cluster = None,
     seed: Seed = 0,
 ) -> None:
-    """Learn a closed loop's trajectories, and calibrate bands around them."""
+    """Learn a closed loop's trajectories, and calibrate bands. An interrupted fit resumes."""
     import numpy as np
 
     from capture_ros.bands import BandSettings, fit_bands, save_bands
     from capture_ros.files.schema import validate
     from capture_ros.parallel import on_cluster
     from capture_ros.tasks import load_task
+    from capture_ros.trajectories.journal import Journal
 
     given = {"alpha": alpha, "form": form, "budget": budget, "calibration": calibration}
     settings = validate(BandSettings, {**given, "effort": effort}, "the command line")
     task, logs, rng = load_task(task_name), logs or [], np.random.default_rng(seed)
     require_writable(out, Kind.BANDS, [task.path, *logs])
     require_plottable(plot, [out, *logs])
+    box = task.black_box
+    drawn = ["bands", seed, budget, calibration, alpha, box.spec.noise_levels.tolist()]
+    journal = Journal(box) if logs else Journal.beside(out, box, drawn)
     with on_cluster(cluster):
-        predictor = fit_bands(task.black_box, rng, settings, logs)
+        predictor = fit_bands(box, rng, settings, logs, journal)
     save_bands(out, predictor)
+    journal.finish()
     print(
         f"Calibrated {1 - alpha:.4g} coverage on {len(predictor.scores.of(0)):,} runs, into {out}"
     )
@@ -81,16 +86,18 @@ def query(task_name: TaskName, fitted: Fitted, table: States, alpha: OtherAlpha 
     import numpy as np
 
     from capture_ros.cli.printing import csv_numbers, csv_rows
-    from capture_ros.files.tables import read_states
+    from capture_ros.cli.starts import read_starts
 
     predictor = _open(task_name, fitted, alpha)
     names, times = predictor.box.spec.state, predictor.times
-    starts = read_states(table, names)
+    starts, setpoints = read_starts(table, predictor.box.spec)
     header = [f"{name}_{part}" for name in names for part in ("lower", "mean", "upper")]
     sys.stdout.write(csv_rows([["query", "t", *header]]))
     for first in range(0, len(starts), _CHUNK):
-        band = predictor.bands(starts[first : first + _CHUNK])
-        cells = np.stack([band.lower, band.mean, band.upper], axis=3).reshape(-1, len(header))
+        rows = slice(first, first + _CHUNK)
+        band = predictor.bands(starts[rows])
+        cells = np.stack([band.lower, band.mean, band.upper], axis=3)
+        cells = (cells + setpoints[rows, None, :, None]).reshape(-1, len(header))
         numbers = np.arange(first, first + len(band.mean))
         sys.stdout.write(
             csv_numbers([numbers.repeat(len(times)), np.tile(times, len(numbers)), *cells.T])

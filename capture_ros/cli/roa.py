@@ -87,10 +87,10 @@ def query(task_name: TaskName, fitted: Fitted, table: States) -> None:
     import pandas as pd
 
     from capture_ros.cli.printing import csv_table
-    from capture_ros.files.tables import read_states
+    from capture_ros.cli.starts import read_starts
 
     verifier = _open(task_name, fitted)
-    answer = verifier.query(read_states(table, verifier.box.spec.state))
+    answer = verifier.query(read_starts(table, verifier.box.spec)[0])
     sys.stdout.write(csv_table(pd.DataFrame(answer.columns())))
 
 
@@ -105,7 +105,9 @@ def suggest(
         int, typer.Option(min=0, max=10**6, help="Uniform starts to calibrate on.")
     ] = 20,
     out: Annotated[Path | None, typer.Option(help="A CSV to write, in place of stdout.")] = None,
-    seed: Seed = 0,
+    seed: Annotated[
+        int | None, typer.Option(min=0, help="Repeats the starts; without it, they are new.")
+    ] = None,
 ) -> None:
     """Write the next starts to try. Keep their `episode` or `role` in the log of the runs."""
     from capture_ros.cli.printing import csv_table

@@ -13,7 +13,7 @@ from capture_ros.trajectories.storage import is_replayed
 def from_version_1(verifier: Verifier, path: object) -> tuple[Verifier, bool]:
     """Refuse it if its runs now have other outcomes. Also, whether it must be calibrated again.
 
-    Its certificate knew nothing of noise, and left starts that had failed to the network.
+    Its certificate knew nothing of noise, and starts that had failed may have left it with no Succ.
     """
     box, trials, flow = verifier.box, verifier.trials, verifier.model.estimator.flow
 
@@ -30,9 +30,5 @@ def from_version_1(verifier: Verifier, path: object) -> tuple[Verifier, bool]:
 
     is_logged = len(verifier.model.starts.anchors) or not len(trials.starts)
     replayed = is_replayed(box, path, None if is_logged else differ)
-    is_stale = (
-        box.spec.noise_levels.any()
-        or box.starts_failed(trials.starts).any()
-        or np.isinf(verifier.certificate.least_confidence)
-    )
+    is_stale = box.spec.noise_levels.any() or np.isinf(verifier.certificate.least_confidence)
     return replace(verifier, replayed=replayed), bool(is_stale)

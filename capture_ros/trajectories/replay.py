@@ -21,6 +21,7 @@ FALSE_REFUSAL = 1e-5  # the level of each test
 _ROWS = np.unique(1.5 ** np.arange(22) // 1).astype(int)  # the steps at which a run is sketched
 _ROUNDING = 1e-4  # of a state's range
 _NUDGE = 1e-6
+_FEW = 8  # fewer may be runs in which something rare happened
 _CLEARLY = (1, 3)  # times as far from the stored run as from a repeat
 # Each stage is how many starts to have run, and the most seconds that it may be expected to take.
 STAGES = ((8, np.inf), (64, 20.0), (MOST_REPLAYS, 2.0))
@@ -106,7 +107,7 @@ def differs(
     a nudged start. If nothing has changed, that is as likely to be off as the stored run is.
     """
     gaps: list[tuple[float, float]] = []  # from each replay to the stored run, and to the repeat
-    for rows in staged(len(starts), lambda: _chance(gaps) < 0.5, stages):
+    for rows in staged(len(starts), lambda: _chance(gaps) < 0.05 or _plainly_off(gaps) > 0, stages):
         replayed = summarise(box.rollout(starts[rows]))
         off = distance(replayed, stored[rows])
         noise = np.zeros(len(off))
@@ -115,9 +116,13 @@ def differs(
         gaps.extend(zip(off, noise, strict=True))
         if _chance(gaps) < FALSE_REFUSAL:
             return True
-    # Too few for a test, but a simulator that repeats itself needs none.
-    to_stored, to_repeat = np.transpose(gaps)
-    return bool((to_repeat <= _ROUNDING).all() and (to_stored > 10 * _ROUNDING).mean() > 0.5)
+    return _plainly_off(gaps) >= min(_FEW, len(gaps) // 2 + 1)
+
+
+def _plainly_off(gaps: list[tuple[float, float]]) -> int:
+    """How many replays are off, if the simulator has always repeated itself; or else none."""
+    to_stored, to_repeat = np.array(gaps, float).T
+    return int((to_stored > 10 * _ROUNDING).sum()) if (to_repeat <= _ROUNDING).all() else 0
 
 
 def _chance(gaps: list[tuple[float, float]]) -> float:
