@@ -82,6 +82,31 @@ def test_a_frozen_monitor_stays_in_alarm(rng):
     assert monitor.coverage()[0].share == pytest.approx(0.23, abs=0.07)
 
 
+def test_what_could_not_miss_is_not_counted_as_covered(rng):
+    monitor = Monitor(0.1, 1, 1, adapt=True)
+    for _ in range(200):
+        monitor.observe([1.0], np.array([0]), np.array([np.nan]))
+    assert [part.share for part in monitor.coverage()] == [None, None]
+    assert monitor.untested().share == 1
+    feed(monitor, rng, [1e9], 20)
+    assert np.isinf(monitor.factors.item())
+    tested = monitor.coverage()[0]
+    monitor.observe([1.0], np.array([0]), np.array([0.0]))
+    for _ in range(200):
+        monitor.observe([1.0], np.array([0]), np.array([np.nan]))
+    assert (monitor.coverage()[0], monitor.standing) == (tested, Standing.ALARM)
+
+
+@pytest.mark.parametrize("adapt", [True, False])
+def test_a_restored_monitor_has_recovered_only_with_its_factors(rng, adapt):
+    earlier, later = Monitor(0.1, 1, 2, adapt=True), Monitor(0.1, 1, 2, adapt)
+    feed(earlier, rng, [2, 4], 1000)
+    later.restore(*earlier.state())
+    assert earlier.standing == Standing.RECOVERED and later.alarms == earlier.alarms
+    assert later.standing == (Standing.RECOVERED if adapt else Standing.ALARM)
+    assert np.array_equal(later.factors, earlier.factors if adapt else [[1, 1]])
+
+
 def shaken(puck, rng, episodes, shake):
     """Episodes of a puck whose pushes are off by this much."""
     plant = puck.plant()
@@ -118,6 +143,12 @@ def test_regions_adapt_and_recalibrate_at_every_step_ahead(puck, puck_regions, r
         )
         assert old < 0.7 and adapted == pytest.approx(0.9, abs=0.06)
         assert (new, loose) == pytest.approx((0.9, 0.7), abs=0.04)
+
+
+def test_unbounded_regions_report_no_coverage(puck, puck_regions, rng):
+    regions = RegionMonitor(puck_regions.at_alpha(1e-6), rng)
+    follow(regions, shaken(puck, rng, 1, 3))
+    assert (regions.monitor.count, regions.monitor.coverage()[0].share) == (40, None)
 
 
 def test_widening_reaches_membership_p_values_and_risk_alike(puck_regions, rng):

@@ -1,9 +1,10 @@
 """Watching coverage while a robot runs: an alarm, and then adaptation."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,6 +53,30 @@ class Monitor:
         self._restart_tests()
         self._hits: deque[bool] = deque(maxlen=_WINDOW)
         self._by_kind = [self._hits.copy() for _ in range(self._kinds)]
+        self._untested: deque[bool] = deque(maxlen=_SETTLED)
+        self._settling = 0  # tested outcomes since the last alarm began
+
+    def state(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        """The alarm as JSON, and the adaptation as arrays."""
+        counts = {"alarms": self.alarms, "count": self.count, "since_alarm": self.since_alarm}
+        return {"standing": self.standing.value, **counts}, self._widening.arrays()
+
+    def restore(self, alarm: Mapping[str, Any], adaptation: Mapping[str, NDArray[Any]]) -> None:
+        """Go on from the `state` of an earlier monitor. The running coverage starts afresh."""
+        standing, widening = Standing(alarm["standing"]), Widening(*self.factors.shape)
+        widening.restore(adaptation)
+        counts = [int(alarm[name]) for name in ("alarms", "count", "since_alarm")]
+        self.standing, (self.alarms, self.count, self.since_alarm) = standing, counts
+        if self._adapt:
+            self._widening = widening
+        elif widening.factors.max() > 1:  # it had recovered by factors that this one does not use
+            self.standing = Standing.ALARM
+
+    def declare_alarm(self) -> None:
+        """Enter the alarm, which ends only once enough outcomes have been covered."""
+        if self.standing != Standing.ALARM:
+            self.standing, self.alarms = Standing.ALARM, self.alarms + 1
+            self.since_alarm = self._settling = 0
 
     def _restart_tests(self) -> None:
         self._tests = [Evidence(self.alpha, self._kinds) for _ in self._tested]
@@ -72,8 +97,12 @@ class Monitor:
         return self._widening.factors
 
     def coverage(self) -> list[Proportion]:
-        """The running coverage of all outcomes, and then of each kind."""
+        """The running coverage of all tested outcomes, and then of each kind."""
         return [Proportion(sum(hits), len(hits)) for hits in (self._hits, *self._by_kind)]
+
+    def untested(self) -> Proportion:
+        """The latest outcomes that had no bounded prediction to be tested against."""
+        return Proportion(sum(self._untested), len(self._untested))
 
     def observe(
         self,
@@ -86,22 +115,37 @@ class Monitor:
 
         All are under the factors in force. A negative kind is infeasible, and a NaN ratio was not
         scored. An outcome of which only a `share` was seen narrows the factors by as much less.
+
+        An outcome tests nothing if it could not have missed: if its p-value or its ratio is NaN,
+        or its factor is infinite. It then counts neither as covered nor against an alarm.
         """
-        kind, hit = int(kinds[0]), bool(p_values[0] > self.alpha)
+        unbounded = np.isnan(ratios) | np.isinf(self.factors[np.arange(len(kinds)), kinds])
+        testing = [
+            bool(p_value <= self.alpha or not (np.isnan(p_value) or unbounded[row]))
+            for (row, _), p_value in zip(self._tested, p_values, strict=True)
+        ]
         self.count, self.since_alarm = self.count + 1, self.since_alarm + 1
-        self._hits.append(hit)
-        if kind >= 0:
-            self._by_kind[kind].append(hit)
-        self._ratios.appendleft(ratios)
+        self._untested.append(not testing[0])
+        if testing[0]:
+            self._tally(int(kinds[0]), bool(p_values[0] > self.alpha))
+        if any(testing):
+            self._ratios.appendleft(ratios)
         if self.adapting:
             self._widening.learn(kinds, ratios, self.alpha * share)
-        for test, (row, stride), p_value in zip(self._tests, self._tested, p_values, strict=True):
-            if self.count % stride == 0:
+        rows = zip(self._tests, self._tested, p_values, testing, strict=True)
+        for test, (row, stride), p_value, counts in rows:
+            if counts and self.count % stride == 0:
                 test.add(p_value, int(kinds[row]))
         if self.evidence >= 1:
             self._raise_alarm()
         elif self.standing == Standing.ALARM and self._has_settled():
             self.standing = Standing.RECOVERED
+
+    def _tally(self, kind: int, hit: bool) -> None:
+        self._settling += 1
+        self._hits.append(hit)
+        if kind >= 0:
+            self._by_kind[kind].append(hit)
 
     def _raise_alarm(self) -> None:
         if self._adapt:
@@ -109,10 +153,9 @@ class Monitor:
             test, (_, stride) = max(pairs, key=lambda pair: pair[0].value)
             suspects = islice(self._ratios, stride * test.suspects)
             self._widening.leap(np.array([*suspects]), self.alpha)
-        if self.standing != Standing.ALARM:
-            self.standing, self.alarms, self.since_alarm = Standing.ALARM, self.alarms + 1, 0
+        self.declare_alarm()
         self._restart_tests()
 
     def _has_settled(self) -> bool:
         hits = sum(islice(reversed(self._hits), _SETTLED))
-        return self.since_alarm >= _SETTLED and hits >= _SETTLED * (1 - tolerated(self.alpha))
+        return self._settling >= _SETTLED and hits >= _SETTLED * (1 - tolerated(self.alpha))

@@ -3,6 +3,9 @@
 Moving alpha itself, as is usual, cannot pass the largest calibration score. A factor can.
 """
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,6 +27,18 @@ class Widening:
         """Infinite where no factor has been enough."""
         logs = self._shared[:, None] + self._own
         return np.where(logs < _WIDEST, np.exp(logs), np.inf)
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """All that it has learned."""
+        return {"shared": self._shared, "own": self._own, "count": np.array(self._count)}
+
+    def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        """Take the `arrays` of one of the same shape. Raises ValueError for any others."""
+        shared, own = (np.array(arrays[name], float) for name in ("shared", "own"))
+        fits = (shared.shape, own.shape) == (self._shared.shape, self._own.shape)
+        if not (fits and (shared[:, None] + own >= 0).all() and arrays["count"] >= 0):
+            raise ValueError("its factors do not fit this calibration")
+        self._shared, self._own, self._count = shared, own, int(arrays["count"])
 
     def leap(self, ratios: NDArray[np.float64], alpha: float) -> None:
         """Widen at once to cover `ratios` (n, rows) of scores to thresholds, and learn fast."""

@@ -97,8 +97,13 @@ class Recording(ABC, Generic[_Decision]):
         )
 
     def covered(self) -> Proportion:
-        """The steps that ended where they were predicted to."""
-        return Proportion(sum(verdict[0] for verdict in self.verdicts), len(self.verdicts))
+        """The steps that ended where they were predicted to, among those with a bounded region."""
+        hits = [verdict[0] for verdict in self.verdicts if self.is_test(verdict)]
+        return Proportion(sum(hits), len(hits))
+
+    def is_test(self, verdict: tuple[int, ...]) -> bool:
+        """Whether a verdict could have been a miss."""
+        return True
 
     def summary(self) -> dict[str, Any]:
         """Counts of the finished episodes, coverage, and the time of a control step."""

@@ -29,6 +29,10 @@ class RegionRecording(Recording[Decision]):
         inside, kind = bool(region.contains(point)[0]), int(region.space.locate(point).kinds[0])
         self.verdicts.append((inside, kind, inside and bool(np.isinf(region.thresholds[kind]))))
 
+    def is_test(self, verdict: tuple[int, ...]) -> bool:
+        """Unless its region was unbounded."""
+        return not verdict[2]
+
     def figures(self) -> dict[str, Any]:
         """Coverage by kind, and the task's own figures over all the episodes."""
         inside, kinds, unbounded = np.array(self.verdicts, dtype=int).reshape(-1, 3).T

@@ -38,9 +38,14 @@ class RegionMonitor:
         return self.monitor.factors.reshape(-1, *shape)[::-1]
 
     def aim_at(self, alpha: float) -> None:
-        """Change the miscoverage rate."""
+        """Change the miscoverage rate, under the monitor's factors."""
         self.predictor = self.predictor.at_alpha(alpha)
         self.monitor.aim_at(alpha)
+        self._widen()
+
+    def _widen(self) -> None:
+        if self.monitor.adapting:
+            self.predictor = self.predictor.widened(self.factors)
 
     def begin(self, state: ArrayLike, previous: ArrayLike | None = None) -> None:
         """Start a run at `state` (d,): the first, or one after a reset or a gap."""
@@ -83,11 +88,10 @@ class RegionMonitor:
             for view, *own in zip(views, groups, scores, strict=True)
         ]
         tested = Judged(*(part[0, self._tested] for part in (kinds, groups, scores)))
-        p_values = np.where(np.isnan(tested.scores), 1, views[0].calibration.p_values(tested))
+        p_values = _p_values(views[0].calibration, tested)
         self.monitor.observe(p_values.tolist(), kinds.ravel(), np.ravel(ratios))
         self._recent.appendleft((groups[::-1], np.where(kinds < 0, np.nan, scores)[::-1]))
-        if self.monitor.adapting:
-            self.predictor = self.predictor.widened(self.factors)
+        self._widen()
 
     def recalibrated(self, steps: int = 0) -> RegionPredictor:
         """Calibrated on the latest `steps` alone; by default, on all since the last alarm began."""
@@ -101,6 +105,12 @@ class RegionMonitor:
         groups, scores = (np.stack(part, axis=-1) for part in zip(*recent, strict=True))
         fresh = map(_rescored, self.predictor.calibrations, groups, scores)
         return RegionPredictor(self.predictor.system, *fresh)
+
+
+def _p_values(calibration: Calibration, judged: Judged) -> Array:
+    """NaN where nothing was tested. An infeasible outcome misses even an unbounded region."""
+    unbounded = np.isinf(calibration.thresholds[judged.groups]) & (judged.kinds >= 0)
+    return np.where(np.isnan(judged.scores) | unbounded, np.nan, calibration.p_values(judged))
 
 
 def _ratios(calibration: Calibration, groups: Array, scores: Array) -> Array:
