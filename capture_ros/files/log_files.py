@@ -74,9 +74,10 @@ def _read_one(path: Path, task: TaskFile) -> tuple[Array, ...]:
     episode, time, role = (headings.find(column) for column in (EPISODE, TIME, ROLE))
     episodes = np.zeros(len(table), dtype=int)
     if episode:
-        episodes = pd.factorize(table.column(episode))[0]
+        episodes, labels = pd.factorize(table.column(episode))
         if (episodes < 0).any():
             raise table.fault(int(episodes.argmin()), episode, "name the episode in every row")
+        episodes = pd.factorize(labels.astype(str).str.normalize("NFKC"))[0][episodes]
     if time:
         # With times, episodes may be interleaved. Without, a label that returns is a new episode.
         order = np.argsort(episodes, kind="stable")
