@@ -46,8 +46,9 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session", autouse=True)
 def isolated(tmp_path_factory):
-    """A cache and a ROS domain of the tests' own, on loopback."""
+    """A cache, a state folder and a ROS domain of the tests' own, on loopback."""
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
     os.environ["ROS_LOG_DIR"] = str(tmp_path_factory.mktemp("ros_log"))
     os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 80)
     os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"

@@ -27,6 +27,11 @@ class CoverageTopic:
         self._standing = Standing.NOMINAL
         node.health.statuses["coverage"] = self._status
 
+    def publish_change(self) -> None:
+        """Publish if the standing is new, as after a restart or a new calibration."""
+        if self._monitor().standing != self._standing:
+            self.publish()
+
     def publish(self) -> None:
         """Publish, and report a change of standing at once."""
         node, monitor = self._node, self._monitor()
@@ -41,6 +46,10 @@ class CoverageTopic:
     def _status(self) -> Status:
         monitor = self._monitor()
         level, message = _STANDINGS[monitor.standing]
+        untested = monitor.untested()
+        if 2 * untested.hits > untested.count:
+            level = max(level, WARN)
+            message += f"; {untested.hits} of the last {untested.count} predictions were unbounded"
         if monitor.adapting:
             message += f"; widened by up to {monitor.factors.max():.3g} times"
         shares = [

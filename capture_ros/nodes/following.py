@@ -15,7 +15,7 @@ class CalibrationFollower:
     def __init__(
         self, node: StackNode[Any], use: Callable[[RegionPredictor], None], widened: bool
     ) -> None:
-        self._node, self._use = node, use
+        self._node, self._use, self._widened, self._in_use = node, use, widened, False
         self._fitted: tuple[str, RegionPredictor] | None = None
         self._widening: msg.Widening | None = None
         node.needs_calibration()
@@ -24,17 +24,31 @@ class CalibrationFollower:
             node.listen(msg.Widening, "widening", self._on_widening, LATCHED)
 
     def _on_calibration(self, message: msg.Calibration) -> None:
-        first = self._fitted is None
         self._fitted = message.name, convert.calibrated(message, self._node.task.system)
-        self._use(self._fitted[1])
-        self._node.calibration = message.name
-        if first:
-            self._node.ready()
-        if self._widening:  # topics keep no order between them
-            self._on_widening(self._widening)
+        self._in_use = False
+        self._update()
 
     def _on_widening(self, message: msg.Widening) -> None:
         self._widening = message
-        if self._fitted and message.calibration == self._fitted[0]:
-            self._use(convert.widened(message, self._fitted[1]))
-            self._node.calibration = convert.revised(message.calibration, message.revision)
+        self._update()
+
+    def _update(self) -> None:
+        """Topics keep no order between them, so either message may be the one that completes it."""
+        if not self._fitted:
+            return
+        node, (name, predictor) = self._node, self._fitted
+        first = not node.calibration
+        if self._widening and self._widening.calibration == name:
+            predictor = convert.widened(self._widening, predictor)
+            name = convert.revised(name, self._widening.revision)
+        elif self._in_use or (first and self._widening_is_coming()):
+            return
+        self._use(predictor)
+        node.calibration, self._in_use = name, True
+        if first:
+            node.ready()
+
+    def _widening_is_coming(self) -> bool:
+        """After an alarm, not even one step may be planned on the fitted thresholds."""
+        topic = self._node.resolve_topic_name("widening")
+        return self._widened and self._node.count_publishers(topic) > 0

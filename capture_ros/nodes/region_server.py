@@ -14,30 +14,45 @@ from capture_ros.demo.calibrate import served_regions
 from capture_ros.demo.settings import ServerSettings
 from capture_ros.demo.steps import region_monitor, regions_of, warm_up
 from capture_ros.nodes import convert
-from capture_ros.nodes.base import LATCHED, QUEUE, StackNode
+from capture_ros.nodes.base import LATCHED, QUEUE
 from capture_ros.nodes.coverage import CoverageTopic
 from capture_ros.nodes.live import LiveState, PlantSteps
 from capture_ros.nodes.markers import MarkerTopic
+from capture_ros.nodes.saved_state import SavedState, SavingNode
 from capture_ros.regions import Region, RegionPredictor, load_regions
+from capture_ros.regions.storage import decode_regions, encode_regions
 
 
-class RegionServerNode(StackNode[ServerSettings]):
-    """Owns the calibration, turns particles into regions, answers queries, and watches coverage."""
+class RegionServerNode(SavingNode[ServerSettings]):
+    """Owns the calibration, turns particles into regions, answers queries, and watches coverage.
+
+    One that is handed its `predictor` is part of a single run, and saves no state for a restart.
+    """
 
     def __init__(self, predictor: RegionPredictor | None = None, **options: Any) -> None:
         super().__init__("region_server", **options)
-        predictor = predictor or served_regions(self.task, self.settings)
+        restarts = predictor is None
+        # At the fit's own alpha, so that the parameter has no part in which fit this is.
+        as_fitted = self.settings.model_copy(update={"alpha": 0.0})
+        predictor = predictor or served_regions(self.task, as_fitted)
         warm_up(predictor)
         self._view, self._rng = self.task.view(), np.random.default_rng(self.settings.seed)
         self._query_rng = np.random.default_rng(self.settings.seed)
         self._seeded = self._query_rng.bit_generator.state
         self._next = self.create_publisher(msg.PredictionRegion, "region", QUEUE)
         self._ahead = self.create_publisher(msg.PredictionRegions, "regions", QUEUE)
-        self._calibrations = self.create_publisher(msg.Calibration, "calibration", LATCHED)
+        # In this order, so that a node that has found the calibration knows to await its widening.
         self._widenings = self.create_publisher(msg.Widening, "widening", LATCHED)
+        self._calibrations = self.create_publisher(msg.Calibration, "calibration", LATCHED)
         self._markers = MarkerTopic(self, "regions")
         self._coverage = CoverageTopic(self, lambda: self._regions.monitor, self.task.space.kinds)
-        self._install(predictor)
+        self._use(predictor)
+        fitted = encode_regions(predictor)
+        self.saved = SavedState(self, fitted, lambda: self._regions.monitor, restarts)
+        self.saved.restore(
+            lambda data: self._use(decode_regions(data, self.task.system, "the saved calibration"))
+        )
+        self._aim()
         self.needs_calibration()
         self.listen(msg.Particles, "particles", self._on_particles)
         PlantSteps(self, self._on_step)
@@ -46,16 +61,22 @@ class RegionServerNode(StackNode[ServerSettings]):
         self.serve(srv.Recalibrate, "~/recalibrate", self._on_recalibrate)
         self.serve(srv.Load, "~/load", self._on_load)
         self.on_alpha(self._aim)
+        self._coverage.publish_change()
         self.ready(f", at alpha = {self._predictor.calibration.alpha:g}")
 
     @property
     def _predictor(self) -> RegionPredictor:
         return self._regions.predictor
 
-    def _install(self, predictor: RegionPredictor) -> None:
+    def _use(self, predictor: RegionPredictor) -> None:
         self._own_alpha = predictor.calibration.alpha
         self._regions = region_monitor(predictor, self.settings)
+
+    async def _install(self, predictor: RegionPredictor) -> None:
+        self._use(predictor)
         self._aim()
+        self._coverage.publish_change()
+        await self.saved.replace(encode_regions(predictor))
 
     def _aim(self) -> None:
         """Take the settings' alpha, and tell the other nodes."""
@@ -77,15 +98,16 @@ class RegionServerNode(StackNode[ServerSettings]):
         self._regions.observe(action, state, follows)
         if not follows:
             return
+        self.saved.note_outcome()
         if self._regions.monitor.adapting:
             self._publish_widening()
         self._coverage.publish()
 
-    def _on_load(self, request: Any, reply: Any) -> None:
-        self._install(load_regions(Path(request.path), self.task.system))
+    async def _on_load(self, request: Any, reply: Any) -> None:
+        await self._install(load_regions(Path(request.path), self.task.system))
 
-    def _on_recalibrate(self, request: Any, reply: Any) -> None:
-        self._install(self._regions.recalibrated(request.steps).at_alpha(self._own_alpha))
+    async def _on_recalibrate(self, request: Any, reply: Any) -> None:
+        await self._install(self._regions.recalibrated(request.steps).at_alpha(self._own_alpha))
         fresh = self._predictor.informed.calibration
         thin = fresh.counts.min(axis=0) < scores_needed(fresh.alpha)
         reply.message = _unbounded([*compress(self.task.space.kinds, thin)])

@@ -12,20 +12,28 @@ from capture_ros.demo.guard import setpoint_offset
 from capture_ros.demo.settings import CheckerSettings
 from capture_ros.files.archive import digest, read_fitted
 from capture_ros.nodes import convert
-from capture_ros.nodes.base import LATCHED, StackNode
+from capture_ros.nodes.base import LATCHED
 from capture_ros.nodes.coverage import CoverageTopic
 from capture_ros.nodes.live import LiveState, PlantSteps
 from capture_ros.nodes.markers import MarkerTopic
+from capture_ros.nodes.saved_state import SavedState, SavingNode
 from capture_ros.tasks.solids import band_shapes, obstacle_shapes
 
 
-class TrajectoryCheckerNode(StackNode[CheckerSettings]):
-    """Answers checks, publishes the band from each state, and watches the bands' coverage."""
+class TrajectoryCheckerNode(SavingNode[CheckerSettings]):
+    """Answers checks, publishes the band from each state, and watches the bands' coverage.
 
-    def __init__(self, **options: Any) -> None:
+    One that never `restarts` is part of a single run, and saves no state.
+    """
+
+    def __init__(self, restarts: bool = True, **options: Any) -> None:
         super().__init__("trajectory_checker", **options)
         spec = self.task.spec
-        self._load(self.task.fitted("bands", self.settings.fitted))
+        fitted = read_fitted(path := self.task.fitted("bands", self.settings.fitted))
+        self._use(fitted, path)
+        self.saved = SavedState(self, fitted, lambda: self._bands.monitor, restarts)
+        self.saved.restore(lambda data: self._use(data, "the saved calibration"))
+        self._aim()
         self.needs_calibration()
         self._axes = spec.axes(spec.position or spec.state[:3])
         self._publisher = self.create_publisher(msg.IntervalBand, "band", 1)
@@ -33,19 +41,25 @@ class TrajectoryCheckerNode(StackNode[CheckerSettings]):
         MarkerTopic(self, "obstacles", LATCHED).show(lambda: obstacle_shapes(spec.obstacles))
         self._coverage = CoverageTopic(self, lambda: self._bands.monitor, ())
         self.serve(srv.CheckTrajectory, "~/check", self._on_check)
-        self.serve(srv.Load, "~/load", lambda request, reply: self._load(Path(request.path)))
+        self.serve(srv.Load, "~/load", self._on_load)
         PlantSteps(self, self._on_step)
         self.listen(msg.State, "state", self._on_state, 1)
         LiveState(self, self._publish, self._on_step)
         self.on_alpha(self._aim)
+        self._coverage.publish_change()
         self.ready(f", at alpha = {self._bands.monitor.alpha:g}")
 
-    def _load(self, path: Path) -> None:
-        data = read_fitted(path)
-        predictor = decode_bands(data, self.task.black_box, path)
-        self._file, self._own_alpha = digest(data), predictor.alpha
+    def _use(self, fitted: bytes, source: object) -> None:
+        predictor = decode_bands(fitted, self.task.black_box, source)
+        self._file, self._own_alpha = digest(fitted), predictor.alpha
         self._bands = BandMonitor(predictor, self.settings.adapt)
+
+    async def _on_load(self, request: Any, reply: Any) -> None:
+        fitted = read_fitted(path := Path(request.path))
+        self._use(fitted, path)
         self._aim()
+        self._coverage.publish_change()
+        await self.saved.replace(fitted)
 
     def _aim(self) -> None:
         self._bands.aim_at(self.settings.alpha or self._own_alpha)
@@ -60,6 +74,7 @@ class TrajectoryCheckerNode(StackNode[CheckerSettings]):
         count = self._bands.monitor.count
         self._bands.observe(setpoint_offset(self.task.spec, action), state, follows)
         if self._bands.monitor.count > count:
+            self.saved.note_outcome()
             self._rename()
             self._coverage.publish()
 
