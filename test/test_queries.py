@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from conftest import PUCK
+from conftest import PUCK, edited_task
 from fuzzing import STORED
 
 from capture_ros.errors import InputError
@@ -89,6 +89,13 @@ def test_a_logged_action_that_is_the_setpoint_is_used(ask):
         for to in ("setpoint", "goal")
     )
     assert named.equals(logged) and [*named.verdict.eq("safe")] == [True, False]
+
+
+def test_a_setpoint_among_other_actions_is_used(ask, tmp_path):
+    keys = "setpoint: [x]\naction: [lamp, setpoint_x]\nlimits:"
+    task = edited_task(tmp_path, LOOP / "task.yaml", ("task.yaml", "limits:", keys))
+    rows = "x,v,setpoint_x\n0.5,0,0.4\n0.5,0,1.2\n"
+    assert [*ask(rows, "bands", "check", task.path, "spectral.npz").verdict] == ["safe", "unsafe"]
 
 
 def test_outcomes_and_later_actions_are_read_or_refused(ask, puck_files):

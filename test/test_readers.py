@@ -71,6 +71,15 @@ def test_a_state_or_action_may_be_named_role(tmp_path, names):
     assert len(read_runs([path], spec, whole=True)) == 2
 
 
+def test_a_logs_setpoint_is_read_or_refused(tmp_path):
+    spec, path = TaskFile(state=["x", "v"], setpoint=["x"], period=0.5), tmp_path / "log.csv"
+    path.write_text("x,v,Setpoint x (m)\n3,0,2\n2.5,1,2\n")
+    assert read_runs([path], spec, whole=True)[0][1][:, 0].tolist() == [1, 0.5]
+    path.write_text("x,v,x_ref\n3,0,2\n2.5,1,2\n")
+    with pytest.raises(InputError, match="'x_ref' may be meant for 'setpoint_x'"):
+        read_runs([path], spec, whole=True)
+
+
 def test_a_gap_in_time_breaks_the_run(read):
     rows = "".join(f"2026-01-01T00:00:0{t}Z,1,2,3\n" for t in (0, 0.5, 1, 2.5, 3))
     log = read("t,x,v,u\n" + rows)

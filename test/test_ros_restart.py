@@ -113,6 +113,23 @@ def test_an_alarm_belongs_to_one_node_and_fit_until_a_load(server):
         assert is_nominal(server) and server.node.calibration == name
 
 
+def test_the_adaptation_goes_on_where_it_stopped(server):
+    def width():
+        if server.name == "region_server":
+            return server.stack.query(STATE, STILL).region.thresholds[0]
+        band = server.stack.call(srv.CheckTrajectory, f"{server.name}/check", state=[0.2, 1.0]).band
+        return band.upper[-1] - band.lower[-1]
+
+    server.drift(3)
+    for _ in range(50):  # what is still on its way
+        server.stack.executor.spin_once(timeout_sec=0)
+    adapted = width()
+    server.start()
+    assert width() == adapted
+    server.load(server.parameters["fitted"])
+    assert width() < adapted / 1.5
+
+
 def test_a_damaged_state_is_an_alarm(server, state_home):
     for pattern in ("*.monitor", "*.npz"):
         server.stop()

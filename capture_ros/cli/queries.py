@@ -3,11 +3,10 @@
 import numpy as np
 
 from capture_ros.arrays import Array
-from capture_ros.files.headings import Column, Headings, letters
+from capture_ros.files.headings import Column, Headings, letters, setpoint_headings
 from capture_ros.files.tables import Table
 from capture_ros.files.task_file import TaskFile
 
-_LIKE_SETPOINT = ("sp", "set", "setpt", "ref", "reference", "goal", "target", "des", "desired")
 _LIKE_NEXT = ("after", "new", "outcome")
 
 
@@ -16,23 +15,7 @@ def read_setpoints(table: Table, task: TaskFile) -> Array:
 
     It is in the columns setpoint_NAME, or else in the action's, if that is the setpoint.
     """
-    headings = Headings(table, task)
-    columns = [
-        Column(f"setpoint_{name}", ("setpoint", "setpoints"), _LIKE_SETPOINT, name)
-        for name in task.state
-    ]
-    if all(
-        f"setpoint_{name}" in table for name in task.setpoint
-    ):  # then a goal or a reference is something else
-        columns = [column._replace(doubtful=()) for column in columns]
-    found = zip(task.state, headings.find_each(columns), strict=True)
-    given = {name: heading for name, heading in found if heading}
-    if not given:
-        for heading in headings.spare:
-            if "setpoint" in letters(heading):
-                raise headings.near_miss(heading, "setpoint_NAME")
-        if len(task.action) == len(task.setpoint):
-            given = _logged_setpoint(table, task, headings)
+    given = setpoint_headings(table, task) or _logged_setpoint(table, task)
     if given:  # a part that is left out is refused as missing
         given = {name: f"setpoint_{name}" for name in task.setpoint} | given
     setpoints = np.zeros((len(table), len(task.state)))
@@ -40,13 +23,15 @@ def read_setpoints(table: Table, task: TaskFile) -> Array:
     return setpoints
 
 
-def _logged_setpoint(table: Table, task: TaskFile, headings: Headings) -> dict[str, str]:
-    """The action's heading for each name of the setpoint, unless the table has no action."""
-    found = headings.find_each([Column(name, ("",), of=name) for name in task.action])
-    if not any(found) and not any(name in table for name in task.action):
+def _logged_setpoint(table: Table, task: TaskFile) -> dict[str, str]:
+    """The action's heading for each name of the setpoint, unless the table has no such action."""
+    actions = task.setpoint_actions
+    headings = Headings(table, task, but=actions)
+    found = headings.find_each([Column(action, ("",), of=action) for action in actions])
+    if not any(found):
         return {}
-    names = zip(task.setpoint, task.action, found, strict=True)
-    return {name: action if action in table else like or action for name, action, like in names}
+    names = zip(task.setpoint, actions, found, strict=True)
+    return {name: heading or action for name, action, heading in names}
 
 
 def read_actions(table: Table, task: TaskFile, steps: int) -> Array:

@@ -40,6 +40,7 @@ EPISODE = Column(
 )
 ROLE = Column("role", ("role", "roles", "rolename", "episoderole"))
 TIME = Column("t", ("t",))
+_LIKE_SETPOINT = ("sp", "set", "setpt", "ref", "reference", "goal", "target", "des", "desired")
 
 
 def is_misspelt(found: str, word: str) -> bool:
@@ -56,10 +57,10 @@ def letters(heading: str) -> str:
 
 
 class Headings:
-    """The headings of a table that are not the task's states and actions."""
+    """The headings of a table that are not the task's states and actions, `but` for some."""
 
-    def __init__(self, table: Table, task: TaskFile) -> None:
-        taken = {name.lower() for name in (*task.state, *task.action)}
+    def __init__(self, table: Table, task: TaskFile, but: Sequence[str] = ()) -> None:
+        taken = {name.lower() for name in (*task.state, *task.action) if name not in but}
         self._path, self._angles = table.path, task.angles
         self.spare = [heading for heading in table.header if heading.lower() not in taken]
 
@@ -104,6 +105,23 @@ class Headings:
                 f"{self._path}: column '{heading}' is in {unit}; "
                 f"give it in {needed}, and call it '{column.name}'"
             )
+
+
+def setpoint_headings(table: Table, task: TaskFile) -> dict[str, str]:
+    """The heading of setpoint_NAME, for each state name that has one."""
+    # Beside the proper columns, a goal or a reference is something else.
+    whole = all(f"setpoint_{name}" in table for name in task.setpoint)
+    doubtful = () if whole else _LIKE_SETPOINT
+    columns = [
+        Column(f"setpoint_{name}", ("setpoint", "setpoints"), doubtful, name) for name in task.state
+    ]
+    headings = Headings(table, task, but=[one.name for one in columns if one.name in task.action])
+    found = zip(task.state, headings.find_each(columns), strict=True)
+    given = {name: heading for name, heading in found if heading}
+    for heading in headings.spare if not given else ():
+        if "setpoint" in letters(heading):
+            raise headings.near_miss(heading, "setpoint_NAME")
+    return given
 
 
 def _unit_if_like(heading: str, column: Column, doubtful: bool) -> str | None:

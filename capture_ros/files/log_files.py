@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from capture_ros.arrays import Array
 from capture_ros.errors import InputError
 from capture_ros.files.disk import atomic_write, same_file
 from capture_ros.files.formulas import as_text
-from capture_ros.files.headings import EPISODE, ROLE, TIME, Headings, is_misspelt
+from capture_ros.files.headings import EPISODE, ROLE, TIME, Headings, is_misspelt, setpoint_headings
 from capture_ros.files.logs import Log, Role
 from capture_ros.files.tables import Table, is_parquet, read_table
 from capture_ros.files.task_file import TaskFile
@@ -62,7 +63,11 @@ def _open(path: Path, task: TaskFile) -> Table:
         from capture_ros.files.bags import read_bag
 
         return read_bag(path, task)
-    return read_table(path, task.state + task.action)
+    if not task.setpoint or {*task.action} - {f"setpoint_{name}" for name in task.setpoint}:
+        return read_table(path, task.state + task.action)
+    table = read_table(path, task.state)
+    proper = {found: f"setpoint_{name}" for name, found in setpoint_headings(table, task).items()}
+    return replace(table, header=tuple(proper.get(name, name) for name in table.header))
 
 
 def _read_one(path: Path, task: TaskFile) -> tuple[Array, ...]:
