@@ -7,8 +7,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from platformdirs import user_cache_path
-
 from capture_ros.errors import InputError
 from capture_ros.files.kinds import Kind, kind_of
 
@@ -52,9 +50,8 @@ def writing_to(path: Path) -> Iterator[Path]:
 
 
 def would_lose(target: Path) -> bool:
-    """Whether there is a file with contents, other than in our cache, which can be made again."""
-    cached = target.is_relative_to(os.path.realpath(user_cache_path("capture_ros")))
-    return target.exists() and target.stat().st_size > 0 and not cached
+    """Whether there is a file with contents."""
+    return target.exists() and target.stat().st_size > 0
 
 
 def not_replaced(path: Path, what: str) -> InputError:
