@@ -160,3 +160,26 @@ def test_a_cluster_gives_the_one_machine_result_though_a_worker_dies(tmp_path, p
                 worker.wait()
     assert np.array_equal(log.states, collect(puck, 6000, seed=3).states)
     assert np.array_equal(paths, cart.rollout(starts))
+
+
+@pytest.mark.parametrize("steps", [0, 1_000_000_000])
+def test_a_log_too_long_to_hold_is_refused_at_once(puck, steps):
+    with pytest.raises(InputError, match="ask for 1 to 2,500,000"):
+        collect(puck, steps, seed=0)
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3, 8, 15, 25, 45])
+@pytest.mark.parametrize("learned", [False, True])
+def test_a_few_rows_give_a_message_or_an_unbounded_fit(puck, unmodelled, rng, rows, learned):
+    system = (unmodelled if learned else puck).system
+    run = long_runs(puck, 1, 50, rng)
+    log = Log.from_episodes([(run.states[:rows], run.actions[: rows - 1])])
+    if rows < (22 if learned else 2):
+        with pytest.raises(InputError, match="rows are too few|no two consecutive rows"):
+            fit_regions(system, log, rng, alpha=0.01, steps=2)
+        return
+    data = encode_regions(fit_regions(system, log, rng, alpha=0.01, steps=2))
+    fitted = decode_regions(data, system, "file")
+    assert sum(check_coverage(fitted, log, rng).unbounded.values()) == rows - 1
+    with pytest.raises(InputError, match="no run of 3 rows"):
+        check_coverage(fitted, Log.from_episodes([(run.states[:2], run.actions[:1])]), rng, 2)

@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,16 @@ from conftest import explore
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
 from capture_ros.files.task_file import TaskFile
-from capture_ros.regions import BoxSpace, FunctionModel, System, check_coverage, fit_regions
+from capture_ros.regions import (
+    BoxSpace,
+    FunctionModel,
+    ParticleModel,
+    RegionMonitor,
+    RegionPredictor,
+    System,
+    check_coverage,
+    fit_regions,
+)
 from capture_ros.regions.storage import decode_regions, encode_regions
 from capture_ros.regions.windows import Windows, split
 from capture_ros.tasks import load_task
@@ -164,3 +174,99 @@ def test_a_space_of_the_users(tmp_path, rng):
     predictor = fit_regions(load_task(tmp_path / "task.yaml").system, log(), rng)
     strata = check_coverage(predictor, log(), rng).strata
     assert [strata[kind].share for kind in ("air", "floor")] == pytest.approx([0.9, 0.9], abs=0.03)
+
+
+def arc_log(rng, middle):
+    starts = middle + rng.uniform(-0.4, 0.4, (600, 1))
+    paths = np.hstack([starts, starts + rng.normal(0, 0.02, starts.shape)])
+    return Log.from_episodes((path[:, None], np.empty((1, 0))) for path in paths)
+
+
+def test_a_log_across_pi_calibrates_only_its_own_arc(rng):
+    log = arc_log(rng, np.pi)
+    log = replace(log, states=(log.states + np.pi) % (2 * np.pi) - np.pi)
+    angles = [[3.0], [-3.0], [3.0 + 2 * np.pi], [0.0], [2.0], [-2.0]]
+    batch = fit_regions(walk(["a"]), log, rng).predict(angles, np.empty((6, 0)), rng)
+    assert np.isfinite(batch.thresholds).ravel().tolist() == [True] * 3 + [False] * 3
+
+
+def test_a_box_encloses_a_region_in_a_bounded_angle_past_pi(rng):
+    system = replace(walk(["a"]), space=BoxSpace(np.array([2.0]), np.array([4.0])))
+    region = fit_regions(system, arc_log(rng, 3.3), rng).region([3.5], [], rng)
+    region = replace(region, thresholds=region.thresholds[[0, 0]])  # the ends were never logged
+    assert region.contains([3.5]) and np.ravel(region.bounds()) == pytest.approx(3.5, abs=0.1)
+
+
+def test_where_a_model_breaks_down_regions_are_unbounded_and_a_fit_is_refused(rng):
+    class Patchy(ParticleModel):
+        def rollout(self, inputs, count, window, rng):
+            particles = walk().model.rollout(inputs, count, window, rng)
+            return np.where(inputs.starts[0] > 0, np.nan, particles)
+
+    system, log = replace(walk(), model=Patchy()), walk_log(rng, 200, 1)
+    predictor = RegionPredictor(system, fit_regions(walk(), log, rng).calibration)
+    batch = predictor.predict([[-1.0], [1.0]], np.empty((2, 0)), rng)
+    assert batch.bounds(0)[1].ravel() == pytest.approx([-0.8, np.inf], abs=0.1)
+    assert batch.contains(np.full((1, 1, 2), 2.0))[0].tolist() == [[False, True]]
+    with pytest.raises(InputError, match="Patchy returned NaN"):
+        fit_regions(system, log, rng)
+
+
+def test_a_limit_that_few_steps_meet_is_part_of_the_model(rng):
+    def step(states, actions, rng):
+        return walk().model._function(states.clip(max=limit), actions, rng)
+
+    system, log, limit = (
+        replace(walk(), model=FunctionModel(step, [False])),
+        walk_log(rng, 2000, 1),
+        9,
+    )
+    data = encode_regions(fit_regions(system, log, rng))
+    limit = np.quantile(log.states[::2], 0.99)
+    with pytest.raises(InputError, match="whose model differs"):
+        decode_regions(data, system, "file")
+
+
+def test_rounding_that_an_impact_magnifies_is_no_change_of_model(rng):
+    def step(states, actions, rng):
+        return walk().model._function(states + (states + rounding > 5), actions, rng)
+
+    system, rounding = replace(walk(), model=FunctionModel(step, [False])), 0
+    log = walk_log(rng, 2000, 1)
+    log.states[2 * np.arange(10)] = 5
+    fitted = fit_regions(system, log, rng)
+    assert (fitted.calibration.probes["starts"] == 5).sum() == 1
+    rounding = 1e-7
+    assert decode_regions(encode_regions(fitted), system, "file").calibration.steps == 1
+
+
+@pytest.mark.parametrize(("shift", "spread"), [(0.02, 0.02), (0, 0.04), (0, 0.01), (0, 0)])
+def test_a_model_with_a_generator_of_its_own_is_recognised_too(rng, shift, spread):
+    def system(shift=0, spread=0.02):
+        model = FunctionModel(lambda s, a, _: s + own.normal(shift, spread, s.shape), [False])
+        return replace(walk(), model=model)
+
+    own = np.random.default_rng(1)
+    data = encode_regions(fit_regions(system(), walk_log(rng, 200, 1), rng))
+    assert all(decode_regions(data, system(), "file").calibration.steps for _ in range(20))
+    with pytest.raises(InputError, match="whose model differs"):
+        decode_regions(data, system(shift, spread), "file")
+
+
+def test_memory_does_not_grow_with_the_rows(rng):
+    names = [f"s{index}" for index in range(30)]
+    sizes = {"particles": 256, "steps": 20, "compact": True}
+    spec = TaskFile(state=names, configuration=names[:2], period=1, regions=sizes)
+    model = FunctionModel(lambda s, a, rng: s + rng.normal(size=(len(s), 1)), [False] * 30)
+    log = Log.from_episodes([(rng.normal(size=(500, 30)).cumsum(0), np.empty((499, 0)))])
+    tracemalloc.start()
+    predictor = fit_regions(System(spec, BoxSpace.free(2), model), log, rng)
+    check_coverage(predictor, log, rng, step=20)
+    monitor = RegionMonitor(predictor, rng)
+    for state in log.states[:3]:
+        monitor.observe([], state)
+    with pytest.raises(InputError, match="too much memory; ask for at most 512 at once"):
+        predictor.predict(np.zeros((10_000, 30)), np.empty((10_000, 20, 0)), rng)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 300e6  # all the log's particles would take 600 MB

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from capture_ros.arrays import Array, kernel
+from capture_ros.arrays import Array
 from capture_ros.regions.bounds import bounding_boxes
 from capture_ros.regions.calibration import Calibration, Judged
+from capture_ros.regions.envelope import within
 from capture_ros.regions.forecast import Forecast
 from capture_ros.regions.region import Region
 from capture_ros.regions.space import INFEASIBLE, Space
@@ -45,7 +46,8 @@ class RegionBatch:
         """Whether the states and actions up to each step (T, n) lie within what the log covered."""
         forecast = self.forecast
         actions = np.ascontiguousarray(forecast.actions, dtype=np.float32)
-        return _within(self._features, actions, self.calibration.envelope, self.answerable)
+        envelope, is_angle = self.calibration.envelope, forecast.system.is_angle
+        return within(self._features, actions, envelope, is_angle, self.answerable)
 
     def groups(self, kind: int) -> Array:
         """Each region's group (T, n) for outcomes of this kind."""
@@ -100,19 +102,3 @@ class RegionBatch:
             calibration.k,
             self.thresholds[step].T[samples],
         )
-
-
-@kernel
-def _within(features: Array, actions: Array, envelope: Array, answerable: Array) -> Array:
-    steps, controls, samples = actions.shape
-    size = envelope.shape[1] - controls
-    inside = np.empty((steps, samples), np.bool_)
-    for step in range(steps):
-        row = inside[step]
-        row[:] = inside[step - 1] if step else answerable
-        for column in range(size + controls):
-            values = features[step, column] if column < size else actions[step, column - size]
-            lower, upper = np.float32(envelope[0, column]), np.float32(envelope[1, column])
-            for i in range(samples):
-                row[i] &= (lower <= values[i]) & (values[i] <= upper)
-    return inside

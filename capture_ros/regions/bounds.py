@@ -24,7 +24,26 @@ def bounding_boxes(
     space: Space, particles: Array, scales: Array, is_angle: Array, k: int, thresholds: Array
 ) -> tuple[Array, Array]:
     """Boxes (n, c) around the regions; NaN where one is empty."""
-    return _enclose(space.clip_kinds(reach_boxes(particles, scales, is_angle, k, thresholds)))
+    boxes = reach_boxes(particles, scales, is_angle, k, thresholds)
+    if is_angle.any():
+        _turn_into(space, boxes, is_angle)
+    return _enclose(space.clip_kinds(boxes))
+
+
+def _turn_into(space: Space, boxes: Array, is_angle: Array) -> None:
+    """Where a space bounds an angle, move its intervals by whole turns to lie within the bounds.
+
+    Clipping would otherwise cut off the part of a region that is across ±π.
+    """
+    everything = np.full((2, len(space.kinds), 1, len(is_angle)), np.inf)
+    everything[0] = -np.inf
+    (least,), (most,) = _enclose(space.clip_kinds(everything))
+    for axis in np.flatnonzero(is_angle & (np.isfinite(least) | np.isfinite(most))):
+        lower, upper = boxes[..., axis]
+        first = np.ceil((least[axis] - upper) / (2 * np.pi))
+        last = np.floor((most[axis] - lower) / (2 * np.pi))
+        lower += 2 * np.pi * first
+        upper += 2 * np.pi * last
 
 
 @kernel

@@ -59,11 +59,11 @@ def check_coverage(
     """The coverage of the regions `step` ahead, over every window of the log that long."""
     predictor.require_step(step)
     windows = Windows.of(log, step)
-    windows = windows.take(windows.valid[-1])
+    windows = windows.take(windows.lengths == step)
     if not len(windows):
         raise InputError(f"the log has no run of {step + 1} rows; check 'episode' and 't'")
     parts = []
-    for chunk in windows.chunks():
+    for chunk in windows.chunks(predictor.system, predictor.calibration.particles):
         batch = predictor.around(predictor.forecast(chunk.inputs, rng))
         inside, kinds = batch.contains(chunk.outcomes[:, predictor.system.axes])
         thresholds = batch.thresholds[-1, kinds[-1], np.arange(len(chunk))]

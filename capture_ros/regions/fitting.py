@@ -1,17 +1,19 @@
 """CaPTURe's offline calibration."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from capture_ros.arrays import Array, wrap
+from capture_ros.arrays import Array
 from capture_ros.conformal import GroupedScores, conformal_rank, scores_needed
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
 from capture_ros.regions.batch import locate_steps
 from capture_ros.regions.calibration import Calibration
+from capture_ros.regions.envelope import envelope_of
 from capture_ros.regions.features import feature_count
 from capture_ros.regions.forecast import Forecast
 from capture_ros.regions.learned import LearnedModel
@@ -28,8 +30,9 @@ Grouping = Literal["local", "unlabelled", "global", "uncalibrated"]
 
 _PARTITION_SHARE = 0.35
 _LEARNING_SHARES = [0.35, 0.15]  # for the model, and for the trees
-_MOST_SHAPING = 100_000
-_ENVELOPE_MARGIN = 0.1
+_MOST_SHAPING, _MOST_FEATURES = 100_000, 40_000_000
+_MOST_SCORES = 8_000_000
+_DRAWS = 64  # of the model's own, from which an uncalibrated outcome is picked
 _MOST_INFEASIBLE = 0.01
 _logger = logging.getLogger(__name__)
 
@@ -63,15 +66,23 @@ def fit_regions(
     steps, learned = steps or system.spec.regions.steps, {}
     if isinstance(system.model, LearnedModel):
         training, *splits = split(log, steps, _LEARNING_SHARES, rng)
+        if not (len(training) and any(map(len, splits))):
+            raise InputError(
+                f"the log's {len(log.runs):,} rows are too few to learn a model from and to "
+                "calibrate it; log more, or name a model"
+            )
         learned = learn_model(system, training, rng)._asdict()
         system = replace(system, model=system.model.with_arrays(learned))
     else:
         splits = split(log, steps, [_PARTITION_SHARE], rng)
-    splits[0] = splits[0].sample(_MOST_SHAPING, rng)
+    most = min(_MOST_SHAPING, _MOST_FEATURES // (steps * _feature_count(system)))
+    splits[0] = splits[0].sample(most, rng)
+    if steps * len(splits[1]) > _MOST_SCORES:
+        splits[1] = splits[1].sample(_MOST_SCORES // steps, rng)
     views = [(splits[0].without_previous(), splits[1].without_previous())]
     if system.model.uses_previous:
         views.append((splits[0], splits[1]))
-    envelope = _envelope(system, log)
+    envelope = envelope_of(log, system.is_angle)
     calibrations = (_calibrate(system, *view, envelope, alpha, grouping, rng) for view in views)
     return RegionPredictor(system, *(replace(one, learned=learned) for one in calibrations))
 
@@ -94,10 +105,7 @@ def _calibrate(
     shaped = _score(system, shaping if grown else shaping.take(slice(0)), scale, rng)
     partition = _grow(shaped, len(system.space.kinds), grouping == "local", alpha)
     scored = _score(system, held_out, scale, rng, imagined=grouping == "uncalibrated")
-    kinds, usable = len(system.space.kinds), scored.kinds != INFEASIBLE
-    groups = partition.groups(scored.features, usable, 0, kinds)
-    groups = np.take_along_axis(groups, scored.kinds[:, None], axis=1)[:, 0]
-    counts = (scored.kinds[:, :, None] == np.arange(kinds)).sum(axis=1)
+    scores, counts = _group(scored, partition)
     return Calibration(
         alpha=alpha,
         particles=settings.particles,
@@ -106,7 +114,7 @@ def _calibrate(
         scale=scale,
         model_values=values,
         partition=partition,
-        scores=GroupedScores.collect(scored.scores[usable], groups[usable], len(partition.cut)),
+        scores=scores,
         envelope=envelope,
         counts=counts,
         probes=record_probes(system, max(held_out, shaping, key=len), settings.particles, rng),
@@ -136,27 +144,45 @@ def _check_feasible(system: System, log: Log) -> None:
 
 def _score(
     system: System, windows: Windows, scale: Array, rng: np.random.Generator, imagined: bool = False
-) -> _Scored:
+) -> Iterator[_Scored]:
+    """An empty part, and then one for each chunk of the windows."""
     settings, steps = system.spec.regions, len(scale)
-    width = feature_count(len(system.spec.state), len(system.spec.action), len(system.axes))
     none = np.empty((steps, 0), np.int64)
-    parts = [_Scored(np.empty((steps, width, 0), np.float32), none, none)]
-    for chunk in windows.chunks():
+    yield _Scored(np.empty((steps, _feature_count(system), 0), np.float32), none, none)
+    for chunk in windows.chunks(system, settings.particles + imagined * _DRAWS):
         forecast = Forecast.run(system, chunk.inputs, settings.particles, steps, rng)
+        forecast.require_finite()
         outcomes = chunk.outcomes
         if imagined:
-            draws = system.model.rollout(chunk.inputs, 64, steps, rng)
-            outcomes = draws[:, :, rng.integers(64, size=len(chunk)), np.arange(len(chunk))]
+            draws = system.model.rollout(chunk.inputs, _DRAWS, steps, rng)
+            outcomes = draws[:, :, rng.integers(_DRAWS, size=len(chunk)), np.arange(len(chunk))]
         kinds, placed = locate_steps(system.space, outcomes[:, system.axes])
         scales = forecast.scales(scale, _is_compact(system))
         scores = forecast.scores(placed, scales, settings.k)
         kinds = np.where(chunk.valid, kinds, INFEASIBLE)
-        parts.append(_Scored(forecast.features(scales), scores, kinds))
-    return _Scored(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
+        yield _Scored(forecast.features(scales), scores, kinds)
 
 
-def _grow(scored: _Scored, kinds: int, by_kind: bool, alpha: float) -> Partition:
+def _feature_count(system: System) -> int:
+    return feature_count(len(system.spec.state), len(system.spec.action), len(system.axes))
+
+
+def _group(parts: Iterator[_Scored], partition: Partition) -> tuple[GroupedScores, Array]:
+    """The scores by leaf, and how many there are (H, kinds). No part's features are kept."""
+    scores, groups, counts = [], [], np.zeros_like(partition.roots)
+    for part in parts:
+        kinds, usable = counts.shape[1], part.kinds != INFEASIBLE
+        leaves = partition.groups(part.features, usable, 0, kinds)
+        groups.append(np.take_along_axis(leaves, part.kinds[:, None], axis=1)[:, 0][usable])
+        scores.append(part.scores[usable])
+        counts += (part.kinds[:, :, None] == np.arange(kinds)).sum(axis=1)
+    nodes = len(partition.cut)
+    return GroupedScores.collect(np.concatenate(scores), np.concatenate(groups), nodes), counts
+
+
+def _grow(parts: Iterator[_Scored], kinds: int, by_kind: bool, alpha: float) -> Partition:
     """A tree for each step, and `by_kind`, so that coverage holds in each. No rows give a leaf."""
+    scored = _Scored(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
     least = max(100, 10 * scores_needed(alpha))
     builder, roots = PartitionBuilder(), np.empty((len(scored.scores), kinds), np.int64)
     for step in range(len(roots)):
@@ -165,12 +191,3 @@ def _grow(scored: _Scored, kinds: int, by_kind: bool, alpha: float) -> Partition
             features, scores = scored.features[step].T[chosen], scored.scores[step, chosen]
             roots[step, shared] = builder.add_tree(features, scores, least, alpha)
     return builder.build(roots)
-
-
-def _envelope(system: System, log: Log) -> Array:
-    """The range of each state and action in the log, and a margin."""
-    applied = log.actions[:-1][log.runs[:-1] == log.runs[1:]]
-    columns = [*wrap(log.states, system.is_angle).T, *applied.T]
-    lower, upper = np.array([(column.min(), column.max()) for column in columns]).T
-    margin = _ENVELOPE_MARGIN * (upper - lower) + 1e-6 * np.maximum(abs(lower), abs(upper))
-    return np.array([lower - margin, upper + margin])

@@ -9,6 +9,7 @@ from numba import prange
 from capture_ros.arrays import Array, kernel, threaded_kernel
 from capture_ros.errors import InputError
 from capture_ros.regions.features import gaps, window_features
+from capture_ros.regions.memory import require_room
 from capture_ros.regions.model import Inputs
 from capture_ros.regions.score import wrapped
 from capture_ros.regions.system import System
@@ -36,6 +37,7 @@ class Forecast:
     ) -> "Forecast":
         """Roll out the system's model with `count` particles."""
         starts, actions, _ = inputs
+        require_room(system, starts.shape[1], len(actions), count)
         particles = system.model.rollout(inputs, count, window, rng)
         shape = (len(actions), len(starts), count, starts.shape[1])
         if getattr(particles, "shape", None) != shape:
@@ -51,6 +53,13 @@ class Forecast:
         path[0] = self.starts
         _fill_means(self.particles, self.system.is_angle, path)
         return path
+
+    def require_finite(self) -> "Forecast":
+        """Itself, unless the model broke down."""
+        if not np.isfinite(self.path).all():
+            name = type(self.system.model).__name__
+            raise InputError(f"the model {name} returned NaN or infinity; keep it finite")
+        return self
 
     def scales(self, usual: Array, compact: bool = False) -> Array:
         """Each cloud's own scale (T, c, n): its spread, kept above a share of `usual` (H, c).

@@ -3,7 +3,6 @@
 import numpy as np
 
 from capture_ros.arrays import Array, wrap
-from capture_ros.errors import InputError
 from capture_ros.regions.learned import Learned, model_inputs, terms
 from capture_ros.regions.partition import LEAF
 from capture_ros.regions.system import System
@@ -49,12 +48,10 @@ def _polynomial(scaled: Array, limits: Array, changes: Array) -> Array:
 
 
 def learn_model(system: System, windows: Windows, rng: np.random.Generator) -> Learned:
-    """From the first step of each window."""
+    """From the first step of each window, of which there is at least one."""
     from sklearn.ensemble import ExtraTreesRegressor
 
-    if not len(windows):
-        raise InputError("the log is too short to learn a model from; log more, or name a model")
-    windows = windows.sample(_MOST_ROWS, rng)
+    windows = windows.sample(_MOST_ROWS, rng).first_steps()
     states = windows.inputs.starts.T
     changes = wrap(windows.outcomes[0].T - states, system.is_angle)
     inputs = model_inputs(states, windows.inputs.actions[0].T, system.is_angle)

@@ -18,6 +18,7 @@ from capture_ros.arrays import Array, wrap
 from capture_ros.errors import InputError
 
 StepFunction = Callable[[Array, Array, np.random.Generator], Array]
+_MOST_ROWS, _MOST_NUMBERS = 2**16, 2**21  # for one call of a step, which makes copies of its own
 
 
 def contraction(window: int) -> float:
@@ -99,16 +100,19 @@ class SteppedModel(ParticleModel):
         """`count` particles (count, n, d) from states (1 or count, n, d) under `actions` (n, m)."""
 
     def rollout(self, inputs: Inputs, count: int, window: int, rng: np.random.Generator) -> Array:
-        """Step all the particles of all the samples together."""
+        """Step all the particles of many samples together."""
         starts, actions, _ = inputs
         particles = np.empty((len(actions), len(starts), count, starts.shape[1]))
-        cloud = starts.T[None].astype(np.float64)
-        for step, action in enumerate(actions):
-            if step >= window:
-                offsets = wrap(cloud - cloud[:1], self._is_angle)
-                cloud = cloud + (offsets.mean(axis=0) - offsets) * contraction(window)
-            cloud = self.step(cloud, action.T.astype(np.float64), count, rng)
-            particles[step] = cloud.transpose(2, 0, 1)
+        size = max(min(_MOST_ROWS, _MOST_NUMBERS // len(starts)) // count, 1)
+        for first in range(0, starts.shape[1], size):
+            some = slice(first, first + size)
+            cloud = starts.T[None, some].astype(np.float64)
+            for step, action in enumerate(actions):
+                if step >= window:
+                    offsets = wrap(cloud - cloud[:1], self._is_angle)
+                    cloud = cloud + (offsets.mean(axis=0) - offsets) * contraction(window)
+                cloud = self.step(cloud, action.T[some].astype(np.float64), count, rng)
+                particles[step, :, :, some] = cloud.transpose(2, 0, 1)
         return particles
 
 

@@ -11,6 +11,7 @@ from capture_ros.errors import InputError
 from capture_ros.regions.batch import RegionBatch
 from capture_ros.regions.calibration import Calibration
 from capture_ros.regions.forecast import Forecast
+from capture_ros.regions.memory import chunk_size
 from capture_ros.regions.model import Inputs
 from capture_ros.regions.region import Region
 from capture_ros.regions.space import INFEASIBLE
@@ -49,13 +50,27 @@ class RegionPredictor:
         count, window = self.calibration.particles, self.calibration.steps
         return Forecast.run(self.system, self._seen(inputs), count, window, rng)
 
+    def chunks(self, count: int, steps: int) -> list[slice]:
+        """Slices of `count` queries of so many steps, each small enough to answer at once."""
+        size = chunk_size(self.system, steps, self.calibration.particles)
+        return [slice(first, first + size) for first in range(0, count, size)]
+
     def _seen(self, inputs: Inputs) -> Inputs:
         return Inputs.of(inputs.starts, inputs.actions)
 
     def around(self, forecast: Forecast) -> RegionBatch:
-        """The regions around a forecast. Those from an infeasible start are unbounded."""
+        """The regions around a forecast. Those from an infeasible start are unbounded.
+
+        So are those where the model gave NaN or infinity.
+        """
         kinds = self.system.space.locate(forecast.starts[self.system.axes].T).kinds
-        return RegionBatch(forecast, self.calibration, kinds != INFEASIBLE)
+        answerable = kinds != INFEASIBLE
+        if not np.isfinite(forecast.path).all():
+            sound = np.isfinite(forecast.path).all(axis=(0, 1))
+            starts = forecast.starts[:, None].astype(forecast.particles.dtype)
+            forecast = replace(forecast, particles=np.where(sound, forecast.particles, starts))
+            answerable &= sound
+        return RegionBatch(forecast, self.calibration, answerable)
 
     def predict(
         self,
@@ -66,7 +81,8 @@ class RegionPredictor:
     ) -> RegionBatch:
         """Regions from `states` (n, d) after each of `actions` (n, h, m); (n, m) is one step.
 
-        The `previous` actions (n, m) make them smaller, if the model uses those.
+        The `previous` actions (n, m) make them smaller, if the model uses those. The batch holds
+        every particle, so one that would take too much memory is refused; divide it by `chunks`.
         """
         starts = np.atleast_2d(checked(states, self.system.spec.state, "state"))
         sequences = np.atleast_2d(checked(actions, self.system.spec.action, "action"))

@@ -11,6 +11,8 @@ from capture_ros.regions.bounds import bounding_boxes, reach_boxes
 from capture_ros.regions.score import kth_distances
 from capture_ros.regions.space import INFEASIBLE, Space, as_points
 
+_MOST_NUMBERS = 2**22  # in the copies of the particles that are scored at once
+
 
 @dataclass(frozen=True, eq=False)
 class Region:
@@ -35,10 +37,13 @@ class Region:
 
     def scores(self, points: Array) -> Array:
         """The scores (n,) of `points` (n, c), feasible or not."""
+        points, size = as_points(points, len(self.scale)), _MOST_NUMBERS // self.particles.size + 1
+        firsts = range(0, max(len(points), 1), size)
+        return np.concatenate([self._scores(points[first : first + size]) for first in firsts])
+
+    def _scores(self, points: Array) -> Array:
         clouds = np.repeat(self.particles.T[None, :, :, None], len(points), axis=3)
-        targets = np.ascontiguousarray(
-            as_points(points, len(self.scale)).T[None], dtype=clouds.dtype
-        )
+        targets = np.ascontiguousarray(points.T[None], dtype=clouds.dtype)
         scales = np.repeat(self.scale[None, :, None].astype(clouds.dtype), len(points), axis=2)
         axes = np.arange(len(self.scale))
         return kth_distances(clouds, axes, self.is_angle, scales, self.k, targets)[0]

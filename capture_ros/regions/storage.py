@@ -131,4 +131,6 @@ def _is_sound(fitted: Calibration, system: System) -> bool:
         and starts.shape == (size, actions.shape[2])
         and fitted.probes["previous"].shape == actions.shape[1:]
         and actions.shape[:2] == (fitted.steps, controls)
+        and fitted.probes["particles"].ndim == 4
+        and 1 <= fitted.probes["particles"].shape[2] <= fitted.particles
     )

@@ -13,11 +13,10 @@ from capture_ros.regions.windows import Windows
 _WINDOWS = 3000
 
 
-def _misses(system: System, windows: Windows, seed: int) -> Array:
+def _misses(system: System, windows: Windows, rng: np.random.Generator) -> Array:
     """Each particle's configuration less the true one: (H, c, L, n)."""
     count, steps, axes = system.spec.regions.particles, windows.steps, system.axes
-    rng = np.random.default_rng(seed)
-    particles = Forecast.run(system, windows.inputs, count, steps, rng).particles
+    particles = Forecast.run(system, windows.inputs, count, steps, rng).require_finite().particles
     misses = particles[:, axes] - windows.outcomes[:, axes, None]
     return wrap(misses, system.is_angle[axes, None, None])
 
@@ -32,9 +31,12 @@ def estimate_scale(system: System, windows: Windows, rng: np.random.Generator) -
     if not len(windows):
         return np.tile(ratios, (windows.steps, 1))
     windows = windows.sample(4 * _WINDOWS, rng)
-    squares = (_misses(system, windows, int(rng.integers(2**32))) ** 2).mean(axis=2)
-    weights = windows.valid / np.maximum(windows.valid.sum(axis=1, keepdims=True), 1)
-    variances = np.einsum("hcn,hn->hc", squares, weights) / ratios**2
+    noise = np.random.default_rng(int(rng.integers(2**32)))
+    counts = np.maximum(windows.valid.sum(axis=1, keepdims=True), 1)
+    variances = np.zeros((windows.steps, len(ratios)))
+    for chunk in windows.chunks(system, system.spec.regions.particles):
+        squares = (_misses(system, chunk, noise) ** 2).mean(axis=2)
+        variances += np.einsum("hcn,hn->hc", squares, chunk.valid / counts) / ratios**2
     if given:
         variances[:] = variances.mean(axis=1, keepdims=True)
     largest = variances.max(axis=1, keepdims=True)
@@ -55,6 +57,7 @@ def tune_model(system: System, windows: Windows, rng: np.random.Generator) -> di
 
     windows, seed = windows.sample(_WINDOWS, rng), int(rng.integers(2**32))
     scale = estimate_scale(system, windows, rng)[:, :, None, None]
+    chunks = list(windows.chunks(system, system.spec.regions.particles))
     stock, lower, upper = np.array(list(parameters.values())).T
 
     def values(unit: Array) -> dict[str, float]:
@@ -65,8 +68,10 @@ def tune_model(system: System, windows: Windows, rng: np.random.Generator) -> di
 
     def energy(unit: Array) -> float:
         trial = replace(system, model=system.model.with_values(values(unit)))
-        misses = np.ascontiguousarray(_misses(trial, windows, seed) / scale, np.float32)
-        return float(_energies(misses)[windows.valid].mean(dtype=np.float64))
+        noise = np.random.default_rng(seed)
+        misses = (_misses(trial, chunk, noise) / scale for chunk in chunks)
+        energies = np.hstack([_energies(np.ascontiguousarray(one, np.float32)) for one in misses])
+        return float(energies[windows.valid].mean(dtype=np.float64))
 
     start, bounds = 1 + (stock - lower) / (upper - lower), [(1, 2)] * len(stock)
     options = {"finite_diff_rel_step": 3e-3, "maxiter": 40, "ftol": 1e-6}

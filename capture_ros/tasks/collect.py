@@ -12,6 +12,7 @@ from capture_ros.parallel import in_parallel
 from capture_ros.tasks.task import Task, load_task
 
 _BATCH = 2000  # steps from one seed, so that the log does not depend on the number of workers
+_MOST_VALUES = 20_000_000  # in a log, which must fit in memory and be read back as CSV
 
 
 def _explore(
@@ -33,7 +34,13 @@ def _explore(
 
 
 def collect(task: Task, steps: int, seed: int) -> Log:
-    """Explore for `steps` transitions on every core, with a progress bar on stderr."""
+    """Explore for `steps` transitions on every core, with a progress bar on stderr.
+
+    Raises InputError for a log of over 20 million values, counting `episode` and `t`.
+    """
+    most = _MOST_VALUES // (2 + len(task.spec.state) + len(task.spec.action))
+    if not 1 <= steps <= most:
+        raise InputError(f"steps: {steps:,} cannot be logged; ask for 1 to {most:,} at a time")
     task.plant()  # its faults are clearer here than in a worker
     sizes = [min(_BATCH, steps - done) for done in range(0, steps, _BATCH)]
     jobs = [(task.path, task.maze_path, size, [seed, 1, batch]) for batch, size in enumerate(sizes)]
