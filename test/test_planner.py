@@ -3,15 +3,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import shapely
+from conftest import explore
 
 from capture_ros.errors import InputError
-from capture_ros.planning import Controls, Discs, Planner, PlannerSettings, Problem
+from capture_ros.planning import Controls, Discs, Encounter, Planner, PlannerSettings, Problem
 from capture_ros.planning.methods import METHODS
-from capture_ros.regions import FunctionModel, RegionPredictor
+from capture_ros.regions import FunctionModel, ParticleModel, RegionPredictor, fit_regions
 
 START, GOAL = np.array([0.3, 0.3, 0.0, 0.0]), np.array([0.7, 0.3])
 PUSHES = Controls([-2, -2], [2, 2])
 PIT = Discs([[0.5, 0.3]], 0.05)
+GRADED = ("capture", "global", "uncalibrated")
 
 
 def distance(rollouts):
@@ -29,19 +31,56 @@ def planner(regions, term=distance, hazards=(), controls=PUSHES, method="capture
     )
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_every_method_takes_a_users_model_round_a_pit(puck, puck_regions, rng, method):
-    mppi, plant, plan = planner(puck_regions, hazards=[PIT], method=method), puck.plant(), None
+@pytest.fixture(scope="module")
+def calibrated(puck):
+    """Each method's own calibration."""
+    log = explore(puck, 300, seed=3)
+    return {
+        name: fit_regions(
+            puck.system, log, np.random.default_rng(0), 0.1, method.steps or 3, method.grouping
+        )
+        for name, method in METHODS.items()
+    }
+
+
+def drive(mppi, puck, rng, steps, start=START):
+    """The true positions, and the plans."""
+    plant, states, plans = puck.plant(), [np.array(start)], [None]
     plant.reset(rng)
-    states = [START]
-    plant.state = START
-    for _ in range(80):
-        plan = mppi.plan(states[-1], rng, plan)
-        states.append(plant.step(plan.action))
-    positions = np.array(states)[:, :2]
-    assert np.linalg.norm(positions - PIT.centres, axis=1).min() > PIT.radius
+    plant.state = states[0]
+    for _ in range(steps):
+        plans.append(mppi.plan(states[-1], rng, plans[-1]))
+        states.append(plant.step(plans[-1].action))
+    return np.array(states)[:, :2], plans[1:]
+
+
+def distance_from_pit(positions):
+    return shapely.distance(shapely.LineString(positions), shapely.Point(PIT.centres)) - PIT.radius
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_takes_a_users_model_round_a_pit(puck, calibrated, rng, method):
+    mppi = planner(calibrated[method], hazards=[PIT], method=method)
+    positions, plans = drive(mppi, puck, rng, 80)
+    assert distance_from_pit(positions) > 0
     assert np.linalg.norm(positions[-20:] - GOAL, axis=1).mean() < 0.06
-    assert list(plan.costs) == ["goal", "failure", method]
+    assert list(plans[-1].costs) == ["goal", "failure", method]
+
+
+def test_each_method_charges_for_a_near_pass_as_it_says(calibrated):
+    def risks(method):
+        """At rest, for one step: 1.5 mm from the pit's edge, 4 mm, 15 mm and 100 mm."""
+        mppi = planner(calibrated[method], hazards=[PIT], method=method)
+        rest, rng = np.zeros((1, 2, 200), np.float32), np.random.default_rng(0)
+        starts = [np.array([0.45 - gap, 0.3, 0, 0]) for gap in (0.0015, 0.004, 0.015, 0.1)]
+        return np.array([mppi.evaluate(one, np.zeros(2), rest, rng)[1][-1] for one in starts])
+
+    local, pooled, trusting = (risks(name).mean(axis=1) for name in GRADED)
+    assert (np.diff(local) < 0).all() and local[-1] < 1e-3
+    # At rest the puck is calmer than on the whole, and the model underrates its noise.
+    assert pooled[1] > 1.2 * local[1] > 10 * trusting[1]
+    assert risks("one-step").mean(axis=1)[[0, 2, 3]] == pytest.approx([1, 0, 0], abs=0.02)
+    assert risks("margin").mean(axis=1) == pytest.approx([0.9, 0.75, 0.25, 0], abs=0.02)
 
 
 def test_a_nan_state_is_refused_and_the_warm_start_stays_clean(puck_regions):
@@ -70,7 +109,7 @@ def test_a_flat_cost_does_not_drift_and_then_no_plan_is_safe(puck_regions, rng):
         plan = mppi.plan(START, rng, plan)
         assert plan.safe and np.abs(plan.actions).max() < 0.05
     plan = planner(puck_regions, hazards=[Discs([START[:2]], 0.2)]).plan(START, rng, plan)
-    assert not plan.safe and (plan.actions == 0).all()
+    assert plan.blocked and not plan.safe and (plan.actions == 0).all()
 
 
 def test_the_mean_of_two_ways_round_a_pit_does_not_cross_it(puck_regions, rng):
@@ -86,7 +125,8 @@ def test_a_clear_plan_is_taken_even_where_crossing_costs_less(puck_regions, rng)
     free = {"failure": 0, "capture": 0}
     plan = planner(puck_regions, hazards=[PIT], weights=free).plan([0.3, 0.3, 0.4, 0], rng)
     assert plan.safe
-    assert np.linalg.norm(plan.path[:, :2] - PIT.centres, axis=1).min() > PIT.radius - 0.005
+    assert distance_from_pit(plan.path[:, :2]) > 0
+    assert distance_from_pit(planner(puck_regions).plan([0.3, 0.3, 0.4, 0], rng).path[:, :2]) < 0
 
 
 def test_discs_measure_the_nearest_point_of_each_chord(puck_regions, rng):
@@ -106,12 +146,106 @@ def test_a_fast_rollout_cannot_jump_a_pit(puck_regions, rng):
     assert rollouts.steps_clear() == [0]
 
 
+def own_pit(forecast):
+    """A hazard of a user's own, which gives only its nearest point."""
+    return PIT(forecast)
+
+
 @pytest.mark.parametrize("method", METHODS)
-def test_unbounded_regions_give_finite_plans(puck_regions, rng, method):
-    unbounded = puck_regions.at_alpha(1e-9)
-    assert np.isinf(unbounded.calibration.thresholds).all()
-    plan = planner(unbounded, hazards=[PIT], method=method).plan(START, rng)
-    assert np.isfinite([*plan.actions.ravel(), *plan.costs.values()]).all()
+@pytest.mark.parametrize("hazard", [PIT, own_pit])
+@pytest.mark.parametrize("remaining", [None, lambda state: 1.0])
+@pytest.mark.parametrize("cause", ["alpha", "widening", "speed", "infeasible"])
+def test_unbounded_regions_give_the_safe_action(calibrated, rng, method, hazard, remaining, cause):
+    regions = calibrated[method]
+    if cause == "alpha":
+        regions = regions.at_alpha(1e-9)
+    if cause == "widening":
+        regions = regions.widened(np.full((1, regions.calibration.steps, 3), np.inf))
+    state = {"speed": [0.3, 0.3, -9, 0], "infeasible": [-0.01, 0.3, 0, 0]}.get(cause, START)
+    problem = Problem(PUSHES, {"goal": distance}, [hazard], remaining)
+    plan = Planner(regions, problem, PlannerSettings(samples=32), method).plan(state, rng)
+    assert plan.blocked and not plan.safe and (plan.actions == 0).all()
+    assert np.isfinite(list(plan.costs.values())).all()
+
+
+def test_with_no_hazard_unbounded_regions_steer_but_vouch_for_nothing(puck_regions, rng):
+    plan = planner(puck_regions.at_alpha(1e-9)).plan(START, rng)
+    assert not plan.safe and not plan.blocked and plan.actions[:5, 0].mean() > 0
+
+
+def test_controls_that_the_log_never_tried_are_not_used_near_a_hazard(puck_regions, rng):
+    plan = planner(puck_regions, hazards=[PIT], controls=Controls(-5, 5)).plan(START, rng)
+    assert plan.safe and np.abs(plan.actions[:3]).max() <= 2.4
+
+
+@pytest.mark.parametrize("hazard", [PIT, own_pit])
+def test_a_clear_mean_path_is_not_enough(puck_regions, rng, hazard):
+    wide = puck_regions.widened(np.full((1, 3, 3), 1000.0))
+    plan = planner(wide, hazards=[hazard]).plan(START, rng)
+    assert plan.blocked and not plan.safe and (plan.actions == 0).all()
+
+
+@pytest.mark.parametrize("state", [[0.448, 0.3, 0, 0], [0.412, 0.3, 0.35, 0]])
+def test_a_robot_too_near_for_a_safe_plan_gets_away(puck_regions, rng, state):
+    plan = planner(puck_regions, hazards=[PIT], samples=512, noise=0.8).plan(state, rng)
+    assert not plan.safe and not plan.blocked
+    assert plan.action[0] < 0 and distance_from_pit(plan.path[:, :2]) > 0
+
+
+def test_only_a_problem_that_trades_risk_goes_where_its_regions_do_not_fit(puck_regions, rng):
+    gate = Discs([[0.5, 0.3 + side * 1.004] for side in (-1, 1)], 1.0)
+    free = PlannerSettings(temperature=0.01, horizon=8, weights={"capture": 0})
+    for remaining in (None, lambda state: 1.0):
+        problem = Problem(PUSHES, {"goal": distance}, [gate], remaining)
+        plan = Planner(puck_regions, problem, free).plan([0.4, 0.3, 0.2, 0], rng)
+        assert (plan.path[-1, 0] > 0.5) == bool(remaining)
+        assert not (remaining and (plan.safe or plan.blocked))
+
+
+def test_a_model_that_breaks_down_gives_no_safe_plan(puck_regions, rng):
+    class Broken(ParticleModel):
+        def rollout(self, inputs, count, window, rng):
+            return puck_regions.system.model.rollout(inputs, count, window, rng) * np.nan
+
+    broken = RegionPredictor(replace(puck_regions.system, model=Broken()), puck_regions.calibration)
+    assert not planner(broken, flat).plan(START, rng).safe
+    assert planner(broken, flat, [PIT]).plan(START, rng).blocked
+
+
+@pytest.mark.parametrize("value", [np.inf, -np.inf, np.nan])
+def test_a_cost_of_no_weight_may_be_anything(puck_regions, value):
+    terms = {"goal": distance, "off": lambda rollouts: flat(rollouts) + value}
+    settings = PlannerSettings(samples=64, temperature=0.01, weights={"off": 0})
+    plan = Planner(puck_regions, Problem(PUSHES, terms), settings).plan(
+        START, np.random.default_rng(0)
+    )
+    expected = planner(puck_regions, horizon=20).plan(START, np.random.default_rng(0))
+    assert plan.safe and plan.costs["off"] == 0 and np.array_equal(plan.actions, expected.actions)
+
+
+@pytest.mark.parametrize("limits", [(-2, 2), (-2, [2, 2])])
+def test_one_number_limits_every_control(puck_regions, limits):
+    one, each = (
+        planner(puck_regions, controls=own).plan(START, np.random.default_rng(0))
+        for own in (Controls(*limits), PUSHES)
+    )
+    assert np.array_equal(one.actions, each.actions)
+
+
+@pytest.mark.parametrize(
+    "limits", [([-1] * 3, [1] * 3), ([-1], [1]), ([0, 0], [1] * 3), ([[0, 0]], 1), (1, 0), ("a", 1)]
+)
+def test_bad_controls_are_refused(puck_regions, limits):
+    with pytest.raises(InputError, match="control"):
+        planner(puck_regions, controls=Controls(*limits))
+
+
+def test_a_plan_too_large_for_memory_is_refused_at_once(puck_regions):
+    with pytest.raises(ValueError, match="13,107,200.*at most 1,000,000"):
+        PlannerSettings(samples=65536, horizon=200)
+    dense = RegionPredictor(puck_regions.system, replace(puck_regions.calibration, particles=1024))
+    with pytest.raises(InputError, match="too much memory; ask for at most 97 "):
+        planner(dense, samples=512, horizon=200)
 
 
 def test_rollouts_that_cost_nan_are_left_out(puck_regions, rng):
@@ -134,3 +268,13 @@ def test_bad_terms_and_weights_are_named(puck_regions, rng):
         planner(puck_regions, lambda rollouts: 0.0).plan(START, rng)
     with pytest.raises(InputError, match="'gaol' is not one of goal"):
         planner(puck_regions, weights={"gaol": 1})
+    with pytest.raises(InputError, match="'failure' has the name"):
+        Planner(puck_regions, Problem(PUSHES, {"failure": flat}, [PIT]))
+
+
+def test_a_hazard_of_the_wrong_shape_is_named(puck_regions, rng):
+    def line(forecast):
+        return Encounter(PIT(forecast).clearance, PIT(forecast).points[:, :1], 0)
+
+    with pytest.raises(InputError, match=r"hazard line must return.*points \(15, 2, 64\)"):
+        planner(puck_regions, hazards=[line]).plan(START, rng)

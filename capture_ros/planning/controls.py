@@ -1,5 +1,7 @@
 """What the planner samples, and how that becomes actions. Sequences are (T, m, n)."""
 
+import copy
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,14 +10,30 @@ from capture_ros.errors import InputError
 
 
 class Controls:
-    """Samples the actions themselves, within `lower` and `upper` (m,)."""
+    """Samples the actions themselves, within `lower` and `upper`: (m,), or one number for all."""
 
     def __init__(self, lower: ArrayLike, upper: ArrayLike) -> None:
-        self.lower, self.upper = (np.asarray(side, dtype=np.float32) for side in (lower, upper))
-        if not (np.isfinite([self.lower, self.upper]).all() and (self.lower <= self.upper).all()):
+        complaint = f"control limits must be finite, alike and in order, not {lower!s}, {upper!s}"
+        try:
+            sides = np.array(np.broadcast_arrays(np.atleast_1d(lower), upper), np.float32)
+        except (TypeError, ValueError) as error:
+            raise InputError(complaint) from error
+        if not (sides.ndim == 2 and np.isfinite(sides).all() and (sides[0] <= sides[1]).all()):
+            raise InputError(complaint)
+        self.lower, self.upper = sides
+        self._shared = np.ndim(lower) == np.ndim(upper) == 0
+
+    def for_actions(self, names: tuple[str, ...]) -> "Controls":
+        """These controls, with limits for each of the actions. Raises InputError if they differ."""
+        if len(self.lower) == len(names):
+            return self
+        if not self._shared:
             raise InputError(
-                f"control limits must be finite and in order, not {self.lower}, {self.upper}"
+                f"the controls have {len(self.lower)} limits; give {len(names)}: {list(names)}"
             )
+        each = copy.copy(self)
+        each.lower, each.upper = self.lower.repeat(len(names)), self.upper.repeat(len(names))
+        return each
 
     @property
     def rest(self) -> Array:
@@ -46,7 +64,7 @@ class RateTargets(Controls):
     """
 
     def __init__(self, indices: ArrayLike, limit: float, rate: float, period: float) -> None:
-        self._indices, self._rate, self._period = np.asarray(indices), rate, period
+        self._indices, self._rate, self._period = np.atleast_1d(indices), rate, period
         super().__init__(*np.outer([-limit, limit], np.ones(len(self._indices))))
 
     def actions(self, state: Array, controls: Array) -> Array:

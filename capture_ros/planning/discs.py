@@ -1,4 +1,4 @@
-"""Round hazards in a planar configuration space."""
+"""Round hazards, in a configuration space of any dimension."""
 
 import math
 
@@ -6,26 +6,68 @@ import numpy as np
 from numba import prange
 from numpy.typing import ArrayLike
 
-from capture_ros.arrays import Array, kernel, threaded_kernel
+from capture_ros.arrays import LARGEST, Array, kernel, threaded_kernel
+from capture_ros.errors import InputError
 from capture_ros.lanes import WIDTH, aligned, load, spread, store, where
+from capture_ros.planning.convex import Convex
 from capture_ros.planning.problem import Encounter
+from capture_ros.planning.solids import Solids
 from capture_ros.regions.forecast import Forecast
+from capture_ros.regions.system import System
 
 _TINY = 1e-18
+_NEAR_ORIGIN = 10.0  # within which single precision places a disc to a micrometre
 
 
-class Discs:
-    """Discs of one `radius` around `centres` (p, 2), at least one, in this kind of stratum."""
+class Discs(Solids):
+    """Discs or balls of one `radius` around `centres` (p, w), at least one.
 
-    def __init__(self, centres: ArrayLike, radius: float, kind: int = 0) -> None:
-        self.centres = np.asarray(centres, dtype=np.float32).reshape(-1, 2)
-        self.radius, self.kind = radius, kind
+    A centre has a value for each configuration name; or for each name in the task's `position`;
+    or for each configuration name that is not an angle. A flat list is one centre, unless the
+    configuration is a line. `kind` confines them to one kind of stratum.
+    """
+
+    def __init__(self, centres: ArrayLike, radius: float, kind: int | None = None) -> None:
+        try:
+            self.centres = np.array(centres, np.float64, ndmin=2)
+            self.radius, self.kind = float(radius), kind
+        except (TypeError, ValueError) as error:
+            raise InputError(f"discs take centres (p, w) and one radius: {error}") from error
+        if self.centres.ndim > 2 or not self.centres.size:
+            raise InputError(f"discs' centres have the shape {self.centres.shape}; give (p, w)")
+        if not ((np.abs(self.centres) < LARGEST).all() and 0 <= self.radius < LARGEST):
+            raise InputError("discs need finite centres, and a finite radius of 0 or more")
+        self._flat = np.ndim(centres) < 2
+        self._singles = self.centres.astype(np.float32)
+        self._planar = self.centres.shape[1] == 2 and np.abs(self.centres).max() < _NEAR_ORIGIN
+
+    def shapes(self, system: System) -> Convex:
+        """Each reaches without end along the configuration names that its centre leaves out."""
+        spec, names = system.spec, system.spec.configuration
+        centres = self.centres.T if self._flat and len(names) == 1 else self.centres
+        count, width = centres.shape
+        lengths = tuple(name for name in names if name not in spec.angles)
+        for own in (names, spec.position, lengths):
+            if len(own) == width and set(own) <= set(names):
+                break
+        else:
+            raise InputError(
+                f"discs' centres have {width} values each; give a row of {len(names)} for each "
+                f"disc: {list(names)}"
+            )
+        lower, upper = np.full((count, len(names)), -np.inf), np.full((count, len(names)), np.inf)
+        axes = [names.index(name) for name in own]
+        lower[:, axes] = upper[:, axes] = centres
+        return Convex(lower, upper, np.zeros(lower.shape), np.full(count, self.radius))
 
     def __call__(self, forecast: Forecast) -> Encounter:
-        """Measure along each step's chord, so that a fast rollout cannot jump a disc."""
+        """How close each rollout comes. A plane with no angles has a quicker kernel."""
+        system = forecast.system
+        if not (self._planar and self.placed(system).shapes.lower.shape == self.centres.shape):
+            return super().__call__(forecast)
         path = np.ascontiguousarray(forecast.path, dtype=np.float32)
-        found = _encounters(path, forecast.system.axes, self.centres, float(self.radius))
-        return Encounter(*found, self.kind)
+        found = _encounters(path, system.axes, self._singles, self.radius)
+        return Encounter(*found, self.kind or 0)
 
 
 @kernel

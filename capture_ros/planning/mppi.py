@@ -1,21 +1,27 @@
 """Model predictive path integral control on calibrated regions."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from capture_ros.arrays import Array, checked, kernel
+from capture_ros.arrays import Array, checked, kernel, weighted_sums, wrap
 from capture_ros.errors import InputError
+from capture_ros.planning.exposure import CLEAR, TOUCHING, UNBOUNDED, exposure
 from capture_ros.planning.methods import METHODS, method_named
+from capture_ros.planning.obstacles import with_task_hazards
 from capture_ros.planning.problem import Problem, Rollouts
 from capture_ros.planning.risk import failure
 from capture_ros.planning.sampling import sample
 from capture_ros.planning.settings import PlannerSettings
+from capture_ros.planning.solids import Solids
 from capture_ros.regions.batch import RegionBatch
+from capture_ros.regions.memory import require_room
 from capture_ros.regions.model import Inputs
 from capture_ros.regions.predictor import RegionPredictor
+from capture_ros.regions.space import INFEASIBLE
 
 _MOST_IMPATIENT = 5  # multiples of the patience
 _TEMPERATURES = (1.0, 0.25, 4.0)
@@ -25,8 +31,10 @@ _TEMPERATURES = (1.0, 0.25, 4.0)
 class Plan:
     """`actions` (T, m), the mean `path` (T + 1, d) that they give, and each term's weighted cost.
 
-    If `safe` is false, every rollout met a hazard, and the actions are the safe ones. `delay` is
-    how many seconds the robot has lately been held up.
+    It is `safe` if the region at every calibrated step is bounded and holds no hazard, and the mean
+    path meets none. If it is `blocked`, no rollout would do, and the actions are the safe ones.
+    A plan that is neither leads away from a hazard, or takes a risk that the problem allows.
+    `delay` is how many seconds the robot has lately been held up.
     """
 
     actions: Array
@@ -35,6 +43,7 @@ class Plan:
     safe: bool
     controls: Array
     delay: float
+    blocked: bool = False
 
     @property
     def action(self) -> Array:
@@ -42,8 +51,30 @@ class Plan:
         return self.actions[0]
 
 
+class _Start(NamedTuple):
+    """The `state`, the `last` action, the state once that has `settled`, and if it is feasible."""
+
+    state: Array
+    last: Array
+    settled: Array
+    feasible: bool
+
+
+class _Choice(NamedTuple):
+    """The `best` of some rollouts, with its weighted `costs` and its regions' `exposure`."""
+
+    rollouts: Rollouts
+    best: int
+    costs: Array
+    exposure: Array
+
+
 class Planner:
-    """Plans one step at a time. It keeps no state: pass each plan back for the next."""
+    """Plans one step at a time. It keeps no state: pass each plan back for the next.
+
+    It keeps clear of the problem's hazards, and of the `obstacles` and `limits` of the predictor's
+    task. Raises InputError for settings, controls or hazards that do not suit that task.
+    """
 
     def __init__(
         self,
@@ -52,18 +83,30 @@ class Planner:
         settings: PlannerSettings | None = None,
         method: str = "capture",
     ) -> None:
-        self.predictor, self.problem = predictor.informed, problem
+        self.predictor, system = predictor.informed, predictor.system
         self.settings = settings = settings or PlannerSettings()
-        self.terms = dict(problem.terms)
+        self.problem = problem = replace(
+            problem,
+            controls=problem.controls.for_actions(system.spec.action),
+            hazards=with_task_hazards(problem.hazards, system.spec),
+        )
+        calibration = self.predictor.calibration
+        require_room(system, settings.samples, settings.horizon, calibration.particles)
+        for hazard in problem.hazards:
+            if isinstance(hazard, Solids):
+                hazard.placed(system)
+        self.terms, risk = dict(problem.terms), method_named(method).risk
         if problem.hazards:
-            self.terms["failure"] = failure
-            self.terms[method] = method_named(method).risk(self.predictor.calibration, settings)
+            for name in self.terms.keys() & {"failure", method}:
+                raise InputError(f"the cost term '{name}' has the name of one of the planner's own")
+            self.terms |= {"failure": failure, method: risk(calibration, settings)}
         for name in settings.weights.keys() - {*self.terms, *METHODS, "failure"}:
             raise InputError(f"weights: '{name}' is not one of {', '.join(self.terms)}")
-        checked(problem.controls.lower, predictor.system.spec.action, "the controls' lower limit")
         self._weights = np.array([settings.weights.get(name, 1.0) for name in self.terms])
         self._is_risk = np.array([name == method for name in self.terms])
         self._rest = np.tile(problem.controls.rest, (settings.horizon, 1))
+        self._calibrated = min(calibration.steps, settings.horizon)
+        self._cautious = bool(problem.hazards) and problem.remaining is None
         # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise
         # every plan would fault its particles' pages in afresh.
         np.empty(30 * 2**20, np.uint8)
@@ -79,58 +122,133 @@ class Planner:
 
         Give the action that was `applied` in that step if it was not the plan's.
         """
-        state = checked(state, self.predictor.system.spec.state, "state")
-        rest = self._rest
+        system, controls, rest = self.predictor.system, self.problem.controls, self._rest
+        state = checked(state, system.spec.state, "state")
         nominal, correction, last = rest, np.zeros(rest.shape), np.zeros(rest.shape[1])
         delay = 0.0
         if previous is not None:
             nominal = np.concatenate([previous.controls[1:], previous.controls[-1:]])
-            correction = self.problem.controls.correct(state - previous.path[1], len(rest))
+            error = wrap(state - previous.path[1], system.is_angle)
+            correction = controls.correct(error, len(rest))
             last, delay = previous.action, self._delay(previous, state)
         if applied is not None:
-            last = checked(applied, self.predictor.system.spec.action, "the applied action")
+            last = checked(applied, system.spec.action, "the applied action")
         weights = self._weights * math.exp(-delay / self.settings.patience) ** self._is_risk
-        samples = sample(self.problem.controls, self.settings, state, nominal, correction, rng)
-        settled = self.predictor.system.model.settled(state, last)
-        rollouts, costs = self._evaluate(state, last, settled, samples, rng)
-        shares, safe = _shares(
-            np.einsum("k,kn->n", weights, costs), rollouts.clear, self.settings.temperature
-        )
-        candidates = (
-            np.einsum("tmn,kn->tmk", samples, shares, order="C")
-            if safe
-            else rest[:, :, None].copy()
-        )
-        # The mean of two good plans may cross a hazard, so the means must earn their place.
-        rollouts, costs = self._evaluate(state, last, settled, candidates, rng)
-        totals = weights @ costs
-        totals[-1] += self.settings.temperature
-        best = int(np.lexsort((totals, ~rollouts.clear))[0])
+        samples = sample(controls, self.settings, state, nominal, correction, rng)
+        start = self._start(state, last)
+        rollouts, costs = self._evaluate(start, samples, rng)
+        totals = _totals(weights, costs)
+        choice = self._cheapest(start, rollouts, totals, weights, rng)
+        choice = choice or self._least_exposed(start, rollouts, totals, weights, rng)
+        blocked = choice is None
+        if choice is None:
+            rollouts, costs = self._evaluate(start, rest[:, :, None].copy(), rng)
+            choice = _Choice(rollouts, 0, costs, np.array([UNBOUNDED]))
+        rollouts, best, costs, exposed = choice
+        shares = zip(self.terms, weights.tolist(), costs[:, best].tolist(), strict=True)
         return Plan(
             actions=rollouts.forecast.actions[:, :, best].astype(np.float64),
             path=rollouts.forecast.path[:, :, best].astype(np.float64),
-            costs=dict(zip(self.terms, (weights * costs[:, best]).tolist(), strict=True)),
-            safe=safe,
-            controls=candidates[:, :, best],
+            costs={name: weight and weight * cost for name, weight, cost in shares},
+            safe=not any(exposed[: self._calibrated].tolist()),
+            controls=rollouts.controls[:, :, best],
             delay=delay,
+            blocked=blocked,
         )
+
+    def _cheapest(
+        self,
+        start: _Start,
+        sampled: Rollouts,
+        totals: Array,
+        weights: Array,
+        rng: np.random.Generator,
+    ) -> _Choice | None:
+        """The plan by cost alone, if its own regions will do. They mostly will, and are few."""
+        shares, found = _shares(totals, sampled.clear, self.settings.temperature)
+        if not found:
+            return None
+        rollouts, costs, totals = self._average(start, sampled, shares, weights, rng)
+        best = int(np.lexsort((totals, ~rollouts.clear))[0])
+        if not (rollouts.clear[best] and totals[best] < np.inf):
+            return None
+        steps = self.settings.horizon if self._cautious else self._calibrated
+        exposed = exposure(rollouts, steps)[:, best]
+        if self.problem.hazards and max(exposed.tolist()) > (CLEAR if self._cautious else TOUCHING):
+            return None
+        return _Choice(rollouts, best, costs, exposed)
+
+    def _least_exposed(
+        self,
+        start: _Start,
+        sampled: Rollouts,
+        totals: Array,
+        weights: Array,
+        rng: np.random.Generator,
+    ) -> _Choice | None:
+        """The plan from the samples whose regions touch a hazard least, if any will do."""
+        ranks = self._ranks(sampled, exposure(sampled, self.settings.horizon), totals)
+        if ranks.min() == np.inf:
+            return None
+        kept = ranks == ranks.min()
+        shares, _ = _shares(np.where(kept, totals, np.inf), kept, self.settings.temperature)
+        rollouts, costs, totals = self._average(start, sampled, shares, weights, rng)
+        exposed = exposure(rollouts, self.settings.horizon)
+        ranks = self._ranks(rollouts, exposed, totals)
+        best = int(np.lexsort((totals, ranks))[0])
+        return _Choice(rollouts, best, costs, exposed[:, best]) if ranks[best] < np.inf else None
+
+    def _ranks(self, rollouts: Rollouts, exposed: Array, totals: Array) -> Array:
+        """Counts (n,) of the regions that are not clear, in which the calibrated ones come first.
+
+        Infinite for a rollout that is neither safe, nor bounded and on its way out of danger.
+        """
+        near, far = np.split(exposed, [self._calibrated])
+        touches = (near != CLEAR).sum(axis=0)
+        escapes = (exposed[-1] == CLEAR) & (near != UNBOUNDED).all(axis=0)
+        usable = rollouts.clear & (totals < np.inf) & ((touches == 0) | escapes)
+        return np.where(usable, len(exposed) * touches + (far != CLEAR).sum(axis=0), np.inf)
+
+    def _average(
+        self,
+        start: _Start,
+        sampled: Rollouts,
+        shares: Array,
+        weights: Array,
+        rng: np.random.Generator,
+    ) -> tuple[Rollouts, Array, Array]:
+        """The rollouts, costs and totals of the means, and last of the best sample.
+
+        The mean of two good plans may cross a hazard, so the means must earn their place.
+        """
+        means = np.einsum("tmn,kn->tmk", sampled.controls, shares, order="C")
+        rollouts, costs = self._evaluate(start, means, rng)
+        totals = _totals(weights, costs)
+        totals[-1] += self.settings.temperature
+        return rollouts, costs, totals
 
     def evaluate(
         self, state: Array, last: Array, controls: Array, rng: np.random.Generator
     ) -> tuple[Rollouts, Array]:
         """Each term's cost (terms, n) for `controls` (T, m, n) after the action `last`."""
-        return self._evaluate(
-            state, last, self.predictor.system.model.settled(state, last), controls, rng
-        )
+        return self._evaluate(self._start(state, last), controls, rng)
+
+    def _start(self, state: Array, last: Array) -> _Start:
+        system = self.predictor.system
+        kind = system.space.locate(state[system.axes][None]).kinds[0]
+        return _Start(state, last, system.model.settled(state, last), kind != INFEASIBLE)
 
     def _evaluate(
-        self, state: Array, last: Array, settled: Array, controls: Array, rng: np.random.Generator
+        self, start: _Start, controls: Array, rng: np.random.Generator
     ) -> tuple[Rollouts, Array]:
+        state, last, settled, feasible = start
         samples = controls.shape[2]
         starts, previous = state[:, None].repeat(samples, 1), last[:, None].repeat(samples, 1)
         actions = self.problem.controls.actions(settled, controls)
         forecast = self.predictor.forecast(Inputs(starts, actions, previous), rng)
-        regions = RegionBatch(forecast, self.predictor.calibration, np.ones(samples, bool))
+        regions = RegionBatch(
+            forecast, self.predictor.calibration, np.array([feasible]).repeat(samples)
+        )
         rollouts = Rollouts(controls, regions, self.problem.hazards)
         costs = np.empty((len(self.terms), samples))
         for row, (name, term) in enumerate(self.terms.items()):
@@ -154,6 +272,13 @@ class Planner:
         # Close to the goal there is little left to gain, so waiting there costs no caution.
         most = min(_MOST_IMPATIENT * settings.patience, remaining(state) / settings.pace)
         return float(min(max(delay, 0), most))
+
+
+@kernel
+def _totals(weights: Array, costs: Array) -> Array:
+    """Each rollout's cost (n,); infinite if that is not finite. A weight of 0 leaves a term out."""
+    totals = weighted_sums(weights.reshape(1, -1), costs)[0]
+    return np.where(np.isfinite(totals), totals, np.inf)
 
 
 @kernel

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from capture_ros.arrays import Array, kernel
+from capture_ros.errors import InputError
 from capture_ros.planning.controls import Controls
 from capture_ros.regions.batch import RegionBatch
 from capture_ros.regions.forecast import Forecast
@@ -48,7 +49,23 @@ class Rollouts:
     @cached_property
     def encounters(self) -> list[Encounter]:
         """One for each hazard."""
-        return [hazard(self.forecast) for hazard in self.hazards]
+        return [self._encounter(hazard) for hazard in self.hazards]
+
+    def _encounter(self, hazard: Hazard) -> Encounter:
+        """Checked, as the kernels do not check their indices."""
+        found, system = hazard(self.forecast), self.forecast.system
+        steps, _, samples = self.controls.shape
+        shapes = (steps, samples), (steps, len(system.axes), samples)
+        if not (
+            isinstance(found, Encounter)
+            and (np.shape(found.clearance), np.shape(found.points)) == shapes
+            and 0 <= found.kind < len(system.space.kinds)
+        ):
+            raise InputError(
+                f"the hazard {getattr(hazard, '__name__', type(hazard).__name__)} must return an "
+                f"Encounter of a clearance {shapes[0]}, points {shapes[1]} and a kind of stratum"
+            )
+        return found
 
     @cached_property
     def clearance(self) -> Array:
@@ -76,8 +93,9 @@ CostTerm = Callable[[Rollouts], Array]
 class Problem:
     """What to sample, what it costs, and what to keep clear of.
 
-    `remaining` gives a state's distance from the goal. With it, a robot that is held up by a
-    narrow passage accepts more and more risk, until it goes through.
+    `remaining` gives a state's distance from the goal. With it, the planner trades risk for
+    progress: a robot that is held up by a narrow passage accepts more and more, until it goes
+    through, on plans that may not be `safe`. Without it, the robot waits.
     """
 
     controls: Controls

@@ -2,9 +2,11 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from capture_ros.files.schema import NonNegative, Positive, Schema
+
+_MOST_STEPS = 1_000_000
 
 
 class PlannerSettings(Schema):
@@ -33,3 +35,12 @@ class PlannerSettings(Schema):
     weights: dict[str, NonNegative] = Field(
         default_factory=dict, description="The weight of each cost term, by name; 1 if left out"
     )
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> "PlannerSettings":
+        if self.samples * self.horizon > _MOST_STEPS:
+            raise ValueError(
+                f"samples times horizon is {self.samples * self.horizon:,}; "
+                f"lower one, as it can be at most {_MOST_STEPS:,}"
+            )
+        return self

@@ -13,6 +13,7 @@ from capture_ros.files.maze_file import Maze, read_maze
 from capture_ros.files.references import resolve
 from capture_ros.files.task_file import TaskFile, read_task_file
 from capture_ros.planning import Controls, Problem
+from capture_ros.planning.obstacles import with_task_hazards
 from capture_ros.regions import BoxSpace, FunctionModel, ParticleModel, Space, System
 from capture_ros.regions.custom import CheckedSpace
 from capture_ros.regions.learned import LearnedModel
@@ -82,13 +83,14 @@ class Task:
         return self._build("plant", self.spec.plant, Plant)
 
     def mission(self, goal: Array | None = None) -> Mission:
-        """The mission to reach a configuration, or the task's own goal, with the task's `costs`."""
-        if not self.spec.costs:
-            return self._build("mission", self.spec.mission, Mission, goal)
+        """The mission to reach a configuration, or the task's own goal, with the task's `costs`.
+
+        The task's `obstacles` and `limits` are among its hazards.
+        """
         terms = {
             name: resolve(one, self.path, f"costs.{name}") for name, one in self.spec.costs.items()
         }
-        if not self.spec.mission:
+        if terms and not self.spec.mission:
             if missing := [name for name in self.spec.action if name not in self.spec.controls]:
                 raise InputError(
                     f"{self.path}: controls: give [lower, upper] for {', '.join(missing)}"
@@ -98,9 +100,15 @@ class Task:
                     f"{self.path}: mission: is missing, so only its costs say where to go"
                 )
             sides = np.reshape([self.spec.controls[name] for name in self.spec.action], (-1, 2))
-            return Endless(Problem(Controls(sides[:, 0], sides[:, 1]), terms))
-        mission = self._build("mission", self.spec.mission, Mission, goal)
-        mission.problem = replace(mission.problem, terms={**mission.problem.terms, **terms})
+            mission: Mission = Endless(Problem(Controls(sides[:, 0], sides[:, 1]), {}))
+        else:
+            mission = self._build("mission", self.spec.mission, Mission, goal)
+        problem = mission.problem
+        try:
+            hazards = with_task_hazards(problem.hazards, self.spec)
+        except InputError as error:
+            raise InputError(f"{self.path}: {error}") from error
+        mission.problem = replace(problem, terms={**problem.terms, **terms}, hazards=hazards)
         return mission
 
     def view(self) -> View:
