@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 import yaml
-from conftest import SMALL_MAZE
+from conftest import SMALL_MAZE, explore
 
 from benchmarks._common import demo_settings
 from benchmarks.mazes import LEVELS, least_clearance
 from capture_ros.demo.loop import run_loop
 from capture_ros.errors import InputError
 from capture_ros.planning import Planner
-from capture_ros.regions import INFEASIBLE, Inputs, check_coverage
+from capture_ros.regions import INFEASIBLE, Inputs, check_coverage, fit_regions
 from capture_ros.tasks import Outcome, load_task
 from capture_ros.tasks.collect import collect
 from capture_ros.tasks.labyrinth.rig import TICK, Rig
@@ -115,6 +115,7 @@ def test_episodes_end_in_a_hole_or_at_the_time_limit(maze_task, rng):
         ({"start": [0.03, 0.045]}, "start.*clear of the walls"),
         ({"start": [0.05, 0.08]}, "start.*in a hole"),
         ({"walls": [[0.0, 0.045, 0.12, 0.045]]}, "goal.*no route"),
+        ({"ball_radius": 0.0001}, "ball_radius: give at least 0.001"),
     ],
 )
 def test_an_unsolvable_maze_is_refused(maze_task, changes, complaint):
@@ -191,3 +192,10 @@ def test_with_every_rollout_in_a_hole_the_board_is_levelled(labyrinth, marble_re
     plan = planner.plan([0.098, 0.3, 0.012, 0, 0.02, -0.06], rng)
     assert not plan.safe
     assert plan.action == pytest.approx([-0.25, 0.5], abs=1e-4)
+
+
+def test_the_largest_board_keeps_its_marble_and_calibrates(maze_task, rng):
+    task = maze_task(size=[5.0, 5.0], walls=[], holes=[])
+    log = explore(task, 20, seed=0)
+    assert (task.space.locate(log.states[:, [0, 2]]).kinds != INFEASIBLE).all()
+    assert np.isfinite(fit_regions(task.system, log, rng).calibration.thresholds).any()

@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 
 from capture_ros.arrays import Array
+from capture_ros.errors import InputError
 from capture_ros.regions.maze import MazeSpace
 from capture_ros.regions.space import INFEASIBLE
 from capture_ros.regions.walls import CORNER
@@ -15,13 +16,14 @@ from capture_ros.tasks.labyrinth.board import (
     maze_space,
     require_standing_room,
 )
-from capture_ros.tasks.labyrinth.rig import TICK, Rig
+from capture_ros.tasks.labyrinth.rig import SINKING, TICK, Rig
 from capture_ros.tasks.plant import Outcome, Plant
 from capture_ros.tasks.task import Task
 
 TIME_LIMIT = 90.0
 _DIRTY = 0.6, 3.0  # the walls' friction, and the marble's drag in 1/s
 _EXPLORATION_STEPS = 40
+_SMALLEST_BALL = 0.001  # m, in radius; a smaller one needs too fine a time step
 
 
 class LabyrinthPlant(Plant):
@@ -34,8 +36,10 @@ class LabyrinthPlant(Plant):
 
     def __init__(self, task: Task) -> None:
         self._maze, self._period, self._space = task.maze, task.spec.period, maze_space(task)
+        if self._maze.ball_radius < _SMALLEST_BALL:
+            raise InputError(f"{task.maze_path}: ball_radius: give at least {_SMALLEST_BALL} m")
         require_standing_room(self._space, np.array(self._maze.start), f"{task.maze_path}: start")
-        self._impact_space = MazeSpace(self._maze, tolerance=self._maze.ball_radius / 4)
+        self._impact_space = MazeSpace(self._maze, tolerance=SINKING * self._maze.ball_radius)
         self._rig = Rig(self._maze)
 
     def reset(self, rng: np.random.Generator) -> Array:

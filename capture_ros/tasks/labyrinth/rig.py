@@ -8,11 +8,13 @@ from capture_ros.arrays import Array
 from capture_ros.files.maze_file import Maze
 from capture_ros.regions.walls import wall_table
 from capture_ros.tasks.bullet import World, pybullet
-from capture_ros.tasks.labyrinth.board import GRAVITY
+from capture_ros.tasks.labyrinth.board import GRAVITY, TILT_LIMIT
 
 TICK = 0.004
 ROLLING = 5 / 7
-_PHYSICS_STEP = 0.002
+SINKING = 1 / 4  # radii by which the solver may let the ball into a wall
+_FEWEST_SUBSTEPS = 2
+_OPEN_TOP = 50  # radii; the ends of a larger board would throw the ball over the walls
 _BALL = 0.6  # Bullet's tolerances suit bodies of about this radius, so lengths are scaled to it
 _WALL_RESTITUTION = 0.5
 _WALL_FRICTION = 0.15
@@ -48,6 +50,8 @@ def _board_urdf(maze: Maze, scale: float) -> str:
         for x, y, cos, sin, half_length, half_thickness in wall_table(maze)
     )
     floor = box((0, 0, -2 * radius), (2 * width, 2 * height, 4 * radius))
+    if max(maze.size) > _OPEN_TOP * radius:
+        walls += box((0, 0, 4.5 * radius), (2 * width, 2 * height, 4 * radius))  # a lid
     parts = [link("base"), link("frame"), link("floor", floor), link("walls", walls)]
     parts += [
         joint("base", "frame", "continuous", "0 1 0"),
@@ -63,6 +67,9 @@ class Rig:
     def __init__(self, maze: Maze) -> None:
         self._world, self._scale = World(), _BALL / maze.ball_radius
         self._urdf, self._middle = _board_urdf(maze, self._scale), np.array(maze.size) / 2
+        top_speed = math.sqrt(2 * ROLLING * GRAVITY * TILT_LIMIT * max(maze.size))
+        needed = math.ceil(top_speed * TICK / (SINKING * maze.ball_radius))
+        self._substeps = max(needed, _FEWEST_SUBSTEPS)
 
     def place(self, position: Array, velocity: Array, tilts: Array) -> None:
         """Put a rolling ball in a new world, where nothing is left of the last episode."""
@@ -70,7 +77,7 @@ class Rig:
         world.resetSimulation()
         world.setPhysicsEngineParameter(
             fixedTimeStep=TICK,
-            numSubSteps=round(TICK / _PHYSICS_STEP),
+            numSubSteps=self._substeps,
             restitutionVelocityThreshold=0.002 * self._scale,
             deterministicOverlappingPairs=1,
             enableFileCaching=0,
