@@ -1,4 +1,6 @@
+import copy
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,7 +8,8 @@ import yaml
 from conftest import capture
 from PIL import Image
 
-from capture_ros.regions import INFEASIBLE, Inputs, check_coverage
+from capture_ros.files.logs import Log
+from capture_ros.regions import INFEASIBLE, Inputs, Parameter, check_coverage, fit_regions
 from capture_ros.tasks import load_task
 from capture_ros.tasks.collect import collect
 from capture_ros.tasks.peg.contacts import GAP, KINDS, NORMAL, find_contacts
@@ -149,10 +152,28 @@ def test_the_model_rests_on_the_block_and_slides_down_the_hole(peg, rng):
     assert (kinds != INFEASIBLE).all()
 
 
-def test_held_out_coverage(peg, peg_regions, rng):
-    coverage = check_coverage(peg_regions, collect(peg, 4000, seed=5), rng)
-    assert coverage.overall.share == pytest.approx(0.9, abs=0.025)
-    assert [coverage.strata[kind].share for kind in KINDS] == pytest.approx([0.9] * 7, abs=0.08)
+@pytest.fixture(scope="module")
+def held_out(peg):
+    return collect(peg, 4000, seed=5)
+
+
+def test_held_out_coverage(peg_regions, held_out, rng):
+    assert check_coverage(peg_regions, held_out, rng).overall.share == pytest.approx(0.9, abs=0.025)
+
+
+def test_coverage_in_each_kind_over_many_splits(peg_regions, held_out, rng):
+    """One split has too few steps of a rare kind to tell 90% from 85%. The mean of many can."""
+    model = copy.copy(peg_regions.system.model)
+    model.parameters = {name: Parameter(*[one.value] * 3) for name, one in model.parameters.items()}
+    system, counts = replace(peg_regions.system, model=model), Counter()
+    for _ in range(40):
+        fits = (rng.random(held_out.episodes.max() + 1) < 0.7)[held_out.episodes]
+        fit, check = (Log(*(part[at] for part in vars(held_out).values())) for at in (fits, ~fits))
+        strata = check_coverage(fit_regions(system, fit, rng, steps=1), check, rng).strata
+        for kind, part in strata.items():
+            counts.update({(kind, "held"): part.share * part.count, kind: part.count})
+    shares = [counts[kind, "held"] / counts[kind] for kind in KINDS]
+    assert shares == pytest.approx([0.9] * 7, abs=0.02)
 
 
 def test_the_demo_inserts_and_reports_force(tmp_path, peg_params):
