@@ -88,6 +88,7 @@ def inside(points, spec):
         found |= gaps <= spec.radius
     for name, (lower, upper) in spec.limits.items():
         values = points[:, spec.state.index(name)]
+        lower = -np.pi if name in spec.angles and upper - lower > 7 else lower
         values = lower + (values - lower) % turn if name in spec.angles else values
         found |= (values < lower) | (values > upper)
     return found
@@ -166,6 +167,7 @@ CONSTRAINTS = {
     "angle half": {"position": ["a"], "obstacles": [{"half_space": [-1, 2.9]}]},
     "angle and x": {"position": ["x", "a"], "obstacles": [{"box": [-2, -3.2, 2, -3.1]}]},
     "angle limit": {"limits": {"a": [1.0, 3.3]}},
+    "angle limit left open": {"limits": {"a": [-100, 2.8]}},
     "angle limit a turn back": {"limits": {"a": [-5.0, -3.0]}},
 }
 

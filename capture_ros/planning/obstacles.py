@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from capture_ros.arrays import Array
+from capture_ros.arrays import LARGEST, Array
 from capture_ros.errors import InputError
 from capture_ros.files.obstacles import Obstacle
 from capture_ros.files.task_file import TaskFile
@@ -13,6 +13,8 @@ from capture_ros.planning.convex import Convex
 from capture_ros.planning.problem import Hazard
 from capture_ros.planning.solids import Solids
 from capture_ros.regions.system import System
+
+_OVER_A_TURN = 2 * np.pi + 0.1
 
 
 @dataclass
@@ -64,12 +66,13 @@ def _shape(obstacle: Obstacle, is_angle: Array) -> tuple[Array, Array, Array, fl
 
 def _beyond(lower: float, upper: float, is_angle: bool) -> tuple[Obstacle, ...]:
     """What two limits forbid. For an angle, that is the rest of the circle."""
-    if is_angle and np.isfinite([lower, upper]).all():
-        rest = upper, lower + 2 * np.pi
-        return (Obstacle(box=rest),) if rest[0] < rest[1] else ()
-    furthest = np.pi if is_angle else 1e15
-    sides = [(-1.0, -lower), (1.0, upper)]
-    return tuple(Obstacle(half_space=side) for side in sides if side[1] < furthest)
+    if not is_angle:
+        sides = (-1.0, -lower), (1.0, upper)
+        return tuple(Obstacle(half_space=side) for side in sides if side[1] < LARGEST)
+    if upper - lower > _OVER_A_TURN:  # as in the checker, an open side ends at ±π
+        lower, upper = max(lower, -np.pi), min(upper, np.pi)
+    rest = upper, lower + 2 * np.pi
+    return (Obstacle(box=rest),) if rest[0] < rest[1] else ()
 
 
 def with_task_hazards(hazards: Sequence[Hazard], spec: TaskFile) -> list[Hazard]:
