@@ -75,13 +75,14 @@ def test_wrong_arrays_are_refused_whatever_the_checksum(puck, puck_files, change
         decode_regions(pack(FORMAT, 1, header, arrays), puck.system, "bad.npz")
 
 
-def test_verifiers_and_bands_of_format_version_1_answer_as_they_did():
-    folder = TEST / "data/format_1/closed_loop"
+@pytest.mark.parametrize(("version", "forms"), [(1, ("spectral", "published")), (2, ("spectral",))])
+def test_verifiers_and_bands_of_each_format_answer_as_they_did(version, forms):
+    folder = TEST / f"data/format_{version}/closed_loop"
     box = load_task(folder / "task.yaml").black_box
     expected = json.loads((folder / "answer.json").read_text())
     verifier = load_verifier(folder / "roa.npz", box)
     assert verifier.query(expected["states"]).labels.tolist() == expected["labels"]
     assert list(verifier.certificate) == expected["certificate"]
-    for form in ("spectral", "published"):
+    for form in forms:
         band = load_bands(folder / f"{form}.npz", box).band(expected["states"][0])
         assert band.upper[30] == pytest.approx(expected[form], abs=1e-4)

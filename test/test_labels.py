@@ -94,6 +94,13 @@ def test_starts_that_were_run_again_count_once(loops, rng, marked):
     assert 0 < len(fit_bands(box, rng, settings, log).scores.of(0)) <= (20 if marked else 13)
 
 
+def test_a_state_may_be_named_role(loops):
+    box = loops.box(state=["role", "v"], starts={"role": [0, 1], "v": [0, 1]})
+    table = suggestions(box, None, 2, 3, seed=0)
+    assert list(table) == ["episode", "role", "v"] and table.role.between(0, 1).all()
+    assert table.episode.str.startswith("calibration").sum() == 3
+
+
 def test_repeats_are_found_and_independent_starts_are_left(rng):
     for trial in range(40):
         size, count = rng.integers(1, 7), int(10 ** rng.uniform(1.1, 2.8))

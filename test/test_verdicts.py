@@ -159,6 +159,14 @@ def test_the_monitor_follows_a_moving_setpoint(servo, rng, damping):
     assert (coverage.share > 0.9) == (damping == 4)
 
 
+def test_single_steps_are_not_reported_as_covered_trajectories(servo, rng):
+    watcher = BandMonitor(servo[1])
+    for first, second in servo[0].servo(cart_starts(50, rng), steps=1):
+        watcher.begin(first)
+        watcher.observe([0], second)
+    assert watcher.monitor.count == 49 and watcher.monitor.coverage()[0].share is None
+
+
 def test_a_check_leaves_its_arguments_alone(servo):
     checker, state, setpoint = Checker(servo[1]), np.array([1.0, 0]), np.array([0.5, 0])
     ends = [checker.check(state, setpoint).band.mean[-1, 0] for _ in range(2)]

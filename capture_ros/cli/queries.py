@@ -11,27 +11,11 @@ _LIKE_NEXT = ("after", "new", "outcome")
 
 
 def read_setpoints(table: Table, task: TaskFile) -> Array:
-    """Each row's setpoint as a whole state (n, d), which is the origin if the table gives none.
-
-    It is in the columns setpoint_NAME, or else in the action's, if that is the setpoint.
-    """
-    given = setpoint_headings(table, task) or _logged_setpoint(table, task)
-    if given:  # a part that is left out is refused as missing
-        given = {name: f"setpoint_{name}" for name in task.setpoint} | given
+    """Each row's setpoint as a whole state (n, d), which is the origin if the table gives none."""
+    given = setpoint_headings(table, task)
     setpoints = np.zeros((len(table), len(task.state)))
     setpoints[:, task.axes(given)] = table.numbers([*given.values()])
     return setpoints
-
-
-def _logged_setpoint(table: Table, task: TaskFile) -> dict[str, str]:
-    """The action's heading for each name of the setpoint, unless the table has no such action."""
-    actions = task.setpoint_actions
-    headings = Headings(table, task, but=actions)
-    found = headings.find_each([Column(action, ("",), of=action) for action in actions])
-    if not any(found):
-        return {}
-    names = zip(task.setpoint, actions, found, strict=True)
-    return {name: heading or action for name, action, heading in names}
 
 
 def read_actions(table: Table, task: TaskFile, steps: int) -> Array:

@@ -15,6 +15,7 @@ from capture_ros.conformal.widening import Widening
 
 FALSE_ALARM = 0.01
 _WINDOW = 500  # outcomes of each kind in the running coverage
+_SEEN_ENOUGH = 0.25  # of an outcome, for it to count in the running coverage
 _SETTLED = 100  # outcomes that must be covered well enough to end an alarm
 
 
@@ -115,6 +116,7 @@ class Monitor:
 
         All are under the factors in force. A negative kind is infeasible, and a NaN ratio was not
         scored. An outcome of which only a `share` was seen narrows the factors by as much less.
+        One that was hardly seen may raise an alarm, but says nothing of the coverage.
 
         An outcome tests nothing if it could not have missed: if its p-value or its ratio is NaN,
         or its factor is infinite. It then counts neither as covered nor against an alarm.
@@ -126,7 +128,7 @@ class Monitor:
         ]
         self.count, self.since_alarm = self.count + 1, self.since_alarm + 1
         self._untested.append(not testing[0])
-        if testing[0]:
+        if testing[0] and share >= _SEEN_ENOUGH:
             self._tally(int(kinds[0]), bool(p_values[0] > self.alpha))
         if any(testing):
             self._ratios.appendleft(ratios)

@@ -19,14 +19,6 @@ CheckSafe = Callable[[Array, Array, Sequence[Obstacle]], Awaitable[Band | None]]
 _STRIDES = (3.2, 1.6, 0.8, 0.4, 0.2, 0.1, 0.0)  # metres by which to move the setpoint on
 
 
-def setpoint_offset(spec: TaskFile, action: Array) -> Array:
-    """The setpoint as a whole state: the action, if it has a value for each `setpoint` name."""
-    offset = np.zeros(len(spec.state))
-    if len(spec.action) == len(spec.setpoint):
-        offset[spec.axes(spec.setpoint)] = action
-    return offset
-
-
 class Choice(NamedTuple):
     """A `setpoint`, and the `band` under which it was last accepted, `age` steps ago."""
 

@@ -108,9 +108,29 @@ class Headings:
 
 
 def setpoint_headings(table: Table, task: TaskFile) -> dict[str, str]:
+    """The heading for each state name that the table's setpoint moves. Empty if it gives none.
+
+    It is in the columns setpoint_NAME, or else in the action's, if that is the setpoint. A part
+    that is left out gets its proper heading, so that it is refused as missing.
+    """
+    if given := _named_setpoint(table, task):
+        return {name: f"setpoint_{name}" for name in task.setpoint} | given
+    actions = task.setpoint_actions
+    headings = Headings(table, task, but=actions)
+    found = headings.find_each([Column(action, ("",), of=action) for action in actions])
+    if not any(found):
+        return {}
+    names = zip(task.setpoint, actions, found, strict=True)
+    return {name: heading or action for name, action, heading in names}
+
+
+def _named_setpoint(table: Table, task: TaskFile) -> dict[str, str]:
     """The heading of setpoint_NAME, for each state name that has one."""
     # Beside the proper columns, a goal or a reference is something else.
-    whole = all(f"setpoint_{name}" in table for name in task.setpoint)
+    proper = ([f"setpoint_{name}" for name in task.setpoint], task.setpoint_actions)
+    whole = not task.setpoint or any(
+        names and all(name in table for name in names) for names in proper
+    )
     doubtful = () if whole else _LIKE_SETPOINT
     columns = [
         Column(f"setpoint_{name}", ("setpoint", "setpoints"), doubtful, name) for name in task.state

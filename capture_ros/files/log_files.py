@@ -1,8 +1,7 @@
 """Logs as files: tables and bags."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -58,21 +57,17 @@ def _roles(table: Table, episode: str | None, role: str | None) -> Array:
     return roles
 
 
-def _open(path: Path, task: TaskFile) -> Table:
+def _open(path: Path, task: TaskFile, names: tuple[str, ...]) -> Table:
     if path.is_dir() or path.suffix in (".mcap", ".db3") or path.name == "metadata.yaml":
         from capture_ros.files.bags import read_bag
 
         return read_bag(path, task)
-    if not task.setpoint or {*task.action} - {f"setpoint_{name}" for name in task.setpoint}:
-        return read_table(path, task.state + task.action)
-    table = read_table(path, task.state)
-    proper = {found: f"setpoint_{name}" for name, found in setpoint_headings(table, task).items()}
-    return replace(table, header=tuple(proper.get(name, name) for name in table.header))
+    return read_table(path, names)
 
 
-def _read_one(path: Path, task: TaskFile) -> tuple[Array, ...]:
-    """States, actions, whether each row starts a run and an episode, and its role."""
-    table = _open(path, task)
+def _parse(table: Table, task: TaskFile, action: tuple[str, ...]) -> tuple[Array, ...]:
+    """States, the `action` columns, whether each row starts a run and an episode, and its role."""
+    path = table.path
     if len(table) < 2:
         raise InputError(f"{path}: has {len(table)} rows; a log needs two or more")
     headings = Headings(table, task)
@@ -102,15 +97,13 @@ def _read_one(path: Path, task: TaskFile) -> tuple[Array, ...]:
                 f"{task.period:g} s; give t in seconds and in order, or mend the period"
             )
         new_run[1:] |= ~regular
-    states, actions = (
-        table.numbers(names, may_be_blank=True) for names in (task.state, task.action)
-    )
+    states, actions = (table.numbers(names, may_be_blank=True) for names in (task.state, action))
     # An empty state drops its row. An empty action only ends its run.
     lost, idle = np.isnan(states.sum(axis=1)), np.isnan(actions.sum(axis=1))
     new_run[1:] |= (lost | idle)[:-1]
     if (blank := lost | (idle & ~np.roll(new_episode, -1))).mean() > 0.5:
         row = int(blank.argmax())
-        name = (*task.state, *task.action)[int(np.isnan([*states[row], *actions[row]]).argmax())]
+        name = (*task.state, *action)[int(np.isnan([*states[row], *actions[row]]).argmax())]
         raise table.fault(row, name, "over half of the rows lack a value, so fill them in")
     new_episode = _changes(np.cumsum(new_episode)[~lost])
     new_run = _changes(np.cumsum(new_run)[~lost])
@@ -125,14 +118,32 @@ def _read_one(path: Path, task: TaskFile) -> tuple[Array, ...]:
     return states[~lost], np.nan_to_num(actions[~lost]), new_run, new_episode, roles[~lost]
 
 
-def read_logs(paths: Sequence[Path], task: TaskFile) -> Log:
-    """Read logs into one. No run or episode spans two files."""
+def _require_distinct(paths: Sequence[Path]) -> None:
     for index, path in enumerate(paths):
         if any(same_file(path, earlier) for earlier in paths[:index]):
             raise InputError(f"{path}: is given twice, which would count its steps twice")
-    parts = zip(*(_read_one(path, task) for path in paths), strict=True)
-    states, actions, new_run, new_episode, roles = map(np.concatenate, parts)
+
+
+def _joined(parts: Iterable[tuple[Array, ...]]) -> Log:
+    states, actions, new_run, new_episode, roles = map(np.concatenate, zip(*parts, strict=True))
     return Log(states, actions, np.cumsum(new_run) - 1, np.cumsum(new_episode) - 1, roles)
+
+
+def read_logs(paths: Sequence[Path], task: TaskFile) -> Log:
+    """Read logs into one. No run or episode spans two files."""
+    _require_distinct(paths)
+    tables = (_open(path, task, task.state + task.action) for path in paths)
+    return _joined(_parse(table, task, task.action) for table in tables)
+
+
+def read_closed_loop_logs(paths: Sequence[Path], task: TaskFile) -> Iterator[Log]:
+    """A log for each file, whose actions are the task's setpoint; or none, if it gives none."""
+    _require_distinct(paths)
+    for path in paths:
+        table = _open(path, task.model_copy(update={"action": task.setpoint_actions}), task.state)
+        headings = setpoint_headings(table, task) if task.setpoint else {}
+        columns = tuple(headings[name] for name in task.setpoint if headings)
+        yield _joined([_parse(table, task, columns)])
 
 
 def write_log(path: Path, log: Log, task: TaskFile) -> None:

@@ -3,8 +3,6 @@
 import hashlib
 import importlib
 import sys
-from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -27,17 +25,6 @@ def _import_file(path: Path) -> ModuleType:
             del sys.modules[name]
             raise
     return sys.modules[name]
-
-
-def source_file(reference: str, task_path: Path) -> Path | None:
-    """The file that a reference points into, found without running it."""
-    source = reference.rpartition(":")[0].strip()
-    if source.endswith(".py"):
-        return task_path.parent / source
-    with suppress(ImportError, ValueError):
-        if (found := find_spec(source)) and found.origin:
-            return Path(found.origin)
-    return None
 
 
 def resolve(reference: str, task_path: Path, key: str) -> Any:

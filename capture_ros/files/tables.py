@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from capture_ros.arrays import Array, checked
+from capture_ros.arrays import Array
 from capture_ros.errors import InputError
 from capture_ros.files.comments import Comments, Layout, without_comments
 from capture_ros.files.disk import read_text
@@ -239,8 +239,3 @@ def read_queries(path: Path, names: Sequence[str]) -> Table:
         raise InputError(f"{path}, line {totals[0]}: is a row of totals; remove it, or rename it")
     _report_skipped(path, comments.rows, "a row behind a '#'")
     return table
-
-
-def read_states(path: Path, names: tuple[str, ...]) -> Array:
-    """The rows (n, d) of a table of states, each of which gets an answer."""
-    return checked(read_queries(path, names).numbers(names), names, str(path))

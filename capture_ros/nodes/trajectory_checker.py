@@ -8,7 +8,6 @@ from capture_ros import msg, srv
 from capture_ros.arrays import Array
 from capture_ros.bands import Band, BandMonitor, Verdict
 from capture_ros.bands.storage import decode_bands
-from capture_ros.demo.guard import setpoint_offset
 from capture_ros.demo.settings import CheckerSettings
 from capture_ros.files.archive import digest, read_fitted
 from capture_ros.nodes import convert
@@ -18,6 +17,7 @@ from capture_ros.nodes.live import LiveState, PlantSteps
 from capture_ros.nodes.markers import MarkerTopic
 from capture_ros.nodes.saved_state import SavedState, SavingNode
 from capture_ros.tasks.solids import band_shapes, obstacle_shapes
+from capture_ros.trajectories.setpoints import setpoint_of
 
 
 class TrajectoryCheckerNode(SavingNode[CheckerSettings]):
@@ -72,7 +72,7 @@ class TrajectoryCheckerNode(SavingNode[CheckerSettings]):
 
     def _on_step(self, action: Array, state: Array, follows: bool) -> None:
         count = self._bands.monitor.count
-        self._bands.observe(setpoint_offset(self.task.spec, action), state, follows)
+        self._bands.observe(setpoint_of(self.task.spec, action), state, follows)
         if self._bands.monitor.count > count:
             self.saved.note_outcome()
             self._rename()
@@ -98,7 +98,7 @@ class TrajectoryCheckerNode(SavingNode[CheckerSettings]):
 
     def _publish(self, state: Array, action: Array) -> None:
         spec, checker = self.task.spec, self._bands.checker
-        band = checker.check(state, setpoint_offset(spec, action)).band
+        band = checker.check(state, setpoint_of(spec, action)).band
         self._publisher.publish(self._message(band))
         self._markers.show(
             lambda: band_shapes(

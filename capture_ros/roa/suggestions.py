@@ -34,5 +34,6 @@ def suggestions(
     roles = [Role.TRAINING.name.lower()] * training + [Role.CALIBRATION.name.lower()] * calibration
     batch = rng.bytes(3).hex()
     table.insert(0, "episode", [f"{role}-{batch}-{index}" for index, role in enumerate(roles)])
-    table.insert(1, "role", roles)
+    if "role" not in map(str.lower, box.spec.state + box.spec.action):
+        table.insert(1, "role", roles)
     return table.iloc[rng.permutation(len(table))]

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,10 +10,10 @@ import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
-from capture_ros.files.logs import Role
+from capture_ros.files.logs import Log, Role
 from capture_ros.files.task_file import TaskFile
 from capture_ros.trajectories.repeats import first_of_each
-from capture_ros.trajectories.setpoints import off_the_origin, relative, setpoint_columns
+from capture_ros.trajectories.setpoints import off_the_origin, relative
 
 Episode = tuple[Role, Array]
 _FEWEST_GROUPS = 10  # fewer clusters of unmarked starts are where the robot usually begins
@@ -33,25 +34,35 @@ def read_runs(paths: Sequence[Path], spec: TaskFile, whole: bool) -> list[Episod
     """
     if not paths:
         return []
-    from capture_ros.files.log_files import read_logs
+    from capture_ros.files.log_files import read_closed_loop_logs
 
-    columns = setpoint_columns(paths, spec)
-    log = read_logs(paths, spec.model_copy(update={"action": columns}))
+    episodes: list[Episode] = []
+    as_logged: dict[Path, list[Array]] = {}
+    for path, log in zip(paths, read_closed_loop_logs(paths, spec), strict=True):
+        episodes += (own := _episodes(log, spec, whole))
+        if not log.actions.size:
+            as_logged[path] = [states for _, states in own]
+    if as_logged and (where := off_the_origin(spec, [*chain(*as_logged.values())])):
+        names = spec.setpoint_actions or [f"setpoint_{name}" for name in spec.setpoint]
+        raise InputError(
+            f"{next(iter(as_logged))}: its episodes settle at {where}, and it gives no setpoint; "
+            f"add the columns {', '.join(names)}"
+        )
+    return _without_repeats(spec, episodes)
+
+
+def _episodes(log: Log, spec: TaskFile, whole: bool) -> list[Episode]:
     applied = np.append(log.runs[1:] == log.runs[:-1], False)  # a run's last action is unused
     episodes = []
     for rows in np.split(np.arange(len(log.runs)), np.flatnonzero(np.diff(log.episodes)) + 1):
+        rows = rows[applied[rows].argmax() :] if log.actions.size else rows  # once it is set
         kept = rows if whole else rows[log.runs[rows] == log.runs[rows[0]]]
-        setpoint = log.actions[kept[applied[kept].argmax()]]
+        setpoint = log.actions[rows[0]]
         same = np.isclose(log.actions[kept], setpoint, rtol=1e-9, atol=1e-9).all(axis=1)
         if (moved := applied[kept] & ~same).any():
             kept = kept[: moved.argmax() + 1]
         episodes.append((Role(log.roles[rows[0]]), relative(spec, log.states[kept], setpoint)))
-    if not columns and (where := off_the_origin(spec, [path for _, path in episodes])):
-        raise InputError(
-            f"{paths[0]}: its episodes settle at {where}, and it gives no setpoint; "
-            f"add the columns {', '.join(f'setpoint_{name}' for name in spec.setpoint)}"
-        )
-    return _without_repeats(spec, episodes)
+    return episodes
 
 
 def _without_repeats(spec: TaskFile, episodes: list[Episode]) -> list[Episode]:

@@ -21,6 +21,7 @@ FALSE_REFUSAL = 1e-5  # the level of each test
 _ROWS = np.unique(1.5 ** np.arange(22) // 1).astype(int)  # the steps at which a run is sketched
 _ROUNDING = 1e-4  # of a state's range
 _NUDGE = 1e-6
+_SUSPICIOUS = 1 / 8  # the chance that three replays of three are the further ones
 _FEW = 8  # fewer may be runs in which something rare happened
 _CLEARLY = (1, 3)  # times as far from the stored run as from a repeat
 # Each stage is how many starts to have run, and the most seconds that it may be expected to take.
@@ -107,7 +108,9 @@ def differs(
     a nudged start. If nothing has changed, that is as likely to be off as the stored run is.
     """
     gaps: list[tuple[float, float]] = []  # from each replay to the stored run, and to the repeat
-    for rows in staged(len(starts), lambda: _chance(gaps) < 0.05 or _plainly_off(gaps) > 0, stages):
+    for rows in staged(
+        len(starts), lambda: _chance(gaps) <= _SUSPICIOUS or _plainly_off(gaps) > 0, stages
+    ):
         replayed = summarise(box.rollout(starts[rows]))
         off = distance(replayed, stored[rows])
         noise = np.zeros(len(off))

@@ -1,7 +1,6 @@
 """Setpoints. Rollouts, criteria, starts and every fit are relative to them."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -22,20 +21,9 @@ def relative(spec: TaskFile, states: Array, setpoints: Array) -> Array:
 def setpoint_of(spec: TaskFile, action: Array) -> Array:
     """The setpoint (s,) in a robot's `action` (m,). It is empty if the task has none."""
     if spec.setpoint and spec.action and not spec.setpoint_actions:
-        raise InputError(
-            f"action: none is known to be the setpoint; name {', '.join(_named(spec))} among them"
-        )
+        names = ", ".join(f"setpoint_{name}" for name in spec.setpoint)
+        raise InputError(f"action: none is known to be the setpoint; name {names} among them")
     return np.asarray(action)[[spec.action.index(name) for name in spec.setpoint_actions]]
-
-
-def setpoint_columns(paths: Sequence[Path], spec: TaskFile) -> tuple[str, ...]:
-    """The columns that give the logs' setpoint, in the order of the task's `setpoint`."""
-    if spec.setpoint_actions or not spec.setpoint:
-        return spec.setpoint_actions
-    from capture_ros.files.log_files import _open
-
-    tables = (_open(path, spec.model_copy(update={"action": ()})) for path in paths)
-    return _named(spec) if any(name in table for table in tables for name in _named(spec)) else ()
 
 
 def off_the_origin(spec: TaskFile, paths: Sequence[Array]) -> str:
@@ -48,7 +36,3 @@ def off_the_origin(spec: TaskFile, paths: Sequence[Array]) -> str:
         if (away := resting & (np.abs(ends) > 0.01 * np.median(travel))).mean() > 0.5:
             return f"{name} = {np.median(ends[away]):.3g}"
     return ""
-
-
-def _named(spec: TaskFile) -> tuple[str, ...]:
-    return tuple(f"setpoint_{name}" for name in spec.setpoint)

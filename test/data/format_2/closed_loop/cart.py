@@ -1,0 +1,27 @@
+"""A cart on a short track, whose weak motor tries to park it in the middle."""
+
+import numpy as np
+
+PERIOD, STEPS = 0.05, 120
+
+
+def rollout(starts: np.ndarray) -> list[np.ndarray]:
+    """The black box: one trajectory (T, 2) for each start, until it succeeds or fails."""
+    states = [starts]
+    for _ in range(STEPS):
+        x, v = states[-1].T
+        push = np.clip(-4 * x - 4 * v, -1, 1)
+        states.append(np.column_stack([x + PERIOD * (v + PERIOD * push / 2), v + PERIOD * push]))
+    runs = np.stack(states, axis=1)
+    ends = (np.append(parked(run[:-1]) | off_track(run[:-1]), True).argmax() for run in runs)
+    return [run[: end + 1] for run, end in zip(runs, ends, strict=True)]
+
+
+def parked(states: np.ndarray) -> np.ndarray:
+    """At rest in the middle."""
+    return np.linalg.norm(states, axis=1) < 0.1
+
+
+def off_track(states: np.ndarray) -> np.ndarray:
+    """Past either end."""
+    return np.abs(states[:, 0]) > 1
