@@ -5,6 +5,7 @@ import atexit
 import json
 import platform
 import re
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,21 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     result.add_argument("--seed", type=int, default=1000)
     result.add_argument("--cluster", type=_join, metavar="ADDRESS", help="a Dask scheduler")
     return result
+
+
+def run_parts(
+    line: argparse.ArgumentParser,
+    parts: Sequence[Callable[[argparse.Namespace], Any]],
+    on_request: Sequence[Callable[[argparse.Namespace], Any]] = (),
+) -> None:
+    """Report what the `--parts` return; by default, all but those that are `on_request`."""
+    known = {part.__name__: part for part in (*on_request, *parts)}
+    line.formatter_class = argparse.RawDescriptionHelpFormatter
+    usual = [part.__name__ for part in parts]
+    line.add_argument("--parts", nargs="+", choices=known, default=usual)
+    options = line.parse_args()
+    result = {name: part(options) for name, part in known.items() if name in options.parts}
+    report({**result, "seed": options.seed}, options.json)
 
 
 def _join(address: str) -> str:

@@ -1,15 +1,22 @@
-"""The default bands beside the published form, an RNN and the linearised model; and their speed."""
+"""The default bands beside the published form, an RNN and the linearised model.
+
+exact: coverage and width, from starts that are known exactly, as in the paper
+noisy: the same, with the quadrotor demo's sensor noise
+speed: one check at a time, by us and by the published form
+"""
 
 import time
+from argparse import Namespace
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.integrate import solve_ivp
 from threadpoolctl import threadpool_limits
 
 from benchmarks._band_baselines import eager_pipeline, linearised, recurrent
-from benchmarks._common import parser, report
+from benchmarks._common import parser, run_parts
 from benchmarks._nodes import service
 from benchmarks._timing import side_by_side
 from capture_ros import srv
@@ -23,16 +30,27 @@ from capture_ros.conformal import Proportion
 from capture_ros.nodes.convert import floats
 from capture_ros.tasks import load_task
 from capture_ros.tasks.lqr_quadrotor import system
+from capture_ros.trajectories.black_box import BlackBox
 from capture_ros.trajectories.starts import StartSet
 from capture_ros.trajectories.training import torch
 
 _FINER = 10
+_Rows = list[dict[str, Any]]
+
+
+class Fitted(NamedTuple):
+    """Calibrated `predictors` by name, the published `network`, and runs that none has seen."""
+
+    predictors: dict[str, BandPredictor]
+    network: published.SpectralNetwork
+    tests: Runs
+    training_seconds: float
 
 
 def lasting(seconds: float) -> Callable[[int], float]:
-    """Training that ends by the clock."""
-    began = time.perf_counter()
-    return lambda step: (time.perf_counter() - began) / seconds
+    """Training that ends after this much of the processor's time, whatever else is running."""
+    began = time.process_time()
+    return lambda step: (time.process_time() - began) / seconds
 
 
 def score(predictor: BandPredictor, tests: Runs) -> dict[str, Any]:
@@ -41,7 +59,7 @@ def score(predictor: BandPredictor, tests: Runs) -> dict[str, Any]:
     for runs in tests.chunks():
         band, fine = (
             predictor.bands(runs.starts),
-            system.integrate(runs.starts, system.gain(), _FINER),
+            system.integrate(runs.paths[:, 0].copy(), system.gain(), _FINER),
         )
         chords = band.mean[:, :-1, None] + shares * np.diff(band.mean, axis=1)[:, :, None]
         in_tube = np.abs(fine[:, :-1].reshape(chords.shape) - chords) <= band.tube[:, :, None]
@@ -68,11 +86,16 @@ def score(predictor: BandPredictor, tests: Runs) -> dict[str, Any]:
     }
 
 
-def speed(
-    ours: BandPredictor, eager: Callable[[Array], object], starts: Array
-) -> list[dict[str, Any]]:
+def speed(options: Namespace) -> _Rows:
     """One query at a time, on one thread."""
-    checker, gain = Checker(ours), system.gain()
+    fitted = fit(load_task("lqr_quadrotor").black_box, options.seed, 1000, others=False)
+    ours, theirs = (fitted.predictors[name] for name in ("default", "published, own CQR"))
+    eager, starts, gain = eager_pipeline(fitted.network, theirs), fitted.tests.starts, system.gain()
+    assert np.allclose(eager(starts[0])[0], theirs.band(starts[0]).lower, atol=1e-3)
+
+    def pipeline(predictor: BandPredictor) -> Callable[[Array], object]:
+        checker = Checker(predictor)
+        return lambda start: predictor.control_points(checker.check(start).band)
 
     def rates(now: float, state: Array) -> Array:
         system.fill_rates(state, gain, out := np.empty(12))
@@ -84,7 +107,9 @@ def speed(
     ):
         times = side_by_side(
             {
-                "ours": lambda start: ours.control_points(checker.check(start).band),
+                "ours": pipeline(ours),
+                "published, in our runtime": pipeline(fitted.predictors["published"]),
+                "published with its own CQR, in our runtime": pipeline(theirs),
                 "published, eager torch and SciPy": eager,
                 "ours, through the service": lambda start: call(state=floats(start)),
                 "solve_ivp, the mean alone": lambda start: solve_ivp(
@@ -109,35 +134,24 @@ def speed(
     ]
 
 
-def main(seed: int, tests: int) -> dict[str, Any]:
+def fit(box: BlackBox, seed: int, tests: int, others: bool = True) -> Fitted:
     """Every model gets the same three splits, and those that train get the default's time."""
-    box, rng, budget = (
-        load_task("lqr_quadrotor").black_box,
-        np.random.default_rng(seed),
-        BandSettings().budget,
-    )
+    rng, budget = np.random.default_rng(seed), BandSettings().budget
     starts, times = StartSet.of(box.spec, ""), grid(box)
     training, held_out, fresh = (
         Runs.rolled(box, starts, count, rng) for count in (budget, budget // 2, tests)
     )
-    (first, second), scaling, began = (
-        split(training),
-        scaling_for(starts, training),
-        time.perf_counter(),
-    )
-    models: dict[str, Model] = {
-        "default": residual.fit(
-            first, second, scaling, times, training_steps(len(first.starts)), rng
-        )
-    }
-    seconds = time.perf_counter() - began
+    first, second = split(training)
+    scaling, steps = scaling_for(starts, training), training_steps(len(first.starts))
+    began = time.process_time()
+    models: dict[str, Model] = {"default": residual.fit(first, second, scaling, times, steps, rng)}
+    seconds = time.process_time() - began
     network = published.fit(first, scaling, times, 0.05, lasting(seconds), rng)
     folded = network.folded(times)
     models["published"] = lambda scaled: folded(scaled)._replace(below=0.0, above=0.0)
-    models |= {
-        "RNN": recurrent(first, scaling, lasting(seconds), rng),
-        "linearised": linearised(first, scaling),
-    }
+    if others:
+        models["RNN"] = recurrent(first, scaling, lasting(seconds), rng)
+        models["linearised"] = linearised(first, scaling)
 
     def calibrated(model: Model, shape: Spread) -> BandPredictor:
         return assemble(box, starts, scaling, model, shape, second, 0.05).calibrated(held_out)
@@ -147,32 +161,39 @@ def main(seed: int, tests: int) -> dict[str, Any]:
         for name, model in models.items()
     }
     fitted["published, own CQR"] = calibrated(folded, spread.by_dimension(folded, second, scaling))
-    cases = [(name, 0.05) for name in fitted] + [("default", 0.01), ("published", 0.01)]
+    return Fitted(fitted, network, fresh, seconds)
+
+
+def _accuracy(box: BlackBox, options: Namespace) -> _Rows:
+    predictors, _, tests, seconds = fit(box, options.seed, options.tests)
+    cases = [(name, 0.05) for name in predictors] + [("default", 0.01), ("published", 0.01)]
     rows = [
-        {"model": name, "alpha": alpha, **score(fitted[name].at_alpha(alpha), fresh)}
+        {"model": name, "alpha": alpha, **score(predictors[name].at_alpha(alpha), tests)}
         for name, alpha in cases
     ]
-    eager = eager_pipeline(network, fitted["published, own CQR"])
-    assert np.allclose(
-        eager(fresh.starts[0])[0],
-        fitted["published, own CQR"].band(fresh.starts[0]).lower,
-        atol=1e-3,
-    )
-    timed = speed(fitted["default"], eager, fresh.starts[:1000])
-    return {
-        "rows": rows,
-        "speed": timed,
-        "speedup": timed[1]["times_ours"],
-        "training_s": seconds,
-        "tests": tests,
-        "seed": seed,
-    }
+    ours = {row["alpha"]: row["width"] for row in rows if row["model"] == "default"}
+    return [
+        {**row, "times_ours": row["width"] / ours[row["alpha"]], "training_s": seconds}
+        for row in rows
+    ]
+
+
+def exact(options: Namespace) -> _Rows:
+    """The paper's task as it is."""
+    return _accuracy(load_task("lqr_quadrotor").black_box, options)
+
+
+def noisy(options: Namespace) -> _Rows:
+    """The two quadrotors have the same states in the same order, under other names."""
+    task, levels = load_task("lqr_quadrotor"), load_task("quadrotor").spec.noise_levels
+    noise = dict(zip(task.spec.state, levels.tolist(), strict=True))
+    task = replace(task, spec=task.spec.model_copy(update={"noise": noise}))
+    return _accuracy(task.black_box, options)
 
 
 if __name__ == "__main__":
     line = parser(__doc__)
     line.add_argument("--tests", type=int, default=5000)
-    options = line.parse_args()
     torch.set_num_threads(1)
     with threadpool_limits(1):
-        report(main(options.seed, options.tests), options.json)
+        run_parts(line, [exact, noisy, speed])

@@ -6,11 +6,11 @@ conditions: the same weights on a changed robot, each with a new log
 tune:       the tuning itself, which rewrites _study/tuned.json; not run unless named
 """
 
-from argparse import Namespace, RawDescriptionHelpFormatter
+from argparse import Namespace
 from itertools import product
 from typing import Any
 
-from benchmarks._common import demo_settings, parser, report
+from benchmarks._common import demo_settings, parser, run_parts
 from benchmarks._episodes import record
 from benchmarks._study.boards import Course, fresh, sections
 from benchmarks._study.contenders import CONTENDERS, Knobs, calibrate
@@ -135,14 +135,9 @@ def tune(options: Namespace) -> Rows:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tune, defaults, methods, conditions)}
     line = parser(__doc__)
-    line.formatter_class = RawDescriptionHelpFormatter
-    line.add_argument("--parts", nargs="+", choices=parts, default=list(parts)[1:])
     line.add_argument("--episodes", type=int, default=100, help="for each row, or a multiple of it")
     line.add_argument("--trials", type=int, default=120, help="to tune each contender")
     line.add_argument("--mazes", nargs="+", help="names or files, in place of the study's boards")
     line.add_argument("--methods", nargs="+", choices=CONTENDERS, help="to compare with capture")
-    options = line.parse_args()
-    result = {name: part(options) for name, part in parts.items() if name in options.parts}
-    report({**result, "seed": options.seed}, options.json)
+    run_parts(line, [defaults, methods, conditions], [tune])

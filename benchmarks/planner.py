@@ -1,33 +1,55 @@
-"""Our plan beside pytorch_mppi's, with the same dynamics, cost, sizes and threads."""
+"""Our plan beside pytorch_mppi's, with the same dynamics, cost, sizes and threads.
+
+marble:     the labyrinth's compiled model, against the peer eager and under torch.compile
+puck:       a user's NumPy model, against the eager peer
+growth:     the marble's plan with more samples, steps and particles
+throughput: its particle-steps a second, beside the processor's peak
+"""
 
 import sys
 import time
+from argparse import Namespace
 from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 import torch
 from pytorch_mppi import MPPI
 
-from benchmarks._common import demo_settings, parser, report
-from benchmarks._planner_scaling import scaling, throughput
+from benchmarks import _planner_scaling
+from benchmarks._common import demo_settings, parser, run_parts
+from benchmarks._puck_planners import puck_planners
 from benchmarks._torch_marble import TorchMarble
 from capture_ros.demo.calibrate import calibrated
 from capture_ros.demo.loop import run_loop
 from capture_ros.planning import Planner
+from capture_ros.tasks import Mission
 from capture_ros.tasks.labyrinth.board import TILT_LIMIT
 
 Moment = tuple[np.ndarray, np.ndarray]  # a state, and the action before it
 _ROUNDS, _MOMENTS, _LEAD, _AGREEMENT = 15, 30, 5, 0.98
+_Rows = list[dict[str, Any]]
+_Timed = Callable[[int], object]  # makes the plan from the moment of this number
 
 
-def peer_for(marble: TorchMarble, compiled: bool) -> MPPI:
+class Episode(NamedTuple):
+    """The demo's planner, moments along a real run, and a way to time any planner at them."""
+
+    planner: Planner
+    mission: Mission
+    moments: list[Moment]
+    timed: Callable[[Planner], _Timed]
+
+
+def peer_for(model: TorchMarble, compiled: bool) -> MPPI:
     """pytorch_mppi, sampling as widely as we do."""
-    settings = marble.settings
+    settings = model.settings
     peer = MPPI(
-        marble.dynamics,
-        marble.running_cost,
-        sum(marble.sizes),
+        model.dynamics,
+        model.running_cost,
+        sum(model.sizes),
         torch.eye(2) * (settings.noise * TILT_LIMIT) ** 2,
         num_samples=settings.samples,
         horizon=settings.horizon,
@@ -39,14 +61,14 @@ def peer_for(marble: TorchMarble, compiled: bool) -> MPPI:
     return peer
 
 
-def agreement(planner: Planner, marble: TorchMarble, peer: MPPI, moments: list[Moment]) -> float:
+def agreement(planner: Planner, model: TorchMarble, peer: MPPI, moments: list[Moment]) -> float:
     """The share of the peer's own samples to which we give the same cost, within 1%."""
     weights = np.array([planner.settings.weights[name] for name in planner.terms])
     close = []
     torch.manual_seed(0)  # so that every peer is judged on the same samples
     peer.reset()
     for state, last in moments:
-        peer.command(marble.start(state, last))
+        peer.command(model.start(state, last))
         theirs = peer._compute_rollout_costs(peer.perturbed_action)[0].numpy()
         controls = np.ascontiguousarray(peer.perturbed_action.numpy().transpose(1, 2, 0))
         ours = weights @ planner.evaluate(state, last, controls, np.random.default_rng(0))[1]
@@ -54,7 +76,7 @@ def agreement(planner: Planner, marble: TorchMarble, peer: MPPI, moments: list[M
     return float(np.mean(close))
 
 
-def milliseconds(plan: Callable[[int], object]) -> list[float]:
+def milliseconds(plan: _Timed) -> list[float]:
     """The time of a plan from each moment, after an equal time of warming up."""
     warm = time.perf_counter() + 0.3
     while time.perf_counter() < warm:
@@ -67,37 +89,37 @@ def milliseconds(plan: Callable[[int], object]) -> list[float]:
     return times
 
 
-def main() -> None:
-    """Time all three in turn, for several rounds, from states along a real episode."""
-    line = parser(__doc__)
-    line.add_argument("--maze", default="medium")
-    line.add_argument("--threads", type=int, default=numba.get_num_threads())
-    options = line.parse_args()
-    settings = demo_settings("labyrinth", maze=options.maze, seed=options.seed, episodes=1)
-    task = settings.plant.load_task()
+def race(contenders: dict[str, _Timed]) -> _Rows:
+    """Time all in turn, for several rounds. The first is ours."""
+    rounds = np.array(
+        [[milliseconds(plan) for plan in contenders.values()] for _ in range(_ROUNDS)]
+    )
+    medians, each = np.median(rounds, axis=(0, 2)), np.median(rounds, axis=2)
+    ratios = each / each[:, :1]
+    return [
+        {
+            "planner": name,
+            "median_ms": medians[index],
+            "p99_ms": np.percentile(rounds[:, index], 99),
+            "times_ours": medians[index] / medians[0],
+            "over_the_rounds": (ratios[:, index].min(), ratios[:, index].max()),
+            "plans": _ROUNDS * _MOMENTS,
+            "threads": torch.get_num_threads(),
+        }
+        for index, name in enumerate(contenders)
+    ]
+
+
+@cache
+def _episode(maze: str, seed: int) -> Episode:
+    settings = demo_settings("labyrinth", maze=maze, seed=seed, episodes=1)
+    task, rng = settings.plant.load_task(), np.random.default_rng(0)
     predictor, mission = calibrated(task, "capture"), task.mission()
     run = run_loop(task, predictor, settings).episodes[0]
     steps = np.linspace(1, len(run.actions) - 1, _MOMENTS).astype(int)
     moments = [(run.states[step], run.actions[step - 1]) for step in steps]
-    numba.set_num_threads(options.threads)
-    torch.set_num_threads(options.threads)
-    torch.set_grad_enabled(False)
-    torch.manual_seed(options.seed)
-    planner, rng = Planner(predictor, mission.problem, settings.planner), np.random.default_rng(0)
 
-    # The peer gets the fewest walls for each sample with which its costs still agree.
-    for near in range(2, 13):
-        marble = TorchMarble(planner, mission, near)
-        if agreement(planner, marble, peer_for(marble, False), moments) >= _AGREEMENT + 0.001:
-            break
-    peers = {
-        "pytorch_mppi eager": peer_for(marble, False),
-        "pytorch_mppi compiled": peer_for(marble, True),
-    }
-    agreed = min(agreement(planner, marble, peer, moments) for peer in peers.values())
-    starts = [marble.start(*moment) for moment in moments]
-
-    def timed(own: Planner) -> Callable[[int], object]:
+    def timed(own: Planner) -> _Timed:
         """A plan from each moment, which starts from the plans of the steps before it."""
         plans = [None] * len(steps)
         for back in range(_LEAD, 0, -1):
@@ -107,37 +129,59 @@ def main() -> None:
             ]
         return lambda i: own.plan(moments[i][0], rng, plans[i], moments[i][1])
 
-    contenders = {"capture_ros": timed(planner)}
-    contenders |= {
-        name: lambda i, peer=peer: peer.command(starts[i]) for name, peer in peers.items()
+    return Episode(Planner(predictor, mission.problem, settings.planner), mission, moments, timed)
+
+
+def _prepare(options: Namespace) -> None:
+    numba.set_num_threads(options.threads)
+    torch.set_num_threads(options.threads)
+    torch.set_grad_enabled(False)
+    torch.manual_seed(options.seed)
+
+
+def marble(options: Namespace) -> _Rows:
+    """The peer gets the fewest walls for each sample with which its costs still agree."""
+    _prepare(options)
+    planner, mission, moments, timed = _episode(options.maze, options.seed)
+    for near in range(2, 13):
+        model = TorchMarble(planner, mission, near)
+        if agreement(planner, model, peer_for(model, False), moments) >= _AGREEMENT + 0.001:
+            break
+    peers = {
+        "pytorch_mppi eager": peer_for(model, False),
+        "pytorch_mppi compiled": peer_for(model, True),
     }
-    rounds = np.array(
-        [[milliseconds(plan) for plan in contenders.values()] for _ in range(_ROUNDS)]
-    )
-    medians, each = np.median(rounds, axis=(0, 2)), np.median(rounds, axis=2)
-    ratios = each[:, 1:].min(axis=1) / each[:, 0]
-    rows = [
-        {"planner": name, "median_ms": median, "p99_ms": np.percentile(rounds[:, index], 99)}
-        for index, (name, median) in enumerate(zip(contenders, medians, strict=True))
-    ]
-    result = {
-        "rows": rows,
-        "speedup": medians[1:].min() / medians[0],
-        "speedup_range": (ratios.min(), ratios.max()),
-        "costs_agree": agreed >= _AGREEMENT,
-        "share_of_costs_within_1_percent": agreed,
-        "plans": _ROUNDS * _MOMENTS,
-        "samples": settings.planner.samples,
-        "horizon": settings.planner.horizon,
-        "particles": predictor.calibration.particles,
-        "peer_walls": near,
-        "threads": options.threads,
-        "scaling": scaling(planner, timed, _MOMENTS),
-        "throughput": throughput(planner, timed, _MOMENTS),
-    }
-    report(result, options.json)
-    sys.exit(0 if result["costs_agree"] else "The costs disagree, so the times do not compare.")
+    agreed = min(agreement(planner, model, peer, moments) for peer in peers.values())
+    if agreed < _AGREEMENT:
+        sys.exit(f"Only {agreed:.1%} of the costs agree, so the times would not compare.")
+    starts = [model.start(*moment) for moment in moments]
+    theirs = {name: lambda i, peer=peer: peer.command(starts[i]) for name, peer in peers.items()}
+    rows = race({"capture_ros": timed(planner), **theirs})
+    return [{**row, "costs_within_1_percent": agreed, "peer_walls": near} for row in rows]
+
+
+def puck(options: Namespace) -> _Rows:
+    """At the marble's sizes, with a distance cost and no hazards."""
+    _prepare(options)
+    return race(puck_planners(_MOMENTS, np.random.default_rng(options.seed)))
+
+
+def growth(options: Namespace) -> _Rows:
+    """One size at a time."""
+    _prepare(options)
+    planner, _, _, timed = _episode(options.maze, options.seed)
+    return _planner_scaling.scaling(planner, timed, _MOMENTS)
+
+
+def throughput(options: Namespace) -> _Rows:
+    """On each number of cores."""
+    _prepare(options)
+    planner, _, _, timed = _episode(options.maze, options.seed)
+    return _planner_scaling.throughput(planner, timed, _MOMENTS)
 
 
 if __name__ == "__main__":
-    main()
+    line = parser(__doc__)
+    line.add_argument("--maze", default="medium")
+    line.add_argument("--threads", type=int, default=numba.get_num_threads())
+    run_parts(line, [marble, puck, growth, throughput])

@@ -34,7 +34,7 @@ def cases(system: str) -> list[tuple[str, int]]:
 
 
 def accuracy(tasks: dict[str, str], seeds: range, folder: Path) -> list[dict[str, Any]]:
-    """A row for each system, method, budget and test set."""
+    """A row for each system, method, budget and test set. Rollouts include calibration."""
     keys = [(system, *case) for system in tasks for case in cases(system)]
     jobs = [
         (
@@ -51,7 +51,9 @@ def accuracy(tasks: dict[str, str], seeds: range, folder: Path) -> list[dict[str
     for system, method, budget in keys:
         for runs in zip(*(next(results) for _ in seeds), strict=True):
             names = {"system": system, "test": runs[0]["test"], "method": method, "budget": budget}
-            rows.append({**names, **summarise(list(runs))})
+            summary = summarise(list(runs))
+            over_paper = summary["rollouts"] / (2 * SYSTEMS[system][0])
+            rows.append({**names, **summary, "rollouts_over_paper": over_paper})
     return rows
 
 

@@ -1,0 +1,70 @@
+"""Our planner on `examples/puck`'s NumPy model, and pytorch_mppi on the same model in torch."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from pytorch_mppi import MPPI
+
+from capture_ros.files.logs import Log
+from capture_ros.planning import Planner, PlannerSettings
+from capture_ros.regions import fit_regions
+from capture_ros.tasks import load_task
+
+_TASK = Path(__file__).parents[1] / "examples/puck/task.yaml"
+_SETTINGS = PlannerSettings(samples=768, horizon=22, temperature=0.005)
+_PARTICLES, _PUSH, _PERIOD, _NOISE = 8, 2.0, 0.05, 0.3
+_SIZE = torch.tensor([1.0, 0.6])[:, None]
+_GOAL = torch.tensor([0.7, 0.3])
+
+
+def _dynamics(states: torch.Tensor, actions: torch.Tensor) -> torch.Tensor:
+    """A state is a whole cloud (4 L,). It is never contracted, which favours the peer."""
+    positions, velocities = states.view(-1, 2, 2, _PARTICLES).unbind(1)
+    pushes = actions[:, :, None] + _NOISE * torch.randn_like(velocities)
+    velocities = velocities + _PERIOD * pushes
+    free = positions + _PERIOD * velocities
+    positions = torch.minimum(free.clamp(min=0), _SIZE)
+    return torch.cat([positions, velocities * (free == positions)], dim=1).flatten(1)
+
+
+def _distance(states: torch.Tensor, actions: torch.Tensor) -> torch.Tensor:
+    means = states.view(-1, 4, _PARTICLES)[:, :2].mean(dim=2)
+    return (means - _GOAL).norm(dim=1) / _SETTINGS.horizon
+
+
+def puck_planners(moments: int, rng: np.random.Generator) -> dict[str, Callable[[int], object]]:
+    """Each makes a plan from the state of that number, along a run to the goal."""
+    task = load_task(_TASK)
+    regions = task.spec.regions.model_copy(update={"particles": _PARTICLES, "steps": 3})
+    task = replace(task, spec=task.spec.model_copy(update={"regions": regions}))
+    plant = task.plant()
+    log = Log.from_episodes(plant.explore(rng) for _ in range(500))
+    ours = Planner(fit_regions(task.system, log, rng), task.mission().problem, _SETTINGS)
+    states, plans = [plant.reset(rng)], [None]
+    for _ in range(moments):
+        plans.append(ours.plan(states[-1], rng, plans[-1]))
+        states.append(plant.step(plans[-1].action))
+    clouds = torch.tensor(np.repeat(states, _PARTICLES, axis=1), dtype=torch.float32)
+    for state, cloud, plan in zip(states, clouds, plans[1:], strict=False):
+        pushes = np.tile(plan.action, (100, 1))
+        theirs = _dynamics(cloud.repeat(100, 1), torch.tensor(pushes, dtype=torch.float32))
+        expected = task.system.model.step(np.tile(state, (1, 100, 1)), pushes, _PARTICLES, rng)
+        means = theirs.view(-1, 4, _PARTICLES).mean(dim=(0, 2))
+        assert np.allclose(means[:2], expected.mean(axis=(0, 1))[:2], atol=3e-4)
+    peer = MPPI(
+        _dynamics,
+        _distance,
+        4 * _PARTICLES,
+        torch.eye(2) * (_SETTINGS.noise * _PUSH) ** 2,
+        num_samples=_SETTINGS.samples,
+        horizon=_SETTINGS.horizon,
+        lambda_=_SETTINGS.temperature,
+        u_max=torch.full((2,), _PUSH),
+    )
+    return {
+        "capture_ros": lambda i: ours.plan(states[i], rng, plans[i]),
+        "pytorch_mppi eager": lambda i: peer.command(clouds[i]),
+    }
