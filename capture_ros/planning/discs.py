@@ -63,7 +63,7 @@ class Discs(Solids):
     def __call__(self, forecast: Forecast) -> Encounter:
         """How close each rollout comes. A plane with no angles has a quicker kernel."""
         system = forecast.system
-        if not (self._planar and self.placed(system).shapes.lower.shape == self.centres.shape):
+        if not (self._planar and system.is_plane):
             return super().__call__(forecast)
         path = np.ascontiguousarray(forecast.path, dtype=np.float32)
         found = _encounters(path, system.axes, self._singles, self.radius)

@@ -12,7 +12,7 @@ from capture_ros.errors import InputError
 from capture_ros.planning.exposure import CLEAR, TOUCHING, UNBOUNDED, exposure
 from capture_ros.planning.methods import METHODS, method_named
 from capture_ros.planning.obstacles import with_task_hazards
-from capture_ros.planning.problem import Problem, Rollouts
+from capture_ros.planning.problem import CheckedHazard, Problem, Rollouts
 from capture_ros.planning.risk import failure
 from capture_ros.planning.sampling import sample
 from capture_ros.planning.settings import PlannerSettings
@@ -92,9 +92,12 @@ class Planner:
         )
         calibration = self.predictor.calibration
         require_room(system, settings.samples, settings.horizon, calibration.particles)
-        for hazard in problem.hazards:
+        self._hazards = [
+            one if isinstance(one, Solids) else CheckedHazard(one) for one in problem.hazards
+        ]
+        for hazard in self._hazards:
             if isinstance(hazard, Solids):
-                hazard.placed(system)
+                hazard.placed(system)  # refuses a bad one before the robot moves
         self.terms, risk = dict(problem.terms), method_named(method).risk
         if problem.hazards:
             for name in self.terms.keys() & {"failure", method}:
@@ -249,7 +252,7 @@ class Planner:
         regions = RegionBatch(
             forecast, self.predictor.calibration, np.array([feasible]).repeat(samples)
         )
-        rollouts = Rollouts(controls, regions, self.problem.hazards)
+        rollouts = Rollouts(controls, regions, self._hazards)
         costs = np.empty((len(self.terms), samples))
         for row, (name, term) in enumerate(self.terms.items()):
             try:

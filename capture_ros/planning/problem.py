@@ -33,6 +33,30 @@ class Hazard(Protocol):
         """How close each rollout comes."""
 
 
+@dataclass(frozen=True)
+class CheckedHazard:
+    """A user's own hazard, checked at the boundary, as the kernels do not check their indices."""
+
+    inner: Hazard
+
+    def __call__(self, forecast: Forecast) -> Encounter:
+        """The inner hazard's answer, if it has the right form."""
+        found, system = self.inner(forecast), forecast.system
+        steps, _, samples = forecast.actions.shape
+        shapes = (steps, samples), (steps, len(system.axes), samples)
+        if not (
+            isinstance(found, Encounter)
+            and (np.shape(found.clearance), np.shape(found.points)) == shapes
+            and 0 <= found.kind < len(system.space.kinds)
+        ):
+            name = getattr(self.inner, "__name__", type(self.inner).__name__)
+            raise InputError(
+                f"the hazard {name} must return an Encounter of a clearance {shapes[0]}, "
+                f"points {shapes[1]} and a kind of stratum"
+            )
+        return found
+
+
 @dataclass(frozen=True, eq=False)
 class Rollouts:
     """A batch of n sampled plans of T steps, with their particles and calibrated regions."""
@@ -49,23 +73,7 @@ class Rollouts:
     @cached_property
     def encounters(self) -> list[Encounter]:
         """One for each hazard."""
-        return [self._encounter(hazard) for hazard in self.hazards]
-
-    def _encounter(self, hazard: Hazard) -> Encounter:
-        """Checked, as the kernels do not check their indices."""
-        found, system = hazard(self.forecast), self.forecast.system
-        steps, _, samples = self.controls.shape
-        shapes = (steps, samples), (steps, len(system.axes), samples)
-        if not (
-            isinstance(found, Encounter)
-            and (np.shape(found.clearance), np.shape(found.points)) == shapes
-            and 0 <= found.kind < len(system.space.kinds)
-        ):
-            raise InputError(
-                f"the hazard {getattr(hazard, '__name__', type(hazard).__name__)} must return an "
-                f"Encounter of a clearance {shapes[0]}, points {shapes[1]} and a kind of stratum"
-            )
-        return found
+        return [hazard(self.forecast) for hazard in self.hazards]
 
     @cached_property
     def clearance(self) -> Array:
@@ -78,7 +86,12 @@ class Rollouts:
     @cached_property
     def clear(self) -> Array:
         """Whether each rollout's mean path (n,) meets no hazard."""
-        return self.steps_clear() == len(self.controls)
+        return self.steps_outside == len(self.controls)
+
+    @cached_property
+    def steps_outside(self) -> Array:
+        """How many steps (n,) each rollout takes before its mean path meets a hazard."""
+        return self.steps_clear()
 
     def steps_clear(self, distance: float = 0.0) -> Array:
         """How many steps (n,) each rollout takes before it is within `distance` of a hazard."""

@@ -27,7 +27,7 @@ def _discounted(risks: Array, discount: float) -> Array:
 
 def failure(rollouts: Rollouts) -> Array:
     """Zero if the mean path stays clear; otherwise up to 1, the sooner it meets a hazard."""
-    return 1 - rollouts.steps_clear() / len(rollouts.controls)
+    return 1 - rollouts.steps_outside / len(rollouts.controls)
 
 
 class GradedRisk:

@@ -29,6 +29,11 @@ class System:
         """Whether each state (d,) wraps at ±π."""
         return self.spec.is_angle
 
+    @cached_property
+    def is_plane(self) -> bool:
+        """Whether the configuration has two names, and neither is an angle."""
+        return len(self.axes) == 2 and not self.is_angle[self.axes].any()
+
     def score(self, particles: Array, scales: Array, k: int, points: Array) -> Array:
         """The scores (T, n) of `points` (T, c, n) against `particles` (T, d, L, n)."""
         return kth_distances(particles, self.axes, self.is_angle, scales, k, points)
