@@ -63,8 +63,13 @@ def _run_in(
         recorder = RecorderNode(task, predictor is None, watch, namespace=namespace)
         executor.add_node(plant)
         executor.add_node(recorder)
+        # Neither server is ever restarted here, so neither keeps its alarms for a later run.
+        extras: dict[str, dict[str, Any]] = {
+            "region_server": {"predictor": predictor},
+            "trajectory_checker": {"restarts": False},
+        }
         for name in (name for name in settings.nodes if name != "plant"):
-            given = {"predictor": predictor} if name == "region_server" else {}
+            given = extras.get(name, {})
             executor.add_node(node_class(name)(**given, **options(getattr(settings, name))))
         while not plant.finished and not stopped():
             spin_once(executor)
