@@ -1,14 +1,17 @@
-"""One node of each name, and one source of commands."""
+"""One node of each name, one source of commands, and what a node needs before it starts."""
 
 import json
 import os
 import sys
 
 import pytest
-from conftest import capture
+from conftest import capture, edited_task
 from diagnostic_msgs.msg import DiagnosticStatus
+from geometry_msgs.msg import Point
 
 from capture_ros import msg
+from capture_ros.nodes import convert
+from capture_ros.tasks import load_task
 
 
 def node(stack, name, *arguments):
@@ -98,3 +101,23 @@ def test_a_plant_runs_with_a_read_only_home(new_stack, monkeypatch):
     stack.start("plant")
     stack.until(lambda: states or stack.processes["plant"].poll())
     assert states, stack.output("plant")
+
+
+def test_no_band_is_published_for_a_setpoint_that_has_not_come(new_stack, tmp_path):
+    names = load_task("lqr_quadrotor").spec.state
+    topics = {
+        "pose": dict.fromkeys(names, "z"),
+        "goal": {f"setpoint_{axis}": axis for axis in "xyz"},
+    }
+    keys = f"action: {[*topics['goal']]}\ntopics: {topics}\nradius"
+    task = edited_task(tmp_path, load_task("lqr_quadrotor").path, ("task.yaml", "radius", keys))
+    stack = new_stack(None)
+    bands = stack.watch(msg.IntervalBand, "band", 1)
+    pose, goal = (stack.node.create_publisher(Point, topic, 1) for topic in topics)
+    stack.start("trajectory_checker", task=task.path)
+    stack.until(
+        lambda: pose.publish(Point()) or "not come yet" in stack.output("trajectory_checker")
+    )
+    assert not bands
+    stack.until(lambda: goal.publish(Point(x=2.0)) or pose.publish(Point()) or bands)
+    assert convert.band(bands[0]).mean[-1, 0] > 1

@@ -45,8 +45,8 @@ class LiveState:
     """Calls `receive` with the state (d,) and the action (m,), about once a period.
 
     The first state's topic sets the pace. Nothing is passed on while a state is missing or stale.
-    A command holds until the next, and is zero before the first. `step` gets the steps, as a bag of
-    the topics would give them.
+    A command holds until the next, and is zero before the first; but a setpoint is waited for.
+    `step` gets the steps, as a bag of the topics would give them.
     """
 
     def __init__(
@@ -60,6 +60,8 @@ class LiveState:
         self._node, self._spec, self._receive = node, node.task.spec, receive
         self._waiting = [Fields(topic, fields) for topic, fields in self._spec.topics.items()]
         self._values = dict.fromkeys(self._spec.action, 0.0)
+        mapped = {name for fields in self._waiting for name in fields.names}
+        self._unknown_setpoints = mapped & {*self._spec.setpoint_actions}
         self._heard = dict.fromkeys(self._spec.state, -math.inf)
         self._intervals = dict.fromkeys(self._spec.state, math.inf)
         self._due = -math.inf
@@ -98,6 +100,9 @@ class LiveState:
             if math.isfinite(value)
         }
         self._values |= fresh
+        self._unknown_setpoints -= fresh.keys()
+        if self._unknown_setpoints:  # an answer for the origin would be about another flight
+            raise InputError(f"the setpoint's '{min(self._unknown_setpoints)}' has not come yet")
         if self._step:
             stamp = self._stamp(message)
             for name, value in fresh.items():
