@@ -100,6 +100,14 @@ def test_a_simulator_that_stops_at_success_while_it_moves(loops, rng, rollout):
     assert is_safe(replace(bands, box=roomy), starts).mean() > 0.9
 
 
+def test_runs_that_end_at_once_cannot_be_carried_on_and_are_misses(loops, rng):
+    keys = {"rollout": "slow_until_home", "success": "home", "horizon": 0.5}
+    bands = fit_bands(loops.box(**keys, starts={"x": [0.09, 1], "v": [0, 1]}), rng, BANDS)
+    assert 0 < np.isinf(bands.scores.of(0)).mean() < 0.03 and bands.band([0.5, 0.5]).bounded
+    with pytest.raises(InputError, match="let it run to the horizon"):
+        fit_bands(loops.box(**keys, starts={"x": [0, 0.09], "v": [0, 1]}), rng, BANDS)
+
+
 @pytest.fixture(scope="module")
 def turntable(tmp_path_factory):
     loops = Loops(tmp_path_factory.mktemp("turntable"))

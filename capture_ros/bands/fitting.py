@@ -141,7 +141,15 @@ def _rolled(
             f"keep the budget and the calibration under {_MOST_NUMBERS // each:,.0f} together"
         )
     runs = Runs.rolled(box, starts, settings.budget + count, rng, journal)
-    return starts, runs.take(slice(settings.budget)), runs.take(slice(settings.budget, None))
+    training = runs.take(slice(settings.budget))
+    if training.whole.sum() < _FEWEST:
+        raise InputError(
+            f"rollout {box.spec.rollout} ends at its starts, which meet success; "
+            "let it run to the horizon"
+        )
+    if not training.whole.all():
+        training = training.take(training.whole)
+    return starts, training, runs.take(slice(settings.budget, None))
 
 
 def _logged(

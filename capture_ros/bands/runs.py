@@ -47,20 +47,17 @@ class Runs(NamedTuple):
         paths = np.empty((len(starts), count, len(turning)))
         runs = cls(starts, paths, np.zeros(len(starts), int), np.zeros(len(starts), bool))
         for batch in filter(None, batches):
-            rows, seen = [*batch], [_unfrozen(box, path[:count]) for path in batch.values()]
-            lengths, ends = np.array([*map(len, seen)]), np.array([path[-1] for path in seen])
+            rows = [*batch]
+            seen = [_unfrozen(box, path[:count]) for path in batch.values()]
+            lengths = np.array([*map(len, seen)])
             met = box.has_failed(np.concatenate(seen))
-            failed = np.logical_or.reduceat(met, np.cumsum(lengths) - lengths)
+            ended = np.logical_or.reduceat(met, np.cumsum(lengths) - lengths)
+            runs.known[rows], runs.failed[rows] = lengths, ended
             if box.spec.success and (lengths < count).any():
-                ended = failed | box.meets("success", ends)
-            else:
-                ended = failed
-            runs.known[rows], runs.failed[rows] = lengths, failed
-            for row, path, stays in zip(rows, seen, ended, strict=True):
-                paths[row, : len(path)], paths[row, len(path) :] = (
-                    path,
-                    path[-1] if stays else np.nan,
-                )
+                ended |= box.meets("success", np.array([path[-1] for path in seen]))
+            for row, path, has_ended in zip(rows, seen, ended, strict=True):
+                paths[row, : len(path)] = path
+                paths[row, len(path) :] = path[-1] if has_ended else np.nan
             for axis in np.flatnonzero(turning):
                 joined = np.column_stack([starts[rows, axis], paths[rows, :, axis]])
                 paths[rows, :, axis] = np.unwrap(joined)[:, 1:]
@@ -133,12 +130,11 @@ def _unfrozen(box: BlackBox, path: Array) -> Array:
     if len(path) < 3 or (path[-1] != path[-2]).any():
         return path
     moved = np.flatnonzero((path != path[-1]).any(axis=1))
-    last = moved[-1] + 1 if len(moved) else 0
-    for key in ("failure", "success"):
-        if getattr(box.spec, key) and box.meets(key, path[: last + 1]).nonzero()[0].tolist() == [
-            last
-        ]:
-            return path[: last + 1]
+    moving = path[: moved[-1] + 2 if len(moved) else 1]
+    for key in (key for key in ("failure", "success") if getattr(box.spec, key)):
+        met = box.meets(key, moving)
+        if met[-1] and not met[:-1].any():
+            return moving
     return path
 
 

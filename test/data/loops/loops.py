@@ -46,6 +46,11 @@ def swinging_frozen_at_home(starts):
     return [np.pad(run, ((0, 61 - len(run)), (0, 0)), "edge") for run in runs]
 
 
+def slow_until_home(starts):
+    """Within a horizon of half a second, only the runs that begin at home get there."""
+    return [run[:1] if home(run)[0] else run for run in servo(starts, damping=30.0)]
+
+
 def turntable(starts):
     decay = np.exp(-0.05 * np.arange(61))
     angle = starts[:, :1] + starts[:, 1:] * (1 - decay)
