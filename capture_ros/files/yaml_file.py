@@ -9,7 +9,7 @@ import yaml
 
 from capture_ros.errors import InputError
 
-_MOST_BYTES = 1_000_000
+_MOST_MB = 1
 _MOST_VALUES = 500_000
 
 
@@ -37,11 +37,9 @@ def _count_values(value: Any, counter: Iterator[int]) -> None:
 
 def _read_text(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            data = file.read(_MOST_BYTES + 1)
-        if len(data) > _MOST_BYTES:
-            raise InputError(f"{path}: has over 1 MB, and the limit is 1; split it")
-        return data.decode("utf-8-sig")
+        if (size := path.stat().st_size / 1e6) > _MOST_MB:
+            raise InputError(f"{path}: has {size:,.0f} MB, and the limit is {_MOST_MB}; split it")
+        return path.read_text("utf-8-sig")
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from error
     except UnicodeDecodeError as error:
