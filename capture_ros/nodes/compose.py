@@ -4,20 +4,20 @@ import logging
 import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
+from rclpy.executors import Executor
 from rclpy.parameter import Parameter
 
 from capture_ros.demo.recording import Recording
-from capture_ros.demo.settings import NODE_SETTINGS, NodeSettings, StackSettings
+from capture_ros.demo.settings import NODE_SETTINGS, StackSettings
 from capture_ros.demo.simulation import Observation
 from capture_ros.files.params_file import flatten
 from capture_ros.nodes.claims import NamespaceTakenError, require_free
 from capture_ros.nodes.main import node_class
 from capture_ros.nodes.plant import PlantNode
 from capture_ros.nodes.recorder import RecorderNode
-from capture_ros.nodes.spinning import ros_executor, spin_once
+from capture_ros.nodes.spinning import destroy_nodes, ros_executor, spin_once
 from capture_ros.regions import RegionPredictor
 from capture_ros.tasks import Task
 
@@ -36,44 +36,40 @@ def run_nodes(
 
     They are in the root namespace, unless any node of this package is there already.
     """
-    with suppress(NamespaceTakenError):
-        require_free("/", NODE_SETTINGS)
-        return _run_in("/", task, predictor, settings, watch, stopped)
-    namespace = f"/demo_{os.getpid()}"
-    _logger.info("Other nodes are running, so this demo is under %s", namespace)
-    return _run_in(namespace, task, predictor, settings, watch, stopped)
-
-
-def _run_in(
-    namespace: str,
-    task: Task,
-    predictor: RegionPredictor | None,
-    settings: StackSettings,
-    watch: Callable[[Observation], None],
-    stopped: Callable[[], bool],
-) -> Recording[Any]:
-    def options(own: NodeSettings) -> dict[str, Any]:
-        overrides = [
-            Parameter(key, value=value) for key, value in flatten(own.model_dump()).items()
-        ]
-        return {"namespace": namespace, "parameter_overrides": overrides}
-
     with ros_executor(["--ros-args", "--log-level", "warn"]) as executor:
-        plant = PlantNode(**options(settings.plant))
-        recorder = RecorderNode(task, predictor is None, watch, namespace=namespace)
-        executor.add_node(plant)
+        try:
+            require_free("/", NODE_SETTINGS)
+            plant = _add_nodes(executor, "/", settings, predictor)
+        except NamespaceTakenError:
+            destroy_nodes(executor)  # another demo may have begun since the check
+            namespace = f"/demo_{os.getpid()}"
+            _logger.info("Other nodes are running, so this demo is under %s", namespace)
+            plant = _add_nodes(executor, namespace, settings, predictor)
+        recorder = RecorderNode(task, predictor is None, watch, namespace=plant.get_namespace())
         executor.add_node(recorder)
-        # Neither server is ever restarted here, so neither keeps its alarms for a later run.
-        extras: dict[str, dict[str, Any]] = {
-            "region_server": {"predictor": predictor},
-            "trajectory_checker": {"restarts": False},
-        }
-        for name in (name for name in settings.nodes if name != "plant"):
-            given = extras.get(name, {})
-            executor.add_node(node_class(name)(**given, **options(getattr(settings, name))))
         while not plant.finished and not stopped():
             spin_once(executor)
         deadline = time.monotonic() + _LAST_MESSAGES
         while plant.finished and not recorder.has(plant.now) and time.monotonic() < deadline:
             spin_once(executor)
     return recorder.recording
+
+
+def _add_nodes(
+    executor: Executor, namespace: str, settings: StackSettings, predictor: RegionPredictor | None
+) -> PlantNode:
+    """Add each of the demo's nodes, and return its plant."""
+    # Neither server is ever restarted here, so neither keeps its alarms for a later run.
+    extras: dict[str, dict[str, Any]] = {
+        "region_server": {"predictor": predictor},
+        "trajectory_checker": {"restarts": False},
+    }
+    nodes = {}
+    for name in settings.nodes:
+        values = flatten(getattr(settings, name).model_dump())
+        overrides = [Parameter(key, value=value) for key, value in values.items()]
+        nodes[name] = node_class(name)(
+            namespace=namespace, parameter_overrides=overrides, **extras.get(name, {})
+        )
+        executor.add_node(nodes[name])
+    return nodes["plant"]

@@ -27,10 +27,16 @@ def ros_executor(arguments: list[str]) -> Iterator[SingleThreadedExecutor]:
     try:
         yield executor
     finally:
-        for node in executor.get_nodes():
-            node.destroy_node()
+        destroy_nodes(executor)
         executor.shutdown(timeout_sec=0)
         rclpy.try_shutdown()
+
+
+def destroy_nodes(executor: SingleThreadedExecutor) -> None:
+    """Destroy all of an executor's nodes."""
+    for node in executor.get_nodes():
+        node.destroy_node()
+        executor.remove_node(node)
 
 
 def _log_folder() -> Path:
