@@ -51,7 +51,7 @@ install(PROGRAMS "${PROJECT_BINARY_DIR}/programs/capture" DESTINATION lib/${PROJ
 if(BUILD_TESTING)
   find_package(ament_cmake_pytest REQUIRED)
   ament_add_pytest_test(tests test TIMEOUT 3600 WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
-    ENV PYTEST_PLUGINS=optional_packages APPEND_ENV "PYTHONPATH=${PROJECT_SOURCE_DIR}/test")
+    ENV PYTEST_PLUGINS=colcon_plugin APPEND_ENV "PYTHONPATH=${PROJECT_SOURCE_DIR}/test")
 endif()
 
 ament_export_dependencies(rosidl_default_runtime)

@@ -1,19 +1,25 @@
-"""A plug-in for `colcon test`: a test that fails for want of an optional package is skipped.
+"""What pytest needs under `colcon test`."""
 
-The workspace recipe installs only what the nodes need. `./run test` installs all of these.
-"""
-
+import os
 import re
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
+# The workspace recipe leaves these out, so a test that fails for want of one is skipped.
 # For each, the file that installs it, and what the product says when it is missing.
 _OPTIONAL = {
     "torch": ("train.txt", "pip install torch"),
     "crepes": ("test.txt", None),
     "distributed": ("test.txt", "needs Dask"),
 }
+
+
+def pytest_configure():
+    """Under `./run`, subprocesses use the checkout, not the older copy that colcon puts first."""
+    checkout, paths = Path(__file__).resolve().parent.parent, os.environ["PYTHONPATH"].split(":")
+    os.environ["PYTHONPATH"] = ":".join(sorted(paths, key=lambda path: Path(path) != checkout))
 
 
 def _skip_if_missing(report):
