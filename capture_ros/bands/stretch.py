@@ -16,6 +16,7 @@ from capture_ros.bands.predictor import BandPredictor
 
 _LONG = 0.5  # of the horizon: after so long under one setpoint, the next begins a new stretch
 _TRIAL_STARTS, _TRIAL_QUANTILE, _SAFETY = 64, 0.9, 2.0
+_FLOOR = 0.002  # in normalised units, as a robot may dwell where the trial starts only pass
 
 
 class _Row(NamedTuple):
@@ -106,4 +107,4 @@ def restart_error(predictor: BandPredictor) -> Array:
         states = states + one_step(predictor.scaling(states)).change[:, 1] * predictor.scaling.unit
         states[~going] = mean[~going]
         errors = np.maximum(errors, np.abs(states - mean))
-    return _SAFETY * np.quantile(errors, _TRIAL_QUANTILE, axis=0)
+    return _SAFETY * np.quantile(errors, _TRIAL_QUANTILE, axis=0) + _FLOOR * predictor.scaling.unit
