@@ -60,8 +60,17 @@ class _Start(NamedTuple):
     feasible: bool
 
 
+class _Sampled(NamedTuple):
+    """The samples' `rollouts` from a `start`, and their `totals` (n,) under these `weights`."""
+
+    start: _Start
+    rollouts: Rollouts
+    totals: Array
+    weights: Array
+
+
 class _Choice(NamedTuple):
-    """The `best` of some rollouts, with its weighted `costs` and its regions' `exposure`."""
+    """The `best` of some rollouts, with their unweighted `costs` and its regions' `exposure`."""
 
     rollouts: Rollouts
     best: int
@@ -140,9 +149,8 @@ class Planner:
         samples = sample(controls, self.settings, state, nominal, correction, rng)
         start = self._start(state, last)
         rollouts, costs = self._evaluate(start, samples, rng)
-        totals = _totals(weights, costs)
-        choice = self._cheapest(start, rollouts, totals, weights, rng)
-        choice = choice or self._least_exposed(start, rollouts, totals, weights, rng)
+        sampled = _Sampled(start, rollouts, _totals(weights, costs), weights)
+        choice = self._cheapest(sampled, rng) or self._least_exposed(sampled, rng)
         blocked = choice is None
         if choice is None:
             rollouts, costs = self._evaluate(start, rest[:, :, None].copy(), rng)
@@ -159,19 +167,12 @@ class Planner:
             blocked=blocked,
         )
 
-    def _cheapest(
-        self,
-        start: _Start,
-        sampled: Rollouts,
-        totals: Array,
-        weights: Array,
-        rng: np.random.Generator,
-    ) -> _Choice | None:
+    def _cheapest(self, sampled: _Sampled, rng: np.random.Generator) -> _Choice | None:
         """The plan by cost alone, if its own regions will do. They mostly will, and are few."""
-        shares, found = _shares(totals, sampled.clear, self.settings.temperature)
+        shares, found = _shares(sampled.totals, sampled.rollouts.clear, self.settings.temperature)
         if not found:
             return None
-        rollouts, costs, totals = self._average(start, sampled, shares, weights, rng)
+        rollouts, costs, totals = self._average(sampled, shares, rng)
         best = int(np.lexsort((totals, ~rollouts.clear))[0])
         if not (rollouts.clear[best] and totals[best] < np.inf):
             return None
@@ -181,21 +182,15 @@ class Planner:
             return None
         return _Choice(rollouts, best, costs, exposed)
 
-    def _least_exposed(
-        self,
-        start: _Start,
-        sampled: Rollouts,
-        totals: Array,
-        weights: Array,
-        rng: np.random.Generator,
-    ) -> _Choice | None:
+    def _least_exposed(self, sampled: _Sampled, rng: np.random.Generator) -> _Choice | None:
         """The plan from the samples whose regions touch a hazard least, if any will do."""
-        ranks = self._ranks(sampled, exposure(sampled, self.settings.horizon), totals)
+        _, rollouts, totals, _ = sampled
+        ranks = self._ranks(rollouts, exposure(rollouts, self.settings.horizon), totals)
         if ranks.min() == np.inf:
             return None
         kept = ranks == ranks.min()
         shares, _ = _shares(np.where(kept, totals, np.inf), kept, self.settings.temperature)
-        rollouts, costs, totals = self._average(start, sampled, shares, weights, rng)
+        rollouts, costs, totals = self._average(sampled, shares, rng)
         exposed = exposure(rollouts, self.settings.horizon)
         ranks = self._ranks(rollouts, exposed, totals)
         best = int(np.lexsort((totals, ranks))[0])
@@ -213,20 +208,15 @@ class Planner:
         return np.where(usable, len(exposed) * touches + (far != CLEAR).sum(axis=0), np.inf)
 
     def _average(
-        self,
-        start: _Start,
-        sampled: Rollouts,
-        shares: Array,
-        weights: Array,
-        rng: np.random.Generator,
+        self, sampled: _Sampled, shares: Array, rng: np.random.Generator
     ) -> tuple[Rollouts, Array, Array]:
         """The rollouts, costs and totals of the means, and last of the best sample.
 
         The mean of two good plans may cross a hazard, so the means must earn their place.
         """
-        means = np.einsum("tmn,kn->tmk", sampled.controls, shares, order="C")
-        rollouts, costs = self._evaluate(start, means, rng)
-        totals = _totals(weights, costs)
+        means = np.einsum("tmn,kn->tmk", sampled.rollouts.controls, shares, order="C")
+        rollouts, costs = self._evaluate(sampled.start, means, rng)
+        totals = _totals(sampled.weights, costs)
         totals[-1] += self.settings.temperature
         return rollouts, costs, totals
 
