@@ -5,7 +5,7 @@ uint32 step
 float64[] action       # to apply now
 float64[] plan         # every planned action, from this one on: steps x actions
 float64[] path         # the expected states, from the current one on: (steps + 1) x states
-bool safe              # false: no safe plan was found, and these are the safe actions
+bool safe              # the plan's calibrated regions are bounded, and hold no hazard
 string calibration     # that it was planned with
 string[] cost_names
 float64[] costs        # each weighted cost term of this plan

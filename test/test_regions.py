@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from conftest import explore
 
+from capture_ros.cli.answers import answer_table
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
 from capture_ros.files.task_file import TaskFile
@@ -253,7 +254,7 @@ def test_a_model_with_a_generator_of_its_own_is_recognised_too(rng, shift, sprea
         decode_regions(data, system(shift, spread), "file")
 
 
-def test_memory_does_not_grow_with_the_rows(rng):
+def test_memory_does_not_grow_with_the_rows(tmp_path, rng):
     names = [f"s{index}" for index in range(30)]
     sizes = {"particles": 256, "steps": 20, "compact": True}
     spec = TaskFile(state=names, configuration=names[:2], period=1, regions=sizes)
@@ -262,6 +263,8 @@ def test_memory_does_not_grow_with_the_rows(rng):
     tracemalloc.start()
     predictor = fit_regions(System(spec, BoxSpace.free(2), model), log, rng)
     check_coverage(predictor, log, rng, step=20)
+    np.savetxt(tmp_path / "rows.csv", log.states, header=" ".join(names), comments="")
+    assert answer_table(predictor, tmp_path / "rows.csv", 20, rng).count("\n") == 501
     monitor = RegionMonitor(predictor, rng)
     for state in log.states[:3]:
         monitor.observe([], state)

@@ -12,7 +12,6 @@ from capture_ros.files.formulas import as_text
 from capture_ros.files.tables import read_queries
 from capture_ros.regions import RegionPredictor
 from capture_ros.regions.coverage import kind_names
-from capture_ros.regions.windows import CHUNK
 
 
 def answer_table(
@@ -29,8 +28,7 @@ def answer_table(
     if (outcomes := read_outcomes(table, spec)) is not None:
         header += ["inside", "stratum"]
     text = [csv_rows([header])]
-    for first in range(0, len(table), CHUNK):
-        rows = slice(first, first + CHUNK)
+    for rows in predictor.chunks(len(table), step):
         batch = predictor.predict(states[rows], actions[rows], rng)
         boxes = np.stack(batch.bounds(step - 1), axis=2)
         frame = pd.DataFrame(boxes.reshape(len(boxes), -1))

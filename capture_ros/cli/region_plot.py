@@ -30,7 +30,8 @@ def plot_regions(
     system, windows = predictor.system, Windows.of(log, predictor.calibration.steps)
     steps = int(windows.valid.any(axis=1).sum())
     windows = Windows.of(log, steps)
-    windows = windows.take(windows.valid[-1]).sample(2000, rng)
+    most = min(2000, predictor.chunks(1, steps)[0].stop)
+    windows = windows.take(windows.valid[-1]).sample(most, rng)
     batch = predictor.around(predictor.forecast(windows.inputs, rng))
     outcomes = windows.outcomes[:, system.axes]
     kinds = batch.contains(outcomes)[1][0]

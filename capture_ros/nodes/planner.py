@@ -63,7 +63,7 @@ class PlannerNode(StackNode[PilotSettings]):
         command.calibration, command.work_ms = self.calibration, self.finish_step(began)
         self._commands.publish(command)
         self._markers.show(lambda: [self._view.path("plan", plan.path, PLAN)])
-        if not plan.safe:
+        if plan.blocked:
             self.get_logger().warning(
                 "No safe plan; taking the safe action", throttle_duration_sec=1
             )

@@ -77,7 +77,7 @@ class RegionMonitor:
         inputs = Inputs(states[ago + 1].T, since, actions[ago + 1].T)
         points = np.tile(states[0, self.predictor.system.axes, None], (steps, 1, steps))
         views = list(dict.fromkeys([self.predictor.informed, self.predictor]))
-        judged = [view.around(view.forecast(inputs, self._rng)).judge(points) for view in views]
+        judged = [view.judge(inputs, points, self._rng) for view in views]
         kinds, groups, scores = (
             np.array(part)[:, ahead, ahead] for part in zip(*judged, strict=True)
         )

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from capture_ros.arrays import Array, checked
 from capture_ros.errors import InputError
 from capture_ros.regions.batch import RegionBatch
-from capture_ros.regions.calibration import Calibration
+from capture_ros.regions.calibration import Calibration, Judged
 from capture_ros.regions.forecast import Forecast
 from capture_ros.regions.memory import chunk_size
 from capture_ros.regions.model import Inputs
@@ -71,6 +71,14 @@ class RegionPredictor:
             forecast = replace(forecast, particles=np.where(sound, forecast.particles, starts))
             answerable &= sound
         return RegionBatch(forecast, self.calibration, answerable)
+
+    def judge(self, inputs: Inputs, points: Array, rng: np.random.Generator) -> Judged:
+        """What membership depends on (T, n) for `points` (T, c, n), found a chunk at a time."""
+        parts = []
+        for some in self.chunks(points.shape[2], len(points)):
+            forecast = self.forecast(Inputs(*(part[..., some] for part in inputs)), rng)
+            parts.append(self.around(forecast).judge(points[..., some]))
+        return Judged(*map(np.hstack, zip(*parts, strict=True)))
 
     def predict(
         self,

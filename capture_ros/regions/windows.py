@@ -13,7 +13,6 @@ from capture_ros.regions.memory import chunk_size
 from capture_ros.regions.model import Inputs
 from capture_ros.regions.system import System
 
-CHUNK = 4096
 _BLOCKS = 20
 
 
