@@ -21,7 +21,7 @@ class Limits:
         rows: list[tuple[float, ...]] = []
         for name, given in spec.limits.items():
             is_angle = name in spec.angles
-            limits = _arc(*given) if is_angle else given
+            limits = spec.allowed(name)
             for side, sign in enumerate((-1, 1)):
                 if np.isfinite(limits[side]):
                     # An angle that passes the seam meets the limit on its other side.
@@ -46,10 +46,3 @@ class Limits:
         with np.errstate(all="ignore"):
             chords, row = earliest(rises(first, last))
         return chords, self._names[row]
-
-
-def _arc(lower: float, upper: float) -> tuple[float, float]:
-    """The allowed angles. A side that is left open ends at ±π, and a whole turn has no ends."""
-    if upper - lower > _TURN + 0.1:
-        lower, upper = max(lower, -np.pi), min(upper, np.pi)
-    return (-np.inf, np.inf) if upper - lower >= _TURN else (lower, upper)

@@ -16,6 +16,7 @@ from capture_ros.files.schema import Finite, NonNegative, Positive, Schema, read
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 MOST_PARTICLES = 1024
 MOST_ROLLOUTS = 500_000
+_OVER_A_TURN = 2 * np.pi + 0.1  # so that [0, 6.3] is still one turn
 
 
 class SpaceSection(Schema):
@@ -127,6 +128,18 @@ class TaskFile(Schema):
             action for name in self.setpoint for action in self.action if name in action.split("_")
         )
         return matches if sorted(matches) == sorted(self.action) else self.action
+
+    def allowed(self, name: str) -> tuple[float, float]:
+        """The `limits` of a state. For an angle they are an arc, which may lie across ±π.
+
+        A side of that which is left open ends at ±π, and a whole turn has no ends.
+        """
+        lower, upper = self.limits[name]
+        if name not in self.angles:
+            return lower, upper
+        if upper - lower > _OVER_A_TURN:
+            lower, upper = max(lower, -np.pi), min(upper, np.pi)
+        return (-np.inf, np.inf) if upper - lower >= 2 * np.pi else (lower, upper)
 
     @cached_property
     def is_angle(self) -> NDArray[np.bool_]:

@@ -14,8 +14,6 @@ from capture_ros.planning.problem import Hazard
 from capture_ros.planning.solids import Solids
 from capture_ros.regions.system import System
 
-_OVER_A_TURN = 2 * np.pi + 0.1
-
 
 @dataclass
 class Obstacles(Solids):
@@ -69,8 +67,6 @@ def _beyond(lower: float, upper: float, is_angle: bool) -> tuple[Obstacle, ...]:
     if not is_angle:
         sides = (-1.0, -lower), (1.0, upper)
         return tuple(Obstacle(half_space=side) for side in sides if side[1] < LARGEST)
-    if upper - lower > _OVER_A_TURN:  # as in the checker, an open side ends at ±π
-        lower, upper = max(lower, -np.pi), min(upper, np.pi)
     rest = upper, lower + 2 * np.pi
     return (Obstacle(box=rest),) if rest[0] < rest[1] else ()
 
@@ -86,8 +82,8 @@ def with_task_hazards(hazards: Sequence[Hazard], spec: TaskFile) -> list[Hazard]
             "give it a task file that states that set as limits or obstacles instead"
         )
     own = [Obstacles(spec.obstacles, spec.position, spec.radius)]
-    for name, sides in spec.limits.items():
-        own.append(Obstacles(_beyond(*sides, name in spec.angles), (name,)))
+    for name in spec.limits:
+        own.append(Obstacles(_beyond(*spec.allowed(name), name in spec.angles), (name,)))
     own = [one for one in own if one.obstacles]
     for name in (name for one in own for name in one.position):
         if name not in spec.configuration:
