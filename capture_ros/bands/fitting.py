@@ -13,6 +13,7 @@ from capture_ros.arrays import wrap
 from capture_ros.bands.model import Model, Scaling, Spread
 from capture_ros.bands.predictor import BandPredictor
 from capture_ros.bands.runs import Runs, grid
+from capture_ros.bands.splicing import spliced
 from capture_ros.bands.splines import fit_residuals
 from capture_ros.conformal import GroupedScores, scores_needed
 from capture_ros.errors import InputError
@@ -61,7 +62,7 @@ def fit_bands(
     else:
         starts, training, held_out = _rolled(box, settings, journal, rng)
     scaling = scaling_for(starts, training)
-    first, second = split(training)
+    first, second = split(spliced(training, box.spec.is_angle))
     steps = training_steps(len(first.starts), settings.effort)
     _logger.info("Training on %s trajectories", f"{len(training.starts):,}")
     model: Model
@@ -84,16 +85,14 @@ def training_steps(runs: int, effort: float = 1.0) -> int:
 
 
 def split(training: Runs) -> tuple[Runs, Runs]:
-    """The runs that fit the mean, and those that shape the spread.
+    """The runs that fit the mean, less any that diverge, and those that shape the spread.
 
-    A run that stops at a failure would kink the mean, and one that diverges would swamp it.
+    A start that has failed already shows nothing of either.
     """
     if (moved := ~training.stopped | (training.known > 1)).sum() >= _FEWEST and not moved.all():
         training = training.take(moved)
     cut = max(2, round(_SHAPING_SHARE * len(training.starts)))
     first = training.take(slice(cut, None))
-    if first.stopped.any() and (~first.stopped).sum() >= _FEWEST:
-        first = first.take(~first.stopped)
     reach = np.concatenate([np.ptp(own.paths, axis=1) for own in first.chunks()])
     tame = ((reach <= _WILD * (usual := np.median(reach, axis=0))) | (usual == 0)).all(axis=1)
     return first if tame.all() or tame.sum() < 2 else first.take(tame), training.take(slice(cut))
