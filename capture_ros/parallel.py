@@ -77,6 +77,23 @@ def as_finished(
         yield from results
 
 
+@contextmanager
+def one_worker() -> Iterator[Callable[..., Any]]:
+    """Gives a function that runs `function(*arguments)` in one other process, until the exit."""
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    def call(function: Callable[..., _Result], *arguments: Any) -> _Result:
+        with _signals_held():
+            future = pool.submit(function, *arguments)
+        return future.result()
+
+    pool = ProcessPoolExecutor(1, initializer=_end_with, initargs=(os.getpid(),))
+    try:
+        yield call
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
 def _end_with(parent: int) -> None:
     """End this worker when its parent has gone. One that was killed could not stop it."""
 

@@ -30,9 +30,7 @@ def succeeds(loops, starts, failure):
 @pytest.mark.parametrize("lookahead", [False, True])
 def test_a_start_that_has_failed_is_fail(loops, rng, lookahead):
     box = loops.box(**CART, rollout="cart", failure="on_buffer")
-    verifier = fit_verifier(
-        box, rng, RoaSettings(effort=0.05 if lookahead else 0.2, lookahead=lookahead)
-    )
+    verifier = fit_verifier(box, rng, RoaSettings(effort=0.2, lookahead=lookahead))
     starts = cart_starts(1000, rng)
     starts[:200, 0] = rng.uniform(0.9701, 1, 200) * rng.choice((-1, 1), 200)
     answer, good = verifier.query(starts), succeeds(loops, starts, loops.on_buffer)

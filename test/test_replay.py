@@ -1,5 +1,7 @@
 """A fitted file is refused once its controller has changed, wherever the change was made."""
 
+import os
+
 import numpy as np
 import pytest
 from closed_loops import BANDS, CART, ROA, Loops
@@ -44,15 +46,27 @@ def test_a_limit_that_changes_in_a_parameter_file(tmp_path, rng, kind, rollout):
 
 
 @pytest.mark.parametrize(("kind", "name"), [("roa", "roa"), ("bands", "spectral")])
-def test_files_of_format_version_1_are_replayed_too(tmp_path, capsys, kind, name):
+def test_files_of_format_version_1_are_replayed_too(tmp_path, capfd, kind, name):
     def edited(old, new):
         return edited_task(tmp_path, RELEASED / "task.yaml", ("cart.py", old, new)).black_box
 
     path = RELEASED / f"{name}.npz"
-    chatty = edited("    states = [starts]", "    print('hello')\n    states = [starts]")
-    assert answer(kind, path, chatty) == ("succ", "") and not capsys.readouterr().out
+    chatter = "    print('hello'), __import__('ctypes').CDLL(None).puts(b'from C')\n"
+    chatty = edited("    states = [starts]", chatter + "    states = [starts]")
+    assert answer(kind, path, chatty) == ("succ", "")
+    printed = capfd.readouterr()
+    assert not printed.out and "hello" in printed.err and "from C" in printed.err
     with pytest.raises(InputError, match=CHANGED):
         answer(kind, path, edited("-1, 1)", "-0.7, 0.7)"))
+
+
+def test_a_node_s_replay_runs_apart_and_still_refuses(tmp_path):
+    edit = ("cart.py", "-1, 1)", "-0.7, 0.7) + 0 * open(__file__ + '.pid', 'w').write(PID)")
+    pid = ("cart.py", "PERIOD, STEPS =", "PID = str(__import__('os').getpid())\nPERIOD, STEPS =")
+    box = edited_task(tmp_path, RELEASED / "task.yaml", edit, pid).black_box
+    with pytest.raises(InputError, match=CHANGED), box.apart():
+        load_bands(RELEASED / "spectral.npz", box)
+    assert int((tmp_path / "cart.py.pid").read_text()) != os.getpid()
 
 
 @pytest.mark.parametrize("rollout", ["cart", "shaken_cart"])

@@ -101,6 +101,7 @@ def _marker(marker: Marker) -> dict[str, Any]:
         "type": marker.form,
         "pose": {"orientation": {"w": 1.0}},
         "scale": dict(zip("xyz", marker.scale, strict=True)),
-        "color": dict(zip("rgba", marker.colour, strict=True)),
+        "color": dict(zip("rgba", marker.overall_colour, strict=True)),
+        "colors": [dict(zip("rgba", one, strict=True)) for one in marker.vertex_colours],
         "points": [{"x": x, "y": y, "z": z} for x, y, z in marker.points],
     }

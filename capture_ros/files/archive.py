@@ -96,6 +96,8 @@ def interpreting(source: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise error.within(source) from error
+    except OSError as error:  # the contents are in memory, so this is the machine's fault
+        raise InputError(f"{source}: could not be loaded here ({error})") from error
     except Exception as error:
         problem = str(error).partition("\n")[0]
         raise InputError(f"{source}: is damaged ({problem}); fit it again") from error

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from pydantic import Field, model_validator
 
-from capture_ros.files.schema import Finite, Positive, Schema, read_yaml, validate
+from capture_ros.files.schema import Finite, Positive, Schema, validate
+from capture_ros.files.yaml_file import read_yaml
 
 Point = tuple[Finite, Finite]
 

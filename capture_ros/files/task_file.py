@@ -11,7 +11,8 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from capture_ros.files.fields import FIELD
 from capture_ros.files.obstacles import Obstacle
-from capture_ros.files.schema import Finite, NonNegative, Positive, Schema, read_yaml, validate
+from capture_ros.files.schema import Finite, NonNegative, Positive, Schema, validate
+from capture_ros.files.yaml_file import read_yaml
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 MOST_PARTICLES = 1024

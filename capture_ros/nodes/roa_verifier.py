@@ -49,7 +49,8 @@ class RoaVerifierNode(StackNode[VerifierSettings]):
 
     def _load(self, path: Path) -> None:
         data = read_fitted(path)
-        self._verifier = decode_verifier(data, self.task.black_box, path)
+        with self.task.black_box.apart():
+            self._verifier = decode_verifier(data, self.task.black_box, path)
         self.calibration = digest(data)
 
     async def _answers(self, states: Array) -> list[Answer]:

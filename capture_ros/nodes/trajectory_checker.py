@@ -50,7 +50,8 @@ class TrajectoryCheckerNode(SavingNode[CheckerSettings]):
         self.ready(f", at alpha = {self._bands.monitor.alpha:g}")
 
     def _use(self, fitted: bytes, source: object) -> None:
-        predictor = decode_bands(fitted, self.task.black_box, source)
+        with self.task.black_box.apart():
+            predictor = decode_bands(fitted, self.task.black_box, source)
         self._file, self._own_alpha = digest(fitted), predictor.alpha
         self._bands = BandMonitor(predictor, self.settings.adapt)
 

@@ -33,13 +33,15 @@ class Discs(Solids):
             self.radius, self.kind = float(radius), kind
         except (TypeError, ValueError) as error:
             raise InputError(f"discs take centres (p, w) and one radius: {error}") from error
-        if self.centres.ndim > 2 or not self.centres.size:
+        if self.centres.ndim > 2 or not self.centres.shape[1]:
             raise InputError(f"discs' centres have the shape {self.centres.shape}; give (p, w)")
         if not ((np.abs(self.centres) < LARGEST).all() and 0 <= self.radius < LARGEST):
             raise InputError("discs need finite centres, and a finite radius of 0 or more")
         self._flat = np.ndim(centres) < 2
         self._singles = self.centres.astype(np.float32)
-        self._planar = self.centres.shape[1] == 2 and np.abs(self.centres).max() < _NEAR_ORIGIN
+        self._planar = (
+            self.centres.shape[1] == 2 and np.abs(self.centres).max(initial=0) < _NEAR_ORIGIN
+        )
 
     def shapes(self, system: System) -> Convex:
         """Each reaches without end along the configuration names that its centre leaves out."""

@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ from capture_ros.arrays import LARGEST, Array, checked, wrap
 from capture_ros.errors import InputError
 from capture_ros.files.references import resolve
 from capture_ros.files.task_file import TaskFile
-from capture_ros.parallel import as_finished, has_cluster
+from capture_ros.parallel import as_finished, has_cluster, one_worker
 
 _WORTH_WORKERS = 8.0  # seconds of work that is left
 
@@ -118,6 +120,16 @@ class BlackBox:
                 break
         if jobs := [(self.spec, self.path, batch) for batch in batches[first:]]:
             yield from ((first + index, paths) for index, paths in as_finished(_roll_out, jobs))
+
+    @contextmanager
+    def apart(self) -> Iterator[None]:
+        """Meanwhile, run rollouts in another process, so that this one never holds a simulator."""
+        with one_worker() as call:
+            self._functions["rollout"] = partial(call, _roll_out, self.spec, self.path)
+            try:
+                yield
+            finally:
+                del self._functions["rollout"]
 
     def difference(self, first: Array, second: Array) -> Array:
         """`first - second` (…, d), but for whole turns and a quaternion's sign."""

@@ -3,10 +3,13 @@
 No file's digest can tell, as a controller may read its gains from anywhere.
 """
 
+import ctypes
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import redirect_stdout
+from contextlib import contextmanager, redirect_stdout
+from functools import partial
 from math import comb
 from typing import NamedTuple
 
@@ -78,6 +81,23 @@ def sketch_distance(box: BlackBox, stored: Replays) -> Distance:
     return distance
 
 
+@contextmanager
+def _printing_to_stderr() -> Iterator[None]:
+    """What a simulator prints, from Python or from C, is no part of a command's answer."""
+    flush_c = partial(ctypes.CDLL(None).fflush, None)
+    sys.stdout.flush()
+    flush_c()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        flush_c()
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
 def staged(
     count: int, suspicious: Callable[[], bool], stages: Sequence[tuple[int, float]] = STAGES
 ) -> Iterator[slice]:
@@ -88,8 +108,7 @@ def staged(
         if not size or (size * seconds_each > most_seconds and not suspicious()):
             return
         began = time.perf_counter()
-        # What a simulator prints is no part of a command's answer.
-        with redirect_stdout(sys.stderr):
+        with _printing_to_stderr():
             yield slice(done, done + size)
         done, seconds_each = done + size, (time.perf_counter() - began) / size
 
