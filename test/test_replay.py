@@ -1,6 +1,7 @@
 """A fitted file is refused once its controller has changed, wherever the change was made."""
 
 import os
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -58,6 +59,14 @@ def test_files_of_format_version_1_are_replayed_too(tmp_path, capfd, kind, name)
     assert not printed.out and "hello" in printed.err and "from C" in printed.err
     with pytest.raises(InputError, match=CHANGED):
         answer(kind, path, edited("-1, 1)", "-0.7, 0.7)"))
+
+
+@pytest.mark.parametrize("apart", [False, True])
+def test_a_controller_that_now_diverges_is_refused(tmp_path, apart):
+    edit = ("cart.py", "-1, 1)", "-1, 1) * np.nan")
+    box = edited_task(tmp_path, RELEASED / "task.yaml", edit).black_box
+    with pytest.raises(InputError, match=CHANGED), box.apart() if apart else nullcontext():
+        load_verifier(RELEASED / "roa.npz", box)
 
 
 def test_a_node_s_replay_runs_apart_and_still_refuses(tmp_path):

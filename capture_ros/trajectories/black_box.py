@@ -20,6 +20,10 @@ from capture_ros.parallel import as_finished, has_cluster, one_worker
 _WORTH_WORKERS = 8.0  # seconds of work that is left
 
 
+class DivergedError(InputError):
+    """A rollout ran, but overflowed or gave NaN before any failure."""
+
+
 class Label(IntEnum):
     """A verdict on a start. As a true outcome, UNC means that neither criterion was met."""
 
@@ -103,8 +107,13 @@ class BlackBox:
             if len(wild := np.flatnonzero(~(np.abs(path) < LARGEST).all(axis=1))):
                 with np.errstate(all="ignore"):
                     failed = self.has_failed(path[: wild[0]]).any()
-                label = f"{name}, from {starts[index].tolist()}"
-                paths[index] = path[: wild[0]] if failed else checked(path, self.spec.state, label)
+                if failed:
+                    paths[index] = path[: wild[0]]
+                    continue
+                try:
+                    checked(path, self.spec.state, f"{name}, from {starts[index].tolist()}")
+                except InputError as error:
+                    raise DivergedError(str(error)) from error
         return paths
 
     def rollouts(self, batches: list[Array]) -> Iterator[tuple[int, list[Array]]]:
@@ -125,7 +134,7 @@ class BlackBox:
     def apart(self) -> Iterator[None]:
         """Meanwhile, run rollouts in another process, so that this one never holds a simulator."""
         with one_worker() as call:
-            self._functions["rollout"] = partial(call, _roll_out, self.spec, self.path)
+            self._functions["rollout"] = partial(call, _unchecked, self.spec, self.path)
             try:
                 yield
             finally:
@@ -171,3 +180,7 @@ class BlackBox:
 
 def _roll_out(spec: TaskFile, path: Path, starts: Array) -> list[Array]:
     return BlackBox(spec, path).rollout(starts)
+
+
+def _unchecked(spec: TaskFile, path: Path, starts: Array) -> list[Any]:
+    return [*BlackBox(spec, path)._call("rollout", starts)]

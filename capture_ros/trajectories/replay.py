@@ -3,13 +3,8 @@
 No file's digest can tell, as a controller may read its gains from anywhere.
 """
 
-import ctypes
-import os
-import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
-from functools import partial
 from math import comb
 from typing import NamedTuple
 
@@ -28,7 +23,8 @@ _SUSPICIOUS = 1 / 8  # the chance that three replays of three are the further on
 _FEW = 8  # fewer may be runs in which something rare happened
 _CLEARLY = (1, 3)  # times as far from the stored run as from a repeat
 # Each stage is how many starts to have run, and the most seconds that it may be expected to take.
-STAGES = ((8, np.inf), (64, 20.0), (MOST_REPLAYS, 2.0))
+# The first bears the cost of starting the simulator.
+STAGES = ((2, np.inf), (8, np.inf), (64, 20.0), (MOST_REPLAYS, 2.0))
 
 Summary = Callable[[list[Array]], Array]
 Distance = Callable[[Array, Array], Array]
@@ -81,23 +77,6 @@ def sketch_distance(box: BlackBox, stored: Replays) -> Distance:
     return distance
 
 
-@contextmanager
-def _printing_to_stderr() -> Iterator[None]:
-    """What a simulator prints, from Python or from C, is no part of a command's answer."""
-    flush_c = partial(ctypes.CDLL(None).fflush, None)
-    sys.stdout.flush()
-    flush_c()
-    saved = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    finally:
-        flush_c()
-        os.dup2(saved, 1)
-        os.close(saved)
-
-
 def staged(
     count: int, suspicious: Callable[[], bool], stages: Sequence[tuple[int, float]] = STAGES
 ) -> Iterator[slice]:
@@ -108,8 +87,7 @@ def staged(
         if not size or (size * seconds_each > most_seconds and not suspicious()):
             return
         began = time.perf_counter()
-        with _printing_to_stderr():
-            yield slice(done, done + size)
+        yield slice(done, done + size)
         done, seconds_each = done + size, (time.perf_counter() - began) / size
 
 
@@ -127,9 +105,11 @@ def differs(
     a nudged start. If nothing has changed, that is as likely to be off as the stored run is.
     """
     gaps: list[tuple[float, float]] = []  # from each replay to the stored run, and to the repeat
-    for rows in staged(
-        len(starts), lambda: _chance(gaps) <= _SUSPICIOUS or _plainly_off(gaps) > 0, stages
-    ):
+
+    def suspicious() -> bool:
+        return _chance(gaps) <= _SUSPICIOUS or _plainly_off(gaps) > 0
+
+    for rows in staged(len(starts), suspicious, stages):
         replayed = summarise(box.rollout(starts[rows]))
         off = distance(replayed, stored[rows])
         noise = np.zeros(len(off))

@@ -1,8 +1,11 @@
 """What the fitted files of a black box share."""
 
+import ctypes
 import logging
+import os
+import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +14,7 @@ from capture_ros.arrays import Array
 from capture_ros.errors import InputError
 from capture_ros.files.archive import another_task, interpreting, pack, require_task, unpack
 from capture_ros.files.disk import atomic_write
-from capture_ros.trajectories.black_box import BlackBox
+from capture_ros.trajectories.black_box import BlackBox, DivergedError
 from capture_ros.trajectories.replay import Replays
 
 Parts = Mapping[str, Mapping[str, Array]]
@@ -58,7 +61,10 @@ def is_replayed(box: BlackBox, path: object, differs: Callable[[], bool] | None)
     """
     obstacle = "it was fitted on logs" if differs is None else ""
     try:
-        changed = differs is not None and differs()
+        with _printing_to_stderr():
+            changed = differs is not None and differs()
+    except DivergedError:  # which no run of the fit did
+        changed = True
     except InputError as error:
         changed, obstacle = False, str(error)
     if changed:
@@ -70,3 +76,20 @@ def is_replayed(box: BlackBox, path: object, differs: Callable[[], bool] | None)
             obstacle,
         )
     return not obstacle
+
+
+@contextmanager
+def _printing_to_stderr() -> Iterator[None]:
+    """What a simulator prints, from Python or from C, is no part of a command's answer."""
+    flush_c = partial(ctypes.CDLL(None).fflush, None)
+    sys.stdout.flush()
+    flush_c()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        flush_c()
+        os.dup2(saved, 1)
+        os.close(saved)
