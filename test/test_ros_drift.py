@@ -73,12 +73,15 @@ def test_the_checker_widens_changes_alpha_and_loads(new_stack, rng):
         return stack.call(srv.CheckTrajectory, "trajectory_checker/check", state=[0.25, 1.1])
 
     before = check()
-    stack.until(lambda: states.get_subscription_count() and stack.node.count_publishers("coverage"))
+    stack.until(
+        lambda: states.get_subscription_count() == 2 and stack.node.count_publishers("coverage")
+    )
     for episode in range(40):  # a cart whose motor has died
         for step in range(12):
             states.publish(msg.State(episode=episode, step=step, state=[0.05 * step, 1.0]))
-        after = check()
-    stack.until(lambda: reports)
+            check()  # the checker takes a state between two calls, so its queue never overflows
+    stack.until(lambda: reports and reports[-1].alarms)
+    after = check()
     assert (before.verdict, after.verdict) == ("safe", "unsafe") and reports[-1].alarms == 1
     assert after.band.calibration.startswith(f"{before.band.calibration}+")
     assert not stack.call(srv.Load, "trajectory_checker/load", path=str(folder / "roa.npz")).ok
