@@ -62,16 +62,17 @@ def eager_pipeline(
     Q and Λ are computed once, and the knots come from the mean, which spares the paper's second
     network. Both favour this form.
     """
-    times, unit, spec = predictor.times, predictor.scaling.unit, predictor.box.spec
+    times, unit, spec = predictor.times, predictor.scaling.unit, predictor.black_box.spec
+    constraints = predictor.black_box.constraints
     with torch.no_grad():
         spectrum, grid = network.spectrum(), tensor(times)
     margin = predictor.scores.threshold(predictor.alpha) * predictor.spread.profile
     position, limited, limits = (
-        spec.axes(spec.position),
-        spec.axes(spec.limits),
-        np.array([*spec.limits.values()]),
+        spec.axes(constraints.position),
+        spec.axes(constraints.limits),
+        np.array([*constraints.limits.values()]),
     )
-    box, sphere, plane = (np.array(one.values) for one in spec.obstacles)
+    box, sphere, plane = (np.array(one.values) for one in constraints.obstacles)
 
     @torch.inference_mode()
     def pipeline(start: Array) -> tuple[Array, ...]:
@@ -93,7 +94,7 @@ def eager_pipeline(
         )
         inverse = np.linalg.pinv(BSpline.design_matrix(times, knots, 3).toarray())
         middle, radius = inverse @ (lower + upper) / 2, np.abs(inverse) @ (upper - lower) / 2
-        low, high = lower[:, position] - spec.radius, upper[:, position] + spec.radius
+        low, high = lower[:, position] - constraints.radius, upper[:, position] + constraints.radius
         hit = ((low <= box[3:]) & (high >= box[:3])).all(axis=1)
         hit |= np.linalg.norm(sphere[:3].clip(low, high) - sphere[:3], axis=1) <= sphere[3]
         hit |= np.maximum(low * plane[:3], high * plane[:3]).sum(axis=1) >= plane[3]

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-from capture_ros.demo.calibrate import calibrated
 from capture_ros.demo.loop import run_loop
 from capture_ros.demo.recording import Recording
 from capture_ros.demo.region_recording import RegionRecording
 from capture_ros.demo.settings import StackSettings
 from capture_ros.parallel import in_parallel
+from capture_ros.tasks.first_use import calibrated
 
 _BATCH = 10
 

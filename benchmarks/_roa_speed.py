@@ -83,7 +83,7 @@ def _time(name: str) -> dict[str, Any]:
     )
     reached, failed = states[:100, None], np.zeros((100, 1), bool)
     if ahead:
-        reached, failed = ahead.reached(estimator.flow.manifold, verifier.box, states[:100])
+        reached, failed = ahead.reached(estimator.flow.manifold, verifier.black_box, states[:100])
     ours = estimator.flow.run(reached)[0].T.reshape(100, -1, states.shape[1])
     gaps = [
         np.median(np.abs(eager(states[row]) - ours[row]))

@@ -7,8 +7,8 @@ import numpy as np
 from capture_ros.demo.region_recording import RegionRecording
 from capture_ros.demo.settings import PlantSettings
 from capture_ros.demo.simulation import Simulation
+from capture_ros.robots.peg.parts import HOLE_DEPTH, PUSH_LIMIT, THETA, X, Z
 from capture_ros.tasks import Outcome, load_task
-from capture_ros.tasks.peg.parts import HOLE_DEPTH, PUSH_LIMIT, THETA, X, Z
 
 
 class Script(NamedTuple):

@@ -13,11 +13,11 @@ from capture_ros.regions.forecast import FLOOR
 from capture_ros.regions.model import contraction
 from capture_ros.regions.noise import noise_pattern
 from capture_ros.regions.partition import LEAF
-from capture_ros.regions.walls import wall_distances
-from capture_ros.tasks.labyrinth.board import GRAVITY, RATE_LIMIT, TILT_LIMIT
-from capture_ros.tasks.labyrinth.bouncing import SIGHT
-from capture_ros.tasks.labyrinth.mission import LabyrinthMission
-from capture_ros.tasks.labyrinth.rolling import SUBSTEPS
+from capture_ros.robots.labyrinth.board import GRAVITY, RATE_LIMIT, TILT_LIMIT
+from capture_ros.robots.labyrinth.bouncing import SIGHT
+from capture_ros.robots.labyrinth.mission import LabyrinthMission
+from capture_ros.robots.labyrinth.rolling import SUBSTEPS
+from capture_ros.robots.labyrinth.walls import wall_distances
 
 _CELL = 0.002
 

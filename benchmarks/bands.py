@@ -28,8 +28,8 @@ from capture_ros.bands.runs import Runs, grid
 from capture_ros.bands.training import published, residual, spread
 from capture_ros.conformal import Proportion
 from capture_ros.nodes.convert import floats
+from capture_ros.robots.lqr_quadrotor import system
 from capture_ros.tasks import load_task
-from capture_ros.tasks.lqr_quadrotor import system
 from capture_ros.trajectories.black_box import BlackBox
 from capture_ros.trajectories.starts import StartSet
 from capture_ros.trajectories.training import torch

@@ -3,10 +3,10 @@
 import numpy as np
 
 from benchmarks._common import parser, report
-from capture_ros.demo.calibrate import calibrated
 from capture_ros.regions import check_coverage
 from capture_ros.tasks import load_task
 from capture_ros.tasks.collect import collect
+from capture_ros.tasks.first_use import calibrated
 
 if __name__ == "__main__":
     line = parser(__doc__)
@@ -18,7 +18,7 @@ if __name__ == "__main__":
     log = collect(task, task.spec.exploration, options.seed)
     for method in options.methods:
         fitted = calibrated(task, method)
-        for predictor in dict.fromkeys([fitted, fitted.informed]):
+        for predictor in dict.fromkeys([fitted, fitted.with_history]):
             for step in range(1, fitted.calibration.steps + 1):
                 coverage = check_coverage(predictor, log, rng, step)
                 given = {"method": method, "previous": predictor is not fitted, "step": step}

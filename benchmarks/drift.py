@@ -6,11 +6,11 @@ import numpy as np
 
 from benchmarks._common import demo_settings, parser, report
 from capture_ros.conformal import Proportion
-from capture_ros.demo.calibrate import calibrated
 from capture_ros.demo.loop import run_loop
 from capture_ros.demo.simulation import Observation
 from capture_ros.parallel import in_parallel
 from capture_ros.tasks import Outcome
+from capture_ros.tasks.first_use import calibrated
 
 _CHANGE, _AFTER, _QUIET = 50, 300, 2000  # steps: before it, after its alarm, and with none
 _PATIENCE = 300  # steps for which a run waits for an alarm, so a later one has no recovery

@@ -9,9 +9,9 @@ import shapely
 import yaml
 from scipy.spatial.distance import cdist
 
-from capture_ros.files.maze_file import Maze
-from capture_ros.regions.maze import MazeSpace
-from capture_ros.tasks.labyrinth.route import Route
+from capture_ros.robots.labyrinth.maze_file import Maze
+from capture_ros.robots.labyrinth.route import Route
+from capture_ros.robots.labyrinth.space import MazeSpace
 
 Cell = tuple[int, int]
 SIZE, BALL, HOLE, WALL = (0.276, 0.231), 0.006, 0.0075, 0.005

@@ -14,8 +14,8 @@ from benchmarks._scripted import Script, run_script
 from capture_ros.demo.region_recording import RegionRecording
 from capture_ros.parallel import in_parallel
 from capture_ros.planning.methods import METHODS
+from capture_ros.robots.peg.parts import FORCE
 from capture_ros.tasks import Outcome
-from capture_ros.tasks.peg.parts import FORCE
 
 _TUNING_SEED, _TUNING_EPISODES, _TRIALS = 7, 20, 6
 _WEIGHTS = np.geomspace(0.1, 30, _TRIALS).round(2).tolist()

@@ -22,11 +22,11 @@ from benchmarks import _planner_scaling
 from benchmarks._common import demo_settings, parser, run_parts
 from benchmarks._puck_planners import puck_planners
 from benchmarks._torch_marble import TorchMarble
-from capture_ros.demo.calibrate import calibrated
 from capture_ros.demo.loop import run_loop
 from capture_ros.planning import Planner
+from capture_ros.robots.labyrinth.board import TILT_LIMIT
 from capture_ros.tasks import Mission
-from capture_ros.tasks.labyrinth.board import TILT_LIMIT
+from capture_ros.tasks.first_use import calibrated
 
 Moment = tuple[np.ndarray, np.ndarray]  # a state, and the action before it
 _ROUNDS, _MOMENTS, _LEAD, _AGREEMENT = 15, 30, 5, 0.98

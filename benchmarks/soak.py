@@ -10,9 +10,9 @@ from rclpy.parameter import Parameter
 from benchmarks._common import parser, report
 from benchmarks._nodes import Stack
 from capture_ros import msg, srv
-from capture_ros.demo.calibrate import cache_folder, calibrated
 from capture_ros.files.params_file import CONFIG, read_params
 from capture_ros.tasks import load_task
+from capture_ros.tasks.first_use import cache_folder, calibrated
 
 _WARM_UP, _SWAPS = 30, 10  # seconds after the first step; rounds of three
 

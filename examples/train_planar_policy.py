@@ -1,7 +1,7 @@
 """Train the built-in planar quadrotor's policy with PPO from Stable-Baselines3.
 
 ./run exec pip install torch stable-baselines3
-./run exec python examples/train_planar_policy.py capture_ros/tasks/planar_quadrotor/policy.npz
+./run exec python examples/train_planar_policy.py capture_ros/robots/planar_quadrotor/policy.npz
 """
 
 import sys
@@ -14,8 +14,8 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecEnv
 
 from capture_ros.arrays import Array
+from capture_ros.robots.planar_quadrotor import system
 from capture_ros.tasks import load_task
-from capture_ros.tasks.planar_quadrotor import system
 from capture_ros.trajectories.starts import StartSet
 
 ROBOTS, EPISODE, STEPS = 256, 300, 3_000_000

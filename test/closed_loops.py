@@ -28,7 +28,7 @@ class Loops:
     def set_limit(self, limit):
         (self.folder / "limit.txt").write_text(str(limit))
 
-    def box(self, **keys):
+    def black_box(self, **keys):
         for key in keys.keys() & {"rollout", "success", "failure"}:
             keys[key] = f"loops.py:{keys[key]}"
         self.task.write_text(

@@ -116,7 +116,7 @@ def labyrinth():
 @pytest.fixture(scope="session")
 def marble_regions(isolated, labyrinth):
     """Calibrated on first use, so demos and nodes in the small maze find it in the cache."""
-    from capture_ros.demo.calibrate import calibrated
+    from capture_ros.tasks.first_use import calibrated
 
     return calibrated(labyrinth, "capture")
 

@@ -22,12 +22,12 @@ with atheris.instrument_imports(["capture_ros.files"]) if __name__ == "__main__"
     from capture_ros.errors import InputError
     from capture_ros.files.archive import pack
     from capture_ros.files.log_files import read_logs
-    from capture_ros.files.maze_file import read_maze
     from capture_ros.files.params_file import CONFIG, read_params
-    from capture_ros.files.task_file import read_task_file
     from capture_ros.regions import load_regions
     from capture_ros.roa import load_verifier
+    from capture_ros.robots.labyrinth.maze_file import read_maze
     from capture_ros.tasks import load_task
+    from capture_ros.tasks.task_file import read_task_file
 
 STORED = Path(__file__).parent / "data/format_1"
 _VALUES = [None, -1, 0, 1e300, 10**12, float("nan"), "x", [], {}, [1], True]

@@ -6,7 +6,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from capture_ros.demo.bag import message_writer
 from capture_ros.errors import InputError
 from capture_ros.files.log_files import read_logs
-from capture_ros.files.task_file import TaskFile, read_task_file
+from capture_ros.tasks.task_file import TaskFile, read_task_file
 
 TOPICS = {
     "/pose": {"x": "pose.position.x", "a": "yaw(pose.orientation)"},

@@ -18,9 +18,9 @@ from capture_ros.bands.runs import Runs
 from capture_ros.bands.splines import fit_matrices, fit_residuals, knots_for
 from capture_ros.bands.sweeps import first_touch
 from capture_ros.errors import InputError
-from capture_ros.files.obstacles import SHAPES
+from capture_ros.robots.lqr_quadrotor import system
 from capture_ros.tasks import load_task
-from capture_ros.tasks.lqr_quadrotor import system
+from capture_ros.world.obstacles import SHAPES
 
 QUICK = BandSettings(budget=1200, calibration=2000, effort=0.5)
 HOVER = np.zeros(12)
@@ -161,8 +161,11 @@ def test_knots_follow_activity_and_stay_well_conditioned(rng):
 
 def test_a_wall_thinner_than_one_step_is_found(quadrotor):
     start = HOVER + np.eye(12)[3] * 2.5
-    point = replace(quadrotor.box, spec=quadrotor.box.spec.model_copy(update={"radius": 0.0}))
-    checker, band = Checker(replace(quadrotor, box=point)), quadrotor.band(start)
+    point = replace(
+        quadrotor.black_box,
+        constraints=quadrotor.black_box.constraints.model_copy(update={"radius": 0.0}),
+    )
+    checker, band = Checker(replace(quadrotor, black_box=point)), quadrotor.band(start)
     wall = band.mean[10:12, 0].mean()
     assert band.upper[10, 0] < wall < band.lower[11, 0]
     assert checker.check(start).verdict == Verdict.SAFE
@@ -203,10 +206,10 @@ def test_verdicts(quadrotor):
     assert moved.verdict == Verdict.SAFE and moved.band.mean[-1, 0] == pytest.approx(
         31 - 0.363, abs=0.01
     )
-    tight = quadrotor.box.spec.model_copy(update={"limits": {"pitch": (-1, 0.03)}})
-    found = Checker(replace(quadrotor, box=replace(quadrotor.box, spec=tight))).check(
-        HOVER, [0.9, -2, 0]
-    )
+    tight = quadrotor.black_box.constraints.model_copy(update={"limits": {"pitch": (-1, 0.03)}})
+    found = Checker(
+        replace(quadrotor, black_box=replace(quadrotor.black_box, constraints=tight))
+    ).check(HOVER, [0.9, -2, 0])
     crossing = (
         0.01 * (system.rollout(-np.pad([[0.9, -2, 0]], ((0, 0), (0, 9))))[0, :, 7] > 0.03).argmax()
     )

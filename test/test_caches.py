@@ -15,7 +15,7 @@ import pytest
 from conftest import PUCK, TEST, edited_task
 
 from capture_ros.caches import spare_cache
-from capture_ros.demo.calibrate import cache_folder, calibrated
+from capture_ros.tasks.first_use import cache_folder, calibrated
 
 CALLEE = """
 from capture_ros.arrays import kernel

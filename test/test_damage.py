@@ -12,8 +12,8 @@ from fuzzing import READERS, STORED, damaged_bytes, damaged_contents, survives, 
 
 from capture_ros.errors import InputError
 from capture_ros.files.log_files import read_logs
-from capture_ros.files.maze_file import read_maze
 from capture_ros.regions import load_regions
+from capture_ros.robots.labyrinth.maze_file import read_maze
 from capture_ros.trajectories.journal import Journal
 
 FITTED = [name for name, (_, sample) in READERS.items() if sample.suffix == ".npz"]

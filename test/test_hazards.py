@@ -8,11 +8,11 @@ from conftest import PUCK, edited_task
 
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
-from capture_ros.files.task_file import TaskFile
 from capture_ros.planning import Controls, Discs, Planner, PlannerSettings, Problem
 from capture_ros.planning.exposure import CLEAR, exposure
 from capture_ros.regions import BoxSpace, FunctionModel, RegionPredictor, System, fit_regions
 from capture_ros.tasks import load_task
+from capture_ros.tasks.task_file import TaskFile
 
 SETTINGS = PlannerSettings(samples=64, horizon=10, temperature=0.01)
 STRIDE = 0.2
@@ -46,7 +46,7 @@ def glider(names, angles=(), origin=0.0, **keys):
     log = Log.from_episodes(
         zip(wrapped(np.stack(states, 1), spec), actions.swapaxes(0, 1), strict=True)
     )
-    system = System(spec, BoxSpace.free(size), FunctionModel(glide, spec.is_angle))
+    system = System(spec, BoxSpace.free(size), FunctionModel(glide, spec.is_angle), spec)
     return fit_regions(system, log, rng)
 
 
@@ -96,7 +96,9 @@ def inside(points, spec):
 
 def with_keys(regions, **keys):
     spec = TaskFile(**{**regions.system.spec.model_dump(), **keys})
-    return RegionPredictor(replace(regions.system, spec=spec), regions.calibration)
+    return RegionPredictor(
+        replace(regions.system, spec=spec, constraints=spec), regions.calibration
+    )
 
 
 @pytest.fixture(scope="module")

@@ -8,9 +8,9 @@ from closed_loops import BANDS, CART, ROA, Loops, cart_starts
 
 from capture_ros.bands import fit_bands
 from capture_ros.errors import InputError
-from capture_ros.files.task_file import TaskFile
 from capture_ros.roa import Label, Reason, RoaSettings, fit_verifier, load_verifier, save_verifier
 from capture_ros.roa.suggestions import suggestions
+from capture_ros.tasks.task_file import TaskFile
 from capture_ros.trajectories import journal
 from capture_ros.trajectories.repeats import first_of_each
 from capture_ros.trajectories.starts import StartSet
@@ -29,7 +29,7 @@ def succeeds(loops, starts, failure):
 
 @pytest.mark.parametrize("lookahead", [False, True])
 def test_a_start_that_has_failed_is_fail(loops, rng, lookahead):
-    box = loops.box(**CART, rollout="cart", failure="on_buffer")
+    box = loops.black_box(**CART, rollout="cart", failure="on_buffer")
     verifier = fit_verifier(box, rng, RoaSettings(effort=0.2, lookahead=lookahead))
     starts = cart_starts(1000, rng)
     starts[:200, 0] = rng.uniform(0.9701, 1, 200) * rng.choice((-1, 1), 200)
@@ -40,7 +40,7 @@ def test_a_start_that_has_failed_is_fail(loops, rng, lookahead):
 
 
 def test_the_summary_gives_the_cause_of_no_succ(loops, rng):
-    box = loops.box(**CART, rollout="cart", failure="off_track")
+    box = loops.black_box(**CART, rollout="cart", failure="off_track")
     verifier = fit_verifier(box, rng, ROA)
     trials = verifier.trials
 
@@ -58,21 +58,24 @@ def test_the_summary_gives_the_cause_of_no_succ(loops, rng):
 def test_the_sensor_s_noise_is_calibrated_for(loops, rng):
     keys, noise = {**CART, "rollout": "cart", "failure": "off_track"}, {"x": 0.15, "v": 0.3}
     settings = ROA.model_copy(update={"calibration": 1500})
-    save_verifier(path := loops.folder / "roa.npz", fit_verifier(loops.box(**keys), rng, settings))
+    save_verifier(
+        path := loops.folder / "roa.npz", fit_verifier(loops.black_box(**keys), rng, settings)
+    )
     starts = cart_starts(4000, rng)
     measured, good = (
         starts + rng.normal(0, [0.15, 0.3], starts.shape),
         succeeds(loops, starts, loops.off_track),
     )
     unaware, aware = (
-        load_verifier(path, loops.box(**keys, noise=levels)).query(measured).labels == Label.SUCC
+        load_verifier(path, loops.black_box(**keys, noise=levels)).query(measured).labels
+        == Label.SUCC
         for levels in ({}, noise)
     )
     assert good[unaware].mean() < 0.94 and good[aware].mean() > 0.95 and aware[good].mean() > 0.3
 
 
 def test_a_logged_setpoint_is_used(loops, rng):
-    box = loops.box(action=["goal"], setpoint=["x"], success="parked", failure="off_track")
+    box = loops.black_box(action=["goal"], setpoint=["x"], success="parked", failure="off_track")
     offsets = np.outer(rng.uniform(3, 9, 500), [1, 0])
     log = loops.log(loops.cart(cart_starts(500, rng)) + offsets[:, None], goal=offsets[:, 0])
     labels = fit_verifier(box, rng, ROA, log).query([[0.2, 0], [0.7, 1.6], [5, 0]]).labels
@@ -81,7 +84,7 @@ def test_a_logged_setpoint_is_used(loops, rng):
 
 @pytest.mark.parametrize("marked", [True, False])
 def test_starts_that_were_run_again_count_once(loops, rng, marked):
-    box = loops.box(**CART, failure="off_track")
+    box = loops.black_box(**CART, failure="off_track")
     table = suggestions(box, None, 20, 20, seed=0)
     starts = np.tile(table[["x", "v"]], (8, 1)) + rng.normal(0, 1e-3, (320, 2))
     log = loops.log(loops.cart(starts), **{"role": np.tile(table.role, 8)} if marked else {})
@@ -93,7 +96,7 @@ def test_starts_that_were_run_again_count_once(loops, rng, marked):
 
 
 def test_a_state_may_be_named_role(loops):
-    box = loops.box(state=["role", "v"], starts={"role": [0, 1], "v": [0, 1]})
+    box = loops.black_box(state=["role", "v"], starts={"role": [0, 1], "v": [0, 1]})
     table = suggestions(box, None, 2, 3, seed=0)
     assert list(table) == ["episode", "role", "v"] and table.role.between(0, 1).all()
     assert table.episode.str.startswith("calibration").sum() == 3
@@ -112,7 +115,7 @@ def test_repeats_are_found_and_independent_starts_are_left(rng):
 
 
 def test_calibration_starts_that_were_picked_speak_only_for_their_like(loops, rng):
-    box, starts = loops.box(**CART, failure="off_track"), cart_starts(900, rng)
+    box, starts = loops.black_box(**CART, failure="off_track"), cart_starts(900, rng)
     uniform = StartSet.of(box.spec, "")
     assert all(uniform.is_filled_by(cart_starts(count, rng)) for count in (5, 20, 100, 900))
     starts = starts[np.abs(starts[:, 1]) < 0.7]
@@ -124,7 +127,7 @@ def test_calibration_starts_that_were_picked_speak_only_for_their_like(loops, rn
 
 def test_rollouts_that_would_not_fit_in_memory_are_refused(loops, rng, monkeypatch):
     with pytest.raises(InputError, match="budget.*500000"):
-        loops.box(**CART | {"budget": 10**9})
+        loops.black_box(**CART | {"budget": 10**9})
     monkeypatch.setattr(journal, "MOST_NUMBERS", 121 * 2 * 10)
     with pytest.raises(InputError, match="too many to hold at once.* 10 at most"):
-        fit_verifier(loops.box(**CART, rollout="cart"), rng, HASTY)
+        fit_verifier(loops.black_box(**CART, rollout="cart"), rng, HASTY)

@@ -9,10 +9,10 @@ from capture_ros.demo.loop import run_loop
 from capture_ros.errors import InputError
 from capture_ros.planning import Planner
 from capture_ros.regions import INFEASIBLE, Inputs, check_coverage, fit_regions
+from capture_ros.robots.labyrinth.rig import TICK, Rig
+from capture_ros.robots.labyrinth.route import Route
 from capture_ros.tasks import Outcome, load_task
 from capture_ros.tasks.collect import collect
-from capture_ros.tasks.labyrinth.rig import TICK, Rig
-from capture_ros.tasks.labyrinth.route import Route
 
 
 @pytest.fixture
@@ -42,27 +42,29 @@ def roll(maze, position, velocity, tilts, seconds):
 
 
 def test_a_level_board_holds_the_heading(open_board):
-    track = roll(open_board.maze, (0.5, 0.5), (0.06, -0.08), (0, 0), 2)
+    track = roll(open_board.space.maze, (0.5, 0.5), (0.06, -0.08), (0, 0), 2)
     assert track[-1] == pytest.approx([0.62, 0.34, 0.06, -0.08], rel=1e-3)
 
 
 @pytest.mark.parametrize("axis", [0, 1])
 def test_a_tilt_accelerates_a_rolling_ball(open_board, axis):
     tilts = np.eye(2)[axis] * np.radians(3)
-    track = roll(open_board.maze, (0.5, 0.5), (0, 0), tilts, 1)
+    track = roll(open_board.space.maze, (0.5, 0.5), (0, 0), tilts, 1)
     assert track[-1, 2:] == pytest.approx(5 / 7 * 9.81 * np.sin(tilts), abs=1e-3)
 
 
 def test_walls_give_back_half_the_speed(open_board):
     starts = np.linspace(0.98, 0.9804, 5)
-    rebounds = [-roll(open_board.maze, (x, 0.5), (0.2, 0), (0, 0), 0.2)[:, 2].min() for x in starts]
+    rebounds = [
+        -roll(open_board.space.maze, (x, 0.5), (0.2, 0), (0, 0), 0.2)[:, 2].min() for x in starts
+    ]
     assert np.mean(rebounds) / 0.2 == pytest.approx(0.5, abs=0.06)
 
 
 def test_nothing_tunnels_through_a_thin_wall_at_top_speed(maze_task, rng):
     task = maze_task(wall_thickness=0.0005, walls=[[0.06, 0, 0.06, 0.09]], goal=[0.03, 0.02])
     for x in np.linspace(0.02, 0.022, 5):
-        assert roll(task.maze, (x, 0.04), (0.8, 0), (0.08, 0), 0.5)[:, 0].max() < 0.06
+        assert roll(task.space.maze, (x, 0.04), (0.8, 0), (0.08, 0), 0.5)[:, 0].max() < 0.06
         inputs = Inputs.of(np.array([[x, 0.8, 0.04, 0, 0.08, 0]]).T, np.zeros((6, 2, 1)))
         assert task.system.model.rollout(inputs, 8, 4, rng)[:, 0].max() < 0.06
 
@@ -127,7 +129,7 @@ def test_an_unsolvable_maze_is_refused(maze_task, changes, complaint):
 @pytest.mark.parametrize("name", LEVELS)
 def test_built_in_mazes_are_as_tight_as_real_boards(name):
     task = load_task("labyrinth", name)
-    maze, start = task.maze, np.array(task.maze.start)
+    maze, start = task.space.maze, np.array(task.space.maze.start)
     assert len(maze.holes) == LEVELS[name].holes and 32 <= len(maze.walls) <= 53
     assert least_clearance(maze) == pytest.approx(LEVELS[name].clearance, abs=1e-4)
     assert 1.3 <= Route(task.space, start, np.array(maze.goal)).length(start) <= 2
@@ -164,7 +166,7 @@ def test_the_model_does_not_trip_on_the_flush_end_of_a_wall(maze_task, rng):
 
 
 def test_the_log_mends_the_stock_model(marble_regions):
-    values = marble_regions.informed.calibration.model_values
+    values = marble_regions.with_history.calibration.model_values
     assert values["rolling"] == pytest.approx(5 / 7, abs=0.06)
     assert values["noise"] == pytest.approx(0.1, abs=0.02)
     assert values["lag"] == pytest.approx(0.04, abs=0.02)
@@ -172,7 +174,7 @@ def test_the_log_mends_the_stock_model(marble_regions):
 
 def test_held_out_coverage_in_each_kind_and_step(labyrinth, marble_regions, rng):
     log = collect(labyrinth, 24_000, seed=5)
-    for predictor in (marble_regions, marble_regions.informed):
+    for predictor in (marble_regions, marble_regions.with_history):
         for step in range(1, 5):
             strata = check_coverage(predictor, log, rng, step).strata
             shares = [strata[kind].share for kind in labyrinth.space.kinds]

@@ -5,8 +5,8 @@ import pytest
 
 from capture_ros.bands import Obstacle
 from capture_ros.tasks import load_task
-from capture_ros.tasks.shapes import CLEAR_ALL, as_markers, normals
-from capture_ros.tasks.solids import TUBE, boxes, obstacle_shapes
+from capture_ros.viz.shapes import CLEAR_ALL, as_markers, normals
+from capture_ros.viz.solids import TUBE, boxes, obstacle_shapes
 
 
 def triangles(shape):

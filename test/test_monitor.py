@@ -6,18 +6,18 @@ import pytest
 from conftest import TEST
 
 from capture_ros.bands import BandMonitor, Obstacle, Verdict, load_bands
-from capture_ros.conformal import Monitor, Standing
+from capture_ros.conformal import CoverageStatus, Monitor
 from capture_ros.conformal.evidence import Evidence
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
 from capture_ros.files.resampling import Series, resample
 from capture_ros.files.streams import Rows
-from capture_ros.files.task_file import TaskFile
 from capture_ros.planning import PlannerSettings
 from capture_ros.planning.risk import GradedRisk
 from capture_ros.regions import RegionMonitor, check_coverage
 from capture_ros.regions.storage import decode_regions, encode_regions
 from capture_ros.tasks import load_task
+from capture_ros.tasks.task_file import TaskFile
 
 
 def feed(monitor, rng, scales, steps):
@@ -61,7 +61,7 @@ def test_each_kind_gets_its_coverage_back_and_narrows_again(rng):
     kinds, hits = feed(monitor, rng, [1, 2, 30], 6000)
     unchanged, *changed = (hits[kinds == kind].mean() for kind in range(3))
     assert 0.89 < unchanged < 0.96 and changed == pytest.approx([0.9, 0.9], abs=0.02)
-    assert monitor.standing == Standing.RECOVERED
+    assert monitor.status == CoverageStatus.RECOVERED
     assert monitor.factors[0] == pytest.approx([1, 2, 30], rel=0.4)
     feed(monitor, rng, [0.7] * 3, 5000)
     assert monitor.factors.max() < 1.2
@@ -78,7 +78,7 @@ def test_a_rare_kinds_alarm_does_not_widen_the_rest(rng):
 def test_a_frozen_monitor_stays_in_alarm(rng):
     monitor = Monitor(0.1, 1, 1, adapt=False)
     feed(monitor, rng, [3], 600)
-    assert (monitor.standing, monitor.alarms, monitor.factors.item()) == (Standing.ALARM, 1, 1)
+    assert (monitor.status, monitor.alarms, monitor.factors.item()) == (CoverageStatus.ALARM, 1, 1)
     assert monitor.coverage()[0].share == pytest.approx(0.23, abs=0.07)
 
 
@@ -94,7 +94,7 @@ def test_what_could_not_miss_is_not_counted_as_covered(rng):
     monitor.observe([1.0], np.array([0]), np.array([0.0]))
     for _ in range(200):
         monitor.observe([1.0], np.array([0]), np.array([np.nan]))
-    assert (monitor.coverage()[0], monitor.standing) == (tested, Standing.ALARM)
+    assert (monitor.coverage()[0], monitor.status) == (tested, CoverageStatus.ALARM)
 
 
 @pytest.mark.parametrize("adapt", [True, False])
@@ -102,8 +102,8 @@ def test_a_restored_monitor_has_recovered_only_with_its_factors(rng, adapt):
     earlier, later = Monitor(0.1, 1, 2, adapt=True), Monitor(0.1, 1, 2, adapt)
     feed(earlier, rng, [2, 4], 1000)
     later.restore(*earlier.state())
-    assert earlier.standing == Standing.RECOVERED and later.alarms == earlier.alarms
-    assert later.standing == (Standing.RECOVERED if adapt else Standing.ALARM)
+    assert earlier.status == CoverageStatus.RECOVERED and later.alarms == earlier.alarms
+    assert later.status == (CoverageStatus.RECOVERED if adapt else CoverageStatus.ALARM)
     assert np.array_equal(later.factors, earlier.factors if adapt else [[1, 1]])
 
 
@@ -132,7 +132,7 @@ def test_regions_adapt_and_recalibrate_at_every_step_ahead(puck, puck_regions, r
     assert not regions.monitor.alarms
     assert regions.monitor.coverage()[0].share == pytest.approx(0.9, abs=0.05)
     follow(regions, shaken(puck, rng, 1, 3))
-    assert regions.monitor.standing == Standing.ALARM
+    assert regions.monitor.status == CoverageStatus.ALARM
     follow(regions, shaken(puck, rng, 45, 3))
     log = Log.from_episodes(shaken(puck, rng, 150, 3))
     fresh = decode_regions(encode_regions(regions.recalibrated()), puck.system, "fresh")

@@ -15,13 +15,13 @@ from fuzzing import STORED, task
 from matplotlib.figure import Figure
 
 from capture_ros.bands import load_bands, save_bands
-from capture_ros.cli.figures import save_figure
 from capture_ros.cli.outputs import require_demo_folder, require_plottable
 from capture_ros.errors import InputError
 from capture_ros.files.log_files import read_logs, write_log
 from capture_ros.regions import save_regions
 from capture_ros.roa import load_verifier, save_verifier
 from capture_ros.tasks import load_task
+from capture_ros.viz.figures import save_figure
 
 LOOP = STORED / "closed_loop"
 CAPTURE = [sys.executable, "-m", "capture_ros"]

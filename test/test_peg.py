@@ -10,12 +10,12 @@ from PIL import Image
 
 from capture_ros.files.logs import Log
 from capture_ros.regions import INFEASIBLE, Inputs, Parameter, check_coverage, fit_regions
+from capture_ros.robots.peg.contacts import GAP, KINDS, NORMAL, find_contacts
+from capture_ros.robots.peg.parts import HOLE_DEPTH, HOLE_RADIUS, PEG_RADIUS
+from capture_ros.robots.peg.rig import SCALE, Rig
+from capture_ros.robots.peg.space import TOUCH
 from capture_ros.tasks import load_task
 from capture_ros.tasks.collect import collect
-from capture_ros.tasks.peg.contacts import GAP, KINDS, NORMAL, find_contacts
-from capture_ros.tasks.peg.parts import HOLE_DEPTH, HOLE_RADIUS, PEG_RADIUS
-from capture_ros.tasks.peg.rig import SCALE, Rig
-from capture_ros.tasks.peg.space import TOUCH
 
 CLEARANCE = 2 * (HOLE_RADIUS - PEG_RADIUS)
 

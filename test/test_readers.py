@@ -4,9 +4,9 @@ from conftest import PUCK, SMALL_MAZE
 
 from capture_ros.errors import InputError
 from capture_ros.files.log_files import read_logs, write_log
-from capture_ros.files.maze_file import read_maze
 from capture_ros.files.params_file import CONFIG, read_params
-from capture_ros.files.task_file import TaskFile, read_task_file
+from capture_ros.robots.labyrinth.maze_file import read_maze
+from capture_ros.tasks.task_file import TaskFile, read_task_file
 from capture_ros.trajectories.logged import read_runs
 
 SPEC = TaskFile(state=["x", "v"], action=["u"], period=0.5)

@@ -8,7 +8,6 @@ from conftest import explore
 from capture_ros.cli.answers import answer_table
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
-from capture_ros.files.task_file import TaskFile
 from capture_ros.regions import (
     BoxSpace,
     FunctionModel,
@@ -22,6 +21,7 @@ from capture_ros.regions import (
 from capture_ros.regions.storage import decode_regions, encode_regions
 from capture_ros.regions.windows import Windows, split
 from capture_ros.tasks import load_task
+from capture_ros.tasks.task_file import TaskFile
 
 
 @pytest.fixture(scope="module")

@@ -31,7 +31,7 @@ def answer(kind, path, box):
 def test_a_limit_that_changes_in_a_parameter_file(tmp_path, rng, kind, rollout):
     loops, path = Loops(tmp_path), tmp_path / "fitted.npz"
     keys = {**CART, "failure": "off_track"}
-    box = loops.box(**keys, rollout=rollout)
+    box = loops.black_box(**keys, rollout=rollout)
     if kind == "roa":
         save_verifier(path, fit_verifier(box, rng, ROA.model_copy(update={"calibration": 600})))
     else:
@@ -42,7 +42,7 @@ def test_a_limit_that_changes_in_a_parameter_file(tmp_path, rng, kind, rollout):
         with pytest.raises(InputError, match=f"fitted.npz.*{CHANGED}"):
             answer(kind, path, box)
     (tmp_path / "limit.txt").unlink()
-    for robot in (box, loops.box(**keys)):
+    for robot in (box, loops.black_box(**keys)):
         assert answer(kind, path, robot) == ("succ", "controller not replayed")
 
 
@@ -81,7 +81,7 @@ def test_a_node_s_replay_runs_apart_and_still_refuses(tmp_path):
 @pytest.mark.parametrize("rollout", ["cart", "shaken_cart"])
 def test_kept_rollouts_of_another_limit_are_not_resumed(tmp_path, rng, rollout):
     loops, starts = Loops(tmp_path), rng.uniform(-1, 1, (80, 2))
-    box = loops.box(**CART, rollout=rollout)
+    box = loops.black_box(**CART, rollout=rollout)
     first = Journal.beside(tmp_path / "out.npz", box, 0).run("a", starts)
     for limit in (1, 0.5):
         loops.set_limit(limit)

@@ -62,7 +62,7 @@ def weak(cart, tmp_path_factory):
 
 
 def test_labels_agree_with_the_carts_stopping_distance(verifier, rng):
-    starts = uniform(verifier.box, 2000, rng)
+    starts = uniform(verifier.black_box, 2000, rng)
     stops = np.abs(starts[:, 0] + starts[:, 1] * np.abs(starts[:, 1]) / 2)
     labels = verifier.query(starts).labels
     assert (labels[stops < 0.8] == Label.SUCC).mean() > 0.95
@@ -73,8 +73,8 @@ def test_labels_agree_with_the_carts_stopping_distance(verifier, rng):
 @pytest.mark.parametrize("which", ["verifier", "weak"])
 def test_both_guarantees_hold_over_repeated_calibration(which, request, rng):
     fitted = request.getfixturevalue(which)
-    model, starts, asked = fitted.model, uniform(fitted.box, 6000, rng), Guarantee(alpha=0.25)
-    estimate, truth = model.estimator(starts), outcomes(fitted.box, starts)
+    model, starts, asked = fitted.model, uniform(fitted.black_box, 6000, rng), Guarantee(alpha=0.25)
+    estimate, truth = model.estimator(starts), outcomes(fitted.black_box, starts)
     scores, raw = model.rule.scores(estimate)[range(6000), truth], model.rule.labels(estimate)
     coverages, broken, recalls = [], 0, []
     for _ in range(300):
@@ -96,9 +96,9 @@ def test_both_guarantees_hold_over_repeated_calibration(which, request, rng):
 
 
 def test_a_succ_label_is_always_a_singleton_set(weak, rng):
-    paths = weak.box.until_failure(weak.box.rollout(uniform(weak.box, 1000, rng)))
+    paths = weak.black_box.until_failure(weak.black_box.rollout(uniform(weak.black_box, 1000, rng)))
     loose = Guarantee(alpha=0.3, false_succ=0.1)
-    fitted = Verifier.calibrated(weak.box, weak.model, Trials.of(paths, 2), loose)
+    fitted = Verifier.calibrated(weak.black_box, weak.model, Trials.of(paths, 2), loose)
     answer = fitted.query(fitted.trials.starts)
     succ = answer.labels == Label.SUCC
     assert (answer.sets[succ] == (True, False, False)).all()
@@ -107,8 +107,8 @@ def test_a_succ_label_is_always_a_singleton_set(weak, rng):
 
 def test_ten_calibration_rollouts_abstain_and_say_why(verifier, rng):
     few = Trials(*(part[:10] for part in verifier.trials))
-    fitted = Verifier.calibrated(verifier.box, verifier.model, few, Guarantee(alpha=0.05))
-    answer = fitted.query(uniform(verifier.box, 50, rng))
+    fitted = Verifier.calibrated(verifier.black_box, verifier.model, few, Guarantee(alpha=0.05))
+    answer = fitted.query(uniform(verifier.black_box, 50, rng))
     assert answer.sets.all() and (answer.labels == Label.UNC).all()
     assert (answer.reasons == Reason.TOO_FEW_CALIBRATION_ROLLOUTS).all()
     assert "needs at least 19 calibration rollouts, and there are 10" in fitted.summary()
@@ -123,9 +123,12 @@ def test_outside_the_starts_is_uncertain(verifier):
 
 
 def test_a_state_gets_one_answer_alone_in_a_batch_and_from_a_file(verifier, tmp_path, rng):
-    starts = uniform(verifier.box, 150, rng)
+    starts = uniform(verifier.black_box, 150, rng)
     save_verifier(tmp_path / "roa.npz", verifier)
-    loaded, together = load_verifier(tmp_path / "roa.npz", verifier.box), verifier.query(starts)
+    loaded, together = (
+        load_verifier(tmp_path / "roa.npz", verifier.black_box),
+        verifier.query(starts),
+    )
     alone = map(np.concatenate, zip(*map(loaded.query, starts), strict=True))
     assert all(map(np.array_equal, together, alone))
     assert together.shares.sum(axis=1) == pytest.approx(1)
@@ -173,7 +176,10 @@ def test_logs_speak_only_for_where_they_started(cart, tmp_path, rng):
 
 @pytest.mark.parametrize("kept", ["role", "episode"])
 def test_suggested_starts_keep_their_roles(verifier, tmp_path, rng, kept):
-    box, table = verifier.box, suggestions(verifier.box, verifier.model.estimator, 40, 25, 0)
+    box, table = (
+        verifier.black_box,
+        suggestions(verifier.black_box, verifier.model.estimator, 40, 25, 0),
+    )
     starts, adaptive = table[["x", "v"]].to_numpy(), (table.role == "training").to_numpy()
     gaps = np.abs(np.abs(starts[:, 0] + starts[:, 1] * np.abs(starts[:, 1]) / 2) - 1)
     assert np.median(gaps[adaptive]) < 0.6 * np.median(gaps[~adaptive])
@@ -258,11 +264,11 @@ def test_geodesics_and_features_agree_with_scipy(rng):
 def test_shipped_verifiers_fit_their_systems(name, share, rng, caplog):
     fitted = shipped(name)
     assert not caplog.records
-    starts = uniform(fitted.box, 100 if name == "quadrotor" else 600, rng)
-    truth, labels = outcomes(fitted.box, starts), fitted.query(starts).labels
+    starts = uniform(fitted.black_box, 100 if name == "quadrotor" else 600, rng)
+    truth, labels = outcomes(fitted.black_box, starts), fitted.query(starts).labels
     assert (truth == Label.SUCC).mean() == pytest.approx(share, abs=0.05)
     assert (labels == truth).mean() > 0.94
     assert (truth[labels == Label.SUCC] == Label.SUCC).mean() > 0.94
-    turned = starts + 2 * np.pi * fitted.box.spec.is_angle
-    turned[:, fitted.box.spec.quaternion_axes] *= -1
+    turned = starts + 2 * np.pi * fitted.black_box.spec.is_angle
+    turned[:, fitted.black_box.spec.quaternion_axes] *= -1
     assert (fitted.query(turned).labels == labels).mean() > 0.995

@@ -79,7 +79,7 @@ def test_markers_for_unbounded_and_shrinking_regions(stack, marble_regions, rng)
 
     def shown(state):
         inputs = Inputs.of(np.array(state)[:, None], np.zeros((1, 2, 1)))
-        cloud = marble_regions.informed.forecast(inputs, rng).particles
+        cloud = marble_regions.with_history.forecast(inputs, rng).particles
         message = msg.Particles(state=state, actions=STILL, particles=convert.floats(cloud))
         stack.until(
             lambda: (

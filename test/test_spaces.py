@@ -7,8 +7,8 @@ import shapely
 
 from capture_ros.errors import InputError
 from capture_ros.regions import INFEASIBLE, BoxSpace, Region
-from capture_ros.regions.described import space_from_description
-from capture_ros.regions.geometry import region_shapes
+from capture_ros.tasks.spaces import space_from_description
+from capture_ros.viz.region_geometry import region_shapes
 
 BOX = BoxSpace(np.zeros(2), np.array([0.12, 0.09]))
 

@@ -50,7 +50,7 @@ def test_sections_start_safely_and_hold_the_tightest_place():
     route, parts = task.mission().route, sections(Course("hard"))
     for part in parts:
         assert task.space.locate(np.array([part.start])).kinds[0] >= 0
-        assert np.linalg.norm(np.subtract(task.maze.holes, part.start), axis=1).min() > 0.019
+        assert np.linalg.norm(np.subtract(task.space.maze.holes, part.start), axis=1).min() > 0.019
         assert route.length(np.array(part.start)) - part.finish > 0.16
     assert len({part.finish for part in parts}) == 3
 

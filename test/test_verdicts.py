@@ -8,7 +8,7 @@ from closed_loops import BANDS, CART, Loops, cart_starts, is_safe
 
 from capture_ros.bands import BandMonitor, Checker, Obstacle, fit_bands, load_bands, save_bands
 from capture_ros.errors import InputError
-from capture_ros.files.task_file import TaskFile
+from capture_ros.tasks.task_file import TaskFile
 
 LOGGED = BANDS.model_copy(update={"calibration": None})
 
@@ -32,7 +32,9 @@ def test_a_logged_setpoint_is_used(loops, rng, column):
         starts = rng.uniform([-0.5, -0.5], [2.5, 0.5], (count, 2)) + np.outer(goals, [1, 0])
         return starts, goals, loops.servo(starts, goals)
 
-    box = loops.box(action=["goal"] * (column == "goal"), setpoint=["x"], limits={"x": [0.7, 5]})
+    box = loops.black_box(
+        action=["goal"] * (column == "goal"), setpoint=["x"], limits={"x": [0.7, 5]}
+    )
     _, goals, runs = draw(400)
     bands = fit_bands(box, rng, LOGGED, loops.log(runs, **{column: goals}))
     starts, goals, runs = draw(300)
@@ -42,9 +44,9 @@ def test_a_logged_setpoint_is_used(loops, rng, column):
 def test_a_log_whose_setpoint_is_unknown_or_moves_is_refused(loops, rng):
     runs = loops.servo(cart_starts(60, rng), 0.5, steps=100)
     with pytest.raises(InputError, match="settle at x = 0.5.*add the columns setpoint_x"):
-        fit_bands(loops.box(setpoint=["x"]), rng, LOGGED, loops.log(runs))
+        fit_bands(loops.black_box(setpoint=["x"]), rng, LOGGED, loops.log(runs))
     goals = np.tile(np.where(np.arange(101) < 30, 0.5, 0.6), (60, 1))
-    box = loops.box(action=["goal"], setpoint=["x"])
+    box = loops.black_box(action=["goal"], setpoint=["x"])
     with pytest.raises(InputError, match="with one setpoint"):
         fit_bands(box, rng, LOGGED, loops.log(runs, goal=goals))
 
@@ -65,7 +67,7 @@ def test_which_actions_are_the_setpoint(action, expected):
 
 def test_a_simulator_that_stops_at_failure(loops, rng):
     keys = {**CART, "rollout": "cart_until_off_track", "limits": {"x": [-1.5, 1.5]}}
-    box, path = loops.box(**keys, failure="off_track"), loops.folder / "bands.npz"
+    box, path = loops.black_box(**keys, failure="off_track"), loops.folder / "bands.npz"
     save_bands(path, fit_bands(box, rng, BANDS))
     bands, starts = load_bands(path, box), cart_starts(500, rng)
     truth = loops.cart(starts)[:, :61]
@@ -77,11 +79,11 @@ def test_a_simulator_that_stops_at_failure(loops, rng):
     assert np.isinf(bands.control_points(found.band).upper).all()
     for changed in ({}, {"failure": "far_off_track"}):
         with pytest.raises(InputError, match="failure criterion differs"):
-            load_bands(path, loops.box(**keys, **changed))
+            load_bands(path, loops.black_box(**keys, **changed))
 
 
 def test_a_small_failure_set_is_found_within_the_tube(loops, rng):
-    box = loops.box(**CART, rollout="servo", failure="in_pit", noise={"x": 0.02, "v": 0.02})
+    box = loops.black_box(**CART, rollout="servo", failure="in_pit", noise={"x": 0.02, "v": 0.02})
     starts = cart_starts(600, rng)
     safe = is_safe(fit_bands(box, rng, BANDS), starts + rng.normal(0, 0.02, starts.shape))
     assert_right(safe, np.array([loops.in_pit(run).any() for run in loops.servo(starts)]), 0.6)
@@ -90,22 +92,22 @@ def test_a_small_failure_set_is_found_within_the_tube(loops, rng):
 @pytest.mark.parametrize("rollout", ["swinging_until_home", "swinging_frozen_at_home"])
 def test_a_simulator_that_stops_at_success_while_it_moves(loops, rng, rollout):
     keys = {"starts": {"x": [0.3, 1], "v": [-0.5, 0.5]}, "limits": {"x": [-0.3, 5]}}
-    box = loops.box(**keys, rollout=rollout, success="home")
+    box = loops.black_box(**keys, rollout=rollout, success="home")
     bands, starts = fit_bands(box, rng, BANDS), rng.uniform([0.3, -0.5], [1, 0.5], (300, 2))
     truth = loops.swinging(starts)
     violates = (truth[..., 0] < -0.3).any(axis=1)
     assert violates.mean() > 0.3 and not is_safe(bands, starts)[violates].any()
     assert bands.bands(starts).holds(truth).mean() == pytest.approx(0.95, abs=0.04)
-    roomy = loops.box(**keys | {"limits": {"x": [-1.2, 5]}}, success="home")
+    roomy = loops.black_box(**keys | {"limits": {"x": [-1.2, 5]}}, success="home")
     assert is_safe(replace(bands, box=roomy), starts).mean() > 0.9
 
 
 def test_runs_that_end_at_once_cannot_be_carried_on_and_are_misses(loops, rng):
     keys = {"rollout": "slow_until_home", "success": "home", "horizon": 0.5}
-    bands = fit_bands(loops.box(**keys, starts={"x": [0.09, 1], "v": [0, 1]}), rng, BANDS)
+    bands = fit_bands(loops.black_box(**keys, starts={"x": [0.09, 1], "v": [0, 1]}), rng, BANDS)
     assert 0 < np.isinf(bands.scores.of(0)).mean() < 0.03 and bands.band([0.5, 0.5]).bounded
     with pytest.raises(InputError, match="let it run to the horizon"):
-        fit_bands(loops.box(**keys, starts={"x": [0, 0.09], "v": [0, 1]}), rng, BANDS)
+        fit_bands(loops.black_box(**keys, starts={"x": [0, 0.09], "v": [0, 1]}), rng, BANDS)
 
 
 @pytest.fixture(scope="module")
@@ -113,7 +115,7 @@ def turntable(tmp_path_factory):
     loops = Loops(tmp_path_factory.mktemp("turntable"))
     keys = {"angles": ["x"], "position": ["x"], "rollout": "turntable"}
     keys["starts"] = {"x": [-3.14159, 3.14159], "v": [-2, 2]}
-    return loops, keys, fit_bands(loops.box(**keys), np.random.default_rng(0), BANDS)
+    return loops, keys, fit_bands(loops.black_box(**keys), np.random.default_rng(0), BANDS)
 
 
 @pytest.mark.parametrize(
@@ -133,13 +135,13 @@ def test_angles_wrap_for_obstacles_and_limits(turntable, rng, constraint, forbid
     starts = rng.uniform([-np.pi, -2], [np.pi, 2], (400, 2))
     past = (loops.turntable(starts)[..., 0] - forbidden[0]) % (2 * np.pi)
     starts[:, 0] += 2 * np.pi * rng.integers(-2, 3, 400)
-    safe = is_safe(replace(bands, box=loops.box(**keys, **constraint)), starts)
+    safe = is_safe(replace(bands, black_box=loops.black_box(**keys, **constraint)), starts)
     assert_right(safe, (past < forbidden[1] - forbidden[0]).any(axis=1), 0.9)
 
 
 def test_a_whole_turn_is_no_limit_and_a_query_s_obstacle_wraps(turntable):
     loops, keys, bands = turntable
-    checker = Checker(replace(bands, box=loops.box(**keys, limits={"x": [-4, 4]})))
+    checker = Checker(replace(bands, black_box=loops.black_box(**keys, limits={"x": [-4, 4]})))
     assert checker.check([3, 1.9]).verdict.value == "safe"
     assert checker.check([3, 1.9], (), [Obstacle(name="pin", box=(-2, -2))]).reason == "pin"
 
@@ -148,7 +150,7 @@ def test_a_whole_turn_is_no_limit_and_a_query_s_obstacle_wraps(turntable):
 def servo(tmp_path_factory, request):
     loops = Loops(tmp_path_factory.mktemp("servo"))
     keys = {"action": ["goal"], "setpoint": ["x"], "starts": {"x": [-2, 2], "v": [-2, 2]}}
-    box = loops.box(**keys, rollout="servo", noise=request.param)
+    box = loops.black_box(**keys, rollout="servo", noise=request.param)
     return loops, fit_bands(
         box, np.random.default_rng(0), BANDS.model_copy(update={"budget": 2000})
     )
@@ -161,7 +163,7 @@ def test_the_monitor_follows_a_moving_setpoint(servo, rng, damping):
     watcher.begin(state)
     for goal[0] in np.sin(0.025 * np.arange(1500)):
         state[:] = loops.servo(state[None], goal[0], damping, steps=1)[0, 1]
-        watcher.observe(goal, state + rng.normal(size=2) * bands.box.spec.noise_levels)
+        watcher.observe(goal, state + rng.normal(size=2) * bands.black_box.spec.noise_levels)
     coverage = watcher.monitor.coverage()[0]
     assert coverage.count == 25 and watcher.monitor.alarms == (damping == 2)
     assert (coverage.share > 0.9) == (damping == 4)

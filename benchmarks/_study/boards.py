@@ -11,8 +11,8 @@ from platformdirs import user_cache_path
 from benchmarks import mazes
 from capture_ros.files.disk import atomic_write
 from capture_ros.parallel import in_parallel
+from capture_ros.robots.labyrinth.route import Route
 from capture_ros.tasks import load_task
-from capture_ros.tasks.labyrinth.route import Route
 
 _SECTIONS, _LEAD, _ROOM = 3, 0.08, 0.012  # for each board; metres each side; clearance at a start
 
@@ -56,7 +56,7 @@ def _descent(route: Route, start: tuple[float, float]) -> np.ndarray:
 def sections(board: Course) -> list[Course]:
     """Stretches that do not overlap, each from a safe place at rest to past a narrow one."""
     task = load_task("labyrinth", board.maze)
-    route, maze = task.mission().route, task.maze
+    route, maze = task.mission().route, task.space.maze
     points = _descent(route, maze.start)
     along = np.cumsum([0, *np.linalg.norm(np.diff(points, axis=0), axis=1)])
     gaps = np.linalg.norm(points[:, None] - maze.holes, axis=2).min(axis=1) - maze.hole_radius

@@ -10,7 +10,6 @@ import numpy as np
 from benchmarks._common import demo_settings
 from benchmarks._study.plants import PLANTS
 from capture_ros.arrays import Array
-from capture_ros.demo.calibrate import cache_folder
 from capture_ros.files.logs import Log
 from capture_ros.parallel import in_parallel
 from capture_ros.planning import Planner, Problem, Rollouts
@@ -24,6 +23,7 @@ from capture_ros.regions import (
 )
 from capture_ros.regions.fitting import Grouping
 from capture_ros.tasks import Task, load_task
+from capture_ros.tasks.first_use import cache_folder
 
 _SEED, _EPISODE = 30_000, 40
 Knobs = dict[str, float]
@@ -88,7 +88,7 @@ def _fit(condition: str) -> None:
     plant = PLANTS[condition](task)
     log = Log.from_episodes(plant.explore(rng) for _ in range(task.spec.exploration // _EPISODE))
     ours = fit_regions(task.system, log, np.random.default_rng(_SEED))
-    model = ours.informed.system.model
+    model = ours.with_history.system.model
     model.parameters = {name: Parameter(*[one.value] * 3) for name, one in model.parameters.items()}
     for name, contender in CONTENDERS.items():
         if contender.method != "margin":

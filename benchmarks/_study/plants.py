@@ -1,6 +1,6 @@
 """The robot as it is, and as it might have been."""
 
-from capture_ros.tasks.labyrinth.plant import LabyrinthPlant
+from capture_ros.robots.labyrinth.plant import LabyrinthPlant
 
 
 class Calm(LabyrinthPlant):

@@ -12,8 +12,9 @@ from benchmarks._study.contenders import Knobs, planner_for
 from benchmarks._study.plants import PLANTS
 from capture_ros.conformal import Proportion
 from capture_ros.parallel import in_parallel
+from capture_ros.robots.labyrinth.board import POSITION
+from capture_ros.robots.labyrinth.space import MazeSpace
 from capture_ros.tasks import Mission, Outcome, Task, load_task
-from capture_ros.tasks.labyrinth.board import POSITION
 
 _SECTION_SECONDS = 20.0
 
@@ -48,7 +49,8 @@ def attempt(trial: Trial) -> Result:
     (task, mission), course = _board(trial.course.maze), trial.course
     planner = planner_for(task, mission.problem, trial.condition, trial.name, trial.knobs)
     placed = replace(task)
-    vars(placed)["maze"] = task.maze.model_copy(update={"start": course.start or task.maze.start})
+    maze = task.space.maze.model_copy(update={"start": course.start or task.space.maze.start})
+    vars(placed)["space"] = MazeSpace(maze, task.space.tolerance)
     plant, plan = PLANTS[trial.condition](placed), None
     noise, rng = np.random.default_rng(trial.seed).spawn(2)
     states, outcome = [plant.reset(noise)], Outcome.RUNNING
@@ -62,8 +64,8 @@ def attempt(trial: Trial) -> Result:
             elif seconds >= _SECTION_SECONDS:
                 outcome = Outcome.TIMEOUT
     first, last = (mission.remaining(states[row]) - course.finish for row in (0, -1))
-    distances = np.linalg.norm(np.array(states)[:, None, POSITION] - task.maze.holes, axis=2)
-    gaps = distances.min(axis=0) - task.maze.hole_radius
+    distances = np.linalg.norm(np.array(states)[:, None, POSITION] - task.space.maze.holes, axis=2)
+    gaps = distances.min(axis=0) - task.space.maze.hole_radius
     return Result(outcome, seconds, float(np.clip(1 - last / first, 0, 1)), tuple(gaps.tolist()))
 
 

@@ -5,7 +5,7 @@ from capture_ros.bands.fitting import BandSettings, fit_bands
 from capture_ros.bands.monitor import BandMonitor
 from capture_ros.bands.predictor import Band, BandPredictor
 from capture_ros.bands.storage import load_bands, save_bands
-from capture_ros.files.obstacles import Obstacle
+from capture_ros.world.obstacles import Obstacle
 
 __all__ = [
     "Band",

@@ -14,7 +14,7 @@ from capture_ros.bands.limits import Limits
 from capture_ros.bands.predictor import Band, BandPredictor
 from capture_ros.bands.sweeps import first_touch
 from capture_ros.errors import InputError
-from capture_ros.files.obstacles import Obstacle
+from capture_ros.world.obstacles import Obstacle
 
 NOT_REPLAYED = "controller not replayed"
 
@@ -43,15 +43,16 @@ class Checker:
     """Checks against the task's `failure`, `limits` and `obstacles`, and a query's obstacles."""
 
     def __init__(self, predictor: BandPredictor) -> None:
-        self.predictor, spec = predictor, predictor.box.spec
-        self.position, self._shifted = spec.axes(spec.position), spec.axes(spec.setpoint)
-        self._limits, self._is_angle = Limits(spec), spec.is_angle[self.position]
+        self.predictor, spec = predictor, predictor.black_box.spec
+        constraints = predictor.black_box.constraints
+        self.position, self._shifted = spec.axes(constraints.position), spec.axes(spec.setpoint)
+        self._limits, self._is_angle = Limits(constraints, spec.state), spec.is_angle[self.position]
         self._why_unbounded = predictor.why_unbounded
         self._pack(())
 
     def _pack(self, given: tuple[Obstacle, ...]) -> None:
         """Sort the task's obstacles and the `given` ones by shape."""
-        spec, names = self.predictor.box.spec, defaultdict(list)
+        spec, names = self.predictor.black_box.constraints, defaultdict(list)
         values: dict[str, list[tuple[float, ...]]] = defaultdict(list)
         for number, obstacle in (*enumerate(spec.obstacles), *enumerate(given)):
             if obstacle.dimensions != len(self.position):
@@ -69,14 +70,14 @@ class Checker:
         found = [self._limits.first_met(band.mean, band.tube)]
         if self._shapes:
             centres, halves = (part.take(self.position, axis=1) for part in (band.mean, band.tube))
-            radius = self.predictor.box.spec.radius
+            radius = self.predictor.black_box.constraints.radius
             chords, shape, row = first_touch(centres, halves, radius, self._shapes, self._is_angle)
             found += [(chords, self._names[shape][row])] if shape else []
         return min(found)
 
     def offset(self, setpoint: ArrayLike) -> Array:
         """The setpoint as a whole state, in a new array."""
-        spec, given = self.predictor.box.spec, np.asarray(setpoint, float)
+        spec, given = self.predictor.black_box.spec, np.asarray(setpoint, float)
         if given.size == len(spec.state):
             return checked(given, spec.state, "setpoint").copy()
         offset = np.zeros(len(spec.state))
@@ -88,12 +89,12 @@ class Checker:
         self, state: ArrayLike, setpoint: ArrayLike = (), obstacles: Sequence[Obstacle] = ()
     ) -> Check:
         """From a measured `state` (d,). The `setpoint` has the task's names, or every one."""
-        spec, offset = self.predictor.box.spec, self.offset(setpoint)
+        spec, offset = self.predictor.black_box.spec, self.offset(setpoint)
         state = wrap(checked(state, spec.state, "state"), spec.is_angle)
         if tuple(obstacles) != self._given:
             self._pack(tuple(obstacles))
         bands = self.predictor.bands_to_the_horizon(state - offset)
-        failure_row = int(failure_rows(self.predictor.box, bands.mean, bands.tube)[0])
+        failure_row = int(failure_rows(self.predictor.black_box, bands.mean, bands.tube)[0])
         band = bands.first
         if offset.any():
             for part in (band.mean, band.lower, band.upper):

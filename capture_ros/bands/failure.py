@@ -30,14 +30,14 @@ def _probes(rows: int, size: int) -> Array:
     return np.concatenate([np.tile(fixed, (rows, 1, 1)), corners, within], axis=1)
 
 
-def failure_rows(box: BlackBox, mean: Array, tube: Array) -> Array:
+def failure_rows(black_box: BlackBox, mean: Array, tube: Array) -> Array:
     """The first row (n,) at which each `tube` (n, T - 1, d) around a `mean` may fail, or else T.
 
     An unbounded tube is not asked about.
     """
     count, rows, size = mean.shape
     first = np.full(count, rows)
-    if not box.spec.failure:
+    if not black_box.spec.failure:
         return first
     probes = _probes(rows, size)
     halves = np.concatenate([tube[:, :1], larger_end(tube), tube[:, -1:]], axis=1)
@@ -45,10 +45,10 @@ def failure_rows(box: BlackBox, mean: Array, tube: Array) -> Array:
     step = max(1, _NUMBERS_AT_ONCE // probes.size)
     for some in (bounded[at : at + step] for at in range(0, len(bounded), step)):
         points = (mean[some, :, None] + halves[some, :, None] * probes).reshape(-1, size)
-        for axis in np.flatnonzero(box.spec.is_angle):
+        for axis in np.flatnonzero(black_box.spec.is_angle):
             points[:, axis] = wrap(points[:, axis], np.ones(1, bool))
         with np.errstate(all="ignore"):
-            failed = box.has_failed(box.normalised(points))
+            failed = black_box.has_failed(black_box.normalised(points))
         met = np.logical_or.reduce(failed.reshape(len(some), rows, -1), axis=2)
         first[some] = np.where(met.any(axis=1), met.argmax(axis=1), rows)
     return first

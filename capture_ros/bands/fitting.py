@@ -43,7 +43,7 @@ class BandSettings(Schema):
 
 
 def fit_bands(
-    box: BlackBox,
+    black_box: BlackBox,
     rng: np.random.Generator,
     settings: BandSettings | None = None,
     logs: Sequence[Path] = (),
@@ -55,14 +55,14 @@ def fit_bands(
     """
     from capture_ros.bands.training import published, residual, spread
 
-    settings, times = settings or BandSettings(), grid(box)
-    journal = journal or Journal(box)
+    settings, times = settings or BandSettings(), grid(black_box)
+    journal = journal or Journal(black_box)
     if logs:
-        starts, training, held_out = _logged(box, settings, logs, rng)
+        starts, training, held_out = _logged(black_box, settings, logs, rng)
     else:
-        starts, training, held_out = _rolled(box, settings, journal, rng)
+        starts, training, held_out = _rolled(black_box, settings, journal, rng)
     scaling = scaling_for(starts, training)
-    first, second = split(spliced(training, box.spec.is_angle))
+    first, second = split(spliced(training, black_box.spec.is_angle))
     steps = training_steps(len(first.starts), settings.effort)
     _logger.info("Training on %s trajectories", f"{len(training.starts):,}")
     model: Model
@@ -72,8 +72,10 @@ def fit_bands(
     else:
         model = residual.fit(first, second, scaling, times, steps, rng)
         shape = spread.scaled(model, second, scaling, settings.effort, rng)
-    predictor = assemble(box, starts, scaling, model, shape, second, settings.alpha)
-    stops = wrap(np.concatenate([training.stops, held_out.stops])[:_MOST_STOPS], box.spec.is_angle)
+    predictor = assemble(black_box, starts, scaling, model, shape, second, settings.alpha)
+    stops = wrap(
+        np.concatenate([training.stops, held_out.stops])[:_MOST_STOPS], black_box.spec.is_angle
+    )
     is_carried_on = bool(training.carried_on.any() or held_out.carried_on.any())
     predictor = replace(predictor, stops=stops, is_carried_on=is_carried_on)
     return replace(predictor.calibrated(held_out), replays=journal.replays())
@@ -106,7 +108,7 @@ def scaling_for(starts: StartSet, training: Runs) -> Scaling:
 
 
 def assemble(
-    box: BlackBox,
+    black_box: BlackBox,
     starts: StartSet,
     scaling: Scaling,
     model: Model,
@@ -115,7 +117,7 @@ def assemble(
     alpha: float,
 ) -> BandPredictor:
     """A predictor that is unbounded until it is calibrated."""
-    times, some = grid(box), shaping.take(slice(200))
+    times, some = grid(black_box), shaping.take(slice(200))
     means = some.starts[:, None] + model(scaling(some.starts)).change * scaling.unit
     residuals = fit_residuals(times, means, means + some.errors(means), scaling.unit)
     usual = residuals.mean(axis=0) + 1e-9 * scaling.unit
@@ -123,27 +125,27 @@ def assemble(
     replays = Replays.none(len(usual))
     stops = np.empty((0, len(usual)))
     return BandPredictor(
-        box, times, starts, scaling, model, spread, usual, none, alpha, stops, False, replays
+        black_box, times, starts, scaling, model, spread, usual, none, alpha, stops, False, replays
     )
 
 
 def _rolled(
-    box: BlackBox, settings: BandSettings, journal: Journal, rng: np.random.Generator
+    black_box: BlackBox, settings: BandSettings, journal: Journal, rng: np.random.Generator
 ) -> tuple[StartSet, Runs, Runs]:
-    starts, count = StartSet.of(box.spec, box.path), settings.calibration
+    starts, count = StartSet.of(black_box.spec, black_box.path), settings.calibration
     if count is None:
         count = max(settings.budget // 2, 10 * scores_needed(settings.alpha))
-    each = len(grid(box)) * len(box.spec.state)
+    each = len(grid(black_box)) * len(black_box.spec.state)
     if (settings.budget + count) * each > _MOST_NUMBERS:
         raise InputError(
             f"budget: {settings.budget + count:,} trajectories of this length take over 3 GB; "
             f"keep the budget and the calibration under {_MOST_NUMBERS // each:,.0f} together"
         )
-    runs = Runs.rolled(box, starts, settings.budget + count, rng, journal)
+    runs = Runs.rolled(black_box, starts, settings.budget + count, rng, journal)
     training = runs.take(slice(settings.budget))
     if training.whole.sum() < _FEWEST:
         raise InputError(
-            f"rollout {box.spec.rollout} ends at its starts, which meet success; "
+            f"rollout {black_box.spec.rollout} ends at its starts, which meet success; "
             "let it run to the horizon"
         )
     if not training.whole.all():
@@ -152,11 +154,13 @@ def _rolled(
 
 
 def _logged(
-    box: BlackBox, settings: BandSettings, logs: Sequence[Path], rng: np.random.Generator
+    black_box: BlackBox, settings: BandSettings, logs: Sequence[Path], rng: np.random.Generator
 ) -> tuple[StartSet, Runs, Runs]:
-    episodes = read_runs(logs, box.spec, whole=False)
+    episodes = read_runs(logs, black_box.spec, whole=False)
     count = len(episodes) // 3 if settings.calibration is None else settings.calibration
-    training, held_out = (Runs.logged(box, part, rng) for part in divide(episodes, count, rng))
+    training, held_out = (
+        Runs.logged(black_box, part, rng) for part in divide(episodes, count, rng)
+    )
     if short := np.count_nonzero(~training.whole) + np.count_nonzero(~held_out.whole):
         _logger.warning(
             "%d episodes end, break or change their setpoint before the horizon; "
@@ -166,7 +170,7 @@ def _logged(
     if training.whole.sum() < _FEWEST:
         raise InputError(
             f"{logs[0]}: {training.whole.sum()} training episodes last the horizon of "
-            f"{box.spec.horizon} s; log at least {_FEWEST}, each under its own 'episode', "
+            f"{black_box.spec.horizon} s; log at least {_FEWEST}, each under its own 'episode', "
             "from a new start and with one setpoint"
         )
-    return StartSet.around(box.spec, training.starts), training.take(training.whole), held_out
+    return StartSet.around(black_box.spec, training.starts), training.take(training.whole), held_out

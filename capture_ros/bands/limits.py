@@ -4,7 +4,7 @@ import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.bands.sweeps import earliest, rises
-from capture_ros.files.task_file import TaskFile
+from capture_ros.world.constraints import Constraints
 
 _TURN = 2 * np.pi
 
@@ -15,7 +15,7 @@ class Limits:
     An angle's two limits are the ends of an arc, which may lie across ±π.
     """
 
-    def __init__(self, spec: TaskFile) -> None:
+    def __init__(self, spec: Constraints, state: tuple[str, ...]) -> None:
         self._names: list[str] = []
         self._axes: list[int] = []
         rows: list[tuple[float, ...]] = []
@@ -27,7 +27,7 @@ class Limits:
                     # An angle that passes the seam meets the limit on its other side.
                     named = side if limits[side] == given[side] else 1 - side
                     self._names.append(f"{('lower', 'upper')[named]} limit of {name}")
-                    self._axes.append(spec.state.index(name))
+                    self._axes.append(state.index(name))
                     rows.append((sign, limits[side], sum(limits) / 2 if is_angle else np.nan))
         self._signs, self._limits, self._middles = np.array(rows).reshape(-1, 3).T[..., None]
         self._has_arcs = bool(np.isfinite(self._middles).any())

@@ -22,28 +22,28 @@ def from_version_1(predictor: BandPredictor, path: object) -> BandPredictor:
 
     Logs were not taken relative to their setpoint. Bands that show it become unbounded.
     """
-    box, rng = predictor.box, np.random.default_rng(0)
+    black_box, rng = predictor.black_box, np.random.default_rng(0)
     starts, stops = predictor.starts.sample(MOST_REPLAYS, rng), [predictor.stops]
     if len(predictor.starts.anchors):
         means = predictor.curves(starts)[0].change
-        if box.spec.setpoint_actions and (where := off_the_origin(box.spec, [*means])):
+        if black_box.spec.setpoint_actions and (where := off_the_origin(black_box.spec, [*means])):
             _logger.warning("%s: was fitted on logs that settle at %s; fit it again", path, where)
             predictor = replace(predictor, scores=GroupedScores.collect([], count=3))
-        return replace(predictor, replayed=is_replayed(box, path, None))
+        return replace(predictor, replayed=is_replayed(black_box, path, None))
 
     def differ() -> bool:
         known = predictor.scores.of(0)
         scores: list[float] = []
         for rows in staged(len(starts), lambda: _chance(known, scores) < 0.05):
-            paths = box.rollout(box.measured(starts[rows], rng))
-            runs = Runs.of(box, starts[rows], [dict(enumerate(paths))])
-            stops.append(wrap(runs.stops, box.spec.is_angle))
+            paths = black_box.rollout(black_box.measured(starts[rows], rng))
+            runs = Runs.of(black_box, starts[rows], [dict(enumerate(paths))])
+            stops.append(wrap(runs.stops, black_box.spec.is_angle))
             scores.extend(_scores(predictor, runs))
             if _chance(known, scores) < FALSE_REFUSAL:
                 return True
         return False
 
-    replayed = is_replayed(box, path, differ)
+    replayed = is_replayed(black_box, path, differ)
     return replace(predictor, stops=np.concatenate(stops), replayed=replayed)
 
 

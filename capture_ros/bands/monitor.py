@@ -27,10 +27,10 @@ class BandMonitor:
         self._stretch: Stretch | None = None
         self._last: Array | None = None
 
-    def aim_at(self, alpha: float) -> None:
+    def set_alpha(self, alpha: float) -> None:
         """Change the miscoverage rate."""
         self._use(self.checker.predictor.at_alpha(alpha))
-        self.monitor.aim_at(alpha)
+        self.monitor.set_alpha(alpha)
 
     def begin(self, state: ArrayLike) -> None:
         """Start a run at a measured `state` (d,): the first, or one after a reset or a gap."""
@@ -42,7 +42,7 @@ class BandMonitor:
         Unless that `follows` the last state, it begins a run.
         """
         offset = self.checker.offset(setpoint)
-        now = checked(state, self.checker.predictor.box.spec.state, "state").copy()
+        now = checked(state, self.checker.predictor.black_box.spec.state, "state").copy()
         before, self._last = self._last, now
         if before is None or not follows:
             self._close()
@@ -61,9 +61,11 @@ class BandMonitor:
         if not stretch:
             return
         predictor = self.checker.predictor
-        samples = len(predictor.times) * len(predictor.box.spec.state)
+        samples = len(predictor.times) * len(predictor.black_box.spec.state)
         sigmas = -NormalDist().inv_cdf(_NOISE_SHARE * predictor.alpha / (2 * samples))
-        p_value, ratio = predictor.judge(*stretch.scores(sigmas * predictor.box.spec.noise_levels))
+        p_value, ratio = predictor.judge(
+            *stretch.scores(sigmas * predictor.black_box.spec.noise_levels)
+        )
         self.monitor.observe([p_value], np.zeros(1, np.int64), np.array([ratio]), stretch.share)
         if self.monitor.adapting:
             self._use(predictor)

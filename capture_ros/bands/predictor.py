@@ -67,7 +67,7 @@ class BandPredictor:
     controller could not be tried. Those two are not stored.
     """
 
-    box: BlackBox
+    black_box: BlackBox
     times: Array
     starts: StartSet
     scaling: Scaling
@@ -106,21 +106,21 @@ class BandPredictor:
             rows = [np.empty(0)]
             for some in runs.take(unseen).chunks():
                 band = self._around(some.starts, np.full(2, factor * threshold))
-                rows.append(failure_rows(self.box, band.mean, band.tube))
+                rows.append(failure_rows(self.black_box, band.mean, band.tube))
             unseen = unseen[np.concatenate(rows) >= runs.known[unseen]]
             raised[unseen] = widened(np.array(threshold), following)
         return raised
 
     def curves(self, starts: Array) -> tuple[Curves, Array]:
         """The mean with its raw quantiles, and the score's weights, in the states' own units."""
-        starts = self.box.normalised(starts)
+        starts = self.black_box.normalised(starts)
         scaled, unit = self.scaling(starts).clip(-100, 100), self._units
         change, below, above = self.model(scaled)
         if isinstance(below, np.ndarray):
             below, above = below * unit, above * unit
         mean = starts[:, None] + change * unit
         if self.is_carried_on:
-            unknown = doubt(self.box, mean)
+            unknown = doubt(self.black_box, mean)
             below, above = below + unknown, above + unknown
         return Curves(mean, below, above), self.spread(scaled) * unit
 
@@ -184,7 +184,7 @@ class BandPredictor:
 
     def bands_to_the_horizon(self, starts: ArrayLike) -> Band:
         """As `bands`, before they are cut short at a failure."""
-        rows = np.atleast_2d(checked(starts, self.box.spec.state, "state"))
+        rows = np.atleast_2d(checked(starts, self.black_box.spec.state, "state"))
         return self._around(rows, self._thresholds)
 
     def bands(self, starts: ArrayLike) -> Band:
@@ -194,7 +194,7 @@ class BandPredictor:
         """
         bands = self.bands_to_the_horizon(starts)
         if len(self.stops):
-            bands.unbound_after(failure_rows(self.box, bands.mean, bands.tube))
+            bands.unbound_after(failure_rows(self.black_box, bands.mean, bands.tube))
         return bands
 
     def band(self, start: ArrayLike) -> Band:

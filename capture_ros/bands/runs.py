@@ -16,16 +16,18 @@ from capture_ros.trajectories.starts import StartSet
 _FEWEST_STEPS, _MOST_STEPS = 7, 5000
 
 
-def grid(box: BlackBox) -> Array:
+def grid(black_box: BlackBox) -> Array:
     """The times (T,) of a band: every period, up to the horizon."""
-    if box.spec.horizon is None:
-        raise InputError(f"{box.path}: horizon: is missing; give the seconds that bands cover")
-    steps = int(np.ceil(box.spec.horizon / box.spec.period - 1e-6))
+    if black_box.spec.horizon is None:
+        raise InputError(
+            f"{black_box.path}: horizon: is missing; give the seconds that bands cover"
+        )
+    steps = int(np.ceil(black_box.spec.horizon / black_box.spec.period - 1e-6))
     if not _FEWEST_STEPS <= steps <= _MOST_STEPS:
         raise InputError(
-            f"{box.path}: horizon: is {steps} periods; give {_FEWEST_STEPS} to {_MOST_STEPS}"
+            f"{black_box.path}: horizon: is {steps} periods; give {_FEWEST_STEPS} to {_MOST_STEPS}"
         )
-    return (box.spec.period * np.arange(steps + 1)).round(12)
+    return (black_box.spec.period * np.arange(steps + 1)).round(12)
 
 
 class Runs(NamedTuple):
@@ -41,20 +43,20 @@ class Runs(NamedTuple):
     failed: Array
 
     @classmethod
-    def of(cls, box: BlackBox, starts: Array, batches: Iterable[dict[int, Array]]) -> "Runs":
+    def of(cls, black_box: BlackBox, starts: Array, batches: Iterable[dict[int, Array]]) -> "Runs":
         """From `batches` of trajectories, by the index of each one's start."""
-        count, turning = len(grid(box)), box.spec.is_angle
+        count, turning = len(grid(black_box)), black_box.spec.is_angle
         paths = np.empty((len(starts), count, len(turning)))
         runs = cls(starts, paths, np.zeros(len(starts), int), np.zeros(len(starts), bool))
         for batch in filter(None, batches):
             rows = [*batch]
-            seen = [_unfrozen(box, path[:count]) for path in batch.values()]
+            seen = [_unfrozen(black_box, path[:count]) for path in batch.values()]
             lengths = np.array([*map(len, seen)])
-            met = box.has_failed(np.concatenate(seen))
+            met = black_box.has_failed(np.concatenate(seen))
             ended = np.logical_or.reduceat(met, np.cumsum(lengths) - lengths)
             runs.known[rows], runs.failed[rows] = lengths, ended
-            if box.spec.success and (lengths < count).any():
-                ended |= box.meets("success", np.array([path[-1] for path in seen]))
+            if black_box.spec.success and (lengths < count).any():
+                ended |= black_box.meets("success", np.array([path[-1] for path in seen]))
             for row, path, has_ended in zip(rows, seen, ended, strict=True):
                 paths[row, : len(path)] = path
                 paths[row, len(path) :] = path[-1] if has_ended else np.nan
@@ -62,31 +64,33 @@ class Runs(NamedTuple):
                 joined = np.column_stack([starts[rows, axis], paths[rows, :, axis]])
                 paths[rows, :, axis] = np.unwrap(joined)[:, 1:]
         if runs.carried_on.any():
-            carry_on(box, paths, runs.known, np.flatnonzero(runs.carried_on))
+            carry_on(black_box, paths, runs.known, np.flatnonzero(runs.carried_on))
         return runs
 
     @classmethod
-    def logged(cls, box: BlackBox, paths: list[Array], rng: np.random.Generator) -> "Runs":
+    def logged(cls, black_box: BlackBox, paths: list[Array], rng: np.random.Generator) -> "Runs":
         """From true trajectories, with the sensor's noise added to each start."""
-        firsts = np.reshape([path[0] for path in paths], (-1, len(box.spec.state)))
-        return cls.of(box, box.measured(firsts, rng), [dict(enumerate(paths))])
+        firsts = np.reshape([path[0] for path in paths], (-1, len(black_box.spec.state)))
+        return cls.of(black_box, black_box.measured(firsts, rng), [dict(enumerate(paths))])
 
     @classmethod
     def rolled(
         cls,
-        box: BlackBox,
+        black_box: BlackBox,
         starts: StartSet,
         count: int,
         rng: np.random.Generator,
         journal: Journal | None = None,
     ) -> "Runs":
         """New rollouts, whose measured starts are uniform."""
-        measured, rows = starts.sample(count, rng), len(grid(box))
-        true = box.normalised(measured - rng.normal(size=measured.shape) * box.spec.noise_levels)
-        journal = journal or Journal(box)
-        batches = (_ended(box, batch, rows) for batch in journal.batches("bands", true))
+        measured, rows = starts.sample(count, rng), len(grid(black_box))
+        true = black_box.normalised(
+            measured - rng.normal(size=measured.shape) * black_box.spec.noise_levels
+        )
+        journal = journal or Journal(black_box)
+        batches = (_ended(black_box, batch, rows) for batch in journal.batches("bands", true))
         calls = -(-count // journal.batch_size(count))
-        return cls.of(box, measured, tracked(batches, "Rolling out", calls))
+        return cls.of(black_box, measured, tracked(batches, "Rolling out", calls))
 
     def errors(self, means: Array) -> Array:
         """From `means` (n, T, d) to the paths. Each stays as it was where its run was `stopped`."""
@@ -125,27 +129,27 @@ class Runs(NamedTuple):
         return [self.take(slice(at, at + size)) for at in range(0, len(self.starts), size)]
 
 
-def _unfrozen(box: BlackBox, path: Array) -> Array:
+def _unfrozen(black_box: BlackBox, path: Array) -> Array:
     """Less the padding of a simulator that repeats the state at which a criterion was first met."""
     if len(path) < 3 or (path[-1] != path[-2]).any():
         return path
     moved = np.flatnonzero((path != path[-1]).any(axis=1))
     moving = path[: moved[-1] + 2 if len(moved) else 1]
-    for key in (key for key in ("failure", "success") if getattr(box.spec, key)):
-        met = box.meets(key, moving)
+    for key in (key for key in ("failure", "success") if getattr(black_box.spec, key)):
+        met = black_box.meets(key, moving)
         if met[-1] and not met[:-1].any():
             return moving
     return path
 
 
-def _ended(box: BlackBox, batch: dict[int, Array], rows: int) -> dict[int, Array]:
+def _ended(black_box: BlackBox, batch: dict[int, Array], rows: int) -> dict[int, Array]:
     """A batch of rollouts, if each has so many `rows` or else has met a criterion."""
-    short = box.until_failure([path for path in batch.values() if len(path) < rows])
-    ends = np.reshape([path[-1] for path in short], (-1, len(box.spec.state)))
-    ends = ends[~box.has_failed(ends)]
-    if len(ends) and not (box.spec.success and box.meets("success", ends).all()):
+    short = black_box.until_failure([path for path in batch.values() if len(path) < rows])
+    ends = np.reshape([path[-1] for path in short], (-1, len(black_box.spec.state)))
+    ends = ends[~black_box.has_failed(ends)]
+    if len(ends) and not (black_box.spec.success and black_box.meets("success", ends).all()):
         raise InputError(
-            f"rollout {box.spec.rollout} ended before the horizon, in neither success nor "
+            f"rollout {black_box.spec.rollout} ended before the horizon, in neither success nor "
             f"failure; return {rows} rows or more, one period apart"
         )
     return batch

@@ -12,7 +12,7 @@ _LAST_STEPS = 6
 _FURTHEST = 1e6  # times the spread of the last steps
 
 
-def carry_on(box: BlackBox, paths: Array, known: Array, stopped: Array) -> None:
+def carry_on(black_box: BlackBox, paths: Array, known: Array, stopped: Array) -> None:
     """Fill the `stopped` (k,) among `paths` (n, T, d) beyond their `known` (n,) rows, in place.
 
     They follow an affine fit of their own last steps, and what that fit leaves unexplained. With
@@ -25,7 +25,7 @@ def carry_on(box: BlackBox, paths: Array, known: Array, stopped: Array) -> None:
         paths[stopped, -1] = np.nan
         return
     ends = paths[stopped, known[stopped] - 1]
-    before, after = (box.difference(paths[runs, at], ends[:1]) for at in (rows, rows + 1))
+    before, after = (black_box.difference(paths[runs, at], ends[:1]) for at in (rows, rows + 1))
     centre, unit = before.mean(axis=0), before.std(axis=0) + 1e-9
 
     def inputs(offsets: Array) -> Array:
@@ -34,9 +34,9 @@ def carry_on(box: BlackBox, paths: Array, known: Array, stopped: Array) -> None:
     gains = np.linalg.lstsq(inputs(before), after - before, rcond=1e-4)[0]
     unexplained = after - before - inputs(before) @ gains
     signs = np.ones_like(ends)
-    for axes in box.spec.quaternion_axes:
+    for axes in black_box.spec.quaternion_axes:
         signs[:, axes] = np.where(ends[:, axes] @ ends[0, axes] < 0, -1, 1)[:, None]
-    offsets, moved = box.difference(ends, ends[:1]), np.zeros_like(ends)
+    offsets, moved = black_box.difference(ends, ends[:1]), np.zeros_like(ends)
     rng = np.random.default_rng(0)
     for row in range(known[stopped].min(), paths.shape[1]):
         going = known[stopped] <= row
@@ -45,13 +45,15 @@ def carry_on(box: BlackBox, paths: Array, known: Array, stopped: Array) -> None:
         paths[stopped[going], row] = (ends + signs * moved)[going]
 
 
-def doubt(box: BlackBox, means: Array) -> Array:
+def doubt(black_box: BlackBox, means: Array) -> Array:
     """How far (n, T, d) off `means` may be, once they were carried on: as far as they then moved.
 
     So a band holds a robot that stands still from its success on, and one that goes twice as far.
     """
     count, _, size = means.shape
-    met = box.meets("success", box.normalised(wrap(means, box.spec.is_angle)).reshape(-1, size))
+    met = black_box.meets(
+        "success", black_box.normalised(wrap(means, black_box.spec.is_angle)).reshape(-1, size)
+    )
     after = np.logical_or.accumulate(met.reshape(count, -1), axis=1)
     arrivals = means[np.arange(count), after.argmax(axis=1)]
     return np.maximum.accumulate(np.abs(means - arrivals[:, None]) * after[..., None], axis=1)

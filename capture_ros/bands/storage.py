@@ -24,8 +24,8 @@ from capture_ros.trajectories.starts import StartSet
 FORMAT = "capture_ros/bands", 2
 
 
-def _conditions(box: BlackBox) -> dict[str, object]:
-    return {"horizon": len(grid(box)), "noise": box.spec.noise_levels.tolist()}
+def _conditions(black_box: BlackBox) -> dict[str, object]:
+    return {"horizon": len(grid(black_box)), "noise": black_box.spec.noise_levels.tolist()}
 
 
 def save_bands(path: Path | str, predictor: BandPredictor) -> None:
@@ -47,26 +47,29 @@ def save_bands(path: Path | str, predictor: BandPredictor) -> None:
             **(spread.network.arrays() if spread.network else {}),
         },
         "scores": vars(predictor.scores),
-        "stops": {"states": predictor.stops, "failed": predictor.box.has_failed(predictor.stops)},
+        "stops": {
+            "states": predictor.stops,
+            "failed": predictor.black_box.has_failed(predictor.stops),
+        },
         "replays": predictor.replays._asdict(),
     }
-    header = {"alpha": predictor.alpha, "conditions": _conditions(predictor.box)}
+    header = {"alpha": predictor.alpha, "conditions": _conditions(predictor.black_box)}
     header["is_carried_on"] = predictor.is_carried_on
-    storage.save(Path(path), FORMAT, predictor.box, header, parts)
+    storage.save(Path(path), FORMAT, predictor.black_box, header, parts)
 
 
-def load_bands(path: Path | str, box: BlackBox) -> BandPredictor:
+def load_bands(path: Path | str, black_box: BlackBox) -> BandPredictor:
     """Read a fitted file, if it was fitted for this task. A few rollouts are run to tell."""
-    return decode_bands(read_fitted(Path(path)), box, path)
+    return decode_bands(read_fitted(Path(path)), black_box, path)
 
 
-def decode_bands(data: bytes, box: BlackBox, path: object) -> BandPredictor:
+def decode_bands(data: bytes, black_box: BlackBox, path: object) -> BandPredictor:
     """The same, from the contents of the file at `path`."""
-    with storage.opened(data, FORMAT, box, path) as (header, parts):
-        require_task(header["conditions"], _conditions(box), path)
+    with storage.opened(data, FORMAT, black_box, path) as (header, parts):
+        require_task(header["conditions"], _conditions(black_box), path)
         times, size, scales, spread = (
-            grid(box),
-            len(box.spec.state),
+            grid(black_box),
+            len(black_box.spec.state),
             parts["scales"],
             parts["spread"],
         )
@@ -78,10 +81,10 @@ def decode_bands(data: bytes, box: BlackBox, path: object) -> BandPredictor:
         network = Network.read(parts["network"], size, parts["network"]["sizes"][-1])
         model: Any = SpectralModel if form == "spectral" else PublishedModel
         predictor = BandPredictor(
-            box,
+            black_box,
             times,
-            StartSet.read(box.spec, parts["starts"]),
-            Scaling(scales["centre"], scales["unit"], box.spec.is_angle),
+            StartSet.read(black_box.spec, parts["starts"]),
+            Scaling(scales["centre"], scales["unit"], black_box.spec.is_angle),
             model(times, network=network, **parts[form]),
             Spread(
                 spread["profile"], Network.read(spread, size, size) if "sizes" in spread else None
@@ -99,6 +102,6 @@ def decode_bands(data: bytes, box: BlackBox, path: object) -> BandPredictor:
         if header["version"] == 1:
             return from_version_1(predictor, path)
         # Runs that were stopped say nothing of a robot that now may go on from there.
-        if (stops["failed"] & ~box.has_failed(predictor.stops)).any():
+        if (stops["failed"] & ~black_box.has_failed(predictor.stops)).any():
             raise another_task(path, "failure criterion")
-        return replace(predictor, replayed=storage.replay(box, path, predictor.replays))
+        return replace(predictor, replayed=storage.replay(black_box, path, predictor.replays))

@@ -83,23 +83,23 @@ class Stretch:
         """The score with each state forgiven an `allowance` (d,), and without. NaN if untested."""
         if not self._is_calibrated:
             return np.nan, np.nan
-        box = self._predictor.box
+        black_box = self._predictor.black_box
         states, means, below, above, weights = map(np.array, zip(*self._rows, strict=True))
-        excess = Curves(means, below, above).excess(box.difference(states, means))
+        excess = Curves(means, below, above).excess(black_box.difference(states, means))
         if len(self._predictor.stops):  # no band speaks of what follows a failure
-            excess[np.logical_or.accumulate(box.has_failed(states))] = 0
+            excess[np.logical_or.accumulate(black_box.has_failed(states))] = 0
         least, score = (((excess - slack) / weights).max(initial=0) for slack in (allowance, 0))
         return float(least), float(score)
 
 
 def restart_error(predictor: BandPredictor) -> Array:
     """How far (d,) the model may stray from its own mean, if it starts again at every step."""
-    box = predictor.box
-    if not box.spec.setpoint:
-        return np.zeros(len(box.spec.state))
+    black_box = predictor.black_box
+    if not black_box.spec.setpoint:
+        return np.zeros(len(black_box.spec.state))
     states = predictor.starts.sample(_TRIAL_STARTS, np.random.default_rng(0))
     means = predictor.curves(states)[0].change
-    going = failure_rows(box, means, np.zeros_like(means[:, 1:])) == means.shape[1]
+    going = failure_rows(black_box, means, np.zeros_like(means[:, 1:])) == means.shape[1]
     one_step = replace(predictor.model, times=predictor.times[:2])  # type: ignore[type-var]
     errors = np.zeros_like(states)
     for mean in means.swapaxes(0, 1)[1:]:

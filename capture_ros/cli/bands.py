@@ -58,11 +58,11 @@ def fit(
     task, logs, rng = load_task(task_name), logs or [], np.random.default_rng(seed)
     require_writable(out, Kind.BANDS, [task.path, *logs])
     require_plottable(plot, [out, *logs])
-    box = task.black_box
-    drawn = ["bands", seed, budget, calibration, alpha, box.spec.noise_levels.tolist()]
-    journal = Journal(box) if logs else Journal.beside(out, box, drawn)
+    black_box = task.black_box
+    drawn = ["bands", seed, budget, calibration, alpha, black_box.spec.noise_levels.tolist()]
+    journal = Journal(black_box) if logs else Journal.beside(out, black_box, drawn)
     with on_cluster(cluster):
-        predictor = fit_bands(box, rng, settings, logs, journal)
+        predictor = fit_bands(black_box, rng, settings, logs, journal)
     save_bands(out, predictor)
     journal.finish()
     print(
@@ -75,7 +75,7 @@ def fit(
         widths = (bands.upper - bands.lower)[bands.bounded].mean(axis=(0, 1))
         print("Mean widths: " + ", ".join(map("{} {:.3g}".format, task.spec.state, widths)))
     if plot:
-        from capture_ros.cli.band_plot import plot_band
+        from capture_ros.viz.band_plot import plot_band
 
         plot_band(plot, predictor, predictor.starts.sample(1, rng)[0])
 
@@ -89,8 +89,8 @@ def query(task_name: TaskName, fitted: Fitted, table: States, alpha: OtherAlpha 
     from capture_ros.cli.starts import read_starts
 
     predictor = _open(task_name, fitted, alpha)
-    names, times = predictor.box.spec.state, predictor.times
-    starts, setpoints = read_starts(table, predictor.box.spec)
+    names, times = predictor.black_box.spec.state, predictor.times
+    starts, setpoints = read_starts(table, predictor.black_box.spec)
     header = [f"{name}_{part}" for name in names for part in ("lower", "mean", "upper")]
     sys.stdout.write(csv_rows([["query", "t", *header]]))
     for first in range(0, len(starts), _CHUNK):
@@ -120,7 +120,7 @@ def check(
 
     require_plottable(plot, [fitted, table])
     checker = Checker(_open(task_name, fitted, alpha))
-    spec = checker.predictor.box.spec
+    spec = checker.predictor.black_box.spec
     cells = read_queries(table, spec.state)
     starts, setpoints = cells.numbers(spec.state), read_setpoints(cells, spec)
     rows: list[list[object]] = [["verdict", "time", "reason"]]
@@ -128,7 +128,7 @@ def check(
         rows.append([found.verdict.value, found.time if found.time >= 0 else "", found.reason])
     sys.stdout.write(csv_rows(rows))
     if plot and len(starts):
-        from capture_ros.cli.band_plot import plot_band
+        from capture_ros.viz.band_plot import plot_band
 
         plot_band(plot, checker.predictor, starts[0], setpoints[0])
 

@@ -92,10 +92,10 @@ def _prepare(
     task: "Task", settings: "StackSettings", ros: bool
 ) -> "tuple[Callable[..., Recording[Any]], str]":
     """The loop to run, with all that it must first calibrate, and the name of its method."""
-    from capture_ros.demo.calibrate import served_regions
     from capture_ros.demo.flight import run_flight
     from capture_ros.demo.loop import run_loop
     from capture_ros.demo.simulation import Simulation
+    from capture_ros.demo.steps import served_regions
 
     if "navigator" in settings.nodes:
         predictor, method = None, str(settings.navigator.method)

@@ -4,13 +4,14 @@ import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.files.headings import Column, Headings, letters, setpoint_headings
+from capture_ros.files.signals import Signals
 from capture_ros.files.tables import Table
-from capture_ros.files.task_file import TaskFile
+from capture_ros.regions.spec import RegionSpec
 
 _LIKE_NEXT = ("after", "new", "outcome")
 
 
-def read_setpoints(table: Table, task: TaskFile) -> Array:
+def read_setpoints(table: Table, task: Signals) -> Array:
     """Each row's setpoint as a whole state (n, d), which is the origin if the table gives none."""
     given = setpoint_headings(table, task)
     setpoints = np.zeros((len(table), len(task.state)))
@@ -18,7 +19,7 @@ def read_setpoints(table: Table, task: TaskFile) -> Array:
     return setpoints
 
 
-def read_actions(table: Table, task: TaskFile, steps: int) -> Array:
+def read_actions(table: Table, task: Signals, steps: int) -> Array:
     """Each row's actions (n, steps, m). An action holds until a column NAME_h changes it."""
     columns = [
         Column(f"{name}_{step}", (f"{step}", f"0{step}", f"step{step}"), (f"t{step}",), name)
@@ -37,7 +38,7 @@ def read_actions(table: Table, task: TaskFile, steps: int) -> Array:
     return np.stack(actions, axis=1)
 
 
-def read_outcomes(table: Table, task: TaskFile) -> Array | None:
+def read_outcomes(table: Table, task: RegionSpec) -> Array | None:
     """The configurations (n, c) in the columns next_NAME, or None if the table has none."""
     headings = Headings(table, task)
     columns = [Column(f"next_{name}", ("next",), _LIKE_NEXT, name) for name in task.configuration]

@@ -61,7 +61,7 @@ def fit(
     require_writable(out, Kind.REGIONS)
     predictor = fit_regions(system, log, rng, alpha, steps)
     if plot:
-        from capture_ros.cli.region_plot import plot_regions
+        from capture_ros.viz.region_plot import plot_regions
 
         plot_regions(plot, predictor, log, rng)
     save_regions(out, predictor)
@@ -100,7 +100,7 @@ def check(
     log, rng = read_logs(logs, task.spec), np.random.default_rng(seed)
     coverage, alpha = check_coverage(predictor, log, rng, step), predictor.calibration.alpha
     if plot:
-        from capture_ros.cli.region_plot import plot_regions
+        from capture_ros.viz.region_plot import plot_regions
 
         plot_regions(plot, predictor, log, rng, held_out=True)
     if as_json:

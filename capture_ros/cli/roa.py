@@ -63,20 +63,20 @@ def fit(
     given = {"budget": budget, "calibration": calibration, "uniform": uniform, "effort": effort}
     given |= {"lookahead": lookahead, "guarantee": guarantee}  # type: ignore[dict-item]
     settings, task = validate(RoaSettings, given, "the command line"), load_task(task_name)
-    logs, box = logs or [], task.black_box
+    logs, black_box = logs or [], task.black_box
     if not logs:
         StartSet.of(task.spec, task.path)  # refuses a task that is not for a verifier
     require_writable(out, Kind.ROA, [task.path, *logs])
     require_plottable(plot, [out, *logs])
-    journal = Journal.beside(out, box, [seed, budget, uniform, len(logs)], batch)
+    journal = Journal.beside(out, black_box, [seed, budget, uniform, len(logs)], batch)
     with on_cluster(cluster):
-        verifier = fit_verifier(box, np.random.default_rng(seed), settings, logs, journal)
+        verifier = fit_verifier(black_box, np.random.default_rng(seed), settings, logs, journal)
     save_verifier(out, verifier)
     journal.finish()
     print(f"Ran {journal.spent:,} rollouts; {len(verifier.trials.starts):,} calibrate {out}")
     print(verifier.summary())
     if plot:
-        from capture_ros.cli.roa_plot import plot_slice
+        from capture_ros.viz.roa_plot import plot_slice
 
         plot_slice(plot, verifier)
 
@@ -90,7 +90,7 @@ def query(task_name: TaskName, fitted: Fitted, table: States) -> None:
     from capture_ros.cli.starts import read_starts
 
     verifier = _open(task_name, fitted)
-    answer = verifier.query(read_starts(table, verifier.box.spec)[0])
+    answer = verifier.query(read_starts(table, verifier.black_box.spec)[0])
     sys.stdout.write(csv_table(pd.DataFrame(answer.columns())))
 
 
@@ -137,7 +137,7 @@ def plot(
     at: Annotated[str, typer.Option(metavar="NAME=VALUE,...", help="Where the rest stand.")] = "",
 ) -> None:
     """Draw the labels over a plane of states."""
-    from capture_ros.cli.roa_plot import plot_slice
+    from capture_ros.viz.roa_plot import plot_slice
 
     require_plottable(out, [fitted])
     plot_slice(out, _open(task_name, fitted), axes, at)

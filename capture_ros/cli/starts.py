@@ -7,11 +7,11 @@ import numpy as np
 from capture_ros.arrays import Array, checked
 from capture_ros.cli.queries import read_setpoints
 from capture_ros.errors import InputError
+from capture_ros.files.signals import Signals
 from capture_ros.files.tables import read_queries
-from capture_ros.files.task_file import TaskFile
 
 
-def read_starts(path: Path, spec: TaskFile) -> tuple[Array, Array]:
+def read_starts(path: Path, spec: Signals) -> tuple[Array, Array]:
     """Each row's state (n, d) relative to its setpoint, and that setpoint as a whole state."""
     table = read_queries(path, spec.state)
     states = checked(table.numbers(spec.state), spec.state, str(path))

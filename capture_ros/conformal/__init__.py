@@ -2,7 +2,14 @@
 
 from capture_ros.conformal.binomial import Proportion
 from capture_ros.conformal.groups import GroupedScores
-from capture_ros.conformal.monitor import Monitor, Standing
+from capture_ros.conformal.monitor import CoverageStatus, Monitor
 from capture_ros.conformal.ranks import conformal_rank, scores_needed
 
-__all__ = ["GroupedScores", "Monitor", "Proportion", "Standing", "conformal_rank", "scores_needed"]
+__all__ = [
+    "CoverageStatus",
+    "GroupedScores",
+    "Monitor",
+    "Proportion",
+    "conformal_rank",
+    "scores_needed",
+]

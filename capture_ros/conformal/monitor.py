@@ -19,7 +19,7 @@ _SEEN_ENOUGH = 0.25  # of an outcome, for it to count in the running coverage
 _SETTLED = 100  # outcomes that must be covered well enough to end an alarm
 
 
-class Standing(str, Enum):
+class CoverageStatus(str, Enum):
     """What is known of the coverage."""
 
     NOMINAL = "nominal"
@@ -42,13 +42,13 @@ class Monitor:
         adapt: bool,
         tested: Sequence[tuple[int, int]] = ((0, 1),),
     ) -> None:
-        self.standing, self.alarms, self.count, self.since_alarm = Standing.NOMINAL, 0, 0, 0
+        self.status, self.alarms, self.count, self.since_alarm = CoverageStatus.NOMINAL, 0, 0, 0
         self._adapt, self._kinds, self._widening = adapt, kinds, Widening(rows, kinds)
         self._ratios: deque[NDArray[np.float64]] = deque(maxlen=_WINDOW)
         self._tested = tested
-        self.aim_at(alpha)
+        self.set_alpha(alpha)
 
-    def aim_at(self, alpha: float) -> None:
+    def set_alpha(self, alpha: float) -> None:
         """Test and count afresh at this miscoverage rate. The factors carry over."""
         self.alpha = alpha
         self._restart_tests()
@@ -60,23 +60,23 @@ class Monitor:
     def state(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """The alarm as JSON, and the adaptation as arrays."""
         counts = {"alarms": self.alarms, "count": self.count, "since_alarm": self.since_alarm}
-        return {"standing": self.standing.value, **counts}, self._widening.arrays()
+        return {"standing": self.status.value, **counts}, self._widening.arrays()
 
     def restore(self, alarm: Mapping[str, Any], adaptation: Mapping[str, NDArray[Any]]) -> None:
         """Go on from the `state` of an earlier monitor. The running coverage starts afresh."""
-        standing, widening = Standing(alarm["standing"]), Widening(*self.factors.shape)
+        standing, widening = CoverageStatus(alarm["standing"]), Widening(*self.factors.shape)
         widening.restore(adaptation)
         counts = [int(alarm[name]) for name in ("alarms", "count", "since_alarm")]
-        self.standing, (self.alarms, self.count, self.since_alarm) = standing, counts
+        self.status, (self.alarms, self.count, self.since_alarm) = standing, counts
         if self._adapt:
             self._widening = widening
         elif widening.factors.max() > 1:  # it had recovered by factors that this one does not use
-            self.standing = Standing.ALARM
+            self.status = CoverageStatus.ALARM
 
     def declare_alarm(self) -> None:
         """Enter the alarm, which ends only once enough outcomes have been covered."""
-        if self.standing != Standing.ALARM:
-            self.standing, self.alarms = Standing.ALARM, self.alarms + 1
+        if self.status != CoverageStatus.ALARM:
+            self.status, self.alarms = CoverageStatus.ALARM, self.alarms + 1
             self.since_alarm = self._settling = 0
 
     def _restart_tests(self) -> None:
@@ -140,8 +140,8 @@ class Monitor:
                 test.add(p_value, int(kinds[row]))
         if self.evidence >= 1:
             self._raise_alarm()
-        elif self.standing == Standing.ALARM and self._has_settled():
-            self.standing = Standing.RECOVERED
+        elif self.status == CoverageStatus.ALARM and self._has_settled():
+            self.status = CoverageStatus.RECOVERED
 
     def _tally(self, kind: int, hit: bool) -> None:
         self._settling += 1

@@ -13,7 +13,7 @@ from rosbags.typesys import Stores, get_typestore
 from capture_ros.demo.recording import Recording
 from capture_ros.files.bags import LOG_TOPIC
 from capture_ros.files.disk import atomic_write
-from capture_ros.tasks.shapes import CLEAR_ALL, Marker, Shape, as_markers
+from capture_ros.viz.shapes import CLEAR_ALL, Marker, Shape, as_markers
 
 _STORE = get_typestore(Stores.ROS2_JAZZY)
 _PAUSE = 5  # periods between episodes

@@ -5,9 +5,10 @@ from typing import Any
 from capture_ros.demo.guard import Choice
 from capture_ros.demo.recording import Recording
 from capture_ros.demo.simulation import Observation
-from capture_ros.tasks.shapes import Colour, Shape
-from capture_ros.tasks.solids import TUBE, tube_shape
-from capture_ros.tasks.view import PLAN, View
+from capture_ros.tasks.view import View
+from capture_ros.viz.colours import PLAN
+from capture_ros.viz.shapes import Colour, Shape
+from capture_ros.viz.solids import TUBE, tube_shape
 
 
 class FlightRecording(Recording[Choice]):

@@ -9,7 +9,7 @@ from capture_ros.arrays import Array
 from capture_ros.bands import Band, Obstacle
 from capture_ros.demo.simulation import Observation
 from capture_ros.errors import InputError
-from capture_ros.files.task_file import TaskFile
+from capture_ros.files.signals import Signals
 
 Verify = Callable[[Array], Awaitable[bool]]
 """Whether the verifier says Succ from a state (d,) that is relative to the setpoint."""
@@ -34,7 +34,7 @@ class Guard:
     Unless `guarded`, it takes the waypoint itself, and asks nobody.
     """
 
-    def __init__(self, spec: TaskFile, verify: Verify, check: CheckSafe, guarded: bool) -> None:
+    def __init__(self, spec: Signals, verify: Verify, check: CheckSafe, guarded: bool) -> None:
         self._axes, self._verify, self._check = spec.axes(spec.setpoint), verify, check
         self._guarded = guarded
         self._last: tuple[Observation, Choice] | None = None

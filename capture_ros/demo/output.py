@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from capture_ros.demo.canvas import arrange, paint
 from capture_ros.demo.recording import Recording
 from capture_ros.files.disk import atomic_write
 from capture_ros.files.log_files import write_log
-from capture_ros.tasks.shapes import Shape
-from capture_ros.tasks.view import TRAIL
+from capture_ros.viz.canvas import arrange, paint
+from capture_ros.viz.colours import TRAIL
+from capture_ros.viz.shapes import Shape
 
 _MOST_FRAMES = 200
 

@@ -12,8 +12,8 @@ from capture_ros.demo.simulation import Observation
 from capture_ros.files.logs import Log
 from capture_ros.tasks import Outcome, Task
 from capture_ros.tasks.plant import Percept
-from capture_ros.tasks.shapes import Colour, Shape
 from capture_ros.tasks.view import View
+from capture_ros.viz.shapes import Colour, Shape
 
 
 class _Timed(Protocol):

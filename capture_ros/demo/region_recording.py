@@ -8,8 +8,9 @@ from capture_ros.arrays import Array
 from capture_ros.demo.recording import Recording
 from capture_ros.demo.simulation import Observation
 from capture_ros.regions import Coverage, Region
-from capture_ros.tasks.shapes import Colour, Shape
-from capture_ros.tasks.view import PLAN, View, kind_colour
+from capture_ros.tasks.view import View
+from capture_ros.viz.colours import PLAN, kind_colour
+from capture_ros.viz.shapes import Colour, Shape
 
 
 class Decision(NamedTuple):

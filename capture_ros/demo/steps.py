@@ -1,6 +1,7 @@
 """The work of one control step, as the nodes and the loop without ROS 2 both do it."""
 
 import gc
+from pathlib import Path
 
 import numpy as np
 
@@ -8,9 +9,10 @@ from capture_ros.arrays import Array
 from capture_ros.demo.settings import PilotSettings, ServerSettings
 from capture_ros.demo.simulation import Observation
 from capture_ros.planning import Plan, Planner
-from capture_ros.regions import Inputs, Region, RegionMonitor, RegionPredictor
+from capture_ros.regions import Inputs, Region, RegionMonitor, RegionPredictor, load_regions
 from capture_ros.regions.forecast import Forecast
-from capture_ros.tasks import Mission
+from capture_ros.tasks import Mission, Task
+from capture_ros.tasks.first_use import calibrated
 
 _PLANNER, _PREDICTOR, _MONITOR = range(3, 6)  # streams of a seed
 
@@ -59,12 +61,14 @@ def forecast_plan(
     """The particles for as many of a plan's `actions` (T, m) as are calibrated."""
     rng = np.random.default_rng([seed, _PREDICTOR, now.episode, now.step])
     ahead = actions[: predictor.calibration.steps, :, None]
-    return predictor.informed.forecast(Inputs(now.state[:, None], ahead, now.applied[:, None]), rng)
+    return predictor.with_history.forecast(
+        Inputs(now.state[:, None], ahead, now.applied[:, None]), rng
+    )
 
 
 def regions_of(predictor: RegionPredictor, forecast: Forecast) -> list[Region]:
     """The region at each step of a forecast from `forecast_plan`."""
-    batch = predictor.informed.around(forecast)
+    batch = predictor.with_history.around(forecast)
     return [batch.region(step) for step in range(len(forecast.actions))]
 
 
@@ -80,3 +84,12 @@ def warm_up(predictor: RegionPredictor) -> None:
     forecast = forecast_plan(predictor, now, predictor.calibration.probes["actions"][:, :, 0], 0)
     region = regions_of(predictor, forecast)[0]
     region.contains(region.particles), region.bounds()
+
+
+def served_regions(task: Task, settings: ServerSettings) -> RegionPredictor:
+    """The fitted file that the settings name, or else the method's own calibration."""
+    if settings.fitted:
+        predictor = load_regions(Path(settings.fitted).expanduser(), task.system)
+    else:
+        predictor = calibrated(task, settings.method)
+    return predictor.at_alpha(settings.alpha) if settings.alpha else predictor

@@ -14,15 +14,15 @@ from capture_ros.arrays import Array
 from capture_ros.errors import InputError
 from capture_ros.files.fields import Fields
 from capture_ros.files.resampling import Series, resample
+from capture_ros.files.signals import Signals
 from capture_ros.files.tables import Table
-from capture_ros.files.task_file import TaskFile
 
 LOG_TOPIC = "/log"  # where a demo's bag has each name, as a joint's position
 _MOST_MESSAGES = 10_000_000
 _logger = logging.getLogger(__name__)
 
 
-def _topics(reader: AnyReader, spec: TaskFile, path: Path) -> list[Fields]:
+def _topics(reader: AnyReader, spec: Signals, path: Path) -> list[Fields]:
     """The task's mapping. A relative name matches in any namespace, if in only one."""
     held = {connection.topic for connection in reader.connections}
     mapping, names = spec.topics, ("episode", *spec.state, *spec.action)
@@ -86,7 +86,7 @@ def _series(
     return series
 
 
-def read_bag(path: Path, spec: TaskFile) -> Table:
+def read_bag(path: Path, spec: Signals) -> Table:
     """A bag's folder, or one of its files, resampled to the task's period."""
     folder = path.parent if path.name == "metadata.yaml" else path
     try:

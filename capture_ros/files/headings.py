@@ -6,8 +6,8 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from capture_ros.errors import InputError
+from capture_ros.files.signals import Signals
 from capture_ros.files.tables import Table
-from capture_ros.files.task_file import TaskFile
 
 _SECONDS = "s|secs?|seconds?"
 _FRACTIONS_OF_TIME = "[mnuµμ]s(ec)?|(milli|micro|nano)s(econds?)?|min(utes?)?|h|hours?"
@@ -59,7 +59,7 @@ def letters(heading: str) -> str:
 class Headings:
     """The headings of a table that are not the task's states and actions, `but` for some."""
 
-    def __init__(self, table: Table, task: TaskFile, but: Sequence[str] = ()) -> None:
+    def __init__(self, table: Table, task: Signals, but: Sequence[str] = ()) -> None:
         taken = {name.lower() for name in (*task.state, *task.action) if name not in but}
         self._path, self._angles = table.path, task.angles
         self.spare = [heading for heading in table.header if heading.lower() not in taken]
@@ -107,7 +107,7 @@ class Headings:
             )
 
 
-def setpoint_headings(table: Table, task: TaskFile) -> dict[str, str]:
+def setpoint_headings(table: Table, task: Signals) -> dict[str, str]:
     """The heading for each state name that the table's setpoint moves. Empty if it gives none.
 
     It is in the columns setpoint_NAME, or else in the action's, if that is the setpoint. A part
@@ -124,7 +124,7 @@ def setpoint_headings(table: Table, task: TaskFile) -> dict[str, str]:
     return {name: heading or action for name, action, heading in names}
 
 
-def _named_setpoint(table: Table, task: TaskFile) -> dict[str, str]:
+def _named_setpoint(table: Table, task: Signals) -> dict[str, str]:
     """The heading of setpoint_NAME, for each state name that has one."""
     # Beside the proper columns, a goal or a reference is something else.
     proper = ([f"setpoint_{name}" for name in task.setpoint], task.setpoint_actions)

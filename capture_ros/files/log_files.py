@@ -13,8 +13,8 @@ from capture_ros.files.disk import atomic_write, same_file
 from capture_ros.files.formulas import as_text
 from capture_ros.files.headings import EPISODE, ROLE, TIME, Headings, is_misspelt, setpoint_headings
 from capture_ros.files.logs import Log, Role
+from capture_ros.files.signals import Signals
 from capture_ros.files.tables import Table, is_parquet, read_table
-from capture_ros.files.task_file import TaskFile
 
 _ROLES = {Role.CALIBRATION: r"cal|calib.*", Role.TRAINING: r"train.*"}
 _SUGGESTED = {role: rf"{role.name}-\w+-\d+" for role in _ROLES}
@@ -57,20 +57,20 @@ def _roles(table: Table, episode: str | None, role: str | None) -> Array:
     return roles
 
 
-def _open(path: Path, task: TaskFile, names: tuple[str, ...]) -> Table:
+def _open(path: Path, spec: Signals, names: tuple[str, ...]) -> Table:
     if path.is_dir() or path.suffix in (".mcap", ".db3") or path.name == "metadata.yaml":
         from capture_ros.files.bags import read_bag
 
-        return read_bag(path, task)
+        return read_bag(path, spec)
     return read_table(path, names)
 
 
-def _parse(table: Table, task: TaskFile, action: tuple[str, ...]) -> tuple[Array, ...]:
+def _parse(table: Table, spec: Signals, action: tuple[str, ...]) -> tuple[Array, ...]:
     """States, the `action` columns, whether each row starts a run and an episode, and its role."""
     path = table.path
     if len(table) < 2:
         raise InputError(f"{path}: has {len(table)} rows; a log needs two or more")
-    headings = Headings(table, task)
+    headings = Headings(table, spec)
     episode, time, role = (headings.find(column) for column in (EPISODE, TIME, ROLE))
     episodes = np.zeros(len(table), dtype=int)
     if episode:
@@ -86,24 +86,24 @@ def _parse(table: Table, task: TaskFile, action: tuple[str, ...]) -> tuple[Array
     new_run = new_episode.copy()
     if time and not new_episode.all():
         intervals = np.diff(_seconds(table, time))
-        regular = np.abs(intervals - task.period) < task.period / 2
+        regular = np.abs(intervals - spec.period) < spec.period / 2
         within = ~new_episode[1:]
         usual = np.median(intervals[within])
         if regular[within].mean() >= 0.25:
             usual = intervals[within & regular].mean()
-        if abs(usual - task.period) > task.period / 10:
+        if abs(usual - spec.period) > spec.period / 10:
             raise InputError(
                 f"{path}: column '{time}' advances by {usual:.6g} a row, but the task's period is "
-                f"{task.period:g} s; give t in seconds and in order, or mend the period"
+                f"{spec.period:g} s; give t in seconds and in order, or mend the period"
             )
         new_run[1:] |= ~regular
-    states, actions = (table.numbers(names, may_be_blank=True) for names in (task.state, action))
+    states, actions = (table.numbers(names, may_be_blank=True) for names in (spec.state, action))
     # An empty state drops its row. An empty action only ends its run.
     lost, idle = np.isnan(states.sum(axis=1)), np.isnan(actions.sum(axis=1))
     new_run[1:] |= (lost | idle)[:-1]
     if (blank := lost | (idle & ~np.roll(new_episode, -1))).mean() > 0.5:
         row = int(blank.argmax())
-        name = (*task.state, *action)[int(np.isnan([*states[row], *actions[row]]).argmax())]
+        name = (*spec.state, *action)[int(np.isnan([*states[row], *actions[row]]).argmax())]
         raise table.fault(row, name, "over half of the rows lack a value, so fill them in")
     new_episode = _changes(np.cumsum(new_episode)[~lost])
     new_run = _changes(np.cumsum(new_run)[~lost])
@@ -129,28 +129,28 @@ def _joined(parts: Iterable[tuple[Array, ...]]) -> Log:
     return Log(states, actions, np.cumsum(new_run) - 1, np.cumsum(new_episode) - 1, roles)
 
 
-def read_logs(paths: Sequence[Path], task: TaskFile) -> Log:
+def read_logs(paths: Sequence[Path], spec: Signals) -> Log:
     """Read logs into one. No run or episode spans two files."""
     _require_distinct(paths)
-    tables = (_open(path, task, task.state + task.action) for path in paths)
-    return _joined(_parse(table, task, task.action) for table in tables)
+    tables = (_open(path, spec, spec.state + spec.action) for path in paths)
+    return _joined(_parse(table, spec, spec.action) for table in tables)
 
 
-def read_closed_loop_logs(paths: Sequence[Path], task: TaskFile) -> Iterator[Log]:
+def read_closed_loop_logs(paths: Sequence[Path], spec: Signals) -> Iterator[Log]:
     """A log for each file, whose actions are the task's setpoint; or none, if it gives none."""
     _require_distinct(paths)
     for path in paths:
-        table = _open(path, task.model_copy(update={"action": task.setpoint_actions}), task.state)
-        headings = setpoint_headings(table, task) if task.setpoint else {}
-        columns = tuple(headings[name] for name in task.setpoint if headings)
-        yield _joined([_parse(table, task, columns)])
+        table = _open(path, spec.model_copy(update={"action": spec.setpoint_actions}), spec.state)
+        headings = setpoint_headings(table, spec) if spec.setpoint else {}
+        columns = tuple(headings[name] for name in spec.setpoint if headings)
+        yield _joined([_parse(table, spec, columns)])
 
 
-def write_log(path: Path, log: Log, task: TaskFile) -> None:
+def write_log(path: Path, log: Log, spec: Signals) -> None:
     """Write a log as CSV or Parquet, with each run as an episode that starts at t = 0."""
-    frame = pd.DataFrame(np.hstack([log.states, log.actions]), columns=[*task.state, *task.action])
+    frame = pd.DataFrame(np.hstack([log.states, log.actions]), columns=[*spec.state, *spec.action])
     frame.insert(0, "episode", log.runs)
-    frame.insert(1, "t", (frame.groupby("episode").cumcount() * task.period).round(9))
+    frame.insert(1, "t", (frame.groupby("episode").cumcount() * spec.period).round(9))
     with atomic_write(path) as file:
         if is_parquet(path):
             frame.to_parquet(file, index=False)

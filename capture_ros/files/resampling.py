@@ -6,7 +6,7 @@ import numpy as np
 
 from capture_ros.arrays import Array, wrap
 from capture_ros.errors import InputError
-from capture_ros.files.task_file import TaskFile
+from capture_ros.files.signals import Signals
 
 _LONGEST_GAP = 1.5  # of the usual interval or the period, whichever is longer
 _MOST_ROWS = 20_000_000
@@ -43,7 +43,7 @@ def _row_times(lead: Series, period: float) -> Array:
 
 
 def resample(
-    series: dict[str, Series], spec: TaskFile, times: Array | None = None
+    series: dict[str, Series], spec: Signals, times: Array | None = None
 ) -> dict[str, Array]:
     """Columns, with `t`. States are interpolated, and are NaN in a dropout. The rest are held.
 

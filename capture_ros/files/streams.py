@@ -8,7 +8,7 @@ import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.files.resampling import Series, resample
-from capture_ros.files.task_file import TaskFile
+from capture_ros.files.signals import Signals
 
 _FEWEST, _MOST = 16, 5000  # samples that are kept of each name
 _LONGEST_WAIT = 50  # periods, after which the rows start afresh
@@ -17,7 +17,7 @@ _LONGEST_WAIT = 50  # periods, after which the rows start afresh
 class Rows:
     """Holds a row back until every state has a sample at or after it."""
 
-    def __init__(self, spec: TaskFile) -> None:
+    def __init__(self, spec: Signals) -> None:
         self._spec, self._last, self._due = spec, -math.inf, -math.inf
         self._action: Array | None = None  # the last row's, if that was whole
         self._samples = {

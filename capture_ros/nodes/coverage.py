@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from capture_ros import msg
-from capture_ros.conformal import Monitor, Standing
+from capture_ros.conformal import CoverageStatus, Monitor
 from capture_ros.nodes import convert
 from capture_ros.nodes.base import QUEUE, StackNode
 from capture_ros.nodes.health import ERROR, OK, WARN, Status
 
 _STANDINGS = {
-    Standing.NOMINAL: (OK, "no sign of under-coverage"),
-    Standing.ALARM: (ERROR, "under-coverage: the robot is not as it was calibrated"),
-    Standing.RECOVERED: (WARN, "the coverage is back after an alarm"),
+    CoverageStatus.NOMINAL: (OK, "no sign of under-coverage"),
+    CoverageStatus.ALARM: (ERROR, "under-coverage: the robot is not as it was calibrated"),
+    CoverageStatus.RECOVERED: (WARN, "the coverage is back after an alarm"),
 }
 
 
@@ -24,12 +24,12 @@ class CoverageTopic:
     ) -> None:
         self._node, self._monitor, self._kinds = node, monitor, ["all", *kinds]
         self._publisher = node.create_publisher(msg.Coverage, "coverage", QUEUE)
-        self._standing = Standing.NOMINAL
+        self._standing = CoverageStatus.NOMINAL
         node.health.statuses["coverage"] = self._status
 
     def publish_change(self) -> None:
         """Publish if the standing is new, as after a restart or a new calibration."""
-        if self._monitor().standing != self._standing:
+        if self._monitor().status != self._standing:
             self.publish()
 
     def publish(self) -> None:
@@ -38,14 +38,14 @@ class CoverageTopic:
         self._publisher.publish(
             convert.coverage_message(node.header(), node.calibration, monitor, self._kinds)
         )
-        if monitor.standing != self._standing:
-            self._standing = monitor.standing
+        if monitor.status != self._standing:
+            self._standing = monitor.status
             node.get_logger().warning(f"Coverage: {self._status().message}")
             node.health.publish()
 
     def _status(self) -> Status:
         monitor = self._monitor()
-        level, message = _STANDINGS[monitor.standing]
+        level, message = _STANDINGS[monitor.status]
         untested = monitor.untested()
         if 2 * untested.hits > untested.count:
             level = max(level, WARN)

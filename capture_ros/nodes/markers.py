@@ -8,7 +8,7 @@ from visualization_msgs.msg import MarkerArray
 
 from capture_ros.nodes import convert
 from capture_ros.nodes.base import StackNode
-from capture_ros.tasks.shapes import Shape
+from capture_ros.viz.shapes import Shape
 
 
 class MarkerTopic:

@@ -13,7 +13,7 @@ from capture_ros.nodes.goals import GoalServer
 from capture_ros.nodes.markers import MarkerTopic
 from capture_ros.regions import RegionPredictor
 from capture_ros.tasks import Mission, Outcome
-from capture_ros.tasks.view import PLAN
+from capture_ros.viz.colours import PLAN
 
 
 class PlannerNode(StackNode[PilotSettings]):

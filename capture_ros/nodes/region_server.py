@@ -10,9 +10,8 @@ import numpy as np
 from capture_ros import msg, srv
 from capture_ros.arrays import Array
 from capture_ros.conformal import scores_needed
-from capture_ros.demo.calibrate import served_regions
 from capture_ros.demo.settings import ServerSettings
-from capture_ros.demo.steps import region_monitor, regions_of, warm_up
+from capture_ros.demo.steps import region_monitor, regions_of, served_regions, warm_up
 from capture_ros.nodes import convert
 from capture_ros.nodes.base import LATCHED, QUEUE
 from capture_ros.nodes.coverage import CoverageTopic
@@ -80,7 +79,7 @@ class RegionServerNode(SavingNode[ServerSettings]):
 
     def _aim(self) -> None:
         """Take the settings' alpha, and tell the other nodes."""
-        self._regions.aim_at(self.settings.alpha or self._own_alpha)
+        self._regions.set_alpha(self.settings.alpha or self._own_alpha)
         message = convert.calibration_message(self.header(), self._predictor)
         self._name = message.name
         self._calibrations.publish(message)
@@ -108,7 +107,7 @@ class RegionServerNode(SavingNode[ServerSettings]):
 
     async def _on_recalibrate(self, request: Any, reply: Any) -> None:
         await self._install(self._regions.recalibrated(request.steps).at_alpha(self._own_alpha))
-        fresh = self._predictor.informed.calibration
+        fresh = self._predictor.with_history.calibration
         thin = fresh.counts.min(axis=0) < scores_needed(fresh.alpha)
         reply.message = _unbounded([*compress(self.task.space.kinds, thin)])
 
@@ -116,7 +115,7 @@ class RegionServerNode(SavingNode[ServerSettings]):
         if message.calibration not in ("", self._name):
             return  # they may be another fit's, which these thresholds say nothing of
         began, predictor = time.perf_counter(), self._predictor
-        regions = regions_of(predictor, convert.forecast(message, predictor.informed))
+        regions = regions_of(predictor, convert.forecast(message, predictor.with_history))
         self._publish(regions, began - message.work_ms / 1e3, message.episode, message.step)
 
     def _on_live(self, state: Array, action: Array) -> None:

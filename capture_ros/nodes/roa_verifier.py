@@ -20,8 +20,8 @@ from capture_ros.nodes.waiting import Waiter
 from capture_ros.roa import Answer, Label
 from capture_ros.roa.slices import COLOURS, slice_states
 from capture_ros.roa.storage import decode_verifier
-from capture_ros.tasks.shapes import Shape, lift
 from capture_ros.trajectories.setpoints import relative, setpoint_of
+from capture_ros.viz.shapes import Shape, lift
 
 _AT_ONCE = 32
 _CELLS = 40

@@ -69,12 +69,12 @@ class SavedState:
                 monitor.restore(*unpack(self._files[name], *_FORMAT, name))
         if self._damaged:
             monitor.declare_alarm()
-        self._saved, self._standing = monitor.count, (monitor.alarms, monitor.standing)
+        self._saved, self._standing = monitor.count, (monitor.alarms, monitor.status)
 
     def note_outcome(self) -> None:
         """Save a change of standing at once. The adaptation can wait for the timer."""
         monitor = self._monitor()
-        if self._enabled and self._standing != (monitor.alarms, monitor.standing):
+        if self._enabled and self._standing != (monitor.alarms, monitor.status):
             self._save()
             futures.wait([self._job], _LONGEST_WAIT * self._node.health.period)
 
@@ -119,7 +119,7 @@ class SavedState:
 
     def _save(self) -> None:
         monitor = self._monitor()
-        self._saved, self._standing = monitor.count, (monitor.alarms, monitor.standing)
+        self._saved, self._standing = monitor.count, (monitor.alarms, monitor.status)
         if monitor.alarms:
             self._files[f"{self._in_force}.monitor"] = pack(*_FORMAT, *monitor.state())
         self._note_plants()

@@ -16,8 +16,8 @@ from capture_ros.nodes.coverage import CoverageTopic
 from capture_ros.nodes.live import LiveState, PlantSteps
 from capture_ros.nodes.markers import MarkerTopic
 from capture_ros.nodes.saved_state import SavedState, SavingNode
-from capture_ros.tasks.solids import band_shapes, obstacle_shapes
 from capture_ros.trajectories.setpoints import setpoint_of
+from capture_ros.viz.solids import band_shapes, obstacle_shapes
 
 
 class TrajectoryCheckerNode(SavingNode[CheckerSettings]):
@@ -63,7 +63,7 @@ class TrajectoryCheckerNode(SavingNode[CheckerSettings]):
         await self.saved.replace(fitted)
 
     def _aim(self) -> None:
-        self._bands.aim_at(self.settings.alpha or self._own_alpha)
+        self._bands.set_alpha(self.settings.alpha or self._own_alpha)
         self._rename()
 
     def _rename(self) -> None:

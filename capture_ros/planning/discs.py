@@ -49,7 +49,7 @@ class Discs(Solids):
         centres = self.centres.T if self._flat and len(names) == 1 else self.centres
         count, width = centres.shape
         lengths = tuple(name for name in names if name not in spec.angles)
-        for own in (names, spec.position, lengths):
+        for own in (names, system.constraints.position, lengths):
             if len(own) == width and set(own) <= set(names):
                 break
         else:

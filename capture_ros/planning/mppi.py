@@ -92,12 +92,12 @@ class Planner:
         settings: PlannerSettings | None = None,
         method: str = "capture",
     ) -> None:
-        self.predictor, system = predictor.informed, predictor.system
+        self.predictor, system = predictor.with_history, predictor.system
         self.settings = settings = settings or PlannerSettings()
         self.problem = problem = replace(
             problem,
             controls=problem.controls.for_actions(system.spec.action),
-            hazards=with_task_hazards(problem.hazards, system.spec),
+            hazards=with_task_hazards(problem.hazards, system),
         )
         calibration = self.predictor.calibration
         require_room(system, settings.samples, settings.horizon, calibration.particles)

@@ -7,12 +7,11 @@ import numpy as np
 
 from capture_ros.arrays import LARGEST, Array
 from capture_ros.errors import InputError
-from capture_ros.files.obstacles import Obstacle
-from capture_ros.files.task_file import TaskFile
 from capture_ros.planning.convex import Convex
 from capture_ros.planning.problem import Hazard
 from capture_ros.planning.solids import Solids
 from capture_ros.regions.system import System
+from capture_ros.world.obstacles import Obstacle
 
 
 @dataclass
@@ -71,11 +70,12 @@ def _beyond(lower: float, upper: float, is_angle: bool) -> tuple[Obstacle, ...]:
     return (Obstacle(box=rest),) if rest[0] < rest[1] else ()
 
 
-def with_task_hazards(hazards: Sequence[Hazard], spec: TaskFile) -> list[Hazard]:
+def with_task_hazards(hazards: Sequence[Hazard], system: System) -> list[Hazard]:
     """`hazards`, and the task's `obstacles` and `limits` if they are not yet among them.
 
     Raises InputError for a constraint of which regions can say nothing.
     """
+    spec = system.constraints
     if spec.failure:
         raise InputError(
             "failure: the planner cannot tell how near a region is to a function's set; "
@@ -86,7 +86,7 @@ def with_task_hazards(hazards: Sequence[Hazard], spec: TaskFile) -> list[Hazard]
         own.append(Obstacles(_beyond(*spec.allowed(name), name in spec.angles), (name,)))
     own = [one for one in own if one.obstacles]
     for name in (name for one in own for name in one.position):
-        if name not in spec.configuration:
+        if name not in system.spec.configuration:
             raise InputError(
                 f"configuration: '{name}' has limits or obstacles, but no regions with which to "
                 "keep clear of them; add it to configuration, and fit again"

@@ -14,11 +14,11 @@ from numba import prange
 from capture_ros.arrays import Array, threaded_kernel, wrap
 from capture_ros.errors import InputError
 from capture_ros.files.archive import require_shapes
-from capture_ros.files.task_file import TaskFile
 from capture_ros.regions.box import BoxSpace
 from capture_ros.regions.model import SteppedModel
 from capture_ros.regions.partition import LEAF
 from capture_ros.regions.space import Space
+from capture_ros.regions.spec import RegionSpec
 
 
 class Learned(NamedTuple):
@@ -56,7 +56,7 @@ def terms(scaled: Array, limits: Array, quadratic: bool) -> Array:
 class LearnedModel(SteppedModel):
     """Empty until it is given arrays, by a fit or from a fitted file."""
 
-    def __init__(self, spec: TaskFile, space: Space) -> None:
+    def __init__(self, spec: RegionSpec, space: Space) -> None:
         super().__init__(spec.is_angle)
         self._spec, self._space, self._axes = spec, space, spec.axes(spec.configuration)
         self._learned: Learned | None = None

@@ -37,10 +37,10 @@ class RegionMonitor:
         shape = self.predictor.calibration.partition.roots.shape
         return self.monitor.factors.reshape(-1, *shape)[::-1]
 
-    def aim_at(self, alpha: float) -> None:
+    def set_alpha(self, alpha: float) -> None:
         """Change the miscoverage rate, under the monitor's factors."""
         self.predictor = self.predictor.at_alpha(alpha)
-        self.monitor.aim_at(alpha)
+        self.monitor.set_alpha(alpha)
         self._widen()
 
     def _widen(self) -> None:
@@ -76,7 +76,7 @@ class RegionMonitor:
         since = actions[(ago - ahead[:, None]).clip(min=0)].swapaxes(1, 2)
         inputs = Inputs(states[ago + 1].T, since, actions[ago + 1].T)
         points = np.tile(states[0, self.predictor.system.axes, None], (steps, 1, steps))
-        views = list(dict.fromkeys([self.predictor.informed, self.predictor]))
+        views = list(dict.fromkeys([self.predictor.with_history, self.predictor]))
         judged = [view.judge(inputs, points, self._rng) for view in views]
         kinds, groups, scores = (
             np.array(part)[:, ahead, ahead] for part in zip(*judged, strict=True)

@@ -22,14 +22,18 @@ class RegionPredictor:
     """Answers "where may I be next?" with the model's parameters as they were fitted.
 
     `calibration` is for queries that do not give the previous action. A model that uses it has a
-    second one, and `informed` is the predictor with that.
+    second one, and `with_history` is the predictor with that.
     """
 
-    def __init__(self, system: System, calibration: Calibration, *informed: Calibration) -> None:
+    def __init__(
+        self, system: System, calibration: Calibration, *with_history: Calibration
+    ) -> None:
         model = system.model.with_arrays(calibration.learned).with_values(calibration.model_values)
         self.system = replace(system, model=model)
-        self.calibration, self.calibrations = calibration, (calibration, *informed)
-        self.informed: RegionPredictor = _Informed(system, *informed) if informed else self
+        self.calibration, self.calibrations = calibration, (calibration, *with_history)
+        self.with_history: RegionPredictor = (
+            _WithHistory(system, *with_history) if with_history else self
+        )
 
     def at_alpha(self, alpha: float) -> "RegionPredictor":
         """The same calibration at another miscoverage rate."""
@@ -42,7 +46,9 @@ class RegionPredictor:
             replace(one, widening=own) for one, own in zip(self.calibrations, factors, strict=True)
         )
         wider.calibration = wider.calibrations[0]
-        wider.informed = wider if self.informed is self else self.informed.widened(factors[1:])
+        wider.with_history = (
+            wider if self.with_history is self else self.with_history.widened(factors[1:])
+        )
         return wider
 
     def forecast(self, inputs: Inputs, rng: np.random.Generator) -> Forecast:
@@ -104,7 +110,7 @@ class RegionPredictor:
             earlier = np.atleast_2d(checked(previous, self.system.spec.action, "previous"))
             if len(earlier) != len(starts):
                 raise InputError(f"{len(starts)} states came with {len(earlier)} previous actions")
-            inputs, predictor = inputs._replace(previous=earlier.T), self.informed
+            inputs, predictor = inputs._replace(previous=earlier.T), self.with_history
         return predictor.around(predictor.forecast(inputs, rng))
 
     def region(self, state: ArrayLike, actions: ArrayLike, rng: np.random.Generator) -> Region:
@@ -121,7 +127,7 @@ class RegionPredictor:
             )
 
 
-class _Informed(RegionPredictor):
+class _WithHistory(RegionPredictor):
     """Shows the model the previous action."""
 
     def _seen(self, inputs: Inputs) -> Inputs:

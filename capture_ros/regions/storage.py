@@ -17,13 +17,13 @@ from capture_ros.files.archive import (
     unpack,
 )
 from capture_ros.files.disk import atomic_write
-from capture_ros.files.task_file import MOST_PARTICLES
 from capture_ros.regions.calibration import Calibration
 from capture_ros.regions.features import feature_count
 from capture_ros.regions.learned import Learned, LearnedModel
 from capture_ros.regions.partition import LEAF, Partition
 from capture_ros.regions.predictor import RegionPredictor
 from capture_ros.regions.probes import changed_part
+from capture_ros.regions.spec import MOST_PARTICLES
 from capture_ros.regions.system import System
 
 FORMAT, VERSION = "capture_ros/regions", 1
@@ -70,7 +70,7 @@ def decode_regions(data: bytes, system: System, source: object) -> RegionPredict
             if not _is_sound(calibration, system):
                 raise ValueError("its arrays do not agree")
         predictor = RegionPredictor(system, *calibrations)
-        if part := changed_part(predictor.informed.system, predictor.informed.calibration):
+        if part := changed_part(predictor.with_history.system, predictor.with_history.calibration):
             raise another_task(source, part)
     return predictor
 

@@ -1,23 +1,25 @@
 """What regions need to know of a robot."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from capture_ros.arrays import Array
-from capture_ros.files.task_file import TaskFile
 from capture_ros.regions.model import ParticleModel
 from capture_ros.regions.score import kth_distances
 from capture_ros.regions.space import Space
+from capture_ros.regions.spec import RegionSpec
+from capture_ros.world.constraints import Constraints
 
 
 @dataclass(frozen=True, eq=False)
 class System:
     """A robot's names and settings, its stratified space and its approximate model."""
 
-    spec: TaskFile
+    spec: RegionSpec
     space: Space
     model: ParticleModel
+    constraints: Constraints = field(default_factory=Constraints)
 
     @cached_property
     def axes(self) -> Array:

@@ -31,7 +31,7 @@ class Estimate(NamedTuple):
 class Estimator:
     """A flow, and the `outcomes` (m + 1, 3), one-hot, of its endings and of having none."""
 
-    box: BlackBox
+    black_box: BlackBox
     flow: Flow
     endings: Endings
     outcomes: Array
@@ -39,21 +39,21 @@ class Estimator:
 
     @classmethod
     def of(
-        cls, flow: Flow, endings: Endings, box: BlackBox, lookahead: Lookahead | None = None
+        cls, flow: Flow, endings: Endings, black_box: BlackBox, lookahead: Lookahead | None = None
     ) -> "Estimator":
-        """Under the criteria of `box`, which need not be those of the training."""
-        outcomes = np.eye(len(Label))[[*box.labels(endings.states), Label.UNC]]
-        return cls(box, flow, endings, outcomes, lookahead)
+        """Under the criteria of `black_box`, which need not be those of the training."""
+        outcomes = np.eye(len(Label))[[*black_box.labels(endings.states), Label.UNC]]
+        return cls(black_box, flow, endings, outcomes, lookahead)
 
     def __call__(self, states: Array) -> Estimate:
         """The estimate for `states` (n, d). One that has failed already is sure to fail."""
         shares, logits = np.empty((len(states), len(Label))), np.empty(len(states))
-        manifold, has_failed = self.flow.manifold, self.box.starts_failed(states)
+        manifold, has_failed = self.flow.manifold, self.black_box.starts_failed(states)
         for first in range(0, len(states), _CHUNK):
             rows = slice(first, first + _CHUNK)
             reached, failed = states[rows, None], np.zeros((len(shares[rows]), 1), bool)
             if self.lookahead:
-                reached, failed = self.lookahead.reached(manifold, self.box, states[rows])
+                reached, failed = self.lookahead.reached(manifold, self.black_box, states[rows])
             points, each = self.flow.run(reached)
             nearest = self.endings.nearest(embed(points, manifold.shape)).reshape(len(each), -1)
             failed |= has_failed[rows, None]

@@ -29,7 +29,9 @@ class Lookahead:
     scale: Array
     noise: Array
 
-    def reached(self, manifold: Manifold, box: BlackBox, states: Array) -> tuple[Array, Array]:
+    def reached(
+        self, manifold: Manifold, black_box: BlackBox, states: Array
+    ) -> tuple[Array, Array]:
         """Where the paths from `states` (n, d) get to (n, paths, d), and which have failed."""
         steps, _, count = self.noise.shape
         points = _roll(
@@ -41,7 +43,7 @@ class Lookahead:
             manifold.shape,
         )
         paths = manifold.states(points)
-        failed = box.has_failed(paths).reshape(-1, steps)
+        failed = black_box.has_failed(paths).reshape(-1, steps)
         paths = paths.reshape(-1, steps, states.shape[1])
         stopped = failed.any(axis=1)
         ends = paths[np.arange(len(paths)), np.where(stopped, failed.argmax(axis=1), -1)]

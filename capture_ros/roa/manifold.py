@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from capture_ros.arrays import Array, kernel
-from capture_ros.files.task_file import TaskFile
+from capture_ros.trajectories.spec import ClosedLoopSpec
 from capture_ros.trajectories.starts import StartSet, directions
 
 _KNEE = 3.0  # coordinates grow as logarithms beyond this, so that diverging runs stay near
@@ -20,7 +20,7 @@ _KNEE = 3.0  # coordinates grow as logarithms beyond this, so that diverging run
 class Manifold:
     """The coordinate of a line is (state - `centre`) / `scale`, which are (d,)."""
 
-    spec: TaskFile
+    spec: ClosedLoopSpec
     centre: Array
     scale: Array
 

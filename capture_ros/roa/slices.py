@@ -29,7 +29,11 @@ def slice_states(
     Across the starts of two `axes`, by default the first two, with others `at` NAME=VALUE,…. The
     rest are held at a typical successful final state, or else at the middle of the starts.
     """
-    spec, starts, estimator = verifier.box.spec, verifier.model.starts, verifier.model.estimator
+    spec, starts, estimator = (
+        verifier.black_box.spec,
+        verifier.model.starts,
+        verifier.model.estimator,
+    )
     flat = [name for axis, name in enumerate(spec.state) if axis not in spec.quaternion_axes]
     names = axes.replace(",", " ").split() or (flat * 2)[:2]
     if len(names) != 2 or not {*names} <= {*flat}:
@@ -60,7 +64,7 @@ def slice_states(
 def take_slice(verifier: Verifier, axes: str, at: str, cells: int) -> Slice:
     """The labels of `slice_states`."""
     names, edges, states = slice_states(verifier, axes, at, cells)
-    spec, base = verifier.box.spec, states[0, 0]
+    spec, base = verifier.black_box.spec, states[0, 0]
     labels = verifier.query(states.reshape(cells**2, -1)).labels.reshape(cells, cells)
     held = {name: float(base[axis]) for axis, name in enumerate(spec.state) if name not in names}
     return Slice((names[0], names[1]), edges, labels, held)

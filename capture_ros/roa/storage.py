@@ -30,10 +30,10 @@ _logger = logging.getLogger(__name__)
 
 def _verdicts(verifier: Verifier) -> dict[str, Array]:
     """What the criteria make of the stored states, by which a change in them is seen."""
-    box, trials = verifier.box, verifier.trials
+    black_box, trials = verifier.black_box, verifier.trials
     ends = np.concatenate([verifier.model.estimator.endings.states, trials.ends])
     states = np.concatenate([ends, trials.passed])
-    return {"failed": box.has_failed(states), "outcomes": box.labels(ends)}
+    return {"failed": black_box.has_failed(states), "outcomes": black_box.labels(ends)}
 
 
 def save_verifier(path: Path | str, verifier: Verifier) -> None:
@@ -43,7 +43,7 @@ def save_verifier(path: Path | str, verifier: Verifier) -> None:
         "rule": asdict(model.rule),
         "guarantee": verifier.guarantee.model_dump(),
         "certificate": verifier.certificate._asdict(),
-        "noise": verifier.box.spec.noise_levels.tolist(),
+        "noise": verifier.black_box.spec.noise_levels.tolist(),
     }
     parts = {
         "manifold": {"centre": flow.manifold.centre, "scale": flow.manifold.scale},
@@ -58,12 +58,12 @@ def save_verifier(path: Path | str, verifier: Verifier) -> None:
     }
     if ahead := model.estimator.lookahead:
         parts["lookahead"] = {**ahead.network.arrays(), "scale": ahead.scale, "noise": ahead.noise}
-    storage.save(Path(path), FORMAT, verifier.box, header, parts)
+    storage.save(Path(path), FORMAT, verifier.black_box, header, parts)
 
 
-def _flow(parts: storage.Parts, box: BlackBox) -> Flow:
-    manifold, field = Manifold(box.spec, **parts["manifold"]), Field(**parts["field"])
-    size, features, width = len(box.spec.state), manifold.feature_count, field.times.shape[1]
+def _flow(parts: storage.Parts, black_box: BlackBox) -> Flow:
+    manifold, field = Manifold(black_box.spec, **parts["manifold"]), Field(**parts["field"])
+    size, features, width = len(black_box.spec.state), manifold.feature_count, field.times.shape[1]
     noise, tangents = parts["flow"]["noise"], manifold.tangent_count
     require_shapes(parts["manifold"], centre=(size,), scale=(size,))
     require_shapes(parts["flow"], np.float32, noise=(size, None))
@@ -90,23 +90,25 @@ def _lookahead(parts: storage.Parts, manifold: Manifold) -> Lookahead | None:
     return Lookahead(network, own["scale"], own["noise"])
 
 
-def load_verifier(path: Path | str, box: BlackBox) -> Verifier:
+def load_verifier(path: Path | str, black_box: BlackBox) -> Verifier:
     """Read a fitted file, if it was fitted for this task. A few rollouts are run to tell.
 
     If the task's success criterion or noise is new, it is calibrated for that.
     """
-    return decode_verifier(read_fitted(Path(path)), box, path)
+    return decode_verifier(read_fitted(Path(path)), black_box, path)
 
 
-def decode_verifier(data: bytes, box: BlackBox, path: object) -> Verifier:
+def decode_verifier(data: bytes, black_box: BlackBox, path: object) -> Verifier:
     """The same, from the contents of the file at `path`."""
-    with storage.opened(data, FORMAT, box, path) as (header, parts):
-        size = len(box.spec.state)
-        flow, endings = _flow(parts, box), Endings(**parts["endings"])
-        estimator = Estimator.of(flow, endings, box, _lookahead(parts, flow.manifold))
+    with storage.opened(data, FORMAT, black_box, path) as (header, parts):
+        size = len(black_box.spec.state)
+        flow, endings = _flow(parts, black_box), Endings(**parts["endings"])
+        estimator = Estimator.of(flow, endings, black_box, _lookahead(parts, flow.manifold))
         verifier = Verifier(
-            box,
-            RoaModel(estimator, Rule(**header["rule"]), StartSet.read(box.spec, parts["starts"])),
+            black_box,
+            RoaModel(
+                estimator, Rule(**header["rule"]), StartSet.read(black_box.spec, parts["starts"])
+            ),
             Trials(**parts["trials"]),
             Guarantee(**header["guarantee"]),
             Certificate(**header["certificate"]),
@@ -118,8 +120,8 @@ def decode_verifier(data: bytes, box: BlackBox, path: object) -> Verifier:
         if header["version"] == 1:
             verifier, is_stale = from_version_1(verifier, path)
         else:
-            verifier = replace(verifier, replayed=storage.replay(box, path, verifier.replays))
-            is_stale = header["noise"] != box.spec.noise_levels.tolist()
+            verifier = replace(verifier, replayed=storage.replay(black_box, path, verifier.replays))
+            is_stale = header["noise"] != black_box.spec.noise_levels.tolist()
         new_success = not np.array_equal(now["outcomes"], then["outcomes"])
         if new_success or is_stale:
             verifier = verifier.recalibrated(new_success)

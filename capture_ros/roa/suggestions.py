@@ -13,14 +13,18 @@ from capture_ros.trajectories.starts import StartSet
 
 
 def suggestions(
-    box: BlackBox, estimator: Estimator | None, training: int, calibration: int, seed: int | None
+    black_box: BlackBox,
+    estimator: Estimator | None,
+    training: int,
+    calibration: int,
+    seed: int | None,
 ) -> pd.DataFrame:
     """Adaptive starts for training and uniform ones for calibration, in random order.
 
     Every call gets new starts, unless it has the `seed` and the model of another. An episode's
     name holds its role too, so that a log which keeps either one is used rightly.
     """
-    starts = StartSet.of(box.spec, box.path)
+    starts = StartSet.of(black_box.spec, black_box.path)
     model = zlib.crc32(estimator.flow.encoder.values.tobytes()) if estimator else 0
     adaptive, uniform, rng = np.random.default_rng(None if seed is None else [seed, model]).spawn(3)
     chosen = (
@@ -29,11 +33,11 @@ def suggestions(
         else starts.sample(training, adaptive)
     )
     table = pd.DataFrame(
-        np.vstack([chosen, starts.sample(calibration, uniform)]), columns=box.spec.state
+        np.vstack([chosen, starts.sample(calibration, uniform)]), columns=black_box.spec.state
     )
     roles = [Role.TRAINING.name.lower()] * training + [Role.CALIBRATION.name.lower()] * calibration
     batch = rng.bytes(3).hex()
     table.insert(0, "episode", [f"{role}-{batch}-{index}" for index, role in enumerate(roles)])
-    if "role" not in map(str.lower, box.spec.state + box.spec.action):
+    if "role" not in map(str.lower, black_box.spec.state + black_box.spec.action):
         table.insert(1, "role", roles)
     return table.iloc[rng.permutation(len(table))]

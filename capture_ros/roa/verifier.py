@@ -81,7 +81,7 @@ class Verifier:
     `replayed` is false if a loaded file's controller could not be tried.
     """
 
-    box: BlackBox
+    black_box: BlackBox
     model: RoaModel
     trials: Trials
     guarantee: Guarantee
@@ -91,35 +91,37 @@ class Verifier:
 
     @classmethod
     def calibrated(
-        cls, box: BlackBox, model: RoaModel, trials: Trials, guarantee: Guarantee
+        cls, black_box: BlackBox, model: RoaModel, trials: Trials, guarantee: Guarantee
     ) -> "Verifier":
         """Calibrate on runs that the model has not seen, and whose starts it did not choose.
 
         A query is a measured state, so the model is shown their starts through the sensor's noise.
         """
-        measured = box.measured(trials.starts, np.random.default_rng(0))
+        measured = black_box.measured(trials.starts, np.random.default_rng(0))
         inside = model.starts.contains(measured)
-        estimate, truth = model.estimator(measured[inside]), box.labels(trials.ends[inside])
+        estimate, truth = model.estimator(measured[inside]), black_box.labels(trials.ends[inside])
         certificate = certify(model, estimate, truth, guarantee)
-        return cls(box, model, trials, guarantee, certificate, Replays.none(measured.shape[1]))
+        return cls(
+            black_box, model, trials, guarantee, certificate, Replays.none(measured.shape[1])
+        )
 
     def recalibrated(self, new_success: bool) -> "Verifier":
-        """For the criteria and the noise that `box` now has, with no training or rollout."""
+        """For the criteria and the noise that `black_box` now has, with no training or rollout."""
         model = self.model
         if new_success:  # the logit is of the old one
             model = replace(model, rule=replace(model.rule, doubt=0.0))
-        fresh = self.calibrated(self.box, model, self.trials, self.guarantee)
+        fresh = self.calibrated(self.black_box, model, self.trials, self.guarantee)
         return replace(self, model=model, certificate=fresh.certificate)
 
     def query(self, states: ArrayLike) -> Answer:
         """The answer for one state (d,) or many (n, d)."""
-        rows = np.atleast_2d(checked(states, self.box.spec.state, "state"))
+        rows = np.atleast_2d(checked(states, self.black_box.spec.state, "state"))
         rule, estimate = self.model.rule, self.model.estimator(rows)
         sets = rule.scores(estimate) <= self.certificate.threshold
         labels, reasons = _decide(
             sets,
             self.model.starts.contains(rows),
-            self.box.starts_failed(rows),
+            self.black_box.starts_failed(rows),
             self.certificate.threshold < np.inf,
             rule.invalid(estimate),
             estimate.confidence >= self.certificate.least_confidence,
@@ -146,7 +148,7 @@ class Verifier:
 
     def _why_no_succ(self) -> str:
         asked, found = self.guarantee, self.certificate
-        succeeded = int((self.box.labels(self.trials.ends) == Label.SUCC).sum())
+        succeeded = int((self.black_box.labels(self.trials.ends) == Label.SUCC).sum())
         runs = f"{succeeded:,} of the {len(self.trials.ends):,} calibration rollouts succeeded"
         if not succeeded:
             return f"{runs}; check the criteria and the starts"

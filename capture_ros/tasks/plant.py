@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from capture_ros.arrays import Array
-from capture_ros.files.obstacles import Obstacle
+from capture_ros.world.obstacles import Obstacle
 
 
 class Outcome(str, Enum):

@@ -9,22 +9,25 @@ import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
-from capture_ros.files.maze_file import Maze, read_maze
 from capture_ros.files.references import resolve
-from capture_ros.files.task_file import TaskFile, read_task_file
 from capture_ros.planning import Controls, Problem
 from capture_ros.planning.obstacles import with_task_hazards
 from capture_ros.regions import BoxSpace, FunctionModel, ParticleModel, Space, System
 from capture_ros.regions.custom import CheckedSpace
 from capture_ros.regions.learned import LearnedModel
-from capture_ros.regions.maze import MazeSpace
+from capture_ros.regions.spec import RegionSpec
 from capture_ros.tasks.mission import Endless, Mission
 from capture_ros.tasks.plant import Plant
+from capture_ros.tasks.spaces import maze_space
+from capture_ros.tasks.task_file import TaskFile, read_task_file
 from capture_ros.tasks.view import View
 from capture_ros.trajectories.black_box import BlackBox
+from capture_ros.trajectories.spec import ClosedLoopSpec
+from capture_ros.world.constraints import Constraints
 
-BUILT_IN = {path.parent.name: path for path in sorted(Path(__file__).parent.glob("*/task.yaml"))}
-_MAZES = {path.stem: path for path in sorted(Path(__file__).parent.glob("*/mazes/*.yaml"))}
+_ROBOTS = Path(__file__).parent.with_name("robots")
+BUILT_IN = {path.parent.name: path for path in sorted(_ROBOTS.glob("*/task.yaml"))}
+_MAZES = {path.stem: path for path in sorted(_ROBOTS.glob("*/mazes/*.yaml"))}
 _Part = TypeVar("_Part")
 
 
@@ -37,20 +40,13 @@ class Task:
     maze_path: Path | None = None
 
     @cached_property
-    def maze(self) -> Maze:
-        """The maze, for a task in one."""
-        if self.maze_path is None:
-            raise InputError(f"{self.path}: space: name a maze, as in {{maze: FILE}}")
-        return read_maze(self.maze_path)
-
-    @cached_property
     def space(self) -> Space:
         """The stratified configuration space."""
         section, names = self.spec.space, self.spec.configuration
         if not names:
             raise InputError(f"{self.path}: configuration: is missing; list the state names")
         if self.maze_path:
-            return MazeSpace(self.maze, section.tolerance)
+            return maze_space(self.maze_path, section.tolerance)
         if section.custom:
             return CheckedSpace(self._build("space", section.custom, Space), section.custom)
         sides = [section.bounds.get(name, (-np.inf, np.inf)) for name in names]
@@ -60,18 +56,22 @@ class Task:
     @cached_property
     def system(self) -> System:
         """The space and the approximate model, before any fitting."""
-        space, reference = self.space, self.spec.model
+        spec = self.spec.part(RegionSpec)
+        return System(spec, self.space, self._model(spec), self.spec.part(Constraints))
+
+    def _model(self, spec: RegionSpec) -> ParticleModel:
+        reference = self.spec.model
         if not reference:
-            return System(self.spec, space, LearnedModel(self.spec, space))
+            return LearnedModel(spec, self.space)
         found = resolve(reference, self.path, "model")
         if callable(found) and not isinstance(found, type):
-            return System(self.spec, space, FunctionModel(found, self.spec.is_angle, reference))
-        return System(self.spec, space, self._build("model", reference, ParticleModel))
+            return FunctionModel(found, spec.is_angle, reference)
+        return self._build("model", reference, ParticleModel)
 
     @cached_property
     def black_box(self) -> BlackBox:
         """The closed loop's rollouts and criteria."""
-        return BlackBox(self.spec, self.path)
+        return BlackBox(self.spec.part(ClosedLoopSpec), self.path, self.spec.part(Constraints))
 
     def fitted(self, kind: str, given: Path | str) -> Path:
         """The file that is `given`; or, for nothing or "shipped", KIND.npz beside the task file."""
@@ -105,7 +105,7 @@ class Task:
             mission = self._build("mission", self.spec.mission, Mission, goal)
         problem = mission.problem
         try:
-            hazards = with_task_hazards(problem.hazards, self.spec)
+            hazards = with_task_hazards(problem.hazards, self.system)
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from error
         mission.problem = replace(problem, terms={**problem.terms, **terms}, hazards=hazards)

@@ -6,30 +6,13 @@ import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.regions import Region
-from capture_ros.regions.geometry import region_shapes
 from capture_ros.tasks.plant import Percept
-from capture_ros.tasks.shapes import Camera, Colour, Shape, lift, planar, segments
+from capture_ros.viz.colours import INK, kind_colour
+from capture_ros.viz.region_geometry import region_shapes
+from capture_ros.viz.shapes import Camera, Colour, Shape, lift, planar, segments
 
 if TYPE_CHECKING:
     from capture_ros.tasks.task import Task
-
-# The Okabe-Ito colours, which stay distinct under colour blindness.
-_KINDS = [
-    (0.0, 0.45, 0.70),
-    (0.90, 0.62, 0.0),
-    (0.80, 0.15, 0.55),
-    (0.0, 0.62, 0.45),
-    (0.84, 0.37, 0.0),
-    (0.34, 0.71, 0.91),
-    (0.60, 0.55, 0.10),
-]
-_INK = (0.1, 0.1, 0.1, 1.0)
-PLAN, TRAIL = (0.0, 0.55, 0.3, 1.0), (0.35, 0.35, 0.35, 1.0)
-
-
-def kind_colour(kind: int, opacity: float = 1.0) -> Colour:
-    """The colour of a kind of stratum."""
-    return (*_KINDS[kind % len(_KINDS)], opacity)
 
 
 class View:
@@ -58,7 +41,7 @@ class View:
 
     def robot(self, state: Array) -> list[Shape]:
         """The robot in a state (d,)."""
-        return [Shape("robot", "dots", self.embed(state[None, self.axes]), _INK, 6 * self.stroke)]
+        return [Shape("robot", "dots", self.embed(state[None, self.axes]), INK, 6 * self.stroke)]
 
     def cameras(self, state: Array) -> list[Camera]:
         """The panels of a picture."""
@@ -71,7 +54,7 @@ class View:
 
     def particles(self, configurations: Array) -> Shape:
         """Particles (n, c)."""
-        return Shape("particles", "dots", self.embed(configurations), _INK, self.stroke)
+        return Shape("particles", "dots", self.embed(configurations), INK, self.stroke)
 
     def region(self, region: Region) -> list[Shape]:
         """A shape for each kind of stratum that the region has a part in, named after the kind."""

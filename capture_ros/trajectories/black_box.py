@@ -14,8 +14,9 @@ import numpy as np
 from capture_ros.arrays import LARGEST, Array, checked, wrap
 from capture_ros.errors import InputError
 from capture_ros.files.references import resolve
-from capture_ros.files.task_file import TaskFile
 from capture_ros.parallel import as_finished, has_cluster, one_worker
+from capture_ros.trajectories.spec import ClosedLoopSpec
+from capture_ros.world.constraints import Constraints
 
 _WORTH_WORKERS = 8.0  # seconds of work that is left
 
@@ -36,8 +37,9 @@ class Label(IntEnum):
 class BlackBox:
     """The functions that the task file at `path` names. Each is imported when first called."""
 
-    spec: TaskFile
+    spec: ClosedLoopSpec
     path: Path
+    constraints: Constraints = field(default_factory=Constraints)
     _functions: dict[str, Callable[[Array], Any]] = field(default_factory=dict, init=False)
 
     def _function(self, key: str) -> Callable[[Array], Any]:
@@ -178,9 +180,9 @@ class BlackBox:
         return {**self.spec.model_dump(mode="json", include=keys), "rollout": function}
 
 
-def _roll_out(spec: TaskFile, path: Path, starts: Array) -> list[Array]:
+def _roll_out(spec: ClosedLoopSpec, path: Path, starts: Array) -> list[Array]:
     return BlackBox(spec, path).rollout(starts)
 
 
-def _unchecked(spec: TaskFile, path: Path, starts: Array) -> list[Any]:
+def _unchecked(spec: ClosedLoopSpec, path: Path, starts: Array) -> list[Any]:
     return [*BlackBox(spec, path)._call("rollout", starts)]

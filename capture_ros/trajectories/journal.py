@@ -33,16 +33,18 @@ class Journal:
     request. `spent` counts the rollouts that were handed out, stored ones too.
     """
 
-    def __init__(self, box: BlackBox, folder: Path | None = None, batch: int = 0) -> None:
-        self._box, self._folder, self._batch, self.spent = box, folder, batch, 0
+    def __init__(self, black_box: BlackBox, folder: Path | None = None, batch: int = 0) -> None:
+        self._black_box, self._folder, self._batch, self.spent = black_box, folder, batch, 0
         self._sketched: dict[tuple[str, int], tuple[Array, Array]] = {}
 
     @classmethod
-    def beside(cls, fitted: Path, box: BlackBox, settings: object, batch: int = 0) -> "Journal":
+    def beside(
+        cls, fitted: Path, black_box: BlackBox, settings: object, batch: int = 0
+    ) -> "Journal":
         """In FITTED.rollouts, where a fit with the same task and `settings` finds them again."""
-        key = hashlib.sha256(json.dumps([box.describe(), settings]).encode()).hexdigest()[:12]
+        key = hashlib.sha256(json.dumps([black_box.describe(), settings]).encode()).hexdigest()[:12]
         folders = (Path(f"{fitted}.rollouts", f"{key}-{attempt}") for attempt in count())
-        journals = (cls(box, folder, batch) for folder in folders)
+        journals = (cls(black_box, folder, batch) for folder in folders)
         return next(journal for journal in journals if journal._is_this_controller())
 
     def _is_this_controller(self) -> bool:
@@ -53,8 +55,8 @@ class Journal:
         paths = [path for file in files[:8] for path in _read(file).values()]
         paths.sort(key=lambda path: -np.ptp(path, axis=0).sum())  # these show the most
         starts, stored = np.array([path[0] for path in paths]), _to_the_end(paths)
-        distance = sketch_distance(self._box, Replays(starts, sketch(paths)))
-        if differs(self._box, starts, stored, _to_the_end, distance, _RESUMING):
+        distance = sketch_distance(self._black_box, Replays(starts, sketch(paths)))
+        if differs(self._black_box, starts, stored, _to_the_end, distance, _RESUMING):
             _logger.warning("The rollouts in %s are another controller's", self._folder)
             return False
         _logger.info("Resuming with the rollouts in %s", self._folder)
@@ -96,7 +98,7 @@ class Journal:
         size = self.batch_size(len(starts))
         missing = sorted(wanted)
         batches = [missing[first : first + size] for first in range(0, len(missing), size)]
-        for number, paths in self._box.rollouts([starts[batch] for batch in batches]):
+        for number, paths in self._black_box.rollouts([starts[batch] for batch in batches]):
             fresh = dict(zip(batches[number], paths, strict=True))
             if self._folder:
                 _write(self._folder / f"{name}-{batches[number][0]}.npz", fresh)
@@ -106,7 +108,7 @@ class Journal:
         """A sample of the rollouts so far, by which a change in the controller will be seen."""
         kept = [self._sketched[key] for key in sorted(self._sketched)]
         if not kept:
-            return Replays.none(len(self._box.spec.state))
+            return Replays.none(len(self._black_box.spec.state))
         chosen = np.random.default_rng(0).permutation(len(kept))[:MOST_REPLAYS]
         return Replays(*(np.array(part)[chosen] for part in zip(*kept, strict=True)))
 

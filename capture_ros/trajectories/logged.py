@@ -11,9 +11,9 @@ import numpy as np
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Log, Role
-from capture_ros.files.task_file import TaskFile
 from capture_ros.trajectories.repeats import first_of_each
 from capture_ros.trajectories.setpoints import off_the_origin, relative
+from capture_ros.trajectories.spec import ClosedLoopSpec
 
 Episode = tuple[Role, Array]
 _FEWEST_GROUPS = 10  # fewer clusters of unmarked starts are where the robot usually begins
@@ -27,7 +27,7 @@ class Logged(NamedTuple):
     calibration: list[Array]
 
 
-def read_runs(paths: Sequence[Path], spec: TaskFile, whole: bool) -> list[Episode]:
+def read_runs(paths: Sequence[Path], spec: ClosedLoopSpec, whole: bool) -> list[Episode]:
     """Each episode's role, and its states relative to its setpoint, until that changes.
 
     An episode is `whole`, or ends at its first gap. A start that was run again counts once.
@@ -51,7 +51,7 @@ def read_runs(paths: Sequence[Path], spec: TaskFile, whole: bool) -> list[Episod
     return _without_repeats(spec, episodes)
 
 
-def _episodes(log: Log, spec: TaskFile, whole: bool) -> list[Episode]:
+def _episodes(log: Log, spec: ClosedLoopSpec, whole: bool) -> list[Episode]:
     applied = np.append(log.runs[1:] == log.runs[:-1], False)  # a run's last action is unused
     episodes = []
     for rows in np.split(np.arange(len(log.runs)), np.flatnonzero(np.diff(log.episodes)) + 1):
@@ -65,7 +65,7 @@ def _episodes(log: Log, spec: TaskFile, whole: bool) -> list[Episode]:
     return episodes
 
 
-def _without_repeats(spec: TaskFile, episodes: list[Episode]) -> list[Episode]:
+def _without_repeats(spec: ClosedLoopSpec, episodes: list[Episode]) -> list[Episode]:
     """Runs from one start are not independent draws, and none may train what another tests."""
     paths = [path for _, path in episodes]
     roles, rows = np.array([role for role, _ in episodes]), np.arange(len(episodes))

@@ -7,14 +7,14 @@ together than chance would put them.
 import numpy as np
 
 from capture_ros.arrays import Array, wrap
-from capture_ros.files.task_file import TaskFile
+from capture_ros.trajectories.spec import ClosedLoopSpec
 
 _RADII = 0.1 * 2.0 ** np.arange(-20, 0.5, 0.5)  # as shares of each state's range
 _APART = 3  # times the radius, between the usual two groups
 _FIRST_LEVEL, _LATER_LEVEL = 1e-5, 0.02  # once some are repeats, more need less evidence
 
 
-def first_of_each(spec: TaskFile, paths: list[Array], fewest: int) -> Array:
+def first_of_each(spec: ClosedLoopSpec, paths: list[Array], fewest: int) -> Array:
     """For each path (n,), the index of the first one with the same start.
 
     Starts that fall into under `fewest` tight groups are draws from those, and not repeats.
@@ -52,7 +52,7 @@ def first_of_each(spec: TaskFile, paths: list[Array], fewest: int) -> Array:
     return best
 
 
-def _places(spec: TaskFile, paths: list[Array]) -> Array:
+def _places(spec: ClosedLoopSpec, paths: list[Array]) -> Array:
     """The starts (n, ·) in units of their range, with no seam in an angle or a quaternion."""
     starts = np.array([path[0] for path in paths])
     offsets = wrap(starts - starts[0], spec.is_angle)

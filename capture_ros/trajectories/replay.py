@@ -49,9 +49,11 @@ class Replays(NamedTuple):
             raise ValueError("its array 'sketches' does not agree with the rest")
         return cls(**arrays)
 
-    def differ(self, box: BlackBox) -> bool:
+    def differ(self, black_box: BlackBox) -> bool:
         """Whether the rollout now takes these starts elsewhere. It may stop sooner or later."""
-        return differs(box, self.starts, self.sketches, sketch, sketch_distance(box, self))
+        return differs(
+            black_box, self.starts, self.sketches, sketch, sketch_distance(black_box, self)
+        )
 
 
 def sketch(paths: list[Array]) -> Array:
@@ -63,14 +65,14 @@ def sketch(paths: list[Array]) -> Array:
     return out
 
 
-def sketch_distance(box: BlackBox, stored: Replays) -> Distance:
+def sketch_distance(black_box: BlackBox, stored: Replays) -> Distance:
     """The root mean square gap (n,) between two sets of sketches, as a share of their size."""
-    travel = np.nan_to_num(np.abs(box.difference(stored.sketches, stored.starts[:, None])))
+    travel = np.nan_to_num(np.abs(black_box.difference(stored.sketches, stored.starts[:, None])))
     scale = np.ptp(stored.starts, axis=0) + np.median(travel.max(axis=1), axis=0) + 1e-9
 
     def distance(first: Array, second: Array) -> Array:
         size = scale + np.minimum(np.abs(first), np.abs(second))
-        squares = (box.difference(first, second) / size) ** 2
+        squares = (black_box.difference(first, second) / size) ** 2
         shared = np.isfinite(squares).sum(axis=(1, 2))
         return np.sqrt(np.nansum(squares, axis=(1, 2)) / np.maximum(shared, 1))
 
@@ -92,7 +94,7 @@ def staged(
 
 
 def differs(
-    box: BlackBox,
+    black_box: BlackBox,
     starts: Array,
     stored: Array,
     summarise: Summary,
@@ -110,11 +112,11 @@ def differs(
         return _chance(gaps) <= _SUSPICIOUS or _plainly_off(gaps) > 0
 
     for rows in staged(len(starts), suspicious, stages):
-        replayed = summarise(box.rollout(starts[rows]))
+        replayed = summarise(black_box.rollout(starts[rows]))
         off = distance(replayed, stored[rows])
         noise = np.zeros(len(off))
         if (off > _ROUNDING).any():
-            noise = distance(replayed, summarise(box.rollout(starts[rows] * (1 - _NUDGE))))
+            noise = distance(replayed, summarise(black_box.rollout(starts[rows] * (1 - _NUDGE))))
         gaps.extend(zip(off, noise, strict=True))
         if _chance(gaps) < FALSE_REFUSAL:
             return True

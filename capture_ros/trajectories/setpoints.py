@@ -6,10 +6,10 @@ import numpy as np
 
 from capture_ros.arrays import Array, wrap
 from capture_ros.errors import InputError
-from capture_ros.files.task_file import TaskFile
+from capture_ros.files.signals import Signals
 
 
-def relative(spec: TaskFile, states: Array, setpoints: Array) -> Array:
+def relative(spec: Signals, states: Array, setpoints: Array) -> Array:
     """`states` (…, d) as seen from `setpoints` (…, s), or as they are if those are empty."""
     if not setpoints.size:
         return states
@@ -18,7 +18,7 @@ def relative(spec: TaskFile, states: Array, setpoints: Array) -> Array:
     return moved
 
 
-def setpoint_of(spec: TaskFile, action: Array) -> Array:
+def setpoint_of(spec: Signals, action: Array) -> Array:
     """The setpoint (s,) in a robot's `action` (m,). It is empty if the task has none."""
     if spec.setpoint and spec.action and not spec.setpoint_actions:
         names = ", ".join(f"setpoint_{name}" for name in spec.setpoint)
@@ -26,7 +26,7 @@ def setpoint_of(spec: TaskFile, action: Array) -> Array:
     return np.asarray(action)[[spec.action.index(name) for name in spec.setpoint_actions]]
 
 
-def off_the_origin(spec: TaskFile, paths: Sequence[Array]) -> str:
+def off_the_origin(spec: Signals, paths: Sequence[Array]) -> str:
     """Where most of `paths` (T, d) come to rest, as "x = 0.5", if not at a setpoint of 0."""
     for name, axis in zip(spec.setpoint, spec.axes(spec.setpoint), strict=True):
         values = [wrap(path[:, axis], spec.is_angle[axis]) for path in paths]

@@ -9,7 +9,7 @@ import numpy as np
 from capture_ros.arrays import Array, wrap
 from capture_ros.errors import InputError
 from capture_ros.files.archive import require_shapes
-from capture_ros.files.task_file import TaskFile
+from capture_ros.trajectories.spec import ClosedLoopSpec
 
 _ROUNDING = 1e-6  # of a range, so that a start on the border is inside as printed
 _UNIT_LENGTH = 0.01
@@ -24,7 +24,7 @@ class StartSet:
     the states whose offset from their mean has a norm of at most 1 after `whitening` (d, d).
     """
 
-    spec: TaskFile
+    spec: ClosedLoopSpec
     centre: Array
     half: Array
     anchors: Array
@@ -32,7 +32,7 @@ class StartSet:
     reach: Array
 
     @classmethod
-    def of(cls, spec: TaskFile, source: object) -> "StartSet":
+    def of(cls, spec: ClosedLoopSpec, source: object) -> "StartSet":
         """The task's `starts`."""
         free = {name: (-1.0, 1.0) for group in spec.quaternions for name in group}
         ranges = {**spec.starts, **free}
@@ -43,7 +43,7 @@ class StartSet:
         return cls(spec, (lower + upper) / 2, (upper - lower) / 2, none, none, np.array(np.inf))
 
     @classmethod
-    def around(cls, spec: TaskFile, starts: Array) -> "StartSet":
+    def around(cls, spec: ClosedLoopSpec, starts: Array) -> "StartSet":
         """The part of the task's `starts` that logged `starts` (n, d) fill."""
         # The room beyond the extreme starts that an even spread leaves, with 95% confidence.
         starts = wrap(starts, spec.is_angle)
@@ -144,7 +144,7 @@ class StartSet:
         return {one.name: getattr(self, one.name) for one in fields(self)[1:]}
 
     @classmethod
-    def read(cls, spec: TaskFile, arrays: Mapping[str, Array]) -> "StartSet":
+    def read(cls, spec: ClosedLoopSpec, arrays: Mapping[str, Array]) -> "StartSet":
         """From a fitted file."""
         size = len(spec.state)
         require_shapes(arrays, centre=(size,), half=(size,), anchors=(None, size))

@@ -22,10 +22,10 @@ _logger = logging.getLogger(__name__)
 
 
 def save(
-    path: Path, form: tuple[str, int], box: BlackBox, header: Mapping[str, Any], parts: Parts
+    path: Path, form: tuple[str, int], black_box: BlackBox, header: Mapping[str, Any], parts: Parts
 ) -> None:
     """Write named groups of arrays atomically, with the task that they are for."""
-    whole = {"task": box.describe(), **header}
+    whole = {"task": black_box.describe(), **header}
     arrays = {f"{part}/{name}": own[name] for part, own in parts.items() for name in own}
     with atomic_write(path) as file:
         file.write(pack(*form, whole, arrays))
@@ -33,12 +33,12 @@ def save(
 
 @contextmanager
 def opened(
-    data: bytes, form: tuple[str, int], box: BlackBox, path: object
+    data: bytes, form: tuple[str, int], black_box: BlackBox, path: object
 ) -> Iterator[tuple[Any, Parts]]:
     """The header and groups of a file for this task. A fault in using them counts as damage."""
     header, arrays = unpack(data, *form, path)
     with interpreting(path):
-        described = box.describe()
+        described = black_box.describe()
         if not (described["rollout"] and header["task"]["rollout"]):
             del described["rollout"]  # a robot need not carry its simulator
         require_task(header["task"], described, path)
@@ -49,12 +49,14 @@ def opened(
         yield header, parts
 
 
-def replay(box: BlackBox, path: object, replays: Replays) -> bool:
+def replay(black_box: BlackBox, path: object, replays: Replays) -> bool:
     """Refuse a file if its `replays` now go elsewhere. False if they could not be run."""
-    return is_replayed(box, path, partial(replays.differ, box) if len(replays.starts) else None)
+    return is_replayed(
+        black_box, path, partial(replays.differ, black_box) if len(replays.starts) else None
+    )
 
 
-def is_replayed(box: BlackBox, path: object, differs: Callable[[], bool] | None) -> bool:
+def is_replayed(black_box: BlackBox, path: object, differs: Callable[[], bool] | None) -> bool:
     """Refuse a file if its controller `differs`. False if there was no way to tell.
 
     `differs` runs rollouts. It is None for a fit that ran none itself.

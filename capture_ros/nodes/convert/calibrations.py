@@ -56,7 +56,7 @@ def coverage_message(
         header=header,
         calibration=calibration,
         alpha=float(monitor.alpha),
-        standing=monitor.standing.value,
+        standing=monitor.status.value,
         alarms=monitor.alarms,
         evidence=monitor.evidence,
         widening=float(monitor.factors.max()),

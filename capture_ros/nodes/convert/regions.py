@@ -12,8 +12,8 @@ from capture_ros.demo.simulation import Observation
 from capture_ros.errors import InputError
 from capture_ros.nodes.convert.numbers import floats, rows
 from capture_ros.regions import Region, RegionPredictor, Space
-from capture_ros.regions.described import space_from_description
 from capture_ros.regions.forecast import Forecast
+from capture_ros.tasks.spaces import space_from_description
 
 
 def particles_message(header: Header, now: Observation, forecast: Forecast) -> msg.Particles:

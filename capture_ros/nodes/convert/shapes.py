@@ -7,7 +7,7 @@ from geometry_msgs.msg import Point
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
-from capture_ros.tasks.shapes import CLEAR_ALL, Shape, as_markers
+from capture_ros.viz.shapes import CLEAR_ALL, Shape, as_markers
 
 
 @lru_cache(maxsize=256)

@@ -11,13 +11,13 @@ from capture_ros import msg
 from capture_ros.arrays import Array, checked
 from capture_ros.demo.simulation import Observation
 from capture_ros.errors import InputError
-from capture_ros.files.obstacles import SHAPES, Obstacle
 from capture_ros.files.schema import validate
-from capture_ros.files.task_file import TaskFile
+from capture_ros.files.signals import Signals
 from capture_ros.nodes.convert.numbers import floats, rows
 from capture_ros.planning import Plan
 from capture_ros.tasks import Outcome
 from capture_ros.tasks.plant import Percept
+from capture_ros.world.obstacles import SHAPES, Obstacle
 
 _MOST_OBSTACLES = 1000
 
@@ -35,7 +35,7 @@ def state_message(header: Header, now: Observation) -> msg.State:
     )
 
 
-def observation(message: msg.State, spec: TaskFile) -> Observation:
+def observation(message: msg.State, spec: Signals) -> Observation:
     """The plant's state, if it is one of this task's. Empty fields mean at rest and running."""
     applied = message.applied or np.zeros(len(spec.action))
     if message.outcome not in ("", *Outcome):
@@ -58,7 +58,7 @@ def _percept_message(percept: Percept) -> msg.Percept:
     )
 
 
-def _percept(message: msg.Percept, spec: TaskFile) -> Percept:
+def _percept(message: msg.Percept, spec: Signals) -> Percept:
     waypoints = (
         rows(message.waypoints, spec.setpoint, "waypoints")
         if message.waypoints
@@ -106,7 +106,7 @@ def command_message(header: Header, now: Observation, plan: Plan) -> msg.Command
     )
 
 
-def planned_actions(message: msg.Command, spec: TaskFile) -> Array:
+def planned_actions(message: msg.Command, spec: Signals) -> Array:
     """A command's action, and any that it plans after that: (T, m)."""
     later = list(rows(message.plan, spec.action, "plan")[1:]) if message.plan else []
     return np.array([checked(message.action, spec.action, "action"), *later])

@@ -22,7 +22,7 @@ def band_message(
         header=header,
         calibration=calibration,
         alpha=float(predictor.alpha),
-        names=list(predictor.box.spec.state),
+        names=list(predictor.black_box.spec.state),
         **{name: floats(values) for name, values in found._asdict().items()},
         knots=floats(points.knots),
         control_times=floats(points.times),

@@ -34,16 +34,16 @@ class Learner:
 
     def __init__(
         self,
-        box: BlackBox,
+        black_box: BlackBox,
         starts: StartSet,
         first: list[Array],
         steps: int,
         rng: np.random.Generator,
         look_ahead: bool = True,
     ) -> None:
-        self._box, self._starts, self._steps, self._rng = box, starts, steps, rng
+        self._black_box, self._starts, self._steps, self._rng = black_box, starts, steps, rng
         self._manifold = Manifold.fit(starts, first)
-        self._pairs = Pairs.of(first, self._manifold, box)
+        self._pairs = Pairs.of(first, self._manifold, black_box)
         self._flow, self._step = FlowTrainer(self._manifold, rng), StepTrainer(self._manifold, rng)
         self._lookaheads = _LOOKAHEADS if look_ahead else (0,)
         self._held_out: list[tuple[list[Estimator], Array, Array]] = []
@@ -51,7 +51,7 @@ class Learner:
 
     def learn(self, paths: list[Array]) -> None:
         """Keep a batch to validate the model so far, and then train on it too."""
-        fresh = Pairs.of(paths, self._manifold, self._box)
+        fresh = Pairs.of(paths, self._manifold, self._black_box)
         starts = np.array([path[0] for path in paths[:_TUNING_STARTS]])
         candidates = [self._looking_ahead(steps) for steps in self._lookaheads]
         self._held_out.append((candidates, starts, fresh.outcomes[: len(starts)]))
@@ -67,7 +67,7 @@ class Learner:
     def _fit_flow(self, steps: int) -> None:
         flow = self._flow.fit(self._pairs, steps, self._rng)
         endings = Endings.choose(self._manifold, self._pairs.finals, self._rng)
-        self.estimator = Estimator.of(flow, endings, self._box)
+        self.estimator = Estimator.of(flow, endings, self._black_box)
 
     def _looking_ahead(self, steps: int) -> Estimator:
         return replace(self.estimator, lookahead=self._step.lookahead(steps) if steps else None)

@@ -19,7 +19,7 @@ class Pairs(NamedTuple):
     outcomes: Array
 
     @classmethod
-    def of(cls, paths: list[Array], manifold: Manifold, box: BlackBox) -> "Pairs":
+    def of(cls, paths: list[Array], manifold: Manifold, black_box: BlackBox) -> "Pairs":
         """Space the states by arc length, as by time they would pile up at the attractor.
 
         They lie closer together early on, where runs with different outcomes have yet to part.
@@ -31,7 +31,7 @@ class Pairs(NamedTuple):
         places = arc[first] + (arc[last] - arc[first]) * np.linspace(0, 1, _EACH) ** 2
         rows = (np.searchsorted(arc, places, side="right") - 1).clip(first, last)
         finals = np.array([path[-1] for path in paths])
-        return cls(features[rows], finals, box.labels(finals))
+        return cls(features[rows], finals, black_box.labels(finals))
 
     def joined(self, other: "Pairs") -> "Pairs":
         """These runs, and then the others."""

@@ -1,0 +1,99 @@
+"""A robot's states and actions: their names, their period and their topics."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from capture_ros.files.fields import FIELD
+from capture_ros.files.schema import Name, Positive, Schema
+
+
+class Signals(Schema):
+    """All that reading a log takes. Each field is the task file's key of that name."""
+
+    state: tuple[Name, ...] = Field(min_length=1)
+    action: tuple[Name, ...] = ()
+    angles: tuple[Name, ...] = ()
+    quaternions: tuple[tuple[Name, Name, Name, Name], ...] = ()
+    period: Positive
+
+    topics: dict[Name, dict[Name, Annotated[str, Field(pattern=FIELD)]]] = Field(
+        default_factory=dict
+    )
+    setpoint: tuple[Name, ...] = ()
+
+    def axes(self, names: Iterable[str]) -> NDArray[np.int64]:
+        """Where each of `names` stands in the state."""
+        return np.array([self.state.index(name) for name in names], np.int64)
+
+    @property
+    def setpoint_actions(self) -> tuple[str, ...]:
+        """The action that gives each of the `setpoint` names, or none if that cannot be told.
+
+        Those named setpoint_NAME do. So do all the actions, if they are as many: by their names
+        where those say which is which, as goal_x does, and else in order.
+        """
+        named = tuple(f"setpoint_{name}" for name in self.setpoint)
+        if {*named} <= {*self.action}:
+            return named
+        if len(self.action) != len(self.setpoint):
+            return ()
+        matches = tuple(
+            action for name in self.setpoint for action in self.action if name in action.split("_")
+        )
+        return matches if sorted(matches) == sorted(self.action) else self.action
+
+    @cached_property
+    def is_angle(self) -> NDArray[np.bool_]:
+        """Whether each state (d,) wraps at ±π."""
+        return np.isin(self.state, self.angles)
+
+    @cached_property
+    def quaternion_axes(self) -> NDArray[np.int64]:
+        """Where each quaternion's names stand in the state: (quaternions, 4)."""
+        return self.axes(name for group in self.quaternions for name in group).reshape(-1, 4)
+
+    @model_validator(mode="after")
+    def _signals_agree(self) -> "Signals":
+        columns = [name.lower() for name in ("episode", "t", *self.state, *self.action)]
+        turning = [*self.angles, *(name for group in self.quaternions for name in group)]
+        mapped = [name for fields in self.topics.values() for name in fields]
+        require_distinct(columns, turning, self.setpoint)
+        require_among(self.state, angles=self.angles, quaternions=turning, setpoint=self.setpoint)
+        require_among(("episode", *self.state, *self.action), topics=mapped)
+        for name in (*self.state, *self.action) if self.topics else ():
+            if mapped.count(name) != 1:
+                raise ValueError(f"topics: give '{name}' one field, of one topic")
+        if self.setpoint != self.state and len(self.setpoint) == len(self.state):
+            raise ValueError("setpoint: list all the names in the state's order, or only some")
+        return self
+
+
+def require_distinct(*lists: Sequence[str]) -> None:
+    """Raise ValueError if any one of the `lists` has a name twice."""
+    for names in lists:
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(
+                    f"the name '{name}' is used twice; names must differ from each other "
+                    "in more than letter case, and from 'episode' and 't'"
+                )
+
+
+def require_among(known: Collection[str], /, **names_by_key: Iterable[str]) -> None:
+    """Raise ValueError, which blames the key, for a name that is not `known`."""
+    for key, names in names_by_key.items():
+        for name in names:
+            if name not in known:
+                raise ValueError(f"{key}: '{name}' is not one of {list(known)}")
+
+
+def require_ordered(key: str, ranges: Mapping[str, tuple[float, float]]) -> None:
+    """Raise ValueError, which blames `key`, for a range that is not [lower, upper]."""
+    for name, (lower, upper) in ranges.items():
+        if not lower <= upper:
+            raise ValueError(f"{key}.{name} is {[lower, upper]}; give [lower, upper]")

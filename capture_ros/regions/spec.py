@@ -1,0 +1,47 @@
+"""What regions are told of a robot, apart from its model and its space."""
+
+from pydantic import Field, model_validator
+
+from capture_ros.files.schema import Name, Positive, Schema
+from capture_ros.files.signals import Signals, require_among, require_distinct
+
+MOST_PARTICLES = 1024
+
+
+class RegionSettings(Schema):
+    """How prediction regions are built."""
+
+    particles: int = Field(
+        default=16, ge=1, le=MOST_PARTICLES, description="Particles for each prediction"
+    )
+    k: int = Field(default=4, ge=1, description="The score is the distance to the k-th nearest")
+    steps: int = Field(default=1, ge=1, le=100, description="Steps ahead that are calibrated")
+    compact: bool | None = Field(
+        default=None, description="Small regions, in place of even coverage within each kind"
+    )
+    scale: dict[Name, Positive] = Field(
+        default_factory=dict,
+        description="Lengths that count as equal, one for each configuration name",
+    )
+
+    @model_validator(mode="after")
+    def _enough_particles(self) -> "RegionSettings":
+        if self.k > self.particles:
+            raise ValueError(f"k is {self.k}; it can be at most particles, {self.particles}")
+        return self
+
+
+class RegionSpec(Signals):
+    """The signals, the state names that regions are over, and how those are built."""
+
+    configuration: tuple[Name, ...] = ()
+    regions: RegionSettings = RegionSettings()
+
+    @model_validator(mode="after")
+    def _configuration_agrees(self) -> "RegionSpec":
+        require_distinct(self.configuration)
+        require_among(self.state, configuration=self.configuration)
+        require_among(self.configuration, **{"regions.scale": self.regions.scale})
+        if self.regions.scale and len(self.regions.scale) < len(self.configuration):
+            raise ValueError(f"regions.scale: give a length for each of {list(self.configuration)}")
+        return self

@@ -1,0 +1,1 @@
+"""The built-in robots: a folder for each, with all that is particular to it."""

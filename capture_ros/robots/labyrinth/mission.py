@@ -1,0 +1,89 @@
+"""Steering the marble to a goal."""
+
+import math
+
+import numpy as np
+import shapely
+
+from capture_ros.arrays import Array
+from capture_ros.errors import InputError
+from capture_ros.planning import Discs, Problem, Rollouts
+from capture_ros.robots.labyrinth.board import (
+    POSITION,
+    RATE_LIMIT,
+    TILT_LIMIT,
+    TILTS,
+    X,
+    Y,
+    maze_space,
+    require_standing_room,
+)
+from capture_ros.robots.labyrinth.costs import effort, impact, mean_gain, speed
+from capture_ros.robots.labyrinth.route import Route
+from capture_ros.robots.labyrinth.space import MazeSpace
+from capture_ros.robots.labyrinth.tilts import Tilts
+from capture_ros.robots.labyrinth.walls import EDGE, FREE
+from capture_ros.tasks.mission import Mission
+from capture_ros.tasks.task import Task
+
+_CAUTION = 7.0
+
+
+class LabyrinthMission(Mission):
+    """Follow the shortest safe route, slowly enough and smoothly enough to stay in control."""
+
+    def __init__(self, task: Task, goal: Array | None = None) -> None:
+        space, maze = maze_space(task), maze_space(task).maze
+        label = f"{task.maze_path}: goal" if goal is None else "the goal"
+        self._goal = np.array(maze.goal) if goal is None else goal
+        if goal is not None:
+            require_standing_room(space, goal, label)
+        self._radius, self._hole_radius = maze.ball_radius, maze.hole_radius
+        self._holes = np.array([complex(*hole) for hole in maze.holes])
+        self.route = Route(space, np.array(maze.start), self._goal, _CAUTION)
+        if not self.route.exists:
+            raise InputError(
+                f"{label} {self._goal.tolist()} has no route from the start; "
+                "move it, or open a way between the walls and holes"
+            )
+        self.problem = Problem(
+            Tilts(TILTS, TILT_LIMIT, RATE_LIMIT, task.spec.period),
+            {"progress": self._progress, "speed": speed, "effort": effort, "impact": impact},
+            _hazards(space),
+            self.remaining,
+        )
+
+    def remaining(self, state: Array) -> float:
+        """The length of the route that is left, in which stretches beside holes count more."""
+        return self.route.length(state[POSITION])
+
+    def arrived(self, state: Array) -> bool:
+        """Whether the marble's centre is within its radius of the goal."""
+        return math.dist(state[POSITION], self._goal) <= self._radius
+
+    def keep_off(self, position: tuple[float, float]) -> float:
+        """How near a hole progress still counts; less for a marble that is already that near."""
+        nearest = np.abs(self._holes - complex(*position)).min(initial=np.inf)
+        return min(self.route.keep_off, float(nearest - self._hole_radius) / 2)
+
+    def _progress(self, rollouts: Rollouts) -> Array:
+        """The mean change in the route's length over the steps, in metres.
+
+        The length drops across a hole, so a rollout stops gaining once it comes close to one.
+        """
+        path = rollouts.forecast.path
+        clear = rollouts.steps_clear(self.keep_off((path[0, X, 0], path[0, Y, 0])))
+        return mean_gain(path, clear, self.route.grid, self.route.cell)
+
+
+def _hazards(space: MazeSpace) -> list[Discs]:
+    """The holes, and the points where a marble that rolls along a wall meets one."""
+    maze = space.maze
+    if not maze.holes:
+        return []
+    rims = shapely.buffer(shapely.points(maze.holes), maze.hole_radius, quad_segs=32)
+    crossings = shapely.get_coordinates(
+        shapely.intersection(shapely.boundary(rims), space.strata[EDGE])
+    )
+    hazards = [Discs(maze.holes, maze.hole_radius, FREE), Discs(crossings, 0.0, EDGE)]
+    return [hazard for hazard in hazards if len(hazard.centres)]

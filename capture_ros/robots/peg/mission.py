@@ -1,0 +1,94 @@
+"""Steering the peg into the hole."""
+
+import numpy as np
+
+from capture_ros.arrays import Array
+from capture_ros.errors import InputError
+from capture_ros.planning import Controls, Encounter, Problem, Rollouts
+from capture_ros.regions.forecast import Forecast
+from capture_ros.robots.peg.contacts import FREE, TWO_POINT
+from capture_ros.robots.peg.parts import (
+    FORCE,
+    HOLE_DEPTH,
+    HOLE_RADIUS,
+    PEG_LENGTH,
+    PEG_RADIUS,
+    PUSH_LIMIT,
+    SEATED_HEIGHT,
+    THETA,
+    X,
+    Z,
+)
+from capture_ros.tasks.mission import Mission
+from capture_ros.tasks.task import Task
+
+FORCE_LIMIT = 10.0  # N; rollouts pay for what they exceed it by
+_CLEARANCE = 2 * (HOLE_RADIUS - PEG_RADIUS)
+_WEDGING_TILT = np.radians(2.5)  # about the relative clearance over steel's friction
+_ARRIVED = 0.001
+
+
+class PegMission(Mission):
+    """Seat the peg, or bring it to a pose [x, z, theta] of the caller's."""
+
+    def __init__(self, task: Task, goal: Array | None = None) -> None:
+        if goal is not None and task.space.locate(goal[None]).kinds[0] < 0:
+            raise InputError(f"the goal {goal.tolist()} puts the peg through the block")
+        self._goal = np.zeros(3) if goal is None else goal
+        self._inserting = self._goal[Z] < HOLE_DEPTH
+        terms = {"progress": self._progress, "aim": self._aim, "force": force, "effort": effort}
+        self.problem = Problem(Controls(-PUSH_LIMIT, PUSH_LIMIT), terms, [wedging], self.remaining)
+
+    def _distance(self, x: Array, z: Array, theta: Array) -> Array:
+        """Along each coordinate in turn, with a turn counted at the peg's far end."""
+        goal_x, goal_z, goal_theta = self._goal.tolist()
+        return abs(x - goal_x) + abs(z - goal_z) + PEG_LENGTH * abs(theta - goal_theta)
+
+    def remaining(self, state: Array) -> float:
+        """The distance to the goal."""
+        return float(self._distance(*state[:3]))
+
+    def arrived(self, state: Array) -> bool:
+        """Whether the peg is seated, or within a millimetre of another goal."""
+        seated = max(state[Z], self._goal[Z]) <= SEATED_HEIGHT
+        return bool(seated or self.remaining(state) <= _ARRIVED)
+
+    def figures(self, states: Array) -> dict[str, float]:
+        """The peak contact force."""
+        return {"peak_force": float(states[:, FORCE].max())}
+
+    def _progress(self, rollouts: Rollouts) -> Array:
+        """The particles' mean distance, so that a plan gains from each one that drops in."""
+        particles = rollouts.forecast.particles
+        return self._distance(*particles[:, :3].swapaxes(0, 1)).mean(axis=(0, 1))
+
+    def _aim(self, rollouts: Rollouts) -> Array:
+        """How far the hole's axis is outside each region above the mouth, from 0 to 1."""
+        path, regions = rollouts.forecast.path[1:, :3], rollouts.regions
+        scores = regions.scores(path * np.array([[0], [1], [0]], dtype=path.dtype))
+        limits = regions.calibration.thresholds[regions.groups(FREE)]
+        outside = np.where(np.isinf(limits), 1.0, scores / (scores + limits + 1e-9))
+        return (outside * (path[:, Z] > HOLE_DEPTH - _CLEARANCE)).mean(axis=0) * self._inserting
+
+
+def wedging(forecast: Forecast) -> Encounter:
+    """The nearest two-point contact that is tilted enough to wedge, just inside the mouth."""
+    pose = forecast.path[1:, :3]
+    tilt = np.maximum(np.abs(pose[:, THETA]), _WEDGING_TILT)
+    side, sin, cos = np.where(pose[:, THETA] < 0, -1, 1), np.sin(tilt), np.cos(tilt)
+    x = PEG_RADIUS * cos - HOLE_RADIUS
+    z = HOLE_DEPTH - ((HOLE_RADIUS - x) * cos - PEG_RADIUS) / sin
+    points = np.stack([side * x, z, side * tilt], axis=1)
+    apart = points - pose
+    distance = np.sqrt(apart[:, X] ** 2 + apart[:, Z] ** 2 + (PEG_LENGTH * apart[:, THETA]) ** 2)
+    return Encounter(distance.astype(np.float32) + np.float32(1e-9), points, TWO_POINT)
+
+
+def force(rollouts: Rollouts) -> Array:
+    """The particles' mean excess over the force limit, in newtons."""
+    return np.maximum(rollouts.forecast.particles[:, FORCE] - FORCE_LIMIT, 0).mean(axis=(0, 1))
+
+
+def effort(rollouts: Rollouts) -> Array:
+    """The mean square of the actions, as shares of their limits."""
+    return ((rollouts.controls / PUSH_LIMIT[:, None].astype(np.float32)) ** 2).mean(axis=(0, 1))

@@ -1,0 +1,51 @@
+"""The quadrotor from above and from the side."""
+
+import numpy as np
+
+from capture_ros.arrays import Array
+from capture_ros.robots.quadrotor.course import ROOM
+from capture_ros.tasks.plant import Percept
+from capture_ros.tasks.task import Task
+from capture_ros.tasks.view import View
+from capture_ros.viz.shapes import Camera, Shape
+from capture_ros.viz.solids import obstacle_shapes
+
+_INK, _WAYPOINT = (0.1, 0.1, 0.1, 1.0), (0.8, 0.15, 0.55, 1.0)
+_ROTORS = 0.08 * np.array([[1, 1, 0], [-1, -1, 0], [1, -1, 0], [-1, 1, 0]])
+
+
+class QuadrotorView(View):
+    """Metres in the room's frame."""
+
+    def __init__(self, task: Task) -> None:
+        self.axes, self.stroke = task.spec.axes(task.spec.position), 0.02
+
+    def embed(self, configurations: Array) -> Array:
+        """Positions are already in the world."""
+        return configurations
+
+    def scene(self) -> list[Shape]:
+        """The floor's grid."""
+        ends = np.array([[[x, 0, 0], [x, ROOM[1], 0]] for x in np.linspace(0, ROOM[0], 11)])
+        lines = np.concatenate([ends, ends[..., [1, 0, 2]]]).reshape(-1, 3)
+        return [Shape("floor", "lines", lines, (0.85, 0.85, 0.85, 1.0), self.stroke / 2)]
+
+    def surroundings(self, percept: Percept) -> list[Shape]:
+        """The obstacles and the waypoints."""
+        waypoints = Shape("waypoints", "balls", percept.waypoints, _WAYPOINT, 0.16)
+        return [*obstacle_shapes(percept.obstacles), waypoints]
+
+    def robot(self, state: Array) -> list[Shape]:
+        """Two arms and four rotors."""
+        from scipy.spatial.transform import Rotation
+
+        rotors = state[:3] + Rotation.from_euler("xyz", state[6:9]).apply(_ROTORS)
+        return [
+            Shape("robot", "lines", rotors, _INK, self.stroke),
+            Shape("robot", "balls", rotors, _INK, 0.09),
+        ]
+
+    def cameras(self, state: Array) -> list[Camera]:
+        """The whole room from above, and a close-up from the side."""
+        whole = Camera((0, 1), (ROOM[0] / 2, ROOM[1] / 2), 1.03 * ROOM[0], 1.03 * ROOM[1])
+        return [whole, Camera((0, 2), (state[0], ROOM[2] / 2), 4.0, 1.1 * ROOM[2])]

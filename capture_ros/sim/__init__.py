@@ -1,0 +1,1 @@
+"""Simulators, behind the same port as a real robot."""

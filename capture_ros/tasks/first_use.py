@@ -1,0 +1,78 @@
+"""Calibration on first use, kept in the user's cache."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from capture_ros import __version__
+from capture_ros.caches import is_writable, spare_cache, user_cache
+from capture_ros.errors import InputError
+from capture_ros.files.logs import Log
+from capture_ros.planning.methods import method_named
+from capture_ros.regions import RegionPredictor, fit_regions, load_regions, save_regions
+from capture_ros.tasks.task import Task
+
+_SEED = 20_000  # far from the seeds that people type, so that their logs are held out
+_logger = logging.getLogger(__name__)
+
+
+def cache_folder(task: Task) -> Path:
+    """Where the task's calibrations are written: in the user's cache, unless that is read-only."""
+    root = user_cache()
+    if not is_writable(root):
+        root = spare_cache() or root
+    return root / _folder_name(task)
+
+
+def _folder_name(task: Task) -> str:
+    """A name of its own for each space, and each version of the code beside the task file."""
+    digest = hashlib.sha256(json.dumps([__version__, task.system.describe()]).encode())
+    for path in [task.path, *sorted(task.path.parent.glob("*.py"))]:
+        digest.update(path.read_bytes())
+    return f"{task.path.parent.name}-{digest.hexdigest()[:12]}"
+
+
+def calibrated(task: Task, method_name: str) -> RegionPredictor:
+    """The method's calibration. All methods share one log, which is collected once."""
+    method, folder = method_named(method_name), cache_folder(task)
+    steps = method.steps or task.spec.regions.steps
+    name = f"{method.grouping}-{steps}.npz"
+    # A home that has become read-only may still hold what was kept before.
+    folders = [*dict.fromkeys([user_cache() / folder.name, folder])]
+    for one in folders:
+        with suppress(InputError):
+            return load_regions(one / name, task.system)
+    log = _exploration_log(task, folders)
+    _logger.info("Fitting the regions")
+    rng = np.random.default_rng(_SEED)
+    predictor = fit_regions(task.system, log, rng, steps=steps, grouping=method.grouping)
+    _keep(folder / name, lambda path: save_regions(path, predictor))
+    return predictor
+
+
+def _exploration_log(task: Task, folders: list[Path]) -> Log:
+    """The log in any of `folders`, or else a new one, which is kept in the last."""
+    from capture_ros.files.log_files import read_logs, write_log
+    from capture_ros.tasks.collect import collect
+
+    for folder in folders:
+        with suppress(InputError):
+            return read_logs([folder / "log.csv"], task.spec)
+    _logger.info("Calibrating on first use. The result is kept in %s", folders[-1])
+    log = collect(task, task.spec.exploration, _SEED)
+    _keep(folders[-1] / "log.csv", lambda path: write_log(path, log, task.spec))
+    return log
+
+
+def _keep(path: Path, write: Callable[[Path], None]) -> None:
+    """Replace a file of the cache. If that fails, only the next start is slower."""
+    try:
+        path.unlink(missing_ok=True)
+        write(path)
+    except (InputError, OSError) as error:
+        _logger.warning("Not kept for next time: %s", error)

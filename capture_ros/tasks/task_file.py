@@ -1,0 +1,83 @@
+"""Task files: one YAML description of a robot, which builds each algorithm's specification."""
+
+import re
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import Field, field_validator, model_validator
+
+from capture_ros.files.schema import Finite, Name, NonNegative, Schema, validate
+from capture_ros.files.signals import require_among
+from capture_ros.files.yaml_file import read_yaml
+from capture_ros.regions.spec import RegionSpec
+from capture_ros.trajectories.spec import ClosedLoopSpec
+from capture_ros.world.constraints import Constraints
+
+_ROBOT_IN_TASKS = re.compile(r"^\s*capture_ros\.tasks\.(?=\w+\.\w+\s*:)")
+_Spec = TypeVar("_Spec", bound=Schema)
+
+
+class SpaceSection(Schema):
+    """Where the robot can be: within `bounds`, in a `maze`, in a space of the user's, or free."""
+
+    bounds: dict[Name, tuple[float, float]] = Field(default_factory=dict)
+    maze: Name | None = None
+    custom: Name | None = None
+    tolerance: NonNegative = 1e-4
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "SpaceSection":
+        if sum(map(bool, (self.bounds, self.maze, self.custom))) > 1:
+            raise ValueError("give only one of bounds, maze and custom")
+        for name, (lower, upper) in self.bounds.items():
+            if not upper - lower > 2 * self.tolerance:
+                raise ValueError(
+                    f"bounds.{name} is {[lower, upper]}; give [lower, upper], "
+                    "more than twice the tolerance apart"
+                )
+        return self
+
+
+class TaskFile(RegionSpec, ClosedLoopSpec, Constraints):
+    """Every key of a task file: those of the three specifications, and the parts that it names."""
+
+    model: Name | None = None
+    space: SpaceSection = SpaceSection()
+
+    plant: Name | None = None
+    exploration: int = Field(default=20_000, ge=1)
+    mission: Name | None = None
+    view: Name | None = None
+    controls: dict[Name, tuple[Finite, Finite]] = Field(default_factory=dict)
+    costs: dict[Name, Name] = Field(default_factory=dict)
+    stop: dict[Name, Finite] = Field(default_factory=dict)
+
+    def part(self, schema: type[_Spec]) -> _Spec:
+        """One of the specifications that this is made of, with none of the other keys."""
+        return schema.model_construct(**{key: getattr(self, key) for key in schema.model_fields})
+
+    @field_validator("space", mode="before")
+    @classmethod
+    def _reference_is_a_custom_space(cls, value: Any) -> Any:
+        return {"custom": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> "TaskFile":
+        require_among(self.state, limits=self.limits, position=self.position)
+        require_among(self.action, controls=self.controls, stop=self.stop)
+        require_among(self.configuration, **{"space.bounds": self.space.bounds})
+        if self.space.maze and len(self.configuration) != 2:
+            raise ValueError("configuration: a maze needs two names, for x and y")
+        return self
+
+
+def read_task_file(path: Path) -> TaskFile:
+    """Read and check a task file. Nothing that it names is imported."""
+    return validate(TaskFile, _migrated(read_yaml(path)), path)
+
+
+def _migrated(value: Any) -> Any:
+    """Version 0.1.0 kept the built-in robots in `tasks`, and stored task files name them there."""
+    if isinstance(value, dict):
+        return {key: _migrated(entry) for key, entry in value.items()}
+    return _ROBOT_IN_TASKS.sub("capture_ros.robots.", value) if isinstance(value, str) else value

@@ -1,0 +1,37 @@
+"""What the verifier and the bands are told of a closed loop."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from capture_ros.files.schema import Finite, Name, NonNegative, Positive
+from capture_ros.files.signals import Signals, require_among, require_ordered
+
+MOST_ROLLOUTS = 500_000
+
+
+class ClosedLoopSpec(Signals):
+    """The signals, the rollouts and their criteria. Each field is the task file's key."""
+
+    rollout: Name | None = None
+    starts: dict[Name, tuple[Finite, Finite]] = Field(default_factory=dict)
+    start_shape: Literal["box", "ellipsoid"] = "box"
+    budget: int = Field(default=1000, ge=1, le=MOST_ROLLOUTS)
+    success: Name | None = None
+    failure: Name | None = None
+
+    horizon: Positive | None = None
+    noise: dict[Name, NonNegative] = Field(default_factory=dict)
+
+    @property
+    def noise_levels(self) -> NDArray[np.float64]:
+        """The standard deviation (d,) of the sensor's noise."""
+        return np.array([self.noise.get(name, 0.0) for name in self.state])
+
+    @model_validator(mode="after")
+    def _starts_agree(self) -> "ClosedLoopSpec":
+        require_among(self.state, starts=self.starts, noise=self.noise)
+        require_ordered("starts", self.starts)
+        return self

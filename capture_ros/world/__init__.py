@@ -1,0 +1,1 @@
+"""Obstacles, and how far a robot is from them."""
