@@ -53,6 +53,12 @@ def wrap(differences: Array, is_angle: Array) -> Array:
     return np.where(is_angle, (differences + np.pi) % (2 * np.pi) - np.pi, differences)
 
 
+@kernel
+def wrapped(difference: float) -> float:
+    """One `difference` of angles, in radians, brought into [-π, π]. It is `wrap` for kernels."""
+    return float(difference - 2 * np.pi * np.rint(difference / (2 * np.pi)))
+
+
 def checked(values: ArrayLike, names: tuple[str, ...], label: str) -> Array:
     """`values` as finite floats, whose last axis has an entry for each of `names`."""
     array = np.asarray(values, dtype=np.float64)

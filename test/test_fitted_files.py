@@ -31,6 +31,15 @@ def test_format_version_1_opens_and_answers_as_it_did():
     assert region.thresholds == pytest.approx(expected["thresholds"])
 
 
+def test_the_grouping_is_kept_and_never_invented(puck, puck_files):
+    predictor = load_regions(puck_files[1], puck.system)
+    factors = np.ones((1, *predictor.calibration.counts.shape))
+    assert predictor.at_alpha(0.2).widened(factors).calibration.grouping == "local"
+    system = load_task(TEST / "data/format_1/task.yaml").system
+    released = load_regions(TEST / "data/format_1/fitted.npz", system)
+    assert decode_regions(encode_regions(released), system, "").calibration.grouping is None
+
+
 def test_the_same_seed_gives_the_same_bytes(puck, puck_log, puck_files):
     again = fit_regions(puck.system, puck_log, np.random.default_rng(0), steps=3)
     assert encode_regions(again) == puck_files[1].read_bytes()

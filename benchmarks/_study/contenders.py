@@ -21,7 +21,7 @@ from capture_ros.regions import (
     load_regions,
     save_regions,
 )
-from capture_ros.regions.fitting import Grouping
+from capture_ros.regions.calibration import Grouping
 from capture_ros.tasks import Task, load_task
 from capture_ros.tasks.first_use import cache_folder
 

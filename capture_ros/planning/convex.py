@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capture_ros.arrays import Array, inlined, kernel
-from capture_ros.regions.score import wrapped
+from capture_ros.arrays import Array, inlined, kernel, wrapped
 
 _GRAZING = 1e-9  # so that rounding cannot carry a chord through a shape of no thickness
 

@@ -6,7 +6,7 @@ answer errs towards touching. Each step's region is carried along that step's ch
 
 import numpy as np
 
-from capture_ros.arrays import Array, inlined, kernel
+from capture_ros.arrays import Array, inlined, kernel, wrapped
 from capture_ros.planning.convex import (
     Convex,
     fill_chord,
@@ -17,7 +17,6 @@ from capture_ros.planning.convex import (
 )
 from capture_ros.planning.problem import Rollouts
 from capture_ros.planning.solids import Solids
-from capture_ros.regions.score import wrapped
 
 CLEAR, TOUCHING, UNBOUNDED = range(3)
 _PLANES = 3  # for each shape, from the nearest in distance to the nearest in score

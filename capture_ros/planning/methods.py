@@ -7,8 +7,7 @@ from capture_ros.errors import InputError
 from capture_ros.planning.problem import CostTerm
 from capture_ros.planning.risk import GradedRisk, HitRisk, MarginRisk
 from capture_ros.planning.settings import PlannerSettings
-from capture_ros.regions.calibration import Calibration
-from capture_ros.regions.fitting import Grouping
+from capture_ros.regions.calibration import Calibration, Grouping
 
 
 @dataclass(frozen=True)

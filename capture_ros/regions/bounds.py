@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from capture_ros.arrays import Array, kernel
-from capture_ros.regions.score import wrapped
+from capture_ros.arrays import Array, kernel, wrapped
 from capture_ros.regions.space import Space
 
 

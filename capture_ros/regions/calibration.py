@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from capture_ros.conformal import GroupedScores
 from capture_ros.conformal.widening import widened
 from capture_ros.regions.partition import Partition
 from capture_ros.regions.space import INFEASIBLE
+
+Grouping = Literal["local", "unlabelled", "global", "uncalibrated"]
 
 
 class Judged(NamedTuple):
@@ -30,7 +32,8 @@ class Calibration:
     are answered. `probes` holds a few starts and actions with what the model and space made of
     them, to tell whether either has changed since. `counts` (H, kinds) are calibration steps.
     `learned` is the model, for a task that names none. `widening` (H, kinds) multiplies the
-    thresholds after a drift, and is not stored.
+    thresholds after a drift, and is not stored. `grouping` is the one that was fitted, or None if
+    the fitted file does not say.
     """
 
     alpha: float
@@ -45,6 +48,7 @@ class Calibration:
     counts: Array
     probes: Mapping[str, Array]
     learned: Mapping[str, Array]
+    grouping: Grouping | None = None
     widening: Array | None = None
 
     @property

@@ -3,8 +3,7 @@
 import numpy as np
 from numba import prange
 
-from capture_ros.arrays import Array, kernel, threaded_kernel
-from capture_ros.regions.score import wrapped
+from capture_ros.arrays import Array, kernel, threaded_kernel, wrapped
 
 
 @kernel

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from capture_ros.conformal import GroupedScores, conformal_rank, scores_needed
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
 from capture_ros.regions.batch import locate_steps
-from capture_ros.regions.calibration import Calibration
+from capture_ros.regions.calibration import Calibration, Grouping
 from capture_ros.regions.envelope import envelope_of
 from capture_ros.regions.features import feature_count
 from capture_ros.regions.forecast import Forecast
@@ -25,8 +25,6 @@ from capture_ros.regions.space import INFEASIBLE
 from capture_ros.regions.system import System
 from capture_ros.regions.tuning import estimate_scale, tune_model
 from capture_ros.regions.windows import Windows, split
-
-Grouping = Literal["local", "unlabelled", "global", "uncalibrated"]
 
 _PARTITION_SHARE = 0.35
 _LEARNING_SHARES = [0.35, 0.15]  # for the model, and for the trees
@@ -119,6 +117,7 @@ def _calibrate(
         counts=counts,
         probes=record_probes(system, max(held_out, shaping, key=len), settings.particles, rng),
         learned={},
+        grouping=grouping,
     )
 
 

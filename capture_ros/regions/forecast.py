@@ -6,12 +6,11 @@ from functools import cached_property
 import numpy as np
 from numba import prange
 
-from capture_ros.arrays import Array, kernel, threaded_kernel
+from capture_ros.arrays import Array, kernel, threaded_kernel, wrapped
 from capture_ros.errors import InputError
 from capture_ros.regions.features import gaps, window_features
 from capture_ros.regions.memory import require_room
 from capture_ros.regions.model import Inputs
-from capture_ros.regions.score import wrapped
 from capture_ros.regions.system import System
 
 FLOOR = 0.25  # of the usual miss

@@ -3,13 +3,7 @@
 import numpy as np
 from numba import prange
 
-from capture_ros.arrays import Array, kernel, threaded_kernel
-
-
-@kernel
-def wrapped(difference: float) -> float:
-    """An angle brought into [-π, π]."""
-    return float(difference - 2 * np.pi * np.rint(difference / (2 * np.pi)))
+from capture_ros.arrays import Array, kernel, threaded_kernel, wrapped
 
 
 @kernel

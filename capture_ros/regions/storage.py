@@ -37,6 +37,8 @@ def encode_regions(predictor: RegionPredictor) -> bytes:
     arrays: dict[str, Array] = {}
     for index, fitted in enumerate(predictor.calibrations):
         entries.append({name: getattr(fitted, name) for name in _NUMBERS})
+        if fitted.grouping is not None:
+            entries[-1]["grouping"] = fitted.grouping
         own = {
             **{name: getattr(fitted, name) for name in ("scale", "envelope", "counts")},
             **vars(fitted.partition),
@@ -105,6 +107,7 @@ def _calibration(header: dict[str, Any], arrays: dict[str, Array]) -> Calibratio
         learned={
             name: arrays[key] for name in Learned._fields if (key := f"learned_{name}") in arrays
         },
+        grouping=header.get("grouping"),
     )
 
 
