@@ -7,16 +7,15 @@ from capture_ros.files.headings import Column, Headings, letters, setpoint_headi
 from capture_ros.files.signals import Signals
 from capture_ros.files.tables import Table
 from capture_ros.regions.spec import RegionSpec
+from capture_ros.trajectories.setpoints import fill_states
 
 _LIKE_NEXT = ("after", "new", "outcome")
 
 
 def read_setpoints(table: Table, task: Signals) -> Array:
     """Each row's setpoint as a whole state (n, d), which is the origin if the table gives none."""
-    given = setpoint_headings(table, task)
-    setpoints = np.zeros((len(table), len(task.state)))
-    setpoints[:, task.axes(given)] = table.numbers([*given.values()])
-    return setpoints
+    headings = setpoint_headings(table, task)
+    return fill_states(task, headings, table.numbers([*headings.values()]))
 
 
 def read_actions(table: Table, task: Signals, steps: int) -> Array:

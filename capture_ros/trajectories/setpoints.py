@@ -1,21 +1,49 @@
 """Setpoints. Rollouts, criteria, starts and every fit are relative to them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from capture_ros.arrays import Array, wrap
+from capture_ros.arrays import Array, checked, wrap
 from capture_ros.errors import InputError
 from capture_ros.files.signals import Signals
 
 
+def as_state(spec: Signals, setpoint: ArrayLike) -> Array:
+    """One setpoint as a whole state (d,), in a new array.
+
+    Args:
+        spec: Names the d states, and those that the task's setpoint moves.
+        setpoint: Empty for the origin, a value for each of `spec.setpoint`, or a whole state.
+
+    Raises:
+        InputError: It has another length, or a value that is not finite.
+    """
+    values = np.asarray(setpoint, float)
+    if not values.size:
+        return np.zeros(len(spec.state))
+    is_whole = values.size == len(spec.state)
+    names = spec.state if is_whole else spec.setpoint or spec.state
+    return fill_states(spec, names, checked(values, names, "setpoint")).reshape(len(spec.state))
+
+
+def fill_states(spec: Signals, names: Iterable[str], values: Array) -> Array:
+    """States (…, d) of `spec` that have `values` (…, k) at the k `names`, and 0 elsewhere."""
+    states = np.zeros((*values.shape[:-1], len(spec.state)))
+    states[..., spec.axes(names)] = values
+    return states
+
+
 def relative(spec: Signals, states: Array, setpoints: Array) -> Array:
-    """`states` (…, d) as seen from `setpoints` (…, s), or as they are if those are empty."""
+    """`states` (…, d) as seen from `setpoints` (…, s), or as they are if those are empty.
+
+    The s values are those of `spec.setpoint`. The angles among them are wrapped into [-π, π).
+    """
     if not setpoints.size:
         return states
-    axes, moved = spec.axes(spec.setpoint), states.copy()
-    moved[..., axes] = wrap(states[..., axes] - setpoints, spec.is_angle[axes])
-    return moved
+    offsets = fill_states(spec, spec.setpoint, setpoints)
+    return wrap(states - offsets, spec.is_angle & np.isin(spec.state, spec.setpoint))
 
 
 def setpoint_of(spec: Signals, action: Array) -> Array:
