@@ -10,7 +10,7 @@ from numba import prange
 
 from benchmarks._timing import side_by_side
 from capture_ros.arrays import Array, threaded_kernel
-from capture_ros.lanes import WIDTH, most, spread
+from capture_ros.lanes import WIDTH, broadcast, reduce_max
 from capture_ros.planning import Planner
 from capture_ros.regions import RegionPredictor
 
@@ -47,7 +47,7 @@ def scaling(planner: Planner, timed: Timed, moments: int) -> list[dict[str, Any]
 def _churn(out: Array, factor: float) -> None:
     """Six operations a turn on each lane, in chains that do not wait for each other."""
     for thread in prange(len(out)):
-        a, b, c = spread(out[thread]), spread(out[thread] + 1), spread(out[thread] + 2)
+        a, b, c = broadcast(out[thread]), broadcast(out[thread] + 1), broadcast(out[thread] + 2)
         d, e, f = a + 3, b + 3, c + 3
         for _ in range(_TURNS):
             a, b, c, d, e, f = (
@@ -58,7 +58,7 @@ def _churn(out: Array, factor: float) -> None:
                 e + factor,
                 f + factor,
             )
-        out[thread] = most(a + b + c + d + e + f)
+        out[thread] = reduce_max(a + b + c + d + e + f)
 
 
 def throughput(planner: Planner, timed: Timed, moments: int) -> list[dict[str, Any]]:

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 
 from capture_ros.planning import Planner
-from capture_ros.regions.forecast import FLOOR
+from capture_ros.regions.forecast import SCALE_FLOOR
 from capture_ros.regions.model import contraction
 from capture_ros.regions.noise import noise_pattern
 from capture_ros.regions.partition import LEAF
 from capture_ros.robots.labyrinth.board import GRAVITY, RATE_LIMIT, TILT_LIMIT
-from capture_ros.robots.labyrinth.bouncing import SIGHT
+from capture_ros.robots.labyrinth.bouncing import LOOKAHEAD
 from capture_ros.robots.labyrinth.mission import LabyrinthMission
 from capture_ros.robots.labyrinth.rolling import SUBSTEPS
 from capture_ros.robots.labyrinth.walls import wall_distances
@@ -45,7 +45,7 @@ class TorchMarble:
         own = np.arange(len(tree.cut))[:, None]
         self.children = _tensor(np.where(tree.feature[:, None] == LEAF, own, tree.children))
         self.feature, self.cut = _tensor(np.maximum(tree.feature, 0)), _tensor(tree.cut)
-        self.roots, self.floor = _tensor(tree.roots), _tensor(FLOOR * fitted.scale)
+        self.roots, self.floor = _tensor(tree.roots), _tensor(SCALE_FLOOR * fitted.scale)
         depths = np.zeros(len(own), int)
         for node in np.flatnonzero(tree.feature != LEAF):
             depths[tree.children[node]] = depths[node] + 1
@@ -75,7 +75,7 @@ class TorchMarble:
             state[4:],
             settled,
         ]
-        counters = [1, 1, 1, length, length, self.mission.keep_off(position), 0, 0]
+        counters = [1, 1, 1, length, length, self.mission.hole_margin(position), 0, 0]
         return _tensor(np.concatenate([*parts, np.zeros(14 * self.fitted.steps), counters]))
 
     def running_cost(self, state: Tensor, control: Tensor) -> Tensor:
@@ -87,7 +87,7 @@ class TorchMarble:
         parts, period = state.T.split(self.sizes), self.model.period
         position, velocity = (part.reshape(2, self.fitted.particles, -1) for part in parts[:2])
         motor, tilt, chased, *past = parts[2:8]
-        known, gaining, alive, length, first, keep_off, step, _ = (part[0] for part in parts[8:])
+        known, gaining, alive, length, first, hole_margin, step, _ = (part[0] for part in parts[8:])
         now, window = step[:1].long(), self.fitted.steps
         ahead, pull = now.clamp(max=window - 1), (now >= window) * contraction(window)
         before = self._mean(position, velocity, tilt)
@@ -121,7 +121,7 @@ class TorchMarble:
             group = torch.where(known, self._leaf(features, ahead, kind), len(self.cut))
             risk = torch.maximum(risk, self._risk(self._kth(squares).sqrt(), group))
             clearance = torch.minimum(clearance, gap)
-        gaining, alive = gaining * (clearance > keep_off), alive * (clearance > 0)
+        gaining, alive = gaining * (clearance > hole_margin), alive * (clearance > 0)
         length = torch.where(gaining > 0, self._length(here), length)
         weights, pull = self.settings.weights, self.values["rolling"] * GRAVITY * period / 2
         knock = (after - before)[1:4:2] - pull * (before + after)[4:]
@@ -132,7 +132,7 @@ class TorchMarble:
             + weights["impact"] * knock.square().sum(dim=0)
             + weights["failure"] * (1 - alive)
         ) / self.settings.horizon + weights["capture"] * self.settings.discount**step * risk
-        counters = [known.float(), gaining, alive, length, first, keep_off, step + 1, cost]
+        counters = [known.float(), gaining, alive, length, first, hole_margin, step + 1, cost]
         rows = [
             position.flatten(0, 1),
             velocity.flatten(0, 1),
@@ -162,7 +162,7 @@ class TorchMarble:
         near = self.near[
             :, cell[0].clamp(0, self.near.shape[1] - 1), cell[1].clamp(0, self.near.shape[2] - 1)
         ]
-        walls, sight = self.walls[:, near].unbind(1), SIGHT * self.model.radius
+        walls, sight = self.walls[:, near].unbind(1), LOOKAHEAD * self.model.radius
         push = value["noise"] * self.pattern[now][0, :, :, None]
         for _ in range(SUBSTEPS):
             gap = motor - action

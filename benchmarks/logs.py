@@ -25,7 +25,7 @@ def volumes(
     predictor: RegionPredictor, windows: Windows, rng: np.random.Generator
 ) -> dict[str, float]:
     """In mm³, of the regions' feasible parts, by throwing points into their bounding boxes."""
-    batch = predictor.around(predictor.forecast(windows.inputs, rng))
+    batch = predictor.regions_from(predictor.forecast(windows.inputs, rng))
     lower, upper = batch.bounds(0)
     sizes, lower = np.nan_to_num(upper - lower), np.nan_to_num(lower)
     hits = [
@@ -68,7 +68,7 @@ def real_logs(folder: Path, seed: int) -> list[dict[str, Any]]:
     )
     # Both are unbounded outside the log's range, so those few steps are left out.
     windows = Windows.of(check, 1).sample(_REGIONS, rng)
-    windows = windows.take(ours.around(ours.forecast(windows.inputs, rng)).calibrated[0])
+    windows = windows.take(ours.regions_from(ours.forecast(windows.inputs, rng)).calibrated[0])
     even = spec.model_copy(update={"regions": spec.regions.model_copy(update={"compact": False})})
     fitted = {
         "learned": ours,
@@ -78,7 +78,7 @@ def real_logs(folder: Path, seed: int) -> list[dict[str, Any]]:
     impacts = windows.take(changes > np.quantile(changes, 0.9))
 
     def at_impacts(predictor: RegionPredictor) -> float:
-        batch = predictor.around(predictor.forecast(impacts.inputs, rng))
+        batch = predictor.regions_from(predictor.forecast(impacts.inputs, rng))
         return float(batch.contains(impacts.outcomes[:, system.axes])[0].mean())
 
     return [

@@ -109,17 +109,17 @@ _define([operator.lt], _MASK, lambda builder, a, b: builder.fcmp_ordered("<", a,
 _define([operator.gt], _MASK, lambda builder, a, b: builder.fcmp_ordered(">", a, b))
 _define([operator.eq], _MASK, lambda builder, a, b: builder.fcmp_ordered("==", a, b))
 
-spread = _operation(_LANES, lambda builder, a: a, 1)
+broadcast = _operation(_LANES, lambda builder, a: a, 1)
 """The same number in every lane."""
 where = _operation(_LANES, ir.IRBuilder.select, 3)
 """As `np.where`."""
-some = _operation(
+any_lane = _operation(
     types.boolean,
     lambda builder, a: _call(builder, f"llvm.vector.reduce.or.v{WIDTH}i1", ir.IntType(1), a),
     1,
 )
 """Whether a mask holds in any lane."""
-least, most = _reduced("fmin"), _reduced("fmax")
+reduce_min, reduce_max = _reduced("fmin"), _reduced("fmax")
 
 
 def _locate(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any]:
@@ -194,6 +194,6 @@ def aligned(shape: tuple[int, ...]) -> Array:
 
 
 @kernel
-def rows(first: int, second: int) -> Array:
+def lane_table(first: int, second: int) -> Array:
     """A table (first, second) of lanes to work in."""
     return aligned((first, second, WIDTH))

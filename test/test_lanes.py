@@ -4,7 +4,7 @@ import numba
 import numpy as np
 import pytest
 
-from capture_ros.lanes import WIDTH, aligned, least, load, most, some, store, where
+from capture_ros.lanes import WIDTH, aligned, any_lane, load, reduce_max, reduce_min, store, where
 
 
 @numba.njit
@@ -22,7 +22,7 @@ def apply(values, out):
 @numba.njit
 def reductions(values):
     lanes = load(values, (0, 0))
-    return least(lanes), most(lanes), some(lanes > 1)
+    return reduce_min(lanes), reduce_max(lanes), any_lane(lanes > 1)
 
 
 @pytest.mark.parametrize("size", [1, WIDTH - 1, WIDTH, 2 * WIDTH + 3])

@@ -116,7 +116,7 @@ def test_a_query_outside_the_calibration_is_unbounded(puck_regions, rng, state, 
 
 def test_batches_single_regions_and_p_values_agree(puck_regions, held_out, rng):
     windows = Windows.of(held_out, 3).sample(300, rng)
-    batch = puck_regions.around(puck_regions.forecast(windows.inputs, rng))
+    batch = puck_regions.regions_from(puck_regions.forecast(windows.inputs, rng))
     points = windows.outcomes[:, :2]
     inside = batch.contains(points)[0]
     assert np.array_equal(inside, batch.p_values(points) > 0.1)

@@ -68,7 +68,7 @@ def forecast_plan(
 
 def regions_of(predictor: RegionPredictor, forecast: Forecast) -> list[Region]:
     """The region at each step of a forecast from `forecast_plan`."""
-    batch = predictor.with_history.around(forecast)
+    batch = predictor.with_history.regions_from(forecast)
     return [batch.region(step) for step in range(len(forecast.actions))]
 
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from capture_ros.arrays import LARGEST, Array, kernel, threaded_kernel
 from capture_ros.errors import InputError
-from capture_ros.lanes import WIDTH, aligned, load, spread, store, where
+from capture_ros.lanes import WIDTH, aligned, broadcast, load, store, where
 from capture_ros.planning.convex import Convex
 from capture_ros.planning.problem import Encounter
 from capture_ros.planning.solids import Solids
@@ -81,7 +81,7 @@ def _encounter(
         x1, y1 = load(path, (step + 1, axes[0], first)), load(path, (step + 1, axes[1], first))
         dx, dy = x1 - x0, y1 - y0
         inverse = 1 / (dx * dx + dy * dy + _TINY)
-        best, to_x, to_y = spread(np.inf), spread(0), spread(0)
+        best, to_x, to_y = broadcast(np.inf), broadcast(0), broadcast(0)
         for disc in range(len(centres)):
             cx, cy = centres[disc, 0], centres[disc, 1]
             x, y = cx - x0, cy - y0

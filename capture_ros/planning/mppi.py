@@ -18,7 +18,7 @@ from capture_ros.planning.sampling import sample
 from capture_ros.planning.settings import PlannerSettings
 from capture_ros.planning.solids import Solids
 from capture_ros.regions.batch import RegionBatch
-from capture_ros.regions.memory import require_room
+from capture_ros.regions.memory import require_memory
 from capture_ros.regions.model import Inputs
 from capture_ros.regions.predictor import RegionPredictor
 from capture_ros.regions.space import INFEASIBLE
@@ -100,7 +100,7 @@ class Planner:
             hazards=with_task_hazards(problem.hazards, system),
         )
         calibration = self.predictor.calibration
-        require_room(system, settings.samples, settings.horizon, calibration.particles)
+        require_memory(system, settings.samples, settings.horizon, calibration.particles)
         self._hazards = [
             one if isinstance(one, Solids) else CheckedHazard(one) for one in problem.hazards
         ]

@@ -64,7 +64,7 @@ def check_coverage(
         raise InputError(f"the log has no run of {step + 1} rows; check 'episode' and 't'")
     parts = []
     for chunk in windows.chunks(predictor.system, predictor.calibration.particles):
-        batch = predictor.around(predictor.forecast(chunk.inputs, rng))
+        batch = predictor.regions_from(predictor.forecast(chunk.inputs, rng))
         inside, kinds = batch.contains(chunk.outcomes[:, predictor.system.axes])
         thresholds = batch.thresholds[-1, kinds[-1], np.arange(len(chunk))]
         parts.append((inside[-1], kinds[-1], np.isinf(thresholds) & inside[-1]))

@@ -9,11 +9,11 @@ from numba import prange
 from capture_ros.arrays import Array, kernel, threaded_kernel, wrapped
 from capture_ros.errors import InputError
 from capture_ros.regions.features import gaps, window_features
-from capture_ros.regions.memory import require_room
+from capture_ros.regions.memory import require_memory
 from capture_ros.regions.model import Inputs
 from capture_ros.regions.system import System
 
-FLOOR = 0.25  # of the usual miss
+SCALE_FLOOR = 0.25  # of the usual miss
 _COMPACT = (0.1, 0.6)
 
 
@@ -36,7 +36,7 @@ class Forecast:
     ) -> "Forecast":
         """Roll out the system's model with `count` particles."""
         starts, actions, _ = inputs
-        require_room(system, starts.shape[1], len(actions), count)
+        require_memory(system, starts.shape[1], len(actions), count)
         particles = system.model.rollout(inputs, count, window, rng)
         shape = (len(actions), len(starts), count, starts.shape[1])
         if getattr(particles, "shape", None) != shape:
@@ -66,7 +66,7 @@ class Forecast:
         A cloud that is pressed flat against a wall thus gets a flat region. A `compact` scale is
         capped too, so that a wide cloud's region stays close around its particles.
         """
-        floor = ((_COMPACT[0] if compact else FLOOR) * usual).astype(self.particles.dtype)
+        floor = ((_COMPACT[0] if compact else SCALE_FLOOR) * usual).astype(self.particles.dtype)
         scales = _scales(self.particles, self.path, self.system.axes, self.system.is_angle, floor)
         if compact:
             cap = _COMPACT[1] * usual[np.arange(len(scales)).clip(max=len(usual) - 1), :, None]

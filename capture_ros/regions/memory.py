@@ -21,7 +21,7 @@ def chunk_size(system: System, steps: int, particles: int) -> int:
     return min(max(_CHUNK_NUMBERS // _numbers(system, steps, particles), 1), _MOST_SAMPLES)
 
 
-def require_room(system: System, samples: int, steps: int, particles: int) -> None:
+def require_memory(system: System, samples: int, steps: int, particles: int) -> None:
     """Refuse a batch whose particles would take over 640 MB."""
     if samples > (most := _MOST_NUMBERS // _numbers(system, steps, particles)):
         raise InputError(

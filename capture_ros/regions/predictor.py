@@ -64,7 +64,7 @@ class RegionPredictor:
     def _seen(self, inputs: Inputs) -> Inputs:
         return Inputs.of(inputs.starts, inputs.actions)
 
-    def around(self, forecast: Forecast) -> RegionBatch:
+    def regions_from(self, forecast: Forecast) -> RegionBatch:
         """The regions around a forecast. Those from an infeasible start are unbounded.
 
         So are those where the model gave NaN or infinity.
@@ -83,7 +83,7 @@ class RegionPredictor:
         parts = []
         for some in self.chunks(points.shape[2], len(points)):
             forecast = self.forecast(Inputs(*(part[..., some] for part in inputs)), rng)
-            parts.append(self.around(forecast).judge(points[..., some]))
+            parts.append(self.regions_from(forecast).judge(points[..., some]))
         return Judged(*map(np.hstack, zip(*parts, strict=True)))
 
     def predict(
@@ -111,7 +111,7 @@ class RegionPredictor:
             if len(earlier) != len(starts):
                 raise InputError(f"{len(starts)} states came with {len(earlier)} previous actions")
             inputs, predictor = inputs._replace(previous=earlier.T), self.with_history
-        return predictor.around(predictor.forecast(inputs, rng))
+        return predictor.regions_from(predictor.forecast(inputs, rng))
 
     def region(self, state: ArrayLike, actions: ArrayLike, rng: np.random.Generator) -> Region:
         """The region from one state (d,), after one action (m,) or after all of (h, m)."""

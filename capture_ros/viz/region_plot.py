@@ -32,7 +32,7 @@ def plot_regions(
     windows = Windows.of(log, steps)
     most = min(2000, predictor.chunks(1, steps)[0].stop)
     windows = windows.take(windows.valid[-1]).sample(most, rng)
-    batch = predictor.around(predictor.forecast(windows.inputs, rng))
+    batch = predictor.regions_from(predictor.forecast(windows.inputs, rng))
     outcomes = windows.outcomes[:, system.axes]
     kinds = batch.contains(outcomes)[1][0]
     seen = [kind for kind in range(len(system.space.kinds)) if (kinds == kind).any()]

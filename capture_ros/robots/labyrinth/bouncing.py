@@ -7,12 +7,12 @@ walls near any lane, and each substep packs every lane's own into slots.
 import math
 
 from capture_ros.arrays import Array, inlined
-from capture_ros.lanes import Lanes, least, load, most, some, spread, store, where
+from capture_ros.lanes import Lanes, any_lane, broadcast, load, reduce_max, reduce_min, store, where
 from capture_ros.robots.labyrinth.board import VX, VY, X, Y
 from capture_ros.robots.labyrinth.walls import away_from_wall
 
 DX, DY = 4, 5  # a cloud's rows after those of the state: the motion in this substep
-SIGHT = 0.6  # radii on each axis
+LOOKAHEAD = 0.6  # radii on each axis
 TINY, FAR = 1e-12, 1e3
 _Box = tuple[Lanes, Lanes, Lanes, Lanes]  # its centre's x and y, and its half width and height
 
@@ -36,16 +36,16 @@ def box_around(left: Lanes, right: Lanes, bottom: Lanes, top: Lanes) -> _Box:
 @inlined
 def list_walls(cloud: Array, walls: Array, reach: float, period: float, listed: Array) -> int:
     """Put in `listed` the walls that any particle can reach in a step, and return how many."""
-    left = bottom = spread(FAR)
-    right, top, speed = -left, -bottom, spread(0)
+    left = bottom = broadcast(FAR)
+    right, top, speed = -left, -bottom, broadcast(0)
     for p in range(cloud.shape[1]):
         x, y = load(cloud, (X, p)), load(cloud, (Y, p))
         vx, vy = load(cloud, (VX, p)), load(cloud, (VY, p))
         left, right, bottom, top = min(left, x), max(right, x), min(bottom, y), max(top, y)
         speed = max(speed, vx * vx + vy * vy)
     box, radius = box_around(left, right, bottom, top), math.sqrt(speed) * period + reach
-    west, east = least(left - radius), most(right + radius)
-    south, north = least(bottom - radius), most(top + radius)
+    west, east = reduce_min(left - radius), reduce_max(right + radius)
+    south, north = reduce_min(bottom - radius), reduce_max(top + radius)
     count = 0
     for wall in range(len(walls)):
         x, y, length, thickness = walls[wall, 0], walls[wall, 1], walls[wall, 4], walls[wall, 5]
@@ -53,7 +53,7 @@ def list_walls(cloud: Array, walls: Array, reach: float, period: float, listed: 
         high = abs(walls[wall, 3]) * length + thickness
         if (x + wide > west) & (x - wide < east) & (y + high > south) & (y - high < north):
             listed[count] = wall
-            count += some(_reaches(box, walls, wall, radius))
+            count += any_lane(_reaches(box, walls, wall, radius))
     return count
 
 
@@ -62,16 +62,16 @@ def fill_slots(
     box: _Box, walls: Array, listed: Array, count: int, radius: float, slots: Array
 ) -> int:
     """Fill `slots` (w, 6) with the walls that each lane may touch; return the most for any."""
-    taken, used = spread(0), 0
+    taken, used = broadcast(0), 0
     for index in range(count):
         wall = listed[index]
         near = _reaches(box, walls, wall, radius)
-        if not some(near):
+        if not any_lane(near):
             continue
         place = where(near, taken, -1)
-        if some(place == used):
+        if any_lane(place == used):
             for column in range(6):  # a point far away, for the lanes that have no more walls
-                store(slots, (used, column), spread(FAR if column == 0 else column == 2))
+                store(slots, (used, column), broadcast(FAR if column == 0 else column == 2))
             used += 1
         for slot in range(used):
             here = place == slot
@@ -97,12 +97,12 @@ def find_contacts(cloud: Array, slots: Array, used: int, radius: float, contacts
     does not trip on the flush end of another. It looks less than a radius ahead, so no speed can
     carry it through.
     """
-    sight = SIGHT * radius
+    sight = LOOKAHEAD * radius
     for p in range(cloud.shape[1]):
         dx = min(max(load(cloud, (DX, p)), -sight), sight)
         dy = min(max(load(cloud, (DY, p)), -sight), sight)
         x, y = load(cloud, (X, p)) + dx, load(cloud, (Y, p)) + dy
-        (ax, ay), bx, by = _away(x, y, slots, 0), spread(FAR), spread(0)
+        (ax, ay), bx, by = _away(x, y, slots, 0), broadcast(FAR), broadcast(0)
         for slot in range(1, used):
             cx, cy = _away(x, y, slots, slot)
             square = cx * cx + cy * cy

@@ -61,10 +61,10 @@ class LabyrinthMission(Mission):
         """Whether the marble's centre is within its radius of the goal."""
         return math.dist(state[POSITION], self._goal) <= self._radius
 
-    def keep_off(self, position: tuple[float, float]) -> float:
+    def hole_margin(self, position: tuple[float, float]) -> float:
         """How near a hole progress still counts; less for a marble that is already that near."""
         nearest = np.abs(self._holes - complex(*position)).min(initial=np.inf)
-        return min(self.route.keep_off, float(nearest - self._hole_radius) / 2)
+        return min(self.route.hole_margin, float(nearest - self._hole_radius) / 2)
 
     def _progress(self, rollouts: Rollouts) -> Array:
         """The mean change in the route's length over the steps, in metres.
@@ -72,7 +72,7 @@ class LabyrinthMission(Mission):
         The length drops across a hole, so a rollout stops gaining once it comes close to one.
         """
         path = rollouts.forecast.path
-        clear = rollouts.steps_clear(self.keep_off((path[0, X, 0], path[0, Y, 0])))
+        clear = rollouts.steps_clear(self.hole_margin((path[0, X, 0], path[0, Y, 0])))
         return mean_gain(path, clear, self.route.grid, self.route.cell)
 
 

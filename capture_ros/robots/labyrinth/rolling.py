@@ -6,7 +6,17 @@ import numpy as np
 from numba import prange
 
 from capture_ros.arrays import Array, inlined, kernel, threaded_kernel
-from capture_ros.lanes import WIDTH, Lanes, aligned, load, most, rows, spread, store, where
+from capture_ros.lanes import (
+    WIDTH,
+    Lanes,
+    aligned,
+    broadcast,
+    lane_table,
+    load,
+    reduce_max,
+    store,
+    where,
+)
 from capture_ros.robots.labyrinth.board import GRAVITY, RATE_LIMIT, TILT_LIMIT, TILT_X
 from capture_ros.robots.labyrinth.bouncing import (
     DX,
@@ -38,7 +48,9 @@ def settle(state: Array, previous: Array, lag: float, period: float) -> Array:
     settled = state.copy()
     for axis in range(2):
         tilt = state[TILT_X + axis]
-        tilt += lag * most(motor_speed(spread(tilt), spread(previous[axis]), lag, period))
+        tilt += lag * reduce_max(
+            motor_speed(broadcast(tilt), broadcast(previous[axis]), lag, period)
+        )
         settled[TILT_X + axis] = min(max(tilt, -TILT_LIMIT), TILT_LIMIT)
     return settled
 
@@ -59,7 +71,7 @@ def _accelerate(
     cloud: Array, axis: int, pull: Lanes, pushes: Array, step: int, drag: float, dt: float
 ) -> tuple[Lanes, Lanes]:
     """Finish the last substep's motion along an axis, and set the next; return its range."""
-    lower, upper = spread(FAR), spread(-FAR)
+    lower, upper = broadcast(FAR), broadcast(-FAR)
     for p in range(cloud.shape[1]):
         place = load(cloud, (2 * axis, p)) + load(cloud, (DX + axis, p))
         speed = load(cloud, (2 * axis + 1, p))
@@ -77,7 +89,7 @@ def _accelerate(
 def _contract(cloud: Array, share: float) -> None:
     """Move every particle this share of the way to the mean."""
     for row in range(4):
-        total = spread(0)
+        total = broadcast(0)
         for p in range(cloud.shape[1]):
             total += load(cloud, (row, p))
         mean = total / cloud.shape[1]
@@ -102,11 +114,16 @@ def _roll_lanes(
     count, dt, pull = pushes.shape[2], period / SUBSTEPS, rolling * GRAVITY
     reach = radius + 0.5 * (pull * 2**0.5 * TILT_LIMIT + noise * _LOUDEST) * period**2
     fade = math.exp(-dt / (lag + TINY))
-    cloud, contacts, motors, slots = rows(6, count), rows(6, count), rows(2, 2), rows(len(walls), 6)
+    cloud, contacts, motors, slots = (
+        lane_table(6, count),
+        lane_table(6, count),
+        lane_table(2, 2),
+        lane_table(len(walls), 6),
+    )
     listed = np.empty(len(walls), np.int64)
     for p in range(count):
         for row in range(6):
-            store(cloud, (row, p), load(starts, (row, first)) if row < 4 else spread(0))
+            store(cloud, (row, p), load(starts, (row, first)) if row < 4 else broadcast(0))
     for axis in range(2):
         tilt = load(starts, (TILT_X + axis, first))
         store(motors, (axis, 0), tilt)
@@ -133,7 +150,7 @@ def _roll_lanes(
             for p in range(count):
                 place = load(cloud, (2 * axis, p)) + load(cloud, (DX + axis, p))
                 store(cloud, (2 * axis, p), place)
-                store(cloud, (DX + axis, p), spread(0))
+                store(cloud, (DX + axis, p), broadcast(0))
                 store(out, (step, 2 * axis, p, first), place)
                 store(out, (step, 2 * axis + 1, p, first), load(cloud, (2 * axis + 1, p)))
                 store(out, (step, 4 + axis, p, first), load(motors, (axis, 0)))

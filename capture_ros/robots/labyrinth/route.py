@@ -37,18 +37,18 @@ class Route:
         to_start, to_goal = (np.linalg.norm(points - end, axis=1) for end in (start, goal))
         nearness = np.clip(clearance, 0, to_goal / 3)
         slowness = 1 + caution * np.exp(-nearness / maze.ball_radius * 2)
-        for keep_off in np.multiply(_KEEP_OFF, maze.ball_radius):
-            passable = fits & (clearance > keep_off)
+        for hole_margin in np.multiply(_KEEP_OFF, maze.ball_radius):
+            passable = fits & (clearance > hole_margin)
             graph = _grid_graph(passable.reshape(shape), slowness)
             source = np.where(passable, to_goal, np.inf).argmin()
             lengths = dijkstra(graph, directed=False, indices=source) * self.cell
             reached = np.isfinite(lengths)
             self.exists = bool(
-                max(to_start[reached].min(), to_goal[source]) <= keep_off + 2 * self.cell
+                max(to_start[reached].min(), to_goal[source]) <= hole_margin + 2 * self.cell
             )
             if self.exists:
                 break
-        self.keep_off = float(keep_off)
+        self.hole_margin = float(hole_margin)
         # Other cells take the length of the nearest one reached, and the way there: first round
         # the walls, for a marble that strays close to a hole, and then straight.
         graph = _grid_graph((fits & (clearance > 0)).reshape(shape), slowness)
