@@ -7,11 +7,11 @@ import numpy as np
 from capture_ros.arrays import Array
 from capture_ros.roa import Label
 from capture_ros.roa.acquisition import acquire, round_sizes
-from capture_ros.roa.endings import Endings
 from capture_ros.roa.fitting import round_steps
 from capture_ros.roa.manifold import Manifold
+from capture_ros.roa.terminal_states import TerminalStates
 from capture_ros.roa.training.matching import BATCH, DECAY, HIDDEN, RATE
-from capture_ros.roa.training.pairs import Pairs
+from capture_ros.roa.training.pairs import TrainingPairs
 from capture_ros.trajectories.black_box import BlackBox
 from capture_ros.trajectories.starts import StartSet
 from capture_ros.trajectories.training import exported, minimise, perceptron, tensor, torch
@@ -31,7 +31,7 @@ def classifier(box: BlackBox, budget: int, rng: np.random.Generator) -> Labeller
     paths = box.rollout(starts.sample(first, rng))
     manifold = Manifold.fit(starts, paths)
     pairs, network = (
-        Pairs.of(paths, manifold, box),
+        TrainingPairs.of(paths, manifold, box),
         perceptron([manifold.feature_count, *HIDDEN, 1], rng),
     )
 
@@ -47,7 +47,7 @@ def classifier(box: BlackBox, budget: int, rng: np.random.Generator) -> Labeller
     for size in sizes:
         minimise(network.parameters(), (loss() for _ in range(steps)), steps, RATE, DECAY)
         chosen = acquire(lambda states: np.abs(logits(states)), starts, size, rng)
-        pairs = pairs.joined(Pairs.of(box.rollout(chosen), manifold, box))
+        pairs = pairs.joined(TrainingPairs.of(box.rollout(chosen), manifold, box))
     minimise(
         network.parameters(), (loss() for _ in range(_FINAL * steps)), _FINAL * steps, RATE, DECAY
     )
@@ -65,10 +65,10 @@ def regressor(box: BlackBox, budget: int, rng: np.random.Generator) -> Labeller:
     starts, steps = StartSet.of(box.spec, ""), _FINAL * round_steps(budget)
     paths = box.rollout(starts.sample(budget, rng))
     manifold = Manifold.fit(starts, paths)
-    pairs, size = Pairs.of(paths, manifold, box), manifold.feature_count
+    pairs, size = TrainingPairs.of(paths, manifold, box), manifold.feature_count
     network, endings = (
         perceptron([size, *HIDDEN, size], rng),
-        Endings.choose(manifold, pairs.finals, rng),
+        TerminalStates.choose(manifold, pairs.finals, rng),
     )
 
     def loss() -> torch.Tensor:

@@ -24,7 +24,7 @@ from capture_ros.arrays import Array
 from capture_ros.bands import BandPredictor, BandSettings, Checker
 from capture_ros.bands.fitting import assemble, scaling_for, split, training_steps
 from capture_ros.bands.model import Model, Spread
-from capture_ros.bands.runs import Runs, grid
+from capture_ros.bands.runs import Runs, time_grid
 from capture_ros.bands.training import published, residual, spread
 from capture_ros.conformal import Proportion
 from capture_ros.nodes.convert import floats
@@ -137,9 +137,9 @@ def speed(options: Namespace) -> _Rows:
 def fit(box: BlackBox, seed: int, tests: int, others: bool = True) -> Fitted:
     """Every model gets the same three splits, and those that train get the default's time."""
     rng, budget = np.random.default_rng(seed), BandSettings().budget
-    starts, times = StartSet.of(box.spec, ""), grid(box)
+    starts, times = StartSet.of(box.spec, ""), time_grid(box)
     training, held_out, fresh = (
-        Runs.rolled(box, starts, count, rng) for count in (budget, budget // 2, tests)
+        Runs.from_rollouts(box, starts, count, rng) for count in (budget, budget // 2, tests)
     )
     first, second = split(training)
     scaling, steps = scaling_for(starts, training), training_steps(len(first.starts))

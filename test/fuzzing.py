@@ -66,7 +66,7 @@ def _regions(path, folder=""):
 
 def _roa(path):
     answer = load_verifier(path, task("closed_loop").black_box).query([[0, 0], [0.9, 1.9]])
-    assert np.isfinite(answer.shares).all()
+    assert np.isfinite(answer.probabilities).all()
 
 
 def _bands(path):

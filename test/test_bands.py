@@ -45,15 +45,15 @@ def test_joint_coverage_from_both_sides(free_cart, tmp_path, rng, form):
     )
     save_bands(tmp_path / "bands.npz", fit_bands(free_cart, rng, settings))
     predictor = load_bands(tmp_path / "bands.npz", free_cart)
-    runs = Runs.rolled(free_cart, predictor.starts, 6000, rng)
+    runs = Runs.from_rollouts(free_cart, predictor.starts, 6000, rng)
     for alpha, slack in ((0.05, 0.018), (0.2, 0.03)):
         bands = predictor.at_alpha(alpha).bands(runs.starts)
         assert bands.holds(runs.paths).mean() == pytest.approx(1 - alpha, abs=slack)
     assert np.array_equal(bands.mean[:, 0], runs.starts)
     assert (bands.upper - bands.lower).mean() < (0.05 if form == "spectral" else 2)
     assert (predictor.model.rates.real < 0).all()
-    later = replace(predictor.model, times=np.array([0.05, 0.075, 1e6]))(runs.starts[:5]).change
-    assert later[:, 0] == pytest.approx(predictor.model(runs.starts[:5]).change[:, 1])
+    later = replace(predictor.model, times=np.array([0.05, 0.075, 1e6]))(runs.starts[:5]).mean
+    assert later[:, 0] == pytest.approx(predictor.model(runs.starts[:5]).mean[:, 1])
     assert np.isfinite(later).all()
 
 

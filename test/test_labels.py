@@ -34,7 +34,7 @@ def test_a_start_that_has_failed_is_fail(loops, rng, lookahead):
     starts = cart_starts(1000, rng)
     starts[:200, 0] = rng.uniform(0.9701, 1, 200) * rng.choice((-1, 1), 200)
     answer, good = verifier.query(starts), succeeds(loops, starts, loops.on_buffer)
-    assert (answer.labels[:200] == Label.FAIL).all() and (answer.shares[:200, 1] == 1).all()
+    assert (answer.labels[:200] == Label.FAIL).all() and (answer.probabilities[:200, 1] == 1).all()
     succ = answer.labels == Label.SUCC
     assert good[succ].mean() > 0.95 and succ[good].mean() > 0.8
 
@@ -42,16 +42,22 @@ def test_a_start_that_has_failed_is_fail(loops, rng, lookahead):
 def test_the_summary_gives_the_cause_of_no_succ(loops, rng):
     box = loops.black_box(**CART, rollout="cart", failure="off_track")
     verifier = fit_verifier(box, rng, ROA)
-    trials = verifier.trials
+    calibration_set = verifier.calibration_set
 
     def summary(**changed):
-        return replace(verifier, trials=trials._replace(**changed)).recalibrated(False).summary()
+        return (
+            replace(verifier, calibration_set=calibration_set._replace(**changed))
+            .recalibrated(False)
+            .summary()
+        )
 
-    assert "0 of the" in summary(ends=trials.ends + 5) and "check the criteria" in summary(
-        ends=trials.ends + 5
+    assert "0 of the" in summary(ends=calibration_set.ends + 5) and "check the criteria" in summary(
+        ends=calibration_set.ends + 5
     )
-    assert "59 or more right ones" in summary(starts=trials.starts[:40], ends=trials.ends[:40])
-    spoilt = np.where(rng.random((len(trials.ends), 1)) < 0.2, 5, trials.ends)
+    assert "59 or more right ones" in summary(
+        starts=calibration_set.starts[:40], ends=calibration_set.ends[:40]
+    )
+    spoilt = np.where(rng.random((len(calibration_set.ends), 1)) < 0.2, 5, calibration_set.ends)
     assert "surest were wrong" in summary(ends=spoilt)
 
 
@@ -89,7 +95,7 @@ def test_starts_that_were_run_again_count_once(loops, rng, marked):
     starts = np.tile(table[["x", "v"]], (8, 1)) + rng.normal(0, 1e-3, (320, 2))
     log = loops.log(loops.cart(starts), **{"role": np.tile(table.role, 8)} if marked else {})
     verifier = fit_verifier(box, rng, HASTY, log)
-    assert len(verifier.trials.starts) == 20
+    assert len(verifier.calibration_set.starts) == 20
     assert (verifier.query(starts).labels != Label.SUCC).all()
     settings = BANDS.model_copy(update={"calibration": None, "effort": 0.01})
     assert 0 < len(fit_bands(box, rng, settings, log).scores.of(0)) <= (20 if marked else 13)

@@ -7,7 +7,7 @@ from conftest import TEST
 
 from capture_ros.bands import BandMonitor, Obstacle, Verdict, load_bands
 from capture_ros.conformal import CoverageStatus, Monitor
-from capture_ros.conformal.evidence import Evidence
+from capture_ros.conformal.e_process import EProcess
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
 from capture_ros.files.resampling import Series, resample
@@ -36,7 +36,7 @@ def test_the_evidence_is_a_fair_bet_at_the_tolerated_rate(alpha):
     edges, mean = np.array([alpha / 9, alpha / 3, alpha, 1]), 0
     chances = np.diff([0, *1.2 * edges[:3], 1])
     for bins in itertools.product(range(4), repeat=4):
-        evidence = Evidence(alpha, 1)
+        evidence = EProcess(alpha, 1)
         for p_value in edges[[*bins]]:
             evidence.add(0.99 * p_value, 0)
         mean += chances[[*bins]].prod() * evidence.value

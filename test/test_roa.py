@@ -21,9 +21,9 @@ from capture_ros.roa import (
 from capture_ros.roa.certificate import certify
 from capture_ros.roa.estimator import Estimate
 from capture_ros.roa.manifold import embed, moved, towards
-from capture_ros.roa.rule import Rule
+from capture_ros.roa.rule import DecisionRule
 from capture_ros.roa.suggestions import suggestions
-from capture_ros.roa.verifier import Trials
+from capture_ros.roa.verifier import CalibrationSet
 from capture_ros.tasks import load_task
 from capture_ros.trajectories.journal import Journal
 from capture_ros.trajectories.starts import StartSet
@@ -58,7 +58,7 @@ def weak(cart, tmp_path_factory):
     )
     settings = RoaSettings(effort=0.25, lookahead=False, budget=100, calibration=0)
     fitted = fit_verifier(stronger.black_box, np.random.default_rng(1), settings)
-    return replace(fitted, box=cart, model=replace(fitted.model, rule=Rule(0.5, 0.025)))
+    return replace(fitted, box=cart, model=replace(fitted.model, rule=DecisionRule(0.5, 0.025)))
 
 
 def test_labels_agree_with_the_carts_stopping_distance(verifier, rng):
@@ -98,15 +98,15 @@ def test_both_guarantees_hold_over_repeated_calibration(which, request, rng):
 def test_a_succ_label_is_always_a_singleton_set(weak, rng):
     paths = weak.black_box.until_failure(weak.black_box.rollout(uniform(weak.black_box, 1000, rng)))
     loose = Guarantee(alpha=0.3, false_succ=0.1)
-    fitted = Verifier.calibrated(weak.black_box, weak.model, Trials.of(paths, 2), loose)
-    answer = fitted.query(fitted.trials.starts)
+    fitted = Verifier.calibrated(weak.black_box, weak.model, CalibrationSet.of(paths, 2), loose)
+    answer = fitted.query(fitted.calibration_set.starts)
     succ = answer.labels == Label.SUCC
     assert (answer.sets[succ] == (True, False, False)).all()
     assert succ.sum() == fitted.certificate.succ > 0
 
 
 def test_ten_calibration_rollouts_abstain_and_say_why(verifier, rng):
-    few = Trials(*(part[:10] for part in verifier.trials))
+    few = CalibrationSet(*(part[:10] for part in verifier.calibration_set))
     fitted = Verifier.calibrated(verifier.black_box, verifier.model, few, Guarantee(alpha=0.05))
     answer = fitted.query(uniform(verifier.black_box, 50, rng))
     assert answer.sets.all() and (answer.labels == Label.UNC).all()
@@ -131,7 +131,7 @@ def test_a_state_gets_one_answer_alone_in_a_batch_and_from_a_file(verifier, tmp_
     )
     alone = map(np.concatenate, zip(*map(loaded.query, starts), strict=True))
     assert all(map(np.array_equal, together, alone))
-    assert together.shares.sum(axis=1) == pytest.approx(1)
+    assert together.probabilities.sum(axis=1) == pytest.approx(1)
 
 
 def test_new_criteria(verifier, tmp_path):
@@ -184,8 +184,10 @@ def test_suggested_starts_keep_their_roles(verifier, tmp_path, rng, kept):
     gaps = np.abs(np.abs(starts[:, 0] + starts[:, 1] * np.abs(starts[:, 1]) / 2) - 1)
     assert np.median(gaps[adaptive]) < 0.6 * np.median(gaps[~adaptive])
     log = write_runs(tmp_path / "log.csv", box.rollout(starts), **{kept: table[kept].tolist()})
-    trials = fit_verifier(box, rng, RoaSettings(effort=0.01, lookahead=False), [log]).trials
-    assert np.sort(trials.starts[:, 0]) == pytest.approx(np.sort(starts[~adaptive, 0]))
+    calibration_set = fit_verifier(
+        box, rng, RoaSettings(effort=0.01, lookahead=False), [log]
+    ).calibration_set
+    assert np.sort(calibration_set.starts[:, 0]) == pytest.approx(np.sort(starts[~adaptive, 0]))
 
 
 def test_an_interrupted_fit_resumes_and_repeats_no_rollout(tmp_path, monkeypatch):

@@ -111,7 +111,7 @@ class Checker:
         if failure_row < len(band.times):
             if failure_row < chords:
                 chords, reason = failure_row, "failure criterion"
-            if len(self.predictor.stops):
+            if len(self.predictor.failure_states):
                 band.unbound_after(failure_row)
         if chords == np.inf:
             return Check(Verdict.SAFE, band, "" if self.predictor.replayed else NOT_REPLAYED)

@@ -12,7 +12,7 @@ from pydantic import Field
 from capture_ros.arrays import wrap
 from capture_ros.bands.model import Model, Scaling, Spread
 from capture_ros.bands.predictor import BandPredictor
-from capture_ros.bands.runs import Runs, grid
+from capture_ros.bands.runs import Runs, time_grid
 from capture_ros.bands.splicing import spliced
 from capture_ros.bands.splines import fit_residuals
 from capture_ros.conformal import GroupedScores, scores_needed
@@ -55,7 +55,7 @@ def fit_bands(
     """
     from capture_ros.bands.training import published, residual, spread
 
-    settings, times = settings or BandSettings(), grid(black_box)
+    settings, times = settings or BandSettings(), time_grid(black_box)
     journal = journal or Journal(black_box)
     if logs:
         starts, training, held_out = _logged(black_box, settings, logs, rng)
@@ -74,10 +74,11 @@ def fit_bands(
         shape = spread.scaled(model, second, scaling, settings.effort, rng)
     predictor = assemble(black_box, starts, scaling, model, shape, second, settings.alpha)
     stops = wrap(
-        np.concatenate([training.stops, held_out.stops])[:_MOST_STOPS], black_box.spec.is_angle
+        np.concatenate([training.failure_states, held_out.failure_states])[:_MOST_STOPS],
+        black_box.spec.is_angle,
     )
-    is_carried_on = bool(training.carried_on.any() or held_out.carried_on.any())
-    predictor = replace(predictor, stops=stops, is_carried_on=is_carried_on)
+    is_extrapolated = bool(training.extrapolated.any() or held_out.extrapolated.any())
+    predictor = replace(predictor, failure_states=stops, is_extrapolated=is_extrapolated)
     return replace(predictor.calibrated(held_out), replays=journal.replays())
 
 
@@ -91,7 +92,7 @@ def split(training: Runs) -> tuple[Runs, Runs]:
 
     A start that has failed already shows nothing of either.
     """
-    if (moved := ~training.stopped | (training.known > 1)).sum() >= _FEWEST and not moved.all():
+    if (moved := ~training.stopped | (training.lengths > 1)).sum() >= _FEWEST and not moved.all():
         training = training.take(moved)
     cut = max(2, round(_SHAPING_SHARE * len(training.starts)))
     first = training.take(slice(cut, None))
@@ -117,8 +118,8 @@ def assemble(
     alpha: float,
 ) -> BandPredictor:
     """A predictor that is unbounded until it is calibrated."""
-    times, some = grid(black_box), shaping.take(slice(200))
-    means = some.starts[:, None] + model(scaling(some.starts)).change * scaling.unit
+    times, some = time_grid(black_box), shaping.take(slice(200))
+    means = some.starts[:, None] + model(scaling(some.starts)).mean * scaling.unit
     residuals = fit_residuals(times, means, means + some.errors(means), scaling.unit)
     usual = residuals.mean(axis=0) + 1e-9 * scaling.unit
     none = GroupedScores.collect([], count=3)
@@ -135,21 +136,21 @@ def _rolled(
     starts, count = StartSet.of(black_box.spec, black_box.path), settings.calibration
     if count is None:
         count = max(settings.budget // 2, 10 * scores_needed(settings.alpha))
-    each = len(grid(black_box)) * len(black_box.spec.state)
+    each = len(time_grid(black_box)) * len(black_box.spec.state)
     if (settings.budget + count) * each > _MOST_NUMBERS:
         raise InputError(
             f"budget: {settings.budget + count:,} trajectories of this length take over 3 GB; "
             f"keep the budget and the calibration under {_MOST_NUMBERS // each:,.0f} together"
         )
-    runs = Runs.rolled(black_box, starts, settings.budget + count, rng, journal)
+    runs = Runs.from_rollouts(black_box, starts, settings.budget + count, rng, journal)
     training = runs.take(slice(settings.budget))
-    if training.whole.sum() < _FEWEST:
+    if training.complete.sum() < _FEWEST:
         raise InputError(
             f"rollout {black_box.spec.rollout} ends at its starts, which meet success; "
             "let it run to the horizon"
         )
-    if not training.whole.all():
-        training = training.take(training.whole)
+    if not training.complete.all():
+        training = training.take(training.complete)
     return starts, training, runs.take(slice(settings.budget, None))
 
 
@@ -159,18 +160,22 @@ def _logged(
     episodes = read_runs(logs, black_box.spec, whole=False)
     count = len(episodes) // 3 if settings.calibration is None else settings.calibration
     training, held_out = (
-        Runs.logged(black_box, part, rng) for part in divide(episodes, count, rng)
+        Runs.from_paths(black_box, part, rng) for part in divide(episodes, count, rng)
     )
-    if short := np.count_nonzero(~training.whole) + np.count_nonzero(~held_out.whole):
+    if short := np.count_nonzero(~training.complete) + np.count_nonzero(~held_out.complete):
         _logger.warning(
             "%d episodes end, break or change their setpoint before the horizon; "
             "they count as misses",
             short,
         )
-    if training.whole.sum() < _FEWEST:
+    if training.complete.sum() < _FEWEST:
         raise InputError(
-            f"{logs[0]}: {training.whole.sum()} training episodes last the horizon of "
+            f"{logs[0]}: {training.complete.sum()} training episodes last the horizon of "
             f"{black_box.spec.horizon} s; log at least {_FEWEST}, each under its own 'episode', "
             "from a new start and with one setpoint"
         )
-    return StartSet.around(black_box.spec, training.starts), training.take(training.whole), held_out
+    return (
+        StartSet.around(black_box.spec, training.starts),
+        training.take(training.complete),
+        held_out,
+    )

@@ -23,9 +23,9 @@ def from_version_1(predictor: BandPredictor, path: object) -> BandPredictor:
     Logs were not taken relative to their setpoint. Bands that show it become unbounded.
     """
     black_box, rng = predictor.black_box, np.random.default_rng(0)
-    starts, stops = predictor.starts.sample(MOST_REPLAYS, rng), [predictor.stops]
+    starts, stops = predictor.starts.sample(MOST_REPLAYS, rng), [predictor.failure_states]
     if len(predictor.starts.anchors):
-        means = predictor.curves(starts)[0].change
+        means = predictor.curves(starts)[0].mean
         if black_box.spec.setpoint_actions and (where := off_the_origin(black_box.spec, [*means])):
             _logger.warning("%s: was fitted on logs that settle at %s; fit it again", path, where)
             predictor = replace(predictor, scores=GroupedScores.collect([], count=3))
@@ -37,21 +37,21 @@ def from_version_1(predictor: BandPredictor, path: object) -> BandPredictor:
         for rows in staged(len(starts), lambda: _chance(known, scores) < 0.05):
             paths = black_box.rollout(black_box.measured(starts[rows], rng))
             runs = Runs.of(black_box, starts[rows], [dict(enumerate(paths))])
-            stops.append(wrap(runs.stops, black_box.spec.is_angle))
+            stops.append(wrap(runs.failure_states, black_box.spec.is_angle))
             scores.extend(_scores(predictor, runs))
             if _chance(known, scores) < FALSE_REFUSAL:
                 return True
         return False
 
     replayed = is_replayed(black_box, path, differ)
-    return replace(predictor, stops=np.concatenate(stops), replayed=replayed)
+    return replace(predictor, failure_states=np.concatenate(stops), replayed=replayed)
 
 
 def _scores(predictor: BandPredictor, runs: Runs) -> Array:
     """The scores (n,) of the rows that were seen."""
     curves, weights = predictor.curves(runs.starts)
-    seen = np.arange(len(predictor.times)) < runs.known[:, None]
-    excess = (curves.excess(runs.paths - curves.change) / weights).max(axis=2)
+    seen = np.arange(len(predictor.times)) < runs.lengths[:, None]
+    excess = (curves.excess(runs.paths - curves.mean) / weights).max(axis=2)
     return np.where(seen, excess, 0).max(axis=1)
 
 

@@ -24,7 +24,7 @@ class Scaling(NamedTuple):
 class Curves(NamedTuple):
     """The `change` (n, T, d) from the start, and any raw quantiles `below` and `above` that."""
 
-    change: Array
+    mean: Array
     below: Array | float = 0.0
     above: Array | float = 0.0
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from capture_ros.arrays import Array, checked
 from capture_ros.bands.checker import Checker
 from capture_ros.bands.predictor import BandPredictor
-from capture_ros.bands.stretch import Stretch, restart_error
+from capture_ros.bands.segment import Segment, restart_error
 from capture_ros.conformal import Monitor
 
 _NOISE_SHARE = 0.02  # of alpha: how often the sensor's noise alone may look like a miss
@@ -24,7 +24,7 @@ class BandMonitor:
     def __init__(self, predictor: BandPredictor, adapt: bool = True) -> None:
         self.checker, self.monitor = Checker(predictor), Monitor(predictor.alpha, 1, 1, adapt)
         self._restart_error = restart_error(predictor)
-        self._stretch: Stretch | None = None
+        self._stretch: Segment | None = None
         self._last: Array | None = None
 
     def set_alpha(self, alpha: float) -> None:
@@ -50,7 +50,7 @@ class BandMonitor:
         if self._stretch and not self._stretch.follow(offset):
             self._close()
         if not self._stretch:
-            self._stretch = Stretch(self.checker.predictor, before, offset, self._restart_error)
+            self._stretch = Segment(self.checker.predictor, before, offset, self._restart_error)
         self._stretch.add(now)
         if self._stretch.share == 1:
             self._close()

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from capture_ros.arrays import Array, checked
+from capture_ros.bands.extrapolation import doubt
 from capture_ros.bands.failure import failure_rows
 from capture_ros.bands.model import Curves, Model, Scaling, Spread
 from capture_ros.bands.runs import Runs
-from capture_ros.bands.settling import doubt
 from capture_ros.bands.splines import ControlPoints, control_intervals, fit_residuals, knots_for
 from capture_ros.bands.tube import larger_end, sag
 from capture_ros.conformal import GroupedScores, scores_needed
@@ -62,7 +62,7 @@ class BandPredictor:
     """Bands that hold a whole trajectory, in every state, with probability 1 - alpha.
 
     `stops` (k, d) are some failed states at which runs ended. If there are any, nothing is known
-    of what follows a failure. If runs ended at success, the mean `is_carried_on` from there.
+    of what follows a failure. If runs ended at success, the mean `is_extrapolated` from there.
     `widening` multiplies the thresholds after a drift, and `replayed` is false if a loaded file's
     controller could not be tried. Those two are not stored.
     """
@@ -76,8 +76,8 @@ class BandPredictor:
     spline_scale: Array
     scores: GroupedScores
     alpha: float
-    stops: Array
-    is_carried_on: bool
+    failure_states: Array
+    is_extrapolated: bool
     replays: Replays
     widening: float = 1.0
     replayed: bool = True
@@ -91,7 +91,7 @@ class BandPredictor:
         """Calibrated on runs that nothing was fitted on. One that was cut short is a miss."""
         runs = runs.take(self.starts.contains(runs.starts))
         scores = np.concatenate([np.empty((0, 3)), *map(self._score, runs.chunks())])
-        scores = np.where(np.isnan(scores) | ~runs.whole[:, None], np.inf, scores.clip(min=0))
+        scores = np.where(np.isnan(scores) | ~runs.complete[:, None], np.inf, scores.clip(min=0))
         scores[:, _TUBE] = self._seeing_failures(runs, scores[:, _TUBE])
         groups = np.tile(np.arange(3), len(scores))
         return replace(self, scores=GroupedScores.collect(scores.ravel(), groups, 3))
@@ -107,7 +107,7 @@ class BandPredictor:
             for some in runs.take(unseen).chunks():
                 band = self._around(some.starts, np.full(2, factor * threshold))
                 rows.append(failure_rows(self.black_box, band.mean, band.tube))
-            unseen = unseen[np.concatenate(rows) >= runs.known[unseen]]
+            unseen = unseen[np.concatenate(rows) >= runs.lengths[unseen]]
             raised[unseen] = widened(np.array(threshold), following)
         return raised
 
@@ -119,19 +119,19 @@ class BandPredictor:
         if isinstance(below, np.ndarray):
             below, above = below * unit, above * unit
         mean = starts[:, None] + change * unit
-        if self.is_carried_on:
+        if self.is_extrapolated:
             unknown = doubt(self.black_box, mean)
             below, above = below + unknown, above + unknown
         return Curves(mean, below, above), self.spread(scaled) * unit
 
     def _score(self, runs: Runs) -> Array:
         curves, weights = self.curves(runs.starts)
-        errors = runs.errors(curves.change)
+        errors = runs.errors(curves.mean)
         band = curves.excess(errors) / weights
         reach = larger_end(np.abs(errors)) + sag(errors)
         tube = (reach - _raw_tube(curves)) / larger_end(weights)
-        paths = curves.change + errors
-        spline = fit_residuals(self.times, curves.change, paths, self.scaling.unit)
+        paths = curves.mean + errors
+        spline = fit_residuals(self.times, curves.mean, paths, self.scaling.unit)
         spline /= self.spline_scale
         return np.column_stack([band.max(axis=(1, 2)), tube.max(axis=(1, 2)), spline.max(axis=1)])
 
@@ -173,7 +173,7 @@ class BandPredictor:
 
     def _around(self, starts: Array, thresholds: Array) -> Band:
         curves, weights = self.curves(starts)
-        mean, inside = curves.change, self.starts.contains(starts)[:, None, None]
+        mean, inside = curves.mean, self.starts.contains(starts)[:, None, None]
         half = np.where(inside, thresholds[_BAND], np.inf) * weights
         tube = np.where(inside, thresholds[_TUBE], np.inf) * larger_end(weights) + sag(mean)
         lower, upper = mean - half, mean + half
@@ -193,7 +193,7 @@ class BandPredictor:
         If the fitted runs stopped at a failure, a band is unbounded after it may have met one.
         """
         bands = self.bands_to_the_horizon(starts)
-        if len(self.stops):
+        if len(self.failure_states):
             bands.unbound_after(failure_rows(self.black_box, bands.mean, bands.tube))
         return bands
 

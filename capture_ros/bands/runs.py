@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from capture_ros.arrays import Array
-from capture_ros.bands.settling import carry_on
+from capture_ros.bands.extrapolation import carry_on
 from capture_ros.errors import InputError
 from capture_ros.progress import tracked
 from capture_ros.trajectories.black_box import BlackBox
@@ -16,7 +16,7 @@ from capture_ros.trajectories.starts import StartSet
 _FEWEST_STEPS, _MOST_STEPS = 7, 5000
 
 
-def grid(black_box: BlackBox) -> Array:
+def time_grid(black_box: BlackBox) -> Array:
     """The times (T,) of a band: every period, up to the horizon."""
     if black_box.spec.horizon is None:
         raise InputError(
@@ -39,13 +39,13 @@ class Runs(NamedTuple):
 
     starts: Array
     paths: Array
-    known: Array
+    lengths: Array
     failed: Array
 
     @classmethod
     def of(cls, black_box: BlackBox, starts: Array, batches: Iterable[dict[int, Array]]) -> "Runs":
         """From `batches` of trajectories, by the index of each one's start."""
-        count, turning = len(grid(black_box)), black_box.spec.is_angle
+        count, turning = len(time_grid(black_box)), black_box.spec.is_angle
         paths = np.empty((len(starts), count, len(turning)))
         runs = cls(starts, paths, np.zeros(len(starts), int), np.zeros(len(starts), bool))
         for batch in filter(None, batches):
@@ -54,7 +54,7 @@ class Runs(NamedTuple):
             lengths = np.array([*map(len, seen)])
             met = black_box.has_failed(np.concatenate(seen))
             ended = np.logical_or.reduceat(met, np.cumsum(lengths) - lengths)
-            runs.known[rows], runs.failed[rows] = lengths, ended
+            runs.lengths[rows], runs.failed[rows] = lengths, ended
             if black_box.spec.success and (lengths < count).any():
                 ended |= black_box.meets("success", np.array([path[-1] for path in seen]))
             for row, path, has_ended in zip(rows, seen, ended, strict=True):
@@ -63,18 +63,20 @@ class Runs(NamedTuple):
             for axis in np.flatnonzero(turning):
                 joined = np.column_stack([starts[rows, axis], paths[rows, :, axis]])
                 paths[rows, :, axis] = np.unwrap(joined)[:, 1:]
-        if runs.carried_on.any():
-            carry_on(black_box, paths, runs.known, np.flatnonzero(runs.carried_on))
+        if runs.extrapolated.any():
+            carry_on(black_box, paths, runs.lengths, np.flatnonzero(runs.extrapolated))
         return runs
 
     @classmethod
-    def logged(cls, black_box: BlackBox, paths: list[Array], rng: np.random.Generator) -> "Runs":
+    def from_paths(
+        cls, black_box: BlackBox, paths: list[Array], rng: np.random.Generator
+    ) -> "Runs":
         """From true trajectories, with the sensor's noise added to each start."""
         firsts = np.reshape([path[0] for path in paths], (-1, len(black_box.spec.state)))
         return cls.of(black_box, black_box.measured(firsts, rng), [dict(enumerate(paths))])
 
     @classmethod
-    def rolled(
+    def from_rollouts(
         cls,
         black_box: BlackBox,
         starts: StartSet,
@@ -83,7 +85,7 @@ class Runs(NamedTuple):
         journal: Journal | None = None,
     ) -> "Runs":
         """New rollouts, whose measured starts are uniform."""
-        measured, rows = starts.sample(count, rng), len(grid(black_box))
+        measured, rows = starts.sample(count, rng), len(time_grid(black_box))
         true = black_box.normalised(
             measured - rng.normal(size=measured.shape) * black_box.spec.noise_levels
         )
@@ -96,26 +98,26 @@ class Runs(NamedTuple):
         """From `means` (n, T, d) to the paths. Each stays as it was where its run was `stopped`."""
         errors = self.paths - means
         for row in np.flatnonzero(self.stopped):
-            errors[row, self.known[row] :] = errors[row, self.known[row] - 1]
+            errors[row, self.lengths[row] :] = errors[row, self.lengths[row] - 1]
         return errors
 
     @property
-    def carried_on(self) -> Array:
+    def extrapolated(self) -> Array:
         """Whether each run (n,) ended early, as it had succeeded."""
-        return self.whole & ~self.failed & (self.known < self.paths.shape[1])
+        return self.complete & ~self.failed & (self.lengths < self.paths.shape[1])
 
     @property
     def stopped(self) -> Array:
         """Whether each run (n,) ended early, as it had failed."""
-        return self.failed & (self.known < self.paths.shape[1])
+        return self.failed & (self.lengths < self.paths.shape[1])
 
     @property
-    def stops(self) -> Array:
+    def failure_states(self) -> Array:
         """The last states (k, d) of those."""
         return self.paths[self.stopped, -1]
 
     @property
-    def whole(self) -> Array:
+    def complete(self) -> Array:
         """Whether each path (n,) reaches the horizon."""
         return np.isfinite(self.paths[:, -1, 0])
 

@@ -23,11 +23,11 @@ def spliced(runs: Runs, is_angle: Array) -> Runs:
     donors = runs.paths[np.flatnonzero(~runs.stopped)[:_MOST_DONORS]]
     count, size = donors.shape[1:]
     early = wrap(donors[:, : count // 2], is_angle).reshape(-1, size)
-    unit, ends = early.std(axis=0) + 1e-9, wrap(runs.stops, is_angle)
+    unit, ends = early.std(axis=0) + 1e-9, wrap(runs.failure_states, is_angle)
     nearest = KDTree(early / unit).query(ends / unit)[1]
     paths = runs.paths.copy()
     for run, donor, row in zip(stopped, *np.divmod(nearest, count // 2), strict=True):
-        last = runs.known[run] - 1
+        last = runs.lengths[run] - 1
         ahead = np.arange(count - last)
         onward = donors[donor, np.minimum(row + ahead, count - 1)] - donors[donor, row]
         gap = wrap(paths[run, last] - donors[donor, row], is_angle)

@@ -11,7 +11,7 @@ from capture_ros.bands.migration import from_version_1
 from capture_ros.bands.model import Scaling, Spread
 from capture_ros.bands.predictor import BandPredictor
 from capture_ros.bands.published import PublishedModel
-from capture_ros.bands.runs import grid
+from capture_ros.bands.runs import time_grid
 from capture_ros.bands.spectral import SpectralModel
 from capture_ros.conformal import GroupedScores
 from capture_ros.files.archive import another_task, read_fitted, require_shapes, require_task
@@ -25,7 +25,7 @@ FORMAT = "capture_ros/bands", 2
 
 
 def _conditions(black_box: BlackBox) -> dict[str, object]:
-    return {"horizon": len(grid(black_box)), "noise": black_box.spec.noise_levels.tolist()}
+    return {"horizon": len(time_grid(black_box)), "noise": black_box.spec.noise_levels.tolist()}
 
 
 def save_bands(path: Path | str, predictor: BandPredictor) -> None:
@@ -48,13 +48,13 @@ def save_bands(path: Path | str, predictor: BandPredictor) -> None:
         },
         "scores": vars(predictor.scores),
         "stops": {
-            "states": predictor.stops,
-            "failed": predictor.black_box.has_failed(predictor.stops),
+            "states": predictor.failure_states,
+            "failed": predictor.black_box.has_failed(predictor.failure_states),
         },
         "replays": predictor.replays._asdict(),
     }
     header = {"alpha": predictor.alpha, "conditions": _conditions(predictor.black_box)}
-    header["is_carried_on"] = predictor.is_carried_on
+    header["is_carried_on"] = predictor.is_extrapolated
     storage.save(Path(path), FORMAT, predictor.black_box, header, parts)
 
 
@@ -68,7 +68,7 @@ def decode_bands(data: bytes, black_box: BlackBox, path: object) -> BandPredicto
     with storage.opened(data, FORMAT, black_box, path) as (header, parts):
         require_task(header["conditions"], _conditions(black_box), path)
         times, size, scales, spread = (
-            grid(black_box),
+            time_grid(black_box),
             len(black_box.spec.state),
             parts["scales"],
             parts["spread"],
@@ -102,6 +102,6 @@ def decode_bands(data: bytes, black_box: BlackBox, path: object) -> BandPredicto
         if header["version"] == 1:
             return from_version_1(predictor, path)
         # Runs that were stopped say nothing of a robot that now may go on from there.
-        if (stops["failed"] & ~black_box.has_failed(predictor.stops)).any():
+        if (stops["failed"] & ~black_box.has_failed(predictor.failure_states)).any():
             raise another_task(path, "failure criterion")
         return replace(predictor, replayed=storage.replay(black_box, path, predictor.replays))

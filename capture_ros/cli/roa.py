@@ -73,7 +73,9 @@ def fit(
         verifier = fit_verifier(black_box, np.random.default_rng(seed), settings, logs, journal)
     save_verifier(out, verifier)
     journal.finish()
-    print(f"Ran {journal.spent:,} rollouts; {len(verifier.trials.starts):,} calibrate {out}")
+    print(
+        f"Ran {journal.spent:,} rollouts; {len(verifier.calibration_set.starts):,} calibrate {out}"
+    )
     print(verifier.summary())
     if plot:
         from capture_ros.viz.roa_plot import plot_slice

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capture_ros.conformal.binomial import Proportion
-from capture_ros.conformal.evidence import Evidence, tolerated
+from capture_ros.conformal.e_process import EProcess, tolerated
 from capture_ros.conformal.widening import Widening
 
 FALSE_ALARM = 0.01
@@ -80,7 +80,7 @@ class Monitor:
             self.since_alarm = self._settling = 0
 
     def _restart_tests(self) -> None:
-        self._tests = [Evidence(self.alpha, self._kinds) for _ in self._tested]
+        self._tests = [EProcess(self.alpha, self._kinds) for _ in self._tested]
 
     @property
     def evidence(self) -> float:

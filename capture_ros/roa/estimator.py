@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from capture_ros.arrays import Array, kernel
-from capture_ros.roa.endings import Endings
 from capture_ros.roa.flow import Flow
 from capture_ros.roa.lookahead import Lookahead
 from capture_ros.roa.manifold import embed
+from capture_ros.roa.terminal_states import TerminalStates
 from capture_ros.trajectories.black_box import BlackBox, Label
 
 _CHUNK = 64
@@ -33,13 +33,17 @@ class Estimator:
 
     black_box: BlackBox
     flow: Flow
-    endings: Endings
+    terminal_states: TerminalStates
     outcomes: Array
     lookahead: Lookahead | None
 
     @classmethod
     def of(
-        cls, flow: Flow, endings: Endings, black_box: BlackBox, lookahead: Lookahead | None = None
+        cls,
+        flow: Flow,
+        endings: TerminalStates,
+        black_box: BlackBox,
+        lookahead: Lookahead | None = None,
     ) -> "Estimator":
         """Under the criteria of `black_box`, which need not be those of the training."""
         outcomes = np.eye(len(Label))[[*black_box.labels(endings.states), Label.UNC]]
@@ -55,7 +59,9 @@ class Estimator:
             if self.lookahead:
                 reached, failed = self.lookahead.reached(manifold, self.black_box, states[rows])
             points, each = self.flow.run(reached)
-            nearest = self.endings.nearest(embed(points, manifold.shape)).reshape(len(each), -1)
+            nearest = self.terminal_states.nearest(embed(points, manifold.shape)).reshape(
+                len(each), -1
+            )
             failed |= has_failed[rows, None]
             _tally(self.outcomes, nearest, each, failed, shares[rows], logits[rows])
         return Estimate(shares, logits)

@@ -18,7 +18,7 @@ from capture_ros.progress import tracked
 from capture_ros.roa.acquisition import acquire, round_sizes
 from capture_ros.roa.certificate import Guarantee
 from capture_ros.roa.model import RoaModel
-from capture_ros.roa.verifier import Trials, Verifier
+from capture_ros.roa.verifier import CalibrationSet, Verifier
 from capture_ros.trajectories.black_box import BlackBox, Label
 from capture_ros.trajectories.journal import Journal
 from capture_ros.trajectories.logged import divide, read_runs
@@ -73,10 +73,13 @@ def fit_verifier(
         held_out += black_box.until_failure(
             journal.run("calibration", starts.sample(count, calibrating))
         )
-    trials = Trials.of(held_out, len(black_box.spec.state))
-    if len(held_out) and (share := (black_box.labels(trials.ends) == Label.UNC).mean()) > 0.05:
+    calibration_set = CalibrationSet.of(held_out, len(black_box.spec.state))
+    if (
+        len(held_out)
+        and (share := (black_box.labels(calibration_set.ends) == Label.UNC).mean()) > 0.05
+    ):
         _logger.warning("%.0f%% of the runs ended in neither success nor failure", 100 * share)
-    verifier = Verifier.calibrated(black_box, model, trials, settings.guarantee)
+    verifier = Verifier.calibrated(black_box, model, calibration_set, settings.guarantee)
     return replace(verifier, replays=journal.replays())
 
 

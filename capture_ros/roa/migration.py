@@ -15,22 +15,32 @@ def from_version_1(verifier: Verifier, path: object) -> tuple[Verifier, bool]:
 
     Its certificate knew nothing of noise, and starts that had failed may have left it with no Succ.
     """
-    black_box, trials, flow = verifier.black_box, verifier.trials, verifier.model.estimator.flow
+    black_box, calibration_set, flow = (
+        verifier.black_box,
+        verifier.calibration_set,
+        verifier.model.estimator.flow,
+    )
 
     def outcomes(paths: list[Array]) -> Array:
         return black_box.labels(np.array([path[-1] for path in black_box.until_failure(paths)]))
 
     def differ() -> bool:
         # Outcomes change first near the boundary, so every other replay is from there.
-        nearest = np.argsort(np.abs(flow.encoder(flow.manifold.features(trials.starts))[:, -1]))
+        nearest = np.argsort(
+            np.abs(flow.encoder(flow.manifold.features(calibration_set.starts))[:, -1])
+        )
         mixed = np.column_stack([nearest, np.arange(len(nearest))]).ravel()
         rows = np.array([*dict.fromkeys(mixed)])
-        stored = black_box.labels(trials.ends[rows])
+        stored = black_box.labels(calibration_set.ends[rows])
         return differs(
-            black_box, trials.starts[rows], stored, outcomes, lambda one, other: one != other
+            black_box,
+            calibration_set.starts[rows],
+            stored,
+            outcomes,
+            lambda one, other: one != other,
         )
 
-    is_logged = len(verifier.model.starts.anchors) or not len(trials.starts)
+    is_logged = len(verifier.model.starts.anchors) or not len(calibration_set.starts)
     replayed = is_replayed(black_box, path, None if is_logged else differ)
     is_stale = black_box.spec.noise_levels.any() or np.isinf(verifier.certificate.least_confidence)
     return replace(verifier, replayed=replayed), bool(is_stale)

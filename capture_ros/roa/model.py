@@ -7,7 +7,7 @@ import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.roa.estimator import Estimator
-from capture_ros.roa.rule import Rule
+from capture_ros.roa.rule import DecisionRule
 from capture_ros.trajectories.black_box import Label
 from capture_ros.trajectories.starts import StartSet
 
@@ -19,7 +19,7 @@ class RoaModel:
     """An estimator, its rule, and the starts that it was trained for."""
 
     estimator: Estimator
-    rule: Rule
+    rule: DecisionRule
     starts: StartSet
 
     @cached_property

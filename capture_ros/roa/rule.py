@@ -14,7 +14,7 @@ _DOUBTS = np.arange(4, -0.1, -0.5)
 
 
 @dataclass(frozen=True)
-class Rule:
+class DecisionRule:
     """Succ from a share of `centre + width` (λ + δ), and Fail from `1 - (centre - width)`.
 
     A few samples cannot tell 90% from 99%, so it also abstains where |logit| is under `doubt`.
@@ -25,7 +25,9 @@ class Rule:
     doubt: float = 0.0
 
     @classmethod
-    def tuned(cls, estimate: Estimate, truth: Array, samples: int, typical: Estimate) -> "Rule":
+    def tuned(
+        cls, estimate: Estimate, truth: Array, samples: int, typical: Estimate
+    ) -> "DecisionRule":
         """The rule with the least weighted sum of errors and abstentions, on held-out starts.
 
         Thresholds lie between the shares that so many `samples` can give. Among equal rules, the

@@ -38,7 +38,7 @@ def slice_states(
     names = axes.replace(",", " ").split() or (flat * 2)[:2]
     if len(names) != 2 or not {*names} <= {*flat}:
         raise InputError(f"axes: give two of {', '.join(flat)}, not {', '.join(names)}")
-    goals = estimator.endings.states[estimator.outcomes[:-1, Label.SUCC] > 0]
+    goals = estimator.terminal_states.states[estimator.outcomes[:-1, Label.SUCC] > 0]
     base = starts.centre.copy()
     base[spec.quaternion_axes[:, 0]] = 1
     if len(goals):

@@ -9,15 +9,15 @@ import numpy as np
 from capture_ros.arrays import Array
 from capture_ros.files.archive import another_task, read_fitted, require_shapes
 from capture_ros.roa.certificate import Certificate, Guarantee
-from capture_ros.roa.endings import Endings
 from capture_ros.roa.estimator import Estimator
 from capture_ros.roa.flow import Field, Flow
 from capture_ros.roa.lookahead import Lookahead
 from capture_ros.roa.manifold import Manifold
 from capture_ros.roa.migration import from_version_1
 from capture_ros.roa.model import RoaModel
-from capture_ros.roa.rule import Rule
-from capture_ros.roa.verifier import Trials, Verifier
+from capture_ros.roa.rule import DecisionRule
+from capture_ros.roa.terminal_states import TerminalStates
+from capture_ros.roa.verifier import CalibrationSet, Verifier
 from capture_ros.trajectories import storage
 from capture_ros.trajectories.black_box import BlackBox
 from capture_ros.trajectories.network import Network
@@ -30,9 +30,9 @@ _logger = logging.getLogger(__name__)
 
 def _verdicts(verifier: Verifier) -> dict[str, Array]:
     """What the criteria make of the stored states, by which a change in them is seen."""
-    black_box, trials = verifier.black_box, verifier.trials
-    ends = np.concatenate([verifier.model.estimator.endings.states, trials.ends])
-    states = np.concatenate([ends, trials.passed])
+    black_box, calibration_set = verifier.black_box, verifier.calibration_set
+    ends = np.concatenate([verifier.model.estimator.terminal_states.states, calibration_set.ends])
+    states = np.concatenate([ends, calibration_set.passed])
     return {"failed": black_box.has_failed(states), "outcomes": black_box.labels(ends)}
 
 
@@ -50,9 +50,9 @@ def save_verifier(path: Path | str, verifier: Verifier) -> None:
         "encoder": flow.encoder.arrays(),
         "field": flow.field._asdict(),
         "flow": {"noise": flow.noise},
-        "endings": vars(model.estimator.endings),
+        "endings": vars(model.estimator.terminal_states),
         "starts": model.starts.arrays(),
-        "trials": verifier.trials._asdict(),
+        "trials": verifier.calibration_set._asdict(),
         "verdicts": _verdicts(verifier),
         "replays": verifier.replays._asdict(),
     }
@@ -102,14 +102,16 @@ def decode_verifier(data: bytes, black_box: BlackBox, path: object) -> Verifier:
     """The same, from the contents of the file at `path`."""
     with storage.opened(data, FORMAT, black_box, path) as (header, parts):
         size = len(black_box.spec.state)
-        flow, endings = _flow(parts, black_box), Endings(**parts["endings"])
+        flow, endings = _flow(parts, black_box), TerminalStates(**parts["endings"])
         estimator = Estimator.of(flow, endings, black_box, _lookahead(parts, flow.manifold))
         verifier = Verifier(
             black_box,
             RoaModel(
-                estimator, Rule(**header["rule"]), StartSet.read(black_box.spec, parts["starts"])
+                estimator,
+                DecisionRule(**header["rule"]),
+                StartSet.read(black_box.spec, parts["starts"]),
             ),
-            Trials(**parts["trials"]),
+            CalibrationSet(**parts["trials"]),
             Guarantee(**header["guarantee"]),
             Certificate(**header["certificate"]),
             Replays.read(parts["replays"], size) if "replays" in parts else Replays.none(size),

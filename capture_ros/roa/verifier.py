@@ -35,13 +35,13 @@ _SETS = np.array(["|".join(_NAMES[(bits >> np.arange(3)) & 1 > 0]) for bits in r
 
 
 class Answer(NamedTuple):
-    """For n states: certified `labels`, `shares` (n, 3), conformal `sets` (n, 3) and `reasons`.
+    """Certified `labels`, `probabilities` (n, 3), conformal `sets` (n, 3) and `reasons`.
 
     Columns are in the order of `Label`.
     """
 
     labels: Array
-    shares: Array
+    probabilities: Array
     sets: Array
     reasons: Array
 
@@ -49,13 +49,13 @@ class Answer(NamedTuple):
         """The answer as a table, in words."""
         return {
             "label": _NAMES[self.labels],
-            **dict(zip(("p_succ", "p_fail", "p_invalid"), self.shares.T, strict=True)),
+            **dict(zip(("p_succ", "p_fail", "p_invalid"), self.probabilities.T, strict=True)),
             "set": _SETS[np.dot(self.sets, (1, 2, 4))],
             "reason": _REASONS[self.reasons],
         }
 
 
-class Trials(NamedTuple):
+class CalibrationSet(NamedTuple):
     """The calibration runs' `starts` and `ends` (n, d), and `passed` states that did not fail."""
 
     starts: Array
@@ -63,7 +63,7 @@ class Trials(NamedTuple):
     passed: Array
 
     @classmethod
-    def of(cls, paths: list[Array], size: int) -> "Trials":
+    def of(cls, paths: list[Array], size: int) -> "CalibrationSet":
         """From trajectories that end at their first failure. The extreme states are all kept."""
         none = np.empty((0, size))
         passed = np.concatenate([none, *(path[:-1] for path in paths)])
@@ -83,7 +83,7 @@ class Verifier:
 
     black_box: BlackBox
     model: RoaModel
-    trials: Trials
+    calibration_set: CalibrationSet
     guarantee: Guarantee
     certificate: Certificate
     replays: Replays
@@ -91,18 +91,30 @@ class Verifier:
 
     @classmethod
     def calibrated(
-        cls, black_box: BlackBox, model: RoaModel, trials: Trials, guarantee: Guarantee
+        cls,
+        black_box: BlackBox,
+        model: RoaModel,
+        calibration_set: CalibrationSet,
+        guarantee: Guarantee,
     ) -> "Verifier":
         """Calibrate on runs that the model has not seen, and whose starts it did not choose.
 
         A query is a measured state, so the model is shown their starts through the sensor's noise.
         """
-        measured = black_box.measured(trials.starts, np.random.default_rng(0))
+        measured = black_box.measured(calibration_set.starts, np.random.default_rng(0))
         inside = model.starts.contains(measured)
-        estimate, truth = model.estimator(measured[inside]), black_box.labels(trials.ends[inside])
+        estimate, truth = (
+            model.estimator(measured[inside]),
+            black_box.labels(calibration_set.ends[inside]),
+        )
         certificate = certify(model, estimate, truth, guarantee)
         return cls(
-            black_box, model, trials, guarantee, certificate, Replays.none(measured.shape[1])
+            black_box,
+            model,
+            calibration_set,
+            guarantee,
+            certificate,
+            Replays.none(measured.shape[1]),
         )
 
     def recalibrated(self, new_success: bool) -> "Verifier":
@@ -110,7 +122,7 @@ class Verifier:
         model = self.model
         if new_success:  # the logit is of the old one
             model = replace(model, rule=replace(model.rule, doubt=0.0))
-        fresh = self.calibrated(self.black_box, model, self.trials, self.guarantee)
+        fresh = self.calibrated(self.black_box, model, self.calibration_set, self.guarantee)
         return replace(self, model=model, certificate=fresh.certificate)
 
     def query(self, states: ArrayLike) -> Answer:
@@ -148,8 +160,9 @@ class Verifier:
 
     def _why_no_succ(self) -> str:
         asked, found = self.guarantee, self.certificate
-        succeeded = int((self.black_box.labels(self.trials.ends) == Label.SUCC).sum())
-        runs = f"{succeeded:,} of the {len(self.trials.ends):,} calibration rollouts succeeded"
+        succeeded = int((self.black_box.labels(self.calibration_set.ends) == Label.SUCC).sum())
+        total = len(self.calibration_set.ends)
+        runs = f"{succeeded:,} of the {total:,} calibration rollouts succeeded"
         if not succeeded:
             return f"{runs}; check the criteria and the starts"
         if min(succeeded, found.count) < asked.succ_needed:

@@ -18,7 +18,7 @@ def _misses(model: Model, runs: Runs, scaling: Scaling) -> Array:
     parts = []
     for own in runs.chunks():
         curves = model(scaling(own.starts))
-        errors = own.errors(own.starts[:, None] + curves.change * scaling.unit) / scaling.unit
+        errors = own.errors(own.starts[:, None] + curves.mean * scaling.unit) / scaling.unit
         parts.append(curves.excess(errors).clip(min=0).astype(np.float32))
     return np.concatenate(parts)
 

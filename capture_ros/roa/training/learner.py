@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from capture_ros.arrays import Array
-from capture_ros.roa.endings import Endings
 from capture_ros.roa.estimator import Estimate, Estimator
 from capture_ros.roa.flow import SAMPLES
 from capture_ros.roa.manifold import Manifold
 from capture_ros.roa.model import RoaModel
-from capture_ros.roa.rule import Rule, rule_loss
+from capture_ros.roa.rule import DecisionRule, rule_loss
+from capture_ros.roa.terminal_states import TerminalStates
 from capture_ros.roa.training.matching import FlowTrainer
-from capture_ros.roa.training.pairs import Pairs
+from capture_ros.roa.training.pairs import TrainingPairs
 from capture_ros.roa.training.stepping import StepTrainer
 from capture_ros.trajectories.black_box import BlackBox, Label
 from capture_ros.trajectories.starts import StartSet
@@ -20,7 +20,7 @@ from capture_ros.trajectories.starts import StartSet
 _TUNING_BATCHES, _TUNING_STARTS = 4, 800
 _TYPICAL_STARTS = 1500
 _LOOKAHEADS = (0, 16, 64)
-_PLAIN_RULE = Rule(0.5, 0.375, 2.0)
+_PLAIN_RULE = DecisionRule(0.5, 0.375, 2.0)
 # Multiples of a round's training steps. The step trains again if too many starts are in doubt.
 _FINAL_FLOW, _FINAL_STEP, _SURE_ENOUGH = 4, (16, 100), 0.035
 
@@ -43,7 +43,7 @@ class Learner:
     ) -> None:
         self._black_box, self._starts, self._steps, self._rng = black_box, starts, steps, rng
         self._manifold = Manifold.fit(starts, first)
-        self._pairs = Pairs.of(first, self._manifold, black_box)
+        self._pairs = TrainingPairs.of(first, self._manifold, black_box)
         self._flow, self._step = FlowTrainer(self._manifold, rng), StepTrainer(self._manifold, rng)
         self._lookaheads = _LOOKAHEADS if look_ahead else (0,)
         self._held_out: list[tuple[list[Estimator], Array, Array]] = []
@@ -51,7 +51,7 @@ class Learner:
 
     def learn(self, paths: list[Array]) -> None:
         """Keep a batch to validate the model so far, and then train on it too."""
-        fresh = Pairs.of(paths, self._manifold, self._black_box)
+        fresh = TrainingPairs.of(paths, self._manifold, self._black_box)
         starts = np.array([path[0] for path in paths[:_TUNING_STARTS]])
         candidates = [self._looking_ahead(steps) for steps in self._lookaheads]
         self._held_out.append((candidates, starts, fresh.outcomes[: len(starts)]))
@@ -66,7 +66,7 @@ class Learner:
 
     def _fit_flow(self, steps: int) -> None:
         flow = self._flow.fit(self._pairs, steps, self._rng)
-        endings = Endings.choose(self._manifold, self._pairs.finals, self._rng)
+        endings = TerminalStates.choose(self._manifold, self._pairs.finals, self._rng)
         self.estimator = Estimator.of(flow, endings, self._black_box)
 
     def _looking_ahead(self, steps: int) -> Estimator:
@@ -94,4 +94,6 @@ class Learner:
             typical = estimator(starts)
             if not ahead or (np.abs(typical.logits) < _PLAIN_RULE.doubt).mean() < _SURE_ENOUGH:
                 break
-        return RoaModel(estimator, Rule.tuned(*results[choice], SAMPLES, typical), self._starts)
+        return RoaModel(
+            estimator, DecisionRule.tuned(*results[choice], SAMPLES, typical), self._starts
+        )

@@ -7,7 +7,7 @@ import numpy as np
 from capture_ros.arrays import Array
 from capture_ros.roa.flow import SAMPLES, STEPS, WIDTH, Field, Flow
 from capture_ros.roa.manifold import Manifold, embed, moved, towards
-from capture_ros.roa.training.pairs import Pairs
+from capture_ros.roa.training.pairs import TrainingPairs
 from capture_ros.trajectories.training import (
     DEVICE,
     array,
@@ -56,7 +56,7 @@ class FlowTrainer(torch.nn.Module):
         inputs = np.hstack([embed(points, shape).T, np.eye(STEPS, dtype=np.float32)[steps]])
         return inputs, targets.T
 
-    def _losses(self, pairs: Pairs, rng: np.random.Generator) -> Iterator[torch.Tensor]:
+    def _losses(self, pairs: TrainingPairs, rng: np.random.Generator) -> Iterator[torch.Tensor]:
         functional = torch.nn.functional
         while True:
             states, finals, good = pairs.draw(BATCH * _BLOCK, rng)
@@ -68,7 +68,7 @@ class FlowTrainer(torch.nn.Module):
                 guide = functional.binary_cross_entropy_with_logits(codes[:, -1], succeeded)
                 yield functional.mse_loss(self(codes, inputs), targets) + guide
 
-    def fit(self, pairs: Pairs, steps: int, rng: np.random.Generator) -> Flow:
+    def fit(self, pairs: TrainingPairs, steps: int, rng: np.random.Generator) -> Flow:
         """Match the flow to the pairs. The logit's loss draws the encoder to the boundary."""
         minimise(self.parameters(), self._losses(pairs, rng), steps, RATE, DECAY)
         first, times = np.split(array(self.first.weight), [-STEPS], axis=1)

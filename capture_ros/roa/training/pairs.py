@@ -11,7 +11,7 @@ from capture_ros.trajectories.black_box import BlackBox, Label
 _EACH = 24
 
 
-class Pairs(NamedTuple):
+class TrainingPairs(NamedTuple):
     """For n runs: `features` (n, 24, f) along each, its final state (n, d), and its outcome."""
 
     features: Array
@@ -19,7 +19,7 @@ class Pairs(NamedTuple):
     outcomes: Array
 
     @classmethod
-    def of(cls, paths: list[Array], manifold: Manifold, black_box: BlackBox) -> "Pairs":
+    def of(cls, paths: list[Array], manifold: Manifold, black_box: BlackBox) -> "TrainingPairs":
         """Space the states by arc length, as by time they would pile up at the attractor.
 
         They lie closer together early on, where runs with different outcomes have yet to part.
@@ -33,9 +33,9 @@ class Pairs(NamedTuple):
         finals = np.array([path[-1] for path in paths])
         return cls(features[rows], finals, black_box.labels(finals))
 
-    def joined(self, other: "Pairs") -> "Pairs":
+    def joined(self, other: "TrainingPairs") -> "TrainingPairs":
         """These runs, and then the others."""
-        return Pairs(*map(np.concatenate, zip(self, other, strict=True)))
+        return TrainingPairs(*map(np.concatenate, zip(self, other, strict=True)))
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         """Random states' features (count, f), their final states, and whether those succeeded."""

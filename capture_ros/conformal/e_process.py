@@ -13,7 +13,7 @@ def tolerated(alpha: float) -> float:
     return min(SLACK * alpha, (1 + alpha) / 2)
 
 
-class Evidence:
+class EProcess:
     """An e-process that bets on small p-values: among all outcomes, and within each kind.
 
     Suppose that, whatever came before, a p-value is at most u with probability at most SLACK × u.

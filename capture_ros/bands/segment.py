@@ -29,7 +29,7 @@ class _Row(NamedTuple):
     weights: Array
 
 
-class Stretch:
+class Segment:
     """From a measured `start` (d,), under a setpoint whose `offset` is a whole state (d,).
 
     Once the setpoint has moved, each state is forgiven its `restart_error` (d,).
@@ -86,7 +86,7 @@ class Stretch:
         black_box = self._predictor.black_box
         states, means, below, above, weights = map(np.array, zip(*self._rows, strict=True))
         excess = Curves(means, below, above).excess(black_box.difference(states, means))
-        if len(self._predictor.stops):  # no band speaks of what follows a failure
+        if len(self._predictor.failure_states):  # no band speaks of what follows a failure
             excess[np.logical_or.accumulate(black_box.has_failed(states))] = 0
         least, score = (((excess - slack) / weights).max(initial=0) for slack in (allowance, 0))
         return float(least), float(score)
@@ -98,13 +98,13 @@ def restart_error(predictor: BandPredictor) -> Array:
     if not black_box.spec.setpoint:
         return np.zeros(len(black_box.spec.state))
     states = predictor.starts.sample(_TRIAL_STARTS, np.random.default_rng(0))
-    means = predictor.curves(states)[0].change
+    means = predictor.curves(states)[0].mean
     going = failure_rows(black_box, means, np.zeros_like(means[:, 1:])) == means.shape[1]
     one_step = replace(predictor.model, times=predictor.times[:2])  # type: ignore[type-var]
     errors = np.zeros_like(states)
     for mean in means.swapaxes(0, 1)[1:]:
         going &= predictor.starts.contains(states)
-        states = states + one_step(predictor.scaling(states)).change[:, 1] * predictor.scaling.unit
+        states = states + one_step(predictor.scaling(states)).mean[:, 1] * predictor.scaling.unit
         states[~going] = mean[~going]
         errors = np.maximum(errors, np.abs(states - mean))
     return _SAFETY * np.quantile(errors, _TRIAL_QUANTILE, axis=0) + _FLOOR * predictor.scaling.unit

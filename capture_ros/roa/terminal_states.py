@@ -17,7 +17,7 @@ _LEAST_REACH = 0.4
 
 
 @dataclass(frozen=True, eq=False)
-class Endings:
+class TerminalStates:
     """True final `states` (m, d), their `features` (f, m), and how far each one's `reach` is."""
 
     states: Array
@@ -25,7 +25,7 @@ class Endings:
     reach: Array
 
     @classmethod
-    def choose(cls, manifold: Manifold, ends: Array, rng: np.random.Generator) -> "Endings":
+    def choose(cls, manifold: Manifold, ends: Array, rng: np.random.Generator) -> "TerminalStates":
         """Half at random, which follows their density, and half far from all those before."""
         ends = rng.permutation(ends)
         features = manifold.features(ends)
