@@ -10,19 +10,18 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
+from explored import MARBLE_FIT, PEG_FIT, SMALL_MAZE
 
 from capture_ros.files.log_files import write_log
 from capture_ros.files.logs import Log
 from capture_ros.nodes import ros_is_available
 from capture_ros.regions import fit_regions, save_regions
 from capture_ros.tasks import load_task
-from capture_ros.tasks.collect import collect
 
 TEST = Path(__file__).parent
 PUCK = TEST.parent / "examples/puck/task.yaml"
 CART = TEST.parent / "examples/cart/task.yaml"
 ROVER = TEST.parent / "examples/rover/task.yaml"
-SMALL_MAZE = TEST / "data/small_maze.yaml"
 COSTLY = {
     "peg": {"peg_regions", "peg"},
     "marble": {"marble_regions", "labyrinth"},
@@ -115,9 +114,11 @@ def labyrinth():
 
 @pytest.fixture(scope="session")
 def marble_regions(isolated, labyrinth):
-    """Calibrated on first use, so demos and nodes in the small maze find it in the cache."""
-    from capture_ros.tasks.first_use import calibrated
+    """Calibrated as on first use, so demos and nodes in the small maze find it in the cache."""
+    from capture_ros.tasks.first_use import cache_folder, calibrated
 
+    cache_folder(labyrinth).mkdir(parents=True, exist_ok=True)
+    write_log(cache_folder(labyrinth) / "log.csv", MARBLE_FIT.read(), labyrinth.spec)
     return calibrated(labyrinth, "capture")
 
 
@@ -143,7 +144,7 @@ def peg_regions():
     """From a quarter of the demo's log, and tuned on little of that, to keep the tests short."""
     task = load_task("peg")
     with mock.patch("capture_ros.regions.tuning._WINDOWS", 600):
-        return fit_regions(task.system, collect(task, 8000, seed=4), np.random.default_rng(0))
+        return fit_regions(task.system, PEG_FIT.read(), np.random.default_rng(0))
 
 
 @pytest.fixture(scope="session")

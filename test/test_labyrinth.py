@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import yaml
 from conftest import SMALL_MAZE, explore
+from explored import MARBLE_HELD_OUT
 
 from benchmarks._common import demo_settings
 from benchmarks.mazes import LEVELS, least_clearance
@@ -12,7 +13,6 @@ from capture_ros.regions import INFEASIBLE, Inputs, check_coverage, fit_regions
 from capture_ros.robots.labyrinth.rig import TICK, Rig
 from capture_ros.robots.labyrinth.route import Route
 from capture_ros.tasks import Outcome, load_task
-from capture_ros.tasks.collect import collect
 
 
 @pytest.fixture
@@ -173,7 +173,7 @@ def test_the_log_mends_the_stock_model(marble_regions):
 
 
 def test_held_out_coverage_in_each_kind_and_step(labyrinth, marble_regions, rng):
-    log = collect(labyrinth, 24_000, seed=5)
+    log = MARBLE_HELD_OUT.read()
     for predictor in (marble_regions, marble_regions.with_history):
         for step in range(1, 5):
             strata = check_coverage(predictor, log, rng, step).strata

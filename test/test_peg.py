@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import yaml
 from conftest import capture
+from explored import PEG_HELD_OUT
 from PIL import Image
 
 from capture_ros.files.logs import Log
@@ -15,7 +16,6 @@ from capture_ros.robots.peg.parts import HOLE_DEPTH, HOLE_RADIUS, PEG_RADIUS
 from capture_ros.robots.peg.rig import SCALE, Rig
 from capture_ros.robots.peg.space import TOUCH
 from capture_ros.tasks import load_task
-from capture_ros.tasks.collect import collect
 
 CLEARANCE = 2 * (HOLE_RADIUS - PEG_RADIUS)
 
@@ -153,8 +153,8 @@ def test_the_model_rests_on_the_block_and_slides_down_the_hole(peg, rng):
 
 
 @pytest.fixture(scope="module")
-def held_out(peg):
-    return collect(peg, 4000, seed=5)
+def held_out():
+    return PEG_HELD_OUT.read()
 
 
 def test_held_out_coverage(peg_regions, held_out, rng):
