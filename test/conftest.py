@@ -27,20 +27,48 @@ COSTLY = {
     "marble": {"marble_regions", "labyrinth"},
     "tutorial": {"tutorial"},
 }
+# The groups that take over 20 s, longest first, so that no worker is left with one at the end.
+LONGEST = [
+    "marble",
+    "test_roa",
+    "tutorial",
+    "peg",
+    "test_black_box_commands",
+    "test_ros_faults",
+    "test_damage",
+    "test_hunt",
+    "test_ros_sources",
+    "test_ros_flight",
+    "test_verdicts",
+    "test_labels",
+    "test_ros_restart",
+]
 
 collect_ignore_glob = [] if ros_is_available() else ["test_ros_*.py"]
 
 
+def group_of(item):
+    """Tests that share a costly fixture go to one worker, and so does the rest of each file."""
+    needs = set(item.fixturenames)
+    if hasattr(item, "callspec"):
+        needs.add(item.callspec.params.get("demo"))
+    for name, users in COSTLY.items():
+        if needs & users:
+            return name
+    return item.path.stem
+
+
+def pytest_configure(config):
+    """Otherwise xdist would deal out the groups by their numbers of tests."""
+    config.option.loadscopereorder = False
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a costly fixture go to one worker."""
+    ranks = {name: rank for rank, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: ranks.get(group_of(item), len(ranks)))
     for item in items:
-        needs = {
-            *item.fixturenames,
-            getattr(item, "callspec", None) and item.callspec.params.get("demo"),
-        }
-        shared = [name for name, users in COSTLY.items() if needs & users]
-        item.add_marker(pytest.mark.xdist_group([*shared, item.path.stem][0]))
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -17,33 +17,34 @@ from capture_ros.roa import load_verifier
 from capture_ros.tasks import load_task
 
 
-def table(*arguments, cwd):
-    done = capture(*arguments, cwd=cwd)
-    assert done.returncode == 0, done.stderr
-    return pd.read_csv(io.StringIO(done.stdout))
+@pytest.fixture
+def table(command):
+    return lambda *arguments: pd.read_csv(io.StringIO(command(*arguments)))
 
 
-def test_roa_fit_query_suggest_plot(tmp_path):
+def test_roa_fit_query_suggest_plot(tmp_path, command, table):
     fit = ("fit", CART, "--out", "roa.npz", "--budget", 60, "--calibration", 400, "--effort", 0.2)
-    done = capture("roa", *fit, "--no-lookahead", "--plot", "a.png", cwd=tmp_path)
-    assert "Ran 460 rollouts; 400 calibrate" in done.stdout, done.stderr
+    printed = command("roa", *fit, "--no-lookahead", "--plot", "a.png")
+    assert "Ran 460 rollouts; 400 calibrate" in printed
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.png", "roa.npz"]
     (tmp_path / "in.csv").write_text("V;X\n0;0\n1,9;0,9\n5;0\n")
-    answer = table("roa", "query", CART, "roa.npz", "in.csv", cwd=tmp_path)
+    answer = table("roa", "query", CART, "roa.npz", "in.csv")
     assert answer.label.tolist() == ["succ", "fail", "unc"]
     assert list(answer)[:4] == ["label", "p_succ", "p_fail", "p_invalid"]
-    starts = table("roa", "suggest", CART, "roa.npz", "--count", 7, cwd=tmp_path)
+    starts = table("roa", "suggest", CART, "roa.npz", "--count", 7)
     assert starts.role.value_counts().to_dict() == {"calibration": 20, "training": 7}
     assert Image.open(tmp_path / "a.png").width > 500
 
 
-def test_suggest_gives_new_starts_unless_it_has_a_seed(tmp_path):
-    first, second, *seeded = (
-        table("roa", "suggest", CART, *seed, cwd=tmp_path)
-        for seed in [()] * 2 + [("--seed", 0)] * 2
-    )
+def test_suggest_gives_new_starts_unless_it_has_a_seed(table):
+    def in_a_new_process(*arguments):
+        return pd.read_csv(io.StringIO(capture(*arguments).stdout))
+
+    suggest = ("roa", "suggest", CART)
+    first = in_a_new_process(*suggest)
+    second = in_a_new_process(*suggest)
     assert not {*first.x} & {*second.x} and not {*first.episode} & {*second.episode}
-    assert seeded[0].equals(seeded[1])
+    assert table(*suggest, "--seed", 0).equals(in_a_new_process(*suggest, "--seed", 0))
 
 
 def test_an_interrupted_bands_fit_resumes(tmp_path):
@@ -65,24 +66,24 @@ def test_an_interrupted_bands_fit_resumes(tmp_path):
     assert (tmp_path / "a.npz").read_bytes() == (tmp_path / "b.npz").read_bytes()
 
 
-def test_every_query_is_relative_to_its_setpoint(tmp_path):
+def test_every_query_is_relative_to_its_setpoint(tmp_path, table):
     (tmp_path / "in.csv").write_text(
         "x,y,z,vx,vy,vz,roll,pitch,yaw,p,q,r,goal_x,goal_y,goal_z\n31,0,2,0,0,0,0,0,0,0,0,0,30,0,2\n"
     )
     asked = ("quadrotor", "shipped", "in.csv")
-    assert table("roa", "query", *asked, cwd=tmp_path).label.tolist() == ["succ"]
-    means = table("bands", "query", *asked, cwd=tmp_path).x_mean
+    assert table("roa", "query", *asked).label.tolist() == ["succ"]
+    means = table("bands", "query", *asked).x_mean
     assert means.iloc[[0, -1]].tolist() == pytest.approx([31, 30], abs=0.05)
 
 
-def test_bands_fit_query_check(tmp_path):
+def test_bands_fit_query_check(tmp_path, command, table):
     fit = ("fit", CART, "--out", "bands.npz", "--budget", 400, "--effort", 0.4, "--plot", "a.png")
-    assert capture("bands", *fit, cwd=tmp_path).returncode == 0
+    command("bands", *fit)
     (tmp_path / "in.csv").write_text("x,v\n0.1,0\n0.9,1.9\n0,5\n")
-    rows = table("bands", "query", CART, "bands.npz", "in.csv", cwd=tmp_path)
+    rows = table("bands", "query", CART, "bands.npz", "in.csv")
     assert list(rows)[:5] == ["query", "t", "x_lower", "x_mean", "x_upper"] and len(rows) == 3 * 61
     assert rows.groupby("query").x_upper.max().map(np.isfinite).tolist() == [True, True, False]
-    verdicts = table("bands", "check", CART, "bands.npz", "in.csv", cwd=tmp_path)
+    verdicts = table("bands", "check", CART, "bands.npz", "in.csv")
     assert verdicts.verdict.tolist() == ["safe", "unsafe", "unknown"]
 
 

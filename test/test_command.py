@@ -16,30 +16,28 @@ from capture_ros.nodes import ros_is_available
 DEMO = ("demo", "labyrinth", "--maze", SMALL_MAZE, "--json")
 
 
-def test_collect_fit_check(tmp_path):
+def test_collect_fit_check(tmp_path, command):
     for seed in (1, 2):
-        done = capture("collect", PUCK, "--out", f"{seed}.csv", "--seed", seed, cwd=tmp_path)
-        assert done.returncode == 0, done.stderr
+        command("collect", PUCK, "--out", f"{seed}.csv", "--seed", seed)
     fit = ("fit", PUCK, "1.csv", "--out", "fit", "--steps", 2, "--alpha", 0.2, "--plot", "a.png")
     check = ("check", PUCK, "fit", "2.csv", "--step", 2, "--json", "--plot", "b.svg")
-    assert capture("regions", *fit, cwd=tmp_path).returncode == 0
-    result = json.loads(capture("regions", *check, cwd=tmp_path).stdout)
+    command("regions", *fit)
+    result = json.loads(command("regions", *check))
     assert result["count"] == sum(part["count"] for part in result["strata"].values()) == 19_500
     assert result["coverage"] == pytest.approx(0.8, abs=0.03)
     assert Image.open(tmp_path / "a.png").width > 500 and "<svg" in (tmp_path / "b.svg").read_text()
 
 
-def test_query(tmp_path, puck_files):
+def test_query(tmp_path, puck_files, command):
     table = pd.read_csv(puck_files[0])
     table[["next_x", "next_y"]] = table.groupby("episode")[["x", "y"]].shift(-1)
     table = table.dropna().reset_index(drop=True)
     table.loc[0, "next_x"] = -0.01
     table.to_csv(tmp_path / "table.csv", index=False)
-    first, second = (
-        capture("regions", "query", PUCK, puck_files[1], tmp_path / "table.csv") for _ in range(2)
-    )
-    assert first.stdout == second.stdout
-    answer = pd.read_csv(io.StringIO(first.stdout))
+    query = ("regions", "query", PUCK, puck_files[1], tmp_path / "table.csv")
+    printed = command(*query)
+    assert capture(*query).stdout == printed, "another process gives another answer"
+    answer = pd.read_csv(io.StringIO(printed))
     assert list(answer) == ["x_lower", "x_upper", "y_lower", "y_upper", "inside", "stratum"]
     assert len(answer) == len(table)
     assert answer.inside.mean() == pytest.approx(0.9, abs=0.02)
