@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from capture_ros.planning import Planner
+from capture_ros.planning.risk import risk_curves
 from capture_ros.regions.forecast import SCALE_FLOOR
 from capture_ros.regions.model import contraction
 from capture_ros.regions.noise import noise_pattern
@@ -41,7 +42,7 @@ class TorchMarble:
         distances = [wall_distances(centres, wall[None].astype(float)) for wall in self.model.walls]
         nearest = np.sort(np.argsort(distances, axis=0)[:near], axis=0)
         self.near = _tensor(nearest.reshape(near, *cells))
-        tree, risk = fitted.partition, planner.terms["capture"]
+        tree = fitted.partition
         own = np.arange(len(tree.cut))[:, None]
         self.children = _tensor(np.where(tree.feature[:, None] == LEAF, own, tree.children))
         self.feature, self.cut = _tensor(np.maximum(tree.feature, 0)), _tensor(tree.cut)
@@ -50,7 +51,7 @@ class TorchMarble:
         for node in np.flatnonzero(tree.feature != LEAF):
             depths[tree.children[node]] = depths[node] + 1
         self.depth, self.envelope = int(depths.max()), _tensor(fitted.envelope)[:, :, None]
-        self.curves, self.spacing = _tensor(risk.curves), _tensor(risk.spacing)
+        self.spacing, self.curves = map(_tensor, risk_curves(fitted))
         self.hazards = [(_tensor(h.centres), h.radius, h.kind) for h in mission.problem.hazards]
         self.sizes = [2 * fitted.particles] * 2 + [
             2,

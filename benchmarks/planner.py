@@ -63,7 +63,6 @@ def peer_for(model: TorchMarble, compiled: bool) -> MPPI:
 
 def agreement(planner: Planner, model: TorchMarble, peer: MPPI, moments: list[Moment]) -> float:
     """The share of the peer's own samples to which we give the same cost, within 1%."""
-    weights = np.array([planner.settings.weights[name] for name in planner.terms])
     close = []
     torch.manual_seed(0)  # so that every peer is judged on the same samples
     peer.reset()
@@ -71,7 +70,7 @@ def agreement(planner: Planner, model: TorchMarble, peer: MPPI, moments: list[Mo
         peer.command(model.start(state, last))
         theirs = peer._compute_rollout_costs(peer.perturbed_action)[0].numpy()
         controls = np.ascontiguousarray(peer.perturbed_action.numpy().transpose(1, 2, 0))
-        ours = weights @ planner.evaluate(state, last, controls, np.random.default_rng(0))[1]
+        ours = planner.objective(state, last).evaluate(controls, np.random.default_rng(0)).totals
         close.append(np.isclose(theirs, ours, rtol=0.01, atol=0.01))
     return float(np.mean(close))
 

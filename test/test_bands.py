@@ -16,11 +16,11 @@ from capture_ros.bands import (
 )
 from capture_ros.bands.runs import Runs
 from capture_ros.bands.splines import fit_matrices, fit_residuals, knots_for
-from capture_ros.bands.sweeps import first_touch
 from capture_ros.errors import InputError
 from capture_ros.robots.lqr_quadrotor import system
 from capture_ros.tasks import load_task
 from capture_ros.world.obstacles import SHAPES
+from capture_ros.world.sweeps import first_touch
 
 QUICK = BandSettings(budget=1200, calibration=2000, effort=0.5)
 HOVER = np.zeros(12)

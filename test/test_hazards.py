@@ -189,7 +189,8 @@ def test_a_region_that_is_called_clear_holds_no_hazard(rover, rng, name):
     planner = Planner(wide, Problem(Controls(-1, 1), {}))
     rest, verdicts = np.zeros((1, 3, 1), np.float32), []
     for start in rng.uniform([-1, -1, 2.4], [1, 1, 3.9], (100, 3)):
-        rollouts, _ = planner.evaluate(wrapped(start, wide.system.spec), np.zeros(3), rest, rng)
+        objective = planner.objective(wrapped(start, wide.system.spec), np.zeros(3))
+        rollouts = objective.evaluate(rest, rng).rollouts
         region = rollouts.regions.region()
         points = rng.uniform(*region.bounds(), (1500, 3))
         meets = inside(points[region.contains(points)], wide.system.spec).any()
@@ -203,7 +204,8 @@ def test_a_step_cannot_cross_a_wall_of_no_thickness(rover, rng):
     walled = with_keys(rover, position=["x", "y"], obstacles=[{"box": [0, -0.05, 0, 0.05]}])
     moves = rng.uniform(-1, 1, (1, 3, 2000)).astype(np.float32)
     planner = Planner(walled, Problem(Controls(-1, 1), {}))
-    rollouts, _ = planner.evaluate(np.array([-0.05, 0.01, 0]), np.zeros(3), moves, rng)
+    objective = planner.objective(np.array([-0.05, 0.01, 0]), np.zeros(3))
+    rollouts = objective.evaluate(moves, rng).rollouts
     x, y = rollouts.forecast.path[1, :2]
     crosses = (x > 0) & (np.abs(0.01 + (y - 0.01) * 0.05 / (x + 0.05)) < 0.05)
     assert crosses.sum() > 200 and np.array_equal(rollouts.clear, ~crosses)

@@ -12,8 +12,7 @@ from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
 from capture_ros.files.resampling import Series, resample
 from capture_ros.files.streams import Rows
-from capture_ros.planning import PlannerSettings
-from capture_ros.planning.risk import GradedRisk
+from capture_ros.planning.risk import risk_curves
 from capture_ros.regions import RegionMonitor, check_coverage
 from capture_ros.regions.storage import decode_regions, encode_regions
 from capture_ros.tasks import load_task
@@ -161,9 +160,9 @@ def test_widening_reaches_membership_p_values_and_risk_alike(puck_regions, rng):
     inside = batch.contains(points)[0]
     assert np.array_equal(inside, batch.p_values(points) > 0.1)
     assert 0.05 < inside[0].mean() < 0.95 and inside[2].all()
-    old, new = (GradedRisk(one.calibration, PlannerSettings()) for one in (puck_regions, wide))
+    old, new = (risk_curves(one.calibration)[0] for one in (puck_regions, wide))
     group = batch.groups(0)[:, 0]
-    assert new.spacing[group] / old.spacing[group] == pytest.approx([2, 2, np.inf])
+    assert new[group] / old[group] == pytest.approx([2, 2, np.inf])
 
 
 @pytest.mark.parametrize("adapt", [True, False])

@@ -73,7 +73,8 @@ def test_each_method_charges_for_a_near_pass_as_it_says(calibrated):
         mppi = planner(calibrated[method], hazards=[PIT], method=method)
         rest, rng = np.zeros((1, 2, 200), np.float32), np.random.default_rng(0)
         starts = [np.array([0.45 - gap, 0.3, 0, 0]) for gap in (0.0015, 0.004, 0.015, 0.1)]
-        return np.array([mppi.evaluate(one, np.zeros(2), rest, rng)[1][-1] for one in starts])
+        objectives = [mppi.objective(start, np.zeros(2)) for start in starts]
+        return np.array([objective.evaluate(rest, rng).costs[-1] for objective in objectives])
 
     local, pooled, trusting = (risks(name).mean(axis=1) for name in GRADED)
     assert (np.diff(local) < 0).all() and local[-1] < 1e-3
@@ -132,7 +133,9 @@ def test_a_clear_plan_is_taken_even_where_crossing_costs_less(puck_regions, rng)
 def test_discs_measure_the_nearest_point_of_each_chord(puck_regions, rng):
     discs, controls = Discs(rng.uniform(0, 0.6, (9, 2)), 0.02), rng.uniform(-2, 2, (15, 2, 70))
     mppi = planner(puck_regions, hazards=[discs])
-    rollouts, _ = mppi.evaluate(START, np.zeros(2), controls.astype(np.float32), rng)
+    rollouts = (
+        mppi.objective(START, np.zeros(2)).evaluate(controls.astype(np.float32), rng).rollouts
+    )
     path = rollouts.forecast.path[:, :2].swapaxes(1, 2)
     chords = shapely.linestrings(np.stack([path[:-1], path[1:]], axis=2))
     expected = shapely.distance(chords, shapely.multipoints(discs.centres)) - 0.02
@@ -142,7 +145,9 @@ def test_discs_measure_the_nearest_point_of_each_chord(puck_regions, rng):
 def test_a_fast_rollout_cannot_jump_a_pit(puck_regions, rng):
     mppi = planner(puck_regions, hazards=[Discs([[0.325, 0.3]], 0.01)])
     still = np.zeros((15, 2, 1), np.float32)
-    rollouts, _ = mppi.evaluate(np.array([0.3, 0.3, 1.0, 0]), np.zeros(2), still, rng)
+    rollouts = (
+        mppi.objective(np.array([0.3, 0.3, 1.0, 0]), np.zeros(2)).evaluate(still, rng).rollouts
+    )
     assert rollouts.steps_clear() == [0]
 
 

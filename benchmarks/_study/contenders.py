@@ -12,7 +12,8 @@ from benchmarks._study.plants import PLANTS
 from capture_ros.arrays import Array
 from capture_ros.files.logs import Log
 from capture_ros.parallel import in_parallel
-from capture_ros.planning import Planner, Problem, Rollouts
+from capture_ros.planning import Planner, PlannerSettings, Problem, RiskTerm, Rollouts
+from capture_ros.planning.methods import METHODS
 from capture_ros.regions import (
     Parameter,
     RegionPredictor,
@@ -40,6 +41,13 @@ class Gaussian(System):
         rho = products / (x.shape[1] * scales[:, 0] * scales[:, 1])
         u, v = (points[:, 0] - mean_x) / scales[:, 0], (points[:, 1] - mean_y) / scales[:, 1]
         return np.sqrt(np.maximum(u * u - 2 * rho * u * v + v * v, 0) / (1 - rho * rho))
+
+
+class _HardMargin(RiskTerm):
+    """Charges 1 for each step at which the mean path is within the margin of a hazard."""
+
+    def step_risks(self, rollouts: Rollouts, settings: PlannerSettings) -> Array:
+        return rollouts.clearance < settings.margin
 
 
 class Contender(NamedTuple):
@@ -127,14 +135,6 @@ def planner_for(task: Task, problem: Problem, condition: str, name: str, knobs: 
     weights = settings.weights | {renamed[key]: knobs[key] for key in renamed.keys() & knobs}
     own = {key: knobs[key] for key in knobs.keys() & type(settings).model_fields}
     settings = settings.model_copy(update={**own, "weights": weights})
-    planner = Planner(
-        predictor.at_alpha(knobs.get("alpha", 0.1)), problem, settings, contender.method
-    )
-    if contender.hard:
-        powers = settings.discount ** np.arange(settings.horizon, dtype=np.float32)
-
-        def intrusions(rollouts: Rollouts) -> Array:
-            return powers @ (rollouts.clearance < settings.margin)
-
-        planner.terms["margin"] = intrusions
-    return planner
+    risk = _HardMargin("margin") if contender.hard else METHODS[contender.method]
+    risk = replace(risk, grouping=contender.grouping)
+    return Planner(predictor.at_alpha(knobs.get("alpha", 0.1)), problem, settings, risk)

@@ -1,6 +1,5 @@
 """Whether the true trajectory to a setpoint stays within its limits and clear of obstacles."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
@@ -8,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from capture_ros.arrays import Array, checked, wrap
+from capture_ros.arrays import checked, wrap
 from capture_ros.bands.failure import failure_rows
 from capture_ros.bands.limits import Limits
 from capture_ros.bands.predictor import Band, BandPredictor
-from capture_ros.bands.sweeps import first_touch
-from capture_ros.errors import InputError
-from capture_ros.world.obstacles import Obstacle
+from capture_ros.trajectories.setpoints import as_state
+from capture_ros.world import Obstacle, Shapes, World
+from capture_ros.world.sweeps import first_touch
 
 NOT_REPLAYED = "controller not replayed"
 
@@ -28,9 +27,14 @@ class Verdict(str, Enum):
 
 
 class Check(NamedTuple):
-    """A verdict, and its band. If unsafe, `reason` names the constraint, first met at `time`.
+    """The answer to one query.
 
-    If safe, it says so where no rollout could show that the controller is as it was fitted.
+    Attributes:
+        verdict: Whether the trajectory is safe.
+        band: The band that was checked, in the state's frame.
+        reason: If unsafe, the constraint that may be met first; if unknown, why. If safe, it is
+            empty, unless no rollout could show that the controller is as it was fitted.
+        time: If unsafe, when that constraint may first be met, in seconds from now.
     """
 
     verdict: Verdict
@@ -40,66 +44,53 @@ class Check(NamedTuple):
 
 
 class Checker:
-    """Checks against the task's `failure`, `limits` and `obstacles`, and a query's obstacles."""
+    """Checks the bands of a `predictor` against its task's constraints, and a query's obstacles.
+
+    The constraints are the task's `failure`, `limits` and `obstacles`.
+
+    Attributes:
+        position: Where each of the task's `position` names stands in the state.
+    """
 
     def __init__(self, predictor: BandPredictor) -> None:
-        self.predictor, spec = predictor, predictor.black_box.spec
-        constraints = predictor.black_box.constraints
-        self.position, self._shifted = spec.axes(constraints.position), spec.axes(spec.setpoint)
-        self._limits, self._is_angle = Limits(constraints, spec.state), spec.is_angle[self.position]
+        spec = predictor.black_box.spec
+        self.predictor = predictor
+        self._constraints = constraints = predictor.black_box.constraints
+        self.position = spec.axes(constraints.position)
+        self._is_angle = spec.is_angle[self.position]
+        self._setpoint_axes = spec.axes(spec.setpoint)
+        self._limits = Limits(constraints, spec.state)
         self._why_unbounded = predictor.why_unbounded
-        self._pack(())
-
-    def _pack(self, given: tuple[Obstacle, ...]) -> None:
-        """Sort the task's obstacles and the `given` ones by shape."""
-        spec, names = self.predictor.black_box.constraints, defaultdict(list)
-        values: dict[str, list[tuple[float, ...]]] = defaultdict(list)
-        for number, obstacle in (*enumerate(spec.obstacles), *enumerate(given)):
-            if obstacle.dimensions != len(self.position):
-                raise InputError(
-                    f"an obstacle has {obstacle.dimensions} dimensions, but the task's position "
-                    f"has {len(self.position)}: {list(spec.position)}"
-                )
-            names[obstacle.shape].append(obstacle.name or f"{obstacle.shape} {number}")
-            values[obstacle.shape].append(obstacle.values)
-        self._given, self._names = given, names
-        self._shapes = {shape: np.array(rows) for shape, rows in values.items()}
-
-    def _first_met(self, band: Band) -> tuple[float, str]:
-        """When, in chords, the tube may first meet a constraint; and which."""
-        found = [self._limits.first_met(band.mean, band.tube)]
-        if self._shapes:
-            centres, halves = (part.take(self.position, axis=1) for part in (band.mean, band.tube))
-            radius = self.predictor.black_box.constraints.radius
-            chords, shape, row = first_touch(centres, halves, radius, self._shapes, self._is_angle)
-            found += [(chords, self._names[shape][row])] if shape else []
-        return min(found)
-
-    def offset(self, setpoint: ArrayLike) -> Array:
-        """The setpoint as a whole state, in a new array."""
-        spec, given = self.predictor.black_box.spec, np.asarray(setpoint, float)
-        if given.size == len(spec.state):
-            return checked(given, spec.state, "setpoint").copy()
-        offset = np.zeros(len(spec.state))
-        if given.size:
-            offset[self._shifted] = checked(given, spec.setpoint or spec.state, "setpoint")
-        return offset
+        self._tabulate(())
 
     def check(
-        self, state: ArrayLike, setpoint: ArrayLike = (), obstacles: Sequence[Obstacle] = ()
+        self, state: ArrayLike, setpoint: ArrayLike = (), obstacles: World | Sequence[Obstacle] = ()
     ) -> Check:
-        """From a measured `state` (d,). The `setpoint` has the task's names, or every one."""
-        spec, offset = self.predictor.black_box.spec, self.offset(setpoint)
+        """Whether the closed loop is safe from a measured state, up to the horizon.
+
+        Args:
+            state: (d,), in the order of the task's names.
+            setpoint: A value for each of the task's `setpoint` names, or a whole state. If it is
+                empty, the origin.
+            obstacles: More to avoid in this query, in the state's frame, over the task's
+                `position` and grown by its `radius`. They are taken to stand still.
+
+        Raises:
+            InputError: The state, the setpoint or an obstacle does not suit the task.
+        """
+        spec = self.predictor.black_box.spec
+        offset = as_state(spec, setpoint)
         state = wrap(checked(state, spec.state, "state"), spec.is_angle)
-        if tuple(obstacles) != self._given:
-            self._pack(tuple(obstacles))
+        queried = obstacles if isinstance(obstacles, World) else tuple(obstacles)
+        if queried != self._queried:
+            self._tabulate(queried)
         bands = self.predictor.bands_to_the_horizon(state - offset)
         failure_row = int(failure_rows(self.predictor.black_box, bands.mean, bands.tube)[0])
         band = bands.first
         if offset.any():
-            for part in (band.mean, band.lower, band.upper):
-                part += offset
-            offset[self._shifted] = 0
+            for curve in (band.mean, band.lower, band.upper):
+                curve += offset
+            offset[self._setpoint_axes] = 0
             if offset.any():
                 band.unbound_after(-1)
                 reason = f"the task's setpoint may only move {list(spec.setpoint)}"
@@ -107,12 +98,33 @@ class Checker:
         if not band.bounded:
             reason = self._why_unbounded or "the state is outside the calibrated starts"
             return Check(Verdict.UNKNOWN, band, reason)
-        chords, reason = self._first_met(band)
+        periods, reason = self._first_violation(band)
         if failure_row < len(band.times):
-            if failure_row < chords:
-                chords, reason = failure_row, "failure criterion"
+            if failure_row < periods:
+                periods = failure_row
+                reason = "failure criterion"
             if len(self.predictor.failure_states):
                 band.unbound_after(failure_row)
-        if chords == np.inf:
+        if periods == np.inf:
             return Check(Verdict.SAFE, band, "" if self.predictor.replayed else NOT_REPLAYED)
-        return Check(Verdict.UNSAFE, band, reason, chords * spec.period)
+        return Check(Verdict.UNSAFE, band, reason, periods * spec.period)
+
+    def _tabulate(self, queried: World | tuple[Obstacle, ...]) -> None:
+        """Put the task's obstacles and the `queried` ones in one table, kept until they change."""
+        sources = queried.sources if isinstance(queried, World) else [Shapes(queried)]
+        world = World(*self._constraints.obstacles, *sources)
+        self._table, self._names = world.table(self._constraints.position)
+        self._queried = queried
+
+    def _first_violation(self, band: Band) -> tuple[float, str]:
+        """When the tube may first meet a limit or an obstacle, in periods, and its name."""
+        first = self._limits.first_violation(band.mean, band.tube)
+        if self._table:
+            centres = band.mean.take(self.position, axis=1)
+            half_widths = band.tube.take(self.position, axis=1)
+            periods, shape, row = first_touch(
+                centres, half_widths, self._constraints.radius, self._table, self._is_angle
+            )
+            if shape:
+                return min(first, (periods, self._names[shape][row]))
+        return first

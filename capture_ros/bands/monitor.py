@@ -11,6 +11,7 @@ from capture_ros.bands.checker import Checker
 from capture_ros.bands.predictor import BandPredictor
 from capture_ros.bands.segment import Segment, restart_error
 from capture_ros.conformal import Monitor
+from capture_ros.trajectories.setpoints import as_state
 
 _NOISE_SHARE = 0.02  # of alpha: how often the sensor's noise alone may look like a miss
 
@@ -41,7 +42,7 @@ class BandMonitor:
 
         Unless that `follows` the last state, it begins a run.
         """
-        offset = self.checker.offset(setpoint)
+        offset = as_state(self.checker.predictor.black_box.spec, setpoint)
         now = checked(state, self.checker.predictor.black_box.spec.state, "state").copy()
         before, self._last = self._last, now
         if before is None or not follows:

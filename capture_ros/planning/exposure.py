@@ -7,16 +7,19 @@ answer errs towards touching. Each step's region is carried along that step's ch
 import numpy as np
 
 from capture_ros.arrays import Array, inlined, kernel, wrapped
-from capture_ros.planning.convex import (
+from capture_ros.planning.discs import Discs
+from capture_ros.planning.hazards import WorldHazard
+from capture_ros.planning.problem import Rollouts
+from capture_ros.world.convex import (
     Convex,
+    bounding_tree,
     fill_chord,
     gap,
     gap_along,
+    gap_lower_bound,
     is_half_space,
-    least_gap,
+    next_within,
 )
-from capture_ros.planning.problem import Rollouts
-from capture_ros.planning.solids import Solids
 
 CLEAR, TOUCHING, UNBOUNDED = range(3)
 _PLANES = 3  # for each shape, from the nearest in distance to the nearest in score
@@ -24,10 +27,12 @@ _Clouds = tuple[Array, Array, Array, Array, Array, int]
 
 
 def exposure(rollouts: Rollouts, steps: int) -> Array:
-    """CLEAR, TOUCHING or UNBOUNDED (steps, n) for the regions of the first `steps`."""
-    regions, forecast = rollouts.regions, rollouts.forecast
-    system, thresholds = forecast.system, regions.thresholds[:steps]
-    found = _unbounded(forecast.path, thresholds)
+    """CLEAR, TOUCHING or UNBOUNDED (steps, n) for the regions of the `rollouts`' first `steps`."""
+    regions = rollouts.regions
+    forecast = rollouts.forecast
+    system = forecast.system
+    thresholds = regions.thresholds[:steps]
+    marks = _mark_unbounded(forecast.path, thresholds)
     clouds = (
         forecast.particles,
         forecast.path,
@@ -37,27 +42,30 @@ def exposure(rollouts: Rollouts, steps: int) -> Array:
         regions.calibration.k,
     )
     for hazard, (_, points, kind) in zip(rollouts.hazards, rollouts.encounters, strict=True):
-        if isinstance(hazard, Solids):
-            _mark_shapes(found, clouds, thresholds, *hazard.placed(system))
+        if isinstance(hazard, Discs):
+            hazard = hazard.for_system(system)
+        if isinstance(hazard, WorldHazard):
+            _mark_shapes(marks, clouds, thresholds, *hazard.geometry(system))
         else:
-            _mark_points(found, clouds, thresholds[:, kind], points)
-    return found
+            _mark_points(marks, clouds, thresholds[:, kind], points)
+    return marks
 
 
 @kernel
-def _unbounded(path: Array, thresholds: Array) -> Array:
-    """Marks the regions that are bounded in no kind, or whose model has broken down."""
+def _mark_unbounded(path: Array, thresholds: Array) -> Array:
+    """UNBOUNDED where a region is bounded in no kind, or its model has broken down; else CLEAR."""
     steps, kinds, samples = thresholds.shape
-    found = np.full((steps, samples), UNBOUNDED, np.int8)
+    marks = np.full((steps, samples), UNBOUNDED, np.int8)
     for step, i in np.ndindex(steps, samples):
-        least, total = np.inf, 0.0
+        smallest = np.inf
         for kind in range(kinds):
-            least = min(least, thresholds[step, kind, i])
+            smallest = min(smallest, thresholds[step, kind, i])
+        total = 0.0
         for state in range(path.shape[1]):
             total += path[step + 1, state, i]
-        if np.isfinite(least + total):
-            found[step, i] = CLEAR
-    return found
+        if np.isfinite(smallest + total):
+            marks[step, i] = CLEAR
+    return marks
 
 
 @inlined
@@ -82,16 +90,17 @@ def _reaches(
     offsets: Array, scale: Array, threshold: float, k: int, direction: Array, distance: float
 ) -> bool:
     """Whether a region may reach this far from its mean. It does only if k particles' balls do."""
-    square, short = 0.0, 0
+    square = 0.0
     for axis in range(len(scale)):
         square += (direction[axis] * scale[axis]) ** 2
-    left = distance - threshold * np.sqrt(square)
+    needed = distance - threshold * np.sqrt(square)
+    falling_short = 0
     for particle in range(len(offsets)):
         along = 0.0
         for axis in range(len(scale)):
             along += direction[axis] * offsets[particle, axis]
-        short += along < left
-    return len(offsets) - short >= k
+        falling_short += along < needed
+    return len(offsets) - falling_short >= k
 
 
 @inlined
@@ -106,26 +115,42 @@ def _normalise(vector: Array) -> float:
     return float(length)
 
 
+@inlined
+def _largest_threshold(thresholds: Array, step: int, i: int, kinds_met: Array, row: int) -> float:
+    """A region's largest threshold among the kinds that a shape meets; -1 if it meets none."""
+    largest = -1.0
+    for kind in range(kinds_met.shape[1]):
+        if kinds_met[row, kind]:
+            largest = max(largest, thresholds[step, kind, i])
+    return largest
+
+
 @kernel
 def _mark_shapes(
-    found: Array, clouds: _Clouds, thresholds: Array, shapes: Convex, kinds: Array
+    marks: Array, clouds: _Clouds, thresholds: Array, shapes: Convex, kinds_met: Array
 ) -> None:
+    """Mark the regions that may touch a shape, or are unbounded in a kind that one meets."""
     particles, path, _, axes, is_angle, k = clouds
-    offsets, chord = np.empty((particles.shape[2], len(axes))), np.empty((2, len(axes)))
-    scale, direction = np.empty(len(axes)), np.empty(len(axes))
-    for step, i in np.ndindex(found.shape):
+    offsets = np.empty((particles.shape[2], len(axes)))
+    chord = np.empty((2, len(axes)))
+    scale = np.empty(len(axes))
+    direction = np.empty(len(axes))
+    tree = bounding_tree(shapes)
+    met_by_any = kinds_met.sum(axis=0).reshape(1, -1)
+    for step, i in np.ndindex(marks.shape):
+        largest = _largest_threshold(thresholds, step, i, met_by_any, 0)
+        if largest == np.inf:
+            marks[step, i] = UNBOUNDED
         fill_chord(path, axes, is_angle, step, i, chord)
-        spread, widest = _fill_offsets(clouds, step, i, offsets, scale), scale.max()
-        for row in range(len(kinds)):
-            threshold = -1.0
-            for kind in range(kinds.shape[1]):
-                if kinds[row, kind]:
-                    threshold = max(threshold, thresholds[step, kind, i])
-            if threshold == np.inf:
-                found[step, i] = UNBOUNDED
-            if found[step, i] != CLEAR or threshold < 0:
-                continue
-            if least_gap(shapes, row, chord) > spread + threshold * widest:
+        spread = _fill_offsets(clouds, step, i, offsets, scale)
+        widest = scale.max()
+        row = -1
+        while marks[step, i] == CLEAR:
+            row = next_within(tree, row + 1, chord, spread + largest * widest)
+            if row >= len(kinds_met):
+                break
+            threshold = _largest_threshold(thresholds, step, i, kinds_met, row)
+            if threshold < 0 or gap_lower_bound(shapes, row, chord) > spread + threshold * widest:
                 continue
             distance = gap(shapes, row, chord, direction)
             touches = distance <= 0 or _reaches(offsets, scale, threshold, k, direction, distance)
@@ -136,20 +161,21 @@ def _mark_shapes(
                 distance = gap_along(shapes, row, chord, direction)
                 touches = touches and _reaches(offsets, scale, threshold, k, direction, distance)
             if touches:
-                found[step, i] = TOUCHING
+                marks[step, i] = TOUCHING
 
 
 @kernel
-def _mark_points(found: Array, clouds: _Clouds, thresholds: Array, points: Array) -> None:
+def _mark_points(marks: Array, clouds: _Clouds, thresholds: Array, points: Array) -> None:
     """A hazard that gives only its nearest point stands for all that lies beyond that point."""
     particles, path, _, axes, is_angle, k = clouds
     offsets = np.empty((particles.shape[2], len(axes)))
-    scale, direction = np.empty(len(axes)), np.empty(len(axes))
-    for step, i in np.ndindex(found.shape):
+    scale = np.empty(len(axes))
+    direction = np.empty(len(axes))
+    for step, i in np.ndindex(marks.shape):
         threshold = float(thresholds[step, i])
         if threshold == np.inf:
-            found[step, i] = UNBOUNDED
-        if found[step, i] != CLEAR:
+            marks[step, i] = UNBOUNDED
+        if marks[step, i] != CLEAR:
             continue
         for axis in range(len(axes)):
             offset = points[step, axis, i] - path[step + 1, axes[axis], i]
@@ -157,4 +183,4 @@ def _mark_points(found: Array, clouds: _Clouds, thresholds: Array, points: Array
         distance = _normalise(direction)
         _fill_offsets(clouds, step, i, offsets, scale)
         if distance != np.inf and _reaches(offsets, scale, threshold, k, direction, distance):
-            found[step, i] = TOUCHING
+            marks[step, i] = TOUCHING

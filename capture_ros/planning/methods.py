@@ -1,39 +1,22 @@
-"""The ways to treat uncertainty. Each is a calibration and a cost term for the same planner."""
-
-from collections.abc import Callable
-from dataclasses import dataclass
+"""The built-in risk terms, by name."""
 
 from capture_ros.errors import InputError
-from capture_ros.planning.problem import CostTerm
-from capture_ros.planning.risk import GradedRisk, HitRisk, MarginRisk
-from capture_ros.planning.settings import PlannerSettings
-from capture_ros.regions.calibration import Calibration, Grouping
+from capture_ros.planning.risk import GradedRisk, HitRisk, MarginRisk, RiskTerm
 
-
-@dataclass(frozen=True)
-class Method:
-    """How to calibrate (`steps` of None: as the task says), and how to charge for hazards.
-
-    A baseline's thresholds stay as they were fitted, whatever happens.
-    """
-
-    grouping: Grouping
-    steps: int | None
-    risk: Callable[[Calibration, PlannerSettings], CostTerm]
-    adapts: bool = False
-
-
-METHODS = {
-    "capture": Method("local", None, GradedRisk, adapts=True),
-    "one-step": Method("local", 1, HitRisk),
-    "global": Method("global", None, GradedRisk),
-    "uncalibrated": Method("uncalibrated", None, GradedRisk),
-    "margin": Method("local", None, MarginRisk),
+METHODS: dict[str, RiskTerm] = {
+    term.name: term
+    for term in (
+        GradedRisk("capture", adapts=True),
+        HitRisk("one-step", steps=1),
+        GradedRisk("global", "global"),
+        GradedRisk("uncalibrated", "uncalibrated"),
+        MarginRisk("margin"),
+    )
 }
 
 
-def method_named(name: str) -> Method:
-    """Look a method up."""
+def method_named(name: str) -> RiskTerm:
+    """The built-in risk term of this `name`. Raises InputError if there is none."""
     if name not in METHODS:
         raise InputError(f"method: '{name}' is not one of {', '.join(METHODS)}")
     return METHODS[name]

@@ -1,5 +1,7 @@
-"""Cost terms for hazards: from calibrated regions, or from a fixed margin."""
+"""Risk terms: what a rollout pays for coming near a hazard."""
 
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import numpy as np
@@ -7,91 +9,137 @@ from numba import prange
 
 from capture_ros.arrays import Array, threaded_kernel, weighted_sums
 from capture_ros.conformal import GroupedScores
+from capture_ros.errors import InputError
 from capture_ros.planning.problem import Rollouts
 from capture_ros.planning.settings import PlannerSettings
-from capture_ros.regions.calibration import Calibration
+from capture_ros.regions.calibration import Calibration, Grouping
 
 _KNOTS = 128
 _TAIL_SCORES = 20
 _HIGHEST_P = 0.99  # keeps -log(1 - p) finite where a region is unbounded
 
 
+@dataclass(frozen=True)
+class RiskTerm(ABC):
+    """A way to treat uncertainty: a cost for hazards, and the calibration that the cost needs.
+
+    A term of your own implements `step_risks`.
+
+    Attributes:
+        name: Its key in a plan's costs and in the settings' weights.
+        grouping: The `grouping` that the regions must be fitted with.
+        steps: How many steps ahead they must be fitted for; None for any number.
+        adapts: Whether a demo widens the regions after a drift. A baseline's stay as fitted.
+    """
+
+    name: str
+    grouping: Grouping = "local"
+    steps: int | None = None
+    adapts: bool = False
+
+    @abstractmethod
+    def step_risks(self, rollouts: Rollouts, settings: PlannerSettings) -> Array:
+        """The risk (T, n) at each step of the `rollouts`, under the planner's `settings`."""
+
+    def cost(self, rollouts: Rollouts, settings: PlannerSettings) -> Array:
+        """The sum (n,) of the `rollouts`' step risks, discounted as the `settings` say."""
+        risks = self.step_risks(rollouts, settings).astype(np.float32, copy=False)
+        return weighted_sums(_discounts(settings.discount, len(risks)), risks)[0]
+
+    def require_suitable(self, calibration: Calibration) -> None:
+        """Raise InputError if the `calibration` has another grouping or number of steps."""
+        groupings = _possible_groupings(calibration)
+        if self.grouping not in groupings or self.steps not in (None, calibration.steps):
+            raise InputError(
+                f"method: '{self.name}' does not suit regions fitted with grouping "
+                f"{' or '.join(groupings)} and steps {calibration.steps}; choose another, or refit "
+                f"with fit_regions(..., grouping={self.grouping!r}, steps={self.steps})"
+            )
+
+
+class GradedRisk(RiskTerm):
+    """Charges -log(1 - p), where p is the p-value of the nearest point of any hazard."""
+
+    def step_risks(self, rollouts: Rollouts, settings: PlannerSettings) -> Array:
+        """The greatest risk (T, n) among the `rollouts`' hazards, whatever the `settings`."""
+        regions = rollouts.regions
+        spacing, curves = risk_curves(regions.calibration)
+        risks = np.zeros(rollouts.clearance.shape, np.float32)
+        for _, points, kind in rollouts.encounters:
+            scores = regions.scores(points).astype(np.float32, copy=False)
+            _raise_to_curves(risks, scores, regions.groups(kind), spacing, curves)
+        return risks
+
+
+class HitRisk(RiskTerm):
+    """Charges 1 for each step whose region holds the nearest point of a hazard."""
+
+    def step_risks(self, rollouts: Rollouts, settings: PlannerSettings) -> Array:
+        """Whether each step (T, n) of the `rollouts` is a hit, whatever the `settings`."""
+        regions = rollouts.regions
+        hits = rollouts.clearance < 0
+        for _, points, kind in rollouts.encounters:
+            hits |= regions.scores(points) <= regions.calibration.thresholds[regions.groups(kind)]
+        return hits
+
+
+class MarginRisk(RiskTerm):
+    """Charges the mean path for coming within a fixed margin of a hazard, and uses no region."""
+
+    def step_risks(self, rollouts: Rollouts, settings: PlannerSettings) -> Array:
+        """The square (T, n) of the share of the `settings`' margin that the `rollouts` give up."""
+        return np.clip(1 - rollouts.clearance / settings.margin, 0, 1) ** 2
+
+
 @cache
-def _powers(discount: float, steps: int) -> Array:
+def _discounts(discount: float, steps: int) -> Array:
     return discount ** np.arange(steps, dtype=np.float32)[None]
 
 
-def _discounted(risks: Array, discount: float) -> Array:
-    return weighted_sums(_powers(discount, len(risks)), risks.astype(np.float32, copy=False))[0]
+def _possible_groupings(calibration: Calibration) -> list[Grouping]:
+    """The recorded grouping; or, for a file that has none, each that could give its trees."""
+    if calibration.grouping:
+        return [calibration.grouping]
+    roots = calibration.partition.roots
+    trees = len(np.unique(roots))
+    groupings: list[Grouping] = ["local"] if trees == roots.size else []
+    if trees == len(roots):  # all kinds share each step's tree
+        groupings.append("unlabelled")
+    if len(calibration.partition.leaves) == len(roots):  # and it is a single leaf
+        groupings += ["global", "uncalibrated"]
+    return groupings
 
 
-def failure(rollouts: Rollouts) -> Array:
-    """Zero if the mean path stays clear; otherwise up to 1, the sooner it meets a hazard."""
-    return 1 - rollouts.steps_outside / len(rollouts.controls)
+@lru_cache(maxsize=2)
+def risk_curves(calibration: Calibration) -> tuple[Array, Array]:
+    """-log(1 - p) on a grid of scores from 0, for each of the G groups of a `calibration`.
+
+    Returns:
+        Each grid's spacing (G,), widened as the thresholds are, and the risks (G, knots).
+    """
+    spacing, curves = _fitted_curves(calibration.scores)
+    # An unbounded group stays at the start of its curve, where the risk is highest.
+    spacing = np.where(np.isinf(calibration.thresholds), np.inf, spacing * calibration.factors)
+    return spacing.astype(np.float32), curves
 
 
-class GradedRisk:
-    """Charges -log(1 - p), where p is the p-value of the nearest point of any hazard."""
-
-    def __init__(self, calibration: Calibration, settings: PlannerSettings) -> None:
-        self.discount = settings.discount
-        spacing, self.curves = _risk_curves(calibration.scores)
-        # An unbounded group stays at the start of its curve, where the risk is highest.
-        spacing = np.where(np.isinf(calibration.thresholds), np.inf, spacing * calibration.factors)
-        self.spacing = spacing.astype(np.float32)
-
-    def __call__(self, rollouts: Rollouts) -> Array:
-        """The discounted risk (n,)."""
-        regions, risks = rollouts.regions, np.zeros(rollouts.clearance.shape, np.float32)
-        for _, points, kind in rollouts.encounters:
-            scores = regions.scores(points).astype(np.float32, copy=False)
-            _raise_to_curves(risks, scores, regions.groups(kind), self.spacing, self.curves)
-        return _discounted(risks, self.discount)
-
-
-class HitRisk:
-    """Charges 1 for each step whose region holds the nearest point of a hazard."""
-
-    def __init__(self, calibration: Calibration, settings: PlannerSettings) -> None:
-        self._thresholds, self._discount = calibration.thresholds, settings.discount
-
-    def __call__(self, rollouts: Rollouts) -> Array:
-        """The discounted hits (n,)."""
-        regions, hits = rollouts.regions, rollouts.clearance < 0
-        for _, points, kind in rollouts.encounters:
-            hits |= regions.scores(points) <= self._thresholds[regions.groups(kind)]
-        return _discounted(hits, self._discount)
-
-
-class MarginRisk:
-    """Charges the square of the share of a fixed margin that the mean path gives up."""
-
-    def __init__(self, calibration: Calibration, settings: PlannerSettings) -> None:
-        self._margin, self._discount = settings.margin, settings.discount
-
-    def __call__(self, rollouts: Rollouts) -> Array:
-        """The discounted intrusion (n,)."""
-        return _discounted(
-            np.clip(1 - rollouts.clearance / self._margin, 0, 1) ** 2, self._discount
-        )
-
-
-@lru_cache(maxsize=2)  # an adapting planner is made anew at every step
-def _risk_curves(scores: GroupedScores) -> tuple[Array, Array]:
-    spacing, curves = zip(*(_risk_curve(scores, at) for at in range(len(scores) + 1)), strict=True)
+@lru_cache(maxsize=2)  # a calibration that adapts is made anew at every step, with the same scores
+def _fitted_curves(scores: GroupedScores) -> tuple[Array, Array]:
+    groups = range(len(scores) + 1)
+    spacing, curves = zip(*(_fitted_curve(scores, group) for group in groups), strict=True)
     return np.array(spacing), np.array(curves, dtype=np.float32)
 
 
-def _risk_curve(grouped: GroupedScores, group: int) -> tuple[float, Array]:
+def _fitted_curve(grouped: GroupedScores, group: int) -> tuple[float, Array]:
     """The spacing of a grid of scores, and a group's risk on that grid.
 
     Conformal p-values stop falling at the largest score, and would give the planner no reason to
     keep further off. So an exponential tail takes over for the last few scores.
     """
     scores = grouped.of(group)
-    if not len(scores := scores[np.isfinite(scores)]):
+    tail = scores[np.isfinite(scores)][-_TAIL_SCORES:]
+    if not len(tail):
         return 1.0, np.full(_KNOTS, -np.log1p(-_HIGHEST_P))
-    tail = scores[-min(_TAIL_SCORES, len(scores)) :]
     decay = max(float(np.median(tail - tail[0])) / np.log(2), 1e-6)
     grid = np.linspace(0, tail[0] + 6 * decay, _KNOTS)
     p_values = grouped.p_values(np.minimum(grid, tail[0]), group)
@@ -104,13 +152,17 @@ def _risk_curve(grouped: GroupedScores, group: int) -> tuple[float, Array]:
 def _raise_to_curves(
     risks: Array, scores: Array, groups: Array, spacing: Array, curves: Array
 ) -> None:
-    last, flat = np.float32(_KNOTS - 1.001), curves.ravel()
+    """Raise each of `risks` (T, n) to its group's curve at its score, interpolating linearly."""
+    last_knot = np.float32(_KNOTS - 1.001)
+    flat = curves.ravel()
     for step in prange(len(scores)):
-        own, group, risk = scores[step], groups[step], risks[step]
-        for i in range(len(own)):
-            place = own[i] / spacing[np.uint32(group[i])]
-            place = place if place < last else last
-            below = np.int32(place)
+        score = scores[step]
+        group = groups[step]
+        risk = risks[step]
+        for i in range(len(score)):
+            knot = score[i] / spacing[np.uint32(group[i])]
+            knot = knot if knot < last_knot else last_knot
+            below = np.int32(knot)
             low = flat[np.uint32(group[i] * _KNOTS + below)]
             high = flat[np.uint32(group[i] * _KNOTS + below + 1)]
-            risk[i] = max(risk[i], low + (place - np.float32(below)) * (high - low))
+            risk[i] = max(risk[i], low + (knot - np.float32(below)) * (high - low))

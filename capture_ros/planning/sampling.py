@@ -13,7 +13,7 @@ _AMPLITUDES = (0.15, 1.5)  # the range of the samples' own multiples of the nois
 _MOST_CORRECTION = 1.3  # samples take random multiples of the correction, up to this
 
 
-def sample(
+def sample_controls(
     controls: Controls,
     settings: PlannerSettings,
     state: Array,

@@ -11,7 +11,7 @@ from capture_ros.arrays import Array
 from capture_ros.errors import InputError
 from capture_ros.files.references import resolve
 from capture_ros.planning import Controls, Problem
-from capture_ros.planning.obstacles import with_task_hazards
+from capture_ros.planning.hazards import with_task_hazards
 from capture_ros.regions import BoxSpace, FunctionModel, ParticleModel, Space, System
 from capture_ros.regions.custom import CheckedSpace
 from capture_ros.regions.learned import LearnedModel

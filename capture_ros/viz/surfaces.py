@@ -6,6 +6,7 @@ A translucent solid needs it: with the faces inside drawn too, the layers add up
 import numpy as np
 
 from capture_ros.arrays import Array
+from capture_ros.world.occupancy import merge_cells
 
 _TWO_TRIANGLES = np.array([[0, 0], [1, 0], [1, 1], [0, 0], [1, 1], [0, 1]])
 
@@ -29,7 +30,7 @@ def _upper_side(lower: Array, upper: Array, axis: int) -> Array:
     flush_and_earlier = np.tril(levels == upper[:, axis], -1)
     covers = (passes_through | flush_and_earlier).astype(np.float32)
     covered = np.tensordot(covers, faces.astype(np.float32), 1) > 0
-    owners, rows, columns = _rectangles(faces & ~covered)
+    owners, rows, columns = merge_cells(faces & ~covered)
     corners = np.empty((len(owners), 6, 3))
     corners[..., axis] = levels[owners]
     corners[..., first] = row_cuts[rows[:, _TWO_TRIANGLES[:, 0]]]
@@ -41,18 +42,3 @@ def _intervals(lower: Array, upper: Array) -> tuple[Array, Array]:
     """The cuts (m + 1,) at every end of ranges (n,), and which intervals each range has: (n, m)."""
     cuts = np.unique([lower, upper])
     return cuts, (lower[:, None] <= cuts[:-1]) & (cuts[1:] <= upper[:, None])
-
-
-def _rectangles(grids: Array) -> tuple[Array, Array, Array]:
-    """Rectangles that tile the true cells of `grids` (n, rows, columns).
-
-    Returns each one's grid (k,), and its ranges of rows (k, 2) and of columns (k, 2).
-    """
-    changes = np.diff(grids, axis=2, prepend=False, append=False)
-    grid, row, column = np.unravel_index(np.flatnonzero(changes), changes.shape)
-    runs = np.column_stack([grid[::2], column[::2], column[1::2], row[::2]])
-    runs = runs[np.lexsort(runs.T[::-1])]
-    # A run joins the one before it if they differ only by one row.
-    begins = (np.diff(runs, axis=0, prepend=-1) != (0, 0, 0, 1)).any(axis=1)
-    tops, bottoms = runs[begins], runs[np.roll(begins, -1)]
-    return tops[:, 0], np.column_stack([tops[:, 3], bottoms[:, 3] + 1]), tops[:, 1:3]

@@ -1,0 +1,90 @@
+"""Rolling control sequences out from one state, and scoring them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from capture_ros.arrays import Array, kernel, weighted_sums
+from capture_ros.errors import InputError
+from capture_ros.planning.controls import Controls
+from capture_ros.planning.problem import CostTerm, Hazard, Rollouts
+from capture_ros.regions.batch import RegionBatch
+from capture_ros.regions.model import Inputs
+from capture_ros.regions.predictor import RegionPredictor
+from capture_ros.regions.space import INFEASIBLE
+
+
+class Evaluation(NamedTuple):
+    """n `rollouts`, each term's unweighted `costs` (terms, n), and their weighted `totals` (n,).
+
+    A total that is not finite is +inf.
+    """
+
+    rollouts: Rollouts
+    costs: Array
+    totals: Array
+
+
+@dataclass(eq=False)
+class Objective:
+    """What one plan minimises. `Planner.objective` makes it.
+
+    Attributes:
+        predictor: Gives the particles and their regions.
+        controls: Turns sampled controls into actions.
+        terms: The cost terms by name.
+        weights: Their weights (terms,), in the same order.
+        hazards: What the rollouts are measured against.
+        state: The state (d,) that every rollout starts from.
+        last_action: The action (m,) that led to it.
+    """
+
+    predictor: RegionPredictor
+    controls: Controls
+    terms: Mapping[str, CostTerm]
+    weights: Array
+    hazards: Sequence[Hazard]
+    state: Array
+    last_action: Array
+
+    def __post_init__(self) -> None:
+        system = self.predictor.system
+        self._feasible = system.space.locate(self.state[system.axes][None]).kinds != INFEASIBLE
+        self._settled = system.model.settled(self.state, self.last_action)
+
+    def evaluate(self, controls: Array, rng: np.random.Generator) -> Evaluation:
+        """Roll out n sequences of `controls` (T, m, n), with noise from `rng`, and score them.
+
+        Raises:
+            InputError: A cost term raised, or returned something other than an array (n,).
+        """
+        samples = controls.shape[2]
+        inputs = Inputs(
+            self.state[:, None].repeat(samples, 1),
+            self.controls.actions(self._settled, controls),
+            self.last_action[:, None].repeat(samples, 1),
+        )
+        forecast = self.predictor.forecast(inputs, rng)
+        regions = RegionBatch(forecast, self.predictor.calibration, self._feasible.repeat(samples))
+        rollouts = Rollouts(controls, regions, self.hazards)
+        costs = np.empty((len(self.terms), samples))
+        for row, (name, term) in enumerate(self.terms.items()):
+            try:
+                cost = term(rollouts)
+            except InputError:
+                raise
+            except Exception as error:
+                raise InputError(f"the cost term '{name}' raised {error!r}") from error
+            if getattr(cost, "shape", None) != (samples,):
+                raise InputError(f"the cost term '{name}' must return an array of shape (n,)")
+            costs[row] = cost
+        return Evaluation(rollouts, costs, _totals(self.weights, costs))
+
+
+@kernel
+def _totals(weights: Array, costs: Array) -> Array:
+    """Each rollout's cost (n,); infinite if that is not finite. A weight of 0 leaves a term out."""
+    totals = weighted_sums(weights.reshape(1, -1), costs)[0]
+    return np.where(np.isfinite(totals), totals, np.inf)
