@@ -9,10 +9,10 @@ import numpy as np
 
 from benchmarks._roa_baselines import classifier, regressor
 from capture_ros.arrays import Array
-from capture_ros.roa import Label, RoaSettings, fit_verifier
+from capture_ros.roa import Label, fit_verifier
 from capture_ros.tasks import load_task
 from capture_ros.trajectories.black_box import BlackBox
-from capture_ros.trajectories.journal import Journal
+from capture_ros.trajectories.rollout_cache import RolloutCache
 from capture_ros.trajectories.starts import StartSet
 
 _TESTS = 5000
@@ -42,14 +42,12 @@ def measure(task: str, method: str, budget: int, seed: int, kept: Path) -> list[
     if kept.exists():
         return json.loads(kept.read_text())
     box, rng = load_task(task).black_box, np.random.default_rng(seed)
-    journal, began = Journal(box), time.perf_counter()
+    cache, began = RolloutCache(box), time.perf_counter()
     if method in SETTINGS:
-        verifier = fit_verifier(
-            box, rng, RoaSettings(budget=budget, **SETTINGS[method]), (), journal
-        )
+        verifier = fit_verifier(box, rng=rng, cache=cache, budget=budget, **SETTINGS[method])
     else:
         labeller = BASELINES[method](box, budget, rng)
-    shared = {"fit_s": time.perf_counter() - began, "rollouts": journal.spent or budget}
+    shared = {"fit_s": time.perf_counter() - began, "rollouts": cache.count or budget}
     rows = []
     for name, (states, truth) in test_sets(box, np.random.default_rng([seed, 1])).items():
         answer = verifier.query(states) if method in SETTINGS else None

@@ -8,12 +8,11 @@ import pandas as pd
 import yaml
 from conftest import TEST
 
-from capture_ros.bands import BandSettings, Checker
-from capture_ros.roa import RoaSettings
+from capture_ros.bands import Checker
 from capture_ros.tasks import load_task
 
-BANDS = BandSettings(budget=600, calibration=600, effort=0.5)
-ROA = RoaSettings(effort=0.25, lookahead=False)
+BANDS = {"budget": 600, "calibration": 600, "effort": 0.5}
+ROA = {"effort": 0.25, "lookahead": False}
 CART = {"starts": {"x": [-1, 1], "v": [-2, 2]}, "success": "parked", "budget": 150}
 
 

@@ -6,7 +6,6 @@ from conftest import CART, edited_task, write_runs
 from scipy.interpolate import make_lsq_spline
 
 from capture_ros.bands import (
-    BandSettings,
     Checker,
     Obstacle,
     Verdict,
@@ -22,7 +21,7 @@ from capture_ros.tasks import load_task
 from capture_ros.world.obstacles import SHAPES
 from capture_ros.world.sweeps import first_touch
 
-QUICK = BandSettings(budget=1200, calibration=2000, effort=0.5)
+QUICK = {"budget": 1200, "calibration": 2000, "effort": 0.5}
 HOVER = np.zeros(12)
 
 
@@ -40,10 +39,8 @@ def free_cart(cart):
 
 @pytest.mark.parametrize("form", ["spectral", "published"])
 def test_joint_coverage_from_both_sides(free_cart, tmp_path, rng, form):
-    settings = QUICK.model_copy(
-        update={"form": form, "effort": 0.5 if form == "spectral" else 0.15}
-    )
-    save_bands(tmp_path / "bands.npz", fit_bands(free_cart, rng, settings))
+    settings = QUICK | {"form": form, "effort": 0.5 if form == "spectral" else 0.15}
+    save_bands(tmp_path / "bands.npz", fit_bands(free_cart, rng=rng, **settings))
     predictor = load_bands(tmp_path / "bands.npz", free_cart)
     runs = Runs.from_rollouts(free_cart, predictor.starts, 6000, rng)
     for alpha, slack in ((0.05, 0.018), (0.2, 0.03)):
@@ -61,7 +58,7 @@ def test_sensor_noise_is_calibrated_for(tmp_path, rng):
     noisy = edited_task(
         tmp_path, CART, ("task.yaml", "horizon", "noise: {x: 0.02, v: 0.05}\nhorizon")
     )
-    predictor = fit_bands(noisy.black_box, rng, QUICK)
+    predictor = fit_bands(noisy.black_box, rng=rng, **QUICK)
     true = predictor.starts.sample(4000, rng)
     bands = predictor.bands(true + rng.normal(size=true.shape) * (0.02, 0.05))
     held = bands.holds(np.array(noisy.black_box.rollout(true))[:, :61])
@@ -74,9 +71,7 @@ def test_sensor_noise_is_calibrated_for(tmp_path, rng):
 def test_logs_alone_and_too_few_of_them(free_cart, tmp_path, rng):
     starts = rng.uniform(-0.5, 0.5, (900, 2))
     paths = free_cart.rollout(starts)
-    predictor = fit_bands(
-        free_cart, rng, BandSettings(effort=0.3), [write_runs(tmp_path / "a.csv", paths[:450])]
-    )
+    predictor = fit_bands(free_cart, [write_runs(tmp_path / "a.csv", paths[:450])], rng, effort=0.3)
     bands = predictor.bands(starts[450:])
     assert 0.88 < bands.holds(np.array(paths[450:])[:, :61])[bands.bounded].mean() < 1
     assert bands.bounded.mean() > 0.95 and not predictor.band([0, 1.5]).bounded
@@ -85,9 +80,7 @@ def test_logs_alone_and_too_few_of_them(free_cart, tmp_path, rng):
         (paths[:30], "needs 19 calibration runs"),
         (cut, "end before the horizon"),
     ):
-        few = fit_bands(
-            free_cart, rng, BandSettings(effort=0.02), [write_runs(tmp_path / "b.csv", some)]
-        )
+        few = fit_bands(free_cart, [write_runs(tmp_path / "b.csv", some)], rng, effort=0.02)
         found = Checker(few).check([0, 0])
         assert found.verdict == Verdict.UNKNOWN and reason in found.reason
 
@@ -95,7 +88,7 @@ def test_logs_alone_and_too_few_of_them(free_cart, tmp_path, rng):
 def test_diverging_runs_do_not_widen_the_other_bands(tmp_path, rng):
     edit = ("cart.py", "-1, 1)", "-1, 1) + 300 * (x - 1.5).clip(0, 1e6)")
     box = edited_task(tmp_path, CART, edit, ("task.yaml", "[-2, 2]", "[-1.4, 1.4]")).black_box
-    predictor = fit_bands(box, rng, QUICK)
+    predictor = fit_bands(box, rng=rng, **QUICK)
     assert np.abs(box.rollout(np.array([[1, 1.4]]))[0]).max() > 1e6
     band = predictor.band([0.2, 0])
     assert (band.upper - band.lower).max() < 0.5
@@ -111,7 +104,7 @@ def test_an_angle_is_followed_through_its_seam(tmp_path, rng):
         " rollout: 'spin.py:rollout', starts: {a: [-3, 3]}}"
     )
     box = load_task(tmp_path / "task.yaml").black_box
-    band = fit_bands(box, rng, BandSettings(budget=100, effort=0.1)).band([2.0])
+    band = fit_bands(box, rng=rng, budget=100, effort=0.1).band([2.0])
     assert band.mean[:, 0] == pytest.approx(2 + np.arange(11) / 2, abs=0.02)
 
 

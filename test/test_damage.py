@@ -14,7 +14,7 @@ from capture_ros.errors import InputError
 from capture_ros.files.log_files import read_logs
 from capture_ros.regions import load_regions
 from capture_ros.robots.labyrinth.maze_file import read_maze
-from capture_ros.trajectories.journal import Journal
+from capture_ros.trajectories.rollout_cache import RolloutCache
 
 FITTED = [name for name, (_, sample) in READERS.items() if sample.suffix == ".npz"]
 
@@ -127,5 +127,5 @@ def test_stored_logs_mazes_and_rollouts_of_format_1_open_whole():
         assert np.array_equal(other.runs, first.runs)
     assert read_maze(STORED / "maze.yaml").goal == (0.015, 0.035)
     box = task("closed_loop").black_box
-    paths = Journal(box, STORED / "closed_loop/rollouts").run("sample", np.zeros((2, 2)))
+    paths = RolloutCache(box, STORED / "closed_loop/rollouts").run("sample", np.zeros((2, 2)))
     assert [path[0].tolist() for path in paths] == [[0.5, 0], [0.5, 1.5]]

@@ -8,14 +8,14 @@ from closed_loops import BANDS, CART, ROA, Loops, cart_starts
 
 from capture_ros.bands import fit_bands
 from capture_ros.errors import InputError
-from capture_ros.roa import Label, Reason, RoaSettings, fit_verifier, load_verifier, save_verifier
+from capture_ros.roa import Label, Reason, fit_verifier, load_verifier, save_verifier
 from capture_ros.roa.suggestions import suggestions
 from capture_ros.tasks.task_file import TaskFile
-from capture_ros.trajectories import journal
-from capture_ros.trajectories.repeats import first_of_each
+from capture_ros.trajectories import rollout_cache
+from capture_ros.trajectories.repeats import group_repeats
 from capture_ros.trajectories.starts import StartSet
 
-HASTY = RoaSettings(effort=0.01, lookahead=False)
+HASTY = {"effort": 0.01, "lookahead": False}
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def succeeds(loops, starts, failure):
 @pytest.mark.parametrize("lookahead", [False, True])
 def test_a_start_that_has_failed_is_fail(loops, rng, lookahead):
     box = loops.black_box(**CART, rollout="cart", failure="on_buffer")
-    verifier = fit_verifier(box, rng, RoaSettings(effort=0.2, lookahead=lookahead))
+    verifier = fit_verifier(box, rng=rng, effort=0.2, lookahead=lookahead)
     starts = cart_starts(1000, rng)
     starts[:200, 0] = rng.uniform(0.9701, 1, 200) * rng.choice((-1, 1), 200)
     answer, good = verifier.query(starts), succeeds(loops, starts, loops.on_buffer)
@@ -41,7 +41,7 @@ def test_a_start_that_has_failed_is_fail(loops, rng, lookahead):
 
 def test_the_summary_gives_the_cause_of_no_succ(loops, rng):
     box = loops.black_box(**CART, rollout="cart", failure="off_track")
-    verifier = fit_verifier(box, rng, ROA)
+    verifier = fit_verifier(box, rng=rng, **ROA)
     calibration_set = verifier.calibration_set
 
     def summary(**changed):
@@ -63,9 +63,9 @@ def test_the_summary_gives_the_cause_of_no_succ(loops, rng):
 
 def test_the_sensor_s_noise_is_calibrated_for(loops, rng):
     keys, noise = {**CART, "rollout": "cart", "failure": "off_track"}, {"x": 0.15, "v": 0.3}
-    settings = ROA.model_copy(update={"calibration": 1500})
+    settings = ROA | {"calibration": 1500}
     save_verifier(
-        path := loops.folder / "roa.npz", fit_verifier(loops.black_box(**keys), rng, settings)
+        path := loops.folder / "roa.npz", fit_verifier(loops.black_box(**keys), rng=rng, **settings)
     )
     starts = cart_starts(4000, rng)
     measured, good = (
@@ -84,7 +84,7 @@ def test_a_logged_setpoint_is_used(loops, rng):
     box = loops.black_box(action=["goal"], setpoint=["x"], success="parked", failure="off_track")
     offsets = np.outer(rng.uniform(3, 9, 500), [1, 0])
     log = loops.log(loops.cart(cart_starts(500, rng)) + offsets[:, None], goal=offsets[:, 0])
-    labels = fit_verifier(box, rng, ROA, log).query([[0.2, 0], [0.7, 1.6], [5, 0]]).labels
+    labels = fit_verifier(box, log, rng, **ROA).query([[0.2, 0], [0.7, 1.6], [5, 0]]).labels
     assert labels.tolist() == [Label.SUCC, Label.FAIL, Label.UNC]
 
 
@@ -94,11 +94,11 @@ def test_starts_that_were_run_again_count_once(loops, rng, marked):
     table = suggestions(box, None, 20, 20, seed=0)
     starts = np.tile(table[["x", "v"]], (8, 1)) + rng.normal(0, 1e-3, (320, 2))
     log = loops.log(loops.cart(starts), **{"role": np.tile(table.role, 8)} if marked else {})
-    verifier = fit_verifier(box, rng, HASTY, log)
+    verifier = fit_verifier(box, log, rng, **HASTY)
     assert len(verifier.calibration_set.starts) == 20
     assert (verifier.query(starts).labels != Label.SUCC).all()
-    settings = BANDS.model_copy(update={"calibration": None, "effort": 0.01})
-    assert 0 < len(fit_bands(box, rng, settings, log).scores.of(0)) <= (20 if marked else 13)
+    settings = BANDS | {"calibration": None, "effort": 0.01}
+    assert 0 < len(fit_bands(box, log, rng, **settings).scores.of(0)) <= (20 if marked else 13)
 
 
 def test_a_state_may_be_named_role(loops):
@@ -113,11 +113,11 @@ def test_repeats_are_found_and_independent_starts_are_left(rng):
         size, count = rng.integers(1, 7), int(10 ** rng.uniform(1.1, 2.8))
         spec = TaskFile(state=[f"s{axis}" for axis in range(size)], period=1)
         starts = (rng.normal if trial % 2 else rng.uniform)(size=(count, size))
-        firsts = first_of_each(spec, [*starts[:, None]], 10)
+        firsts = group_repeats(spec, [*starts[:, None]], 10)
         assert len({*firsts}) == count
         error = 10 ** rng.uniform(-5, -2) / count ** (1 / size)
         again = np.tile(starts, (4, 1)) + rng.normal(0, error, (4 * count, size))
-        assert len({*first_of_each(spec, [*again[:, None]], 10)}) == pytest.approx(count, rel=0.1)
+        assert len({*group_repeats(spec, [*again[:, None]], 10)}) == pytest.approx(count, rel=0.1)
 
 
 def test_calibration_starts_that_were_picked_speak_only_for_their_like(loops, rng):
@@ -126,7 +126,7 @@ def test_calibration_starts_that_were_picked_speak_only_for_their_like(loops, rn
     assert all(uniform.is_filled_by(cart_starts(count, rng)) for count in (5, 20, 100, 900))
     starts = starts[np.abs(starts[:, 1]) < 0.7]
     roles = np.resize(["training", "calibration"], len(starts))
-    verifier = fit_verifier(box, rng, ROA, loops.log(loops.cart(starts), role=roles))
+    verifier = fit_verifier(box, loops.log(loops.cart(starts), role=roles), rng, **ROA)
     answer = verifier.query([[0, 0], [0.3, 1.8]])
     assert answer.labels[0] == Label.SUCC and answer.reasons[1] == Reason.OUTSIDE_CALIBRATED_STARTS
 
@@ -134,6 +134,6 @@ def test_calibration_starts_that_were_picked_speak_only_for_their_like(loops, rn
 def test_rollouts_that_would_not_fit_in_memory_are_refused(loops, rng, monkeypatch):
     with pytest.raises(InputError, match="budget.*500000"):
         loops.black_box(**CART | {"budget": 10**9})
-    monkeypatch.setattr(journal, "MOST_NUMBERS", 121 * 2 * 10)
+    monkeypatch.setattr(rollout_cache, "MOST_NUMBERS", 121 * 2 * 10)
     with pytest.raises(InputError, match="too many to hold at once.* 10 at most"):
-        fit_verifier(loops.black_box(**CART, rollout="cart"), rng, HASTY)
+        fit_verifier(loops.black_box(**CART, rollout="cart"), rng=rng, **HASTY)

@@ -17,7 +17,7 @@ from capture_ros.regions import FunctionModel, Inputs, check_coverage, fit_regio
 from capture_ros.regions.advice import advice
 from capture_ros.regions.storage import decode_regions, encode_regions
 from capture_ros.tasks.collect import collect
-from capture_ros.trajectories.journal import Journal
+from capture_ros.trajectories.rollout_cache import RolloutCache
 
 
 @pytest.fixture
@@ -151,7 +151,7 @@ def test_a_cluster_gives_the_one_machine_result_though_a_worker_dies(tmp_path, p
             with on_cluster(address):
                 log = collect(puck, 6000, seed=3)
                 threading.Timer(0.8, workers[0].send_signal, [signal.SIGKILL]).start()
-                paths = Journal(slow.black_box).run("", starts)
+                paths = RolloutCache(slow.black_box).run("", starts)
                 assert workers[0].poll() == -signal.SIGKILL
                 assert in_parallel(time.sleep, [(0,)], "") == [None]
         finally:

@@ -7,7 +7,7 @@ from capture_ros.files.log_files import read_logs, write_log
 from capture_ros.files.params_file import CONFIG, read_params
 from capture_ros.robots.labyrinth.maze_file import read_maze
 from capture_ros.tasks.task_file import TaskFile, read_task_file
-from capture_ros.trajectories.logged import read_runs
+from capture_ros.trajectories.logged import read_trajectories
 
 SPEC = TaskFile(state=["x", "v"], action=["u"], period=0.5)
 CLEAN = "episode,t,x,v,u\n0,0,1.5,-2.25,3\n0,0.5,4,5,6\n1,0,7,8,9\n1,0.5,10,11,12\n"
@@ -68,16 +68,16 @@ def test_a_state_or_action_may_be_named_role(tmp_path, names):
     spec = TaskFile(state=names[:2], action=names[2:], period=0.5)
     log = read_logs([path], spec)
     assert (log.states[0].tolist(), log.roles.any()) == ([1.5, -2.25], False)
-    assert len(read_runs([path], spec, whole=True)) == 2
+    assert len(read_trajectories([path], spec, across_gaps=True)) == 2
 
 
 def test_a_logs_setpoint_is_read_or_refused(tmp_path):
     spec, path = TaskFile(state=["x", "v"], setpoint=["x"], period=0.5), tmp_path / "log.csv"
     path.write_text("x,v,Setpoint x (m)\n3,0,2\n2.5,1,2\n")
-    assert read_runs([path], spec, whole=True)[0][1][:, 0].tolist() == [1, 0.5]
+    assert read_trajectories([path], spec, across_gaps=True)[0][1][:, 0].tolist() == [1, 0.5]
     path.write_text("x,v,x_ref\n3,0,2\n2.5,1,2\n")
     with pytest.raises(InputError, match="'x_ref' may be meant for 'setpoint_x'"):
-        read_runs([path], spec, whole=True)
+        read_trajectories([path], spec, across_gaps=True)
 
 
 def test_a_gap_in_time_breaks_the_run(read):

@@ -11,7 +11,7 @@ from conftest import TEST, edited_task
 from capture_ros.bands import Checker, fit_bands, load_bands, save_bands
 from capture_ros.errors import InputError
 from capture_ros.roa import fit_verifier, load_verifier, save_verifier
-from capture_ros.trajectories.journal import Journal
+from capture_ros.trajectories.rollout_cache import RolloutCache
 
 RELEASED = TEST / "data/format_1/closed_loop"
 CHANGED = "whose closed loop, when its starts are run again, differs"
@@ -33,9 +33,9 @@ def test_a_limit_that_changes_in_a_parameter_file(tmp_path, rng, kind, rollout):
     keys = {**CART, "failure": "off_track"}
     box = loops.black_box(**keys, rollout=rollout)
     if kind == "roa":
-        save_verifier(path, fit_verifier(box, rng, ROA.model_copy(update={"calibration": 600})))
+        save_verifier(path, fit_verifier(box, rng=rng, **ROA | {"calibration": 600}))
     else:
-        save_bands(path, fit_bands(box, rng, BANDS))
+        save_bands(path, fit_bands(box, rng=rng, **BANDS))
     assert answer(kind, path, box) == ("succ", "")
     for limit in (0.4, 0.9, 1.2):
         loops.set_limit(limit)
@@ -82,8 +82,8 @@ def test_a_node_s_replay_runs_apart_and_still_refuses(tmp_path):
 def test_kept_rollouts_of_another_limit_are_not_resumed(tmp_path, rng, rollout):
     loops, starts = Loops(tmp_path), rng.uniform(-1, 1, (80, 2))
     box = loops.black_box(**CART, rollout=rollout)
-    first = Journal.beside(tmp_path / "out.npz", box, 0).run("a", starts)
+    first = RolloutCache.beside(tmp_path / "out.npz", box, 0).run("a", starts)
     for limit in (1, 0.5):
         loops.set_limit(limit)
-        again = Journal.beside(tmp_path / "out.npz", box, 0).run("a", starts)
+        again = RolloutCache.beside(tmp_path / "out.npz", box, 0).run("a", starts)
         assert np.array_equal(first, again) == (limit == 1)

@@ -12,7 +12,6 @@ from capture_ros.roa import (
     Guarantee,
     Label,
     Reason,
-    RoaSettings,
     Verifier,
     fit_verifier,
     load_verifier,
@@ -25,11 +24,11 @@ from capture_ros.roa.rule import DecisionRule
 from capture_ros.roa.suggestions import suggestions
 from capture_ros.roa.verifier import CalibrationSet
 from capture_ros.tasks import load_task
-from capture_ros.trajectories.journal import Journal
+from capture_ros.trajectories.rollout_cache import RolloutCache
 from capture_ros.trajectories.starts import StartSet
 
-QUICK = RoaSettings(effort=0.25, lookahead=False)
-HASTY = RoaSettings(effort=0.02, lookahead=False, budget=40, calibration=30)
+QUICK = {"effort": 0.25, "lookahead": False}
+HASTY = {"effort": 0.02, "lookahead": False, "budget": 40, "calibration": 30}
 
 
 def shipped(name):
@@ -47,7 +46,7 @@ def uniform(box, count, rng):
 
 @pytest.fixture(scope="module")
 def verifier(cart):
-    return fit_verifier(cart, np.random.default_rng(0), RoaSettings(effort=0.3))
+    return fit_verifier(cart, rng=np.random.default_rng(0), effort=0.3)
 
 
 @pytest.fixture(scope="module")
@@ -56,8 +55,8 @@ def weak(cart, tmp_path_factory):
     stronger = edited_task(
         tmp_path_factory.mktemp("cart"), CART, ("cart.py", "-1, 1)", "-1.5, 1.5)")
     )
-    settings = RoaSettings(effort=0.25, lookahead=False, budget=100, calibration=0)
-    fitted = fit_verifier(stronger.black_box, np.random.default_rng(1), settings)
+    settings = {"effort": 0.25, "lookahead": False, "budget": 100, "calibration": 0}
+    fitted = fit_verifier(stronger.black_box, rng=np.random.default_rng(1), **settings)
     return replace(fitted, box=cart, model=replace(fitted.model, rule=DecisionRule(0.5, 0.025)))
 
 
@@ -156,8 +155,14 @@ def test_a_new_goal_is_certified_without_retraining(tmp_path, rng):
     (tmp_path / "goal.py").write_text("def stalled(states): return states[:, 0] > 1.9")
     old = replace(load_task("pendulum").black_box, spec=spec)
     new = replace(old, spec=spec.model_copy(update={"success": f"{tmp_path}/goal.py:stalled"}))
-    settings = RoaSettings(effort=0.6, lookahead=False, budget=200, calibration=700, uniform=True)
-    save_verifier(tmp_path / "roa.npz", fit_verifier(old, rng, settings))
+    settings = {
+        "effort": 0.6,
+        "lookahead": False,
+        "budget": 200,
+        "calibration": 700,
+        "uniform": True,
+    }
+    save_verifier(tmp_path / "roa.npz", fit_verifier(old, rng=rng, **settings))
     starts = uniform(new, 1000, rng)
     succ = load_verifier(tmp_path / "roa.npz", new).query(starts).labels == Label.SUCC
     good = outcomes(new, starts) == Label.SUCC
@@ -169,7 +174,7 @@ def test_logs_speak_only_for_where_they_started(cart, tmp_path, rng):
     starts = uniform(cart, 1200, rng)
     log = write_runs(tmp_path / "log.csv", cart.rollout(starts[starts.sum(axis=1) < 0]))
     box = replace(cart, spec=cart.spec.model_copy(update={"rollout": None}))
-    answer = fit_verifier(box, rng, QUICK, [log]).query([[-0.2, -0.2], [-0.8, -1.8], [0.4, 0.4]])
+    answer = fit_verifier(box, [log], rng, **QUICK).query([[-0.2, -0.2], [-0.8, -1.8], [0.4, 0.4]])
     assert answer.labels.tolist() == [Label.SUCC, Label.FAIL, Label.UNC]
     assert answer.reasons[2] == Reason.OUTSIDE_CALIBRATED_STARTS
 
@@ -184,9 +189,7 @@ def test_suggested_starts_keep_their_roles(verifier, tmp_path, rng, kept):
     gaps = np.abs(np.abs(starts[:, 0] + starts[:, 1] * np.abs(starts[:, 1]) / 2) - 1)
     assert np.median(gaps[adaptive]) < 0.6 * np.median(gaps[~adaptive])
     log = write_runs(tmp_path / "log.csv", box.rollout(starts), **{kept: table[kept].tolist()})
-    calibration_set = fit_verifier(
-        box, rng, RoaSettings(effort=0.01, lookahead=False), [log]
-    ).calibration_set
+    calibration_set = fit_verifier(box, [log], rng, effort=0.01, lookahead=False).calibration_set
     assert np.sort(calibration_set.starts[:, 0]) == pytest.approx(np.sort(starts[~adaptive, 0]))
 
 
@@ -204,9 +207,9 @@ def test_an_interrupted_fit_resumes_and_repeats_no_rollout(tmp_path, monkeypatch
     def fit(stop, resumes=True):
         monkeypatch.setenv("STOP", str(stop))
         monkeypatch.setenv("MARK", "r")
-        journal = Journal.beside(out, box, 0) if resumes else Journal(box)
+        cache = RolloutCache.beside(out, box, 0) if resumes else RolloutCache(box)
         monkeypatch.setenv("MARK", "x")
-        save_verifier(out, fit_verifier(box, np.random.default_rng(0), HASTY, (), journal))
+        save_verifier(out, fit_verifier(box, rng=np.random.default_rng(0), cache=cache, **HASTY))
         return out.read_bytes()
 
     monkeypatch.setenv("RUN", "")
@@ -220,10 +223,10 @@ def test_an_interrupted_fit_resumes_and_repeats_no_rollout(tmp_path, monkeypatch
 
 def test_a_changed_controller_does_not_resume(tmp_path):
     out, starts = tmp_path / "roa.npz", np.array([[0.5, 0.0]])
-    (first,) = Journal.beside(out, edited_task(tmp_path, CART).black_box, 0).run("a", starts)
+    (first,) = RolloutCache.beside(out, edited_task(tmp_path, CART).black_box, 0).run("a", starts)
     for edit, same in ((("cart.py", "weak", "feeble"), True), (("cart.py", "-4 *", "-2 *"), False)):
-        journal = Journal.beside(out, edited_task(tmp_path, CART, edit).black_box, 0)
-        assert np.array_equal(journal.run("a", -starts)[0], first) == same
+        cache = RolloutCache.beside(out, edited_task(tmp_path, CART, edit).black_box, 0)
+        assert np.array_equal(cache.run("a", -starts)[0], first) == same
 
 
 @pytest.mark.parametrize(
@@ -238,7 +241,7 @@ def test_a_changed_controller_does_not_resume(tmp_path):
 )
 def test_a_faulty_black_box_is_named(tmp_path, rng, old, new, complaint):
     with pytest.raises(InputError, match=f"cart.py.*{complaint}"):
-        fit_verifier(edited_task(tmp_path, CART, ("cart.py", old, new)).black_box, rng, HASTY)
+        fit_verifier(edited_task(tmp_path, CART, ("cart.py", old, new)).black_box, rng=rng, **HASTY)
 
 
 def test_geodesics_and_features_agree_with_scipy(rng):

@@ -10,7 +10,7 @@ from capture_ros.bands import BandMonitor, Checker, Obstacle, fit_bands, load_ba
 from capture_ros.errors import InputError
 from capture_ros.tasks.task_file import TaskFile
 
-LOGGED = BANDS.model_copy(update={"calibration": None})
+LOGGED = BANDS | {"calibration": None}
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_a_logged_setpoint_is_used(loops, rng, column):
         action=["goal"] * (column == "goal"), setpoint=["x"], limits={"x": [0.7, 5]}
     )
     _, goals, runs = draw(400)
-    bands = fit_bands(box, rng, LOGGED, loops.log(runs, **{column: goals}))
+    bands = fit_bands(box, loops.log(runs, **{column: goals}), rng, **LOGGED)
     starts, goals, runs = draw(300)
     assert_right(is_safe(bands, starts, goals[:, None]), (runs[..., 0] < 0.7).any(axis=1))
 
@@ -44,11 +44,11 @@ def test_a_logged_setpoint_is_used(loops, rng, column):
 def test_a_log_whose_setpoint_is_unknown_or_moves_is_refused(loops, rng):
     runs = loops.servo(cart_starts(60, rng), 0.5, steps=100)
     with pytest.raises(InputError, match="settle at x = 0.5.*add the columns setpoint_x"):
-        fit_bands(loops.black_box(setpoint=["x"]), rng, LOGGED, loops.log(runs))
+        fit_bands(loops.black_box(setpoint=["x"]), loops.log(runs), rng, **LOGGED)
     goals = np.tile(np.where(np.arange(101) < 30, 0.5, 0.6), (60, 1))
     box = loops.black_box(action=["goal"], setpoint=["x"])
     with pytest.raises(InputError, match="with one setpoint"):
-        fit_bands(box, rng, LOGGED, loops.log(runs, goal=goals))
+        fit_bands(box, loops.log(runs, goal=goals), rng, **LOGGED)
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_which_actions_are_the_setpoint(action, expected):
 def test_a_simulator_that_stops_at_failure(loops, rng):
     keys = {**CART, "rollout": "cart_until_off_track", "limits": {"x": [-1.5, 1.5]}}
     box, path = loops.black_box(**keys, failure="off_track"), loops.folder / "bands.npz"
-    save_bands(path, fit_bands(box, rng, BANDS))
+    save_bands(path, fit_bands(box, rng=rng, **BANDS))
     bands, starts = load_bands(path, box), cart_starts(500, rng)
     truth = loops.cart(starts)[:, :61]
     assert_right(is_safe(bands, starts), (np.abs(truth[..., 0]) > 1).any(axis=1))
@@ -85,7 +85,7 @@ def test_a_simulator_that_stops_at_failure(loops, rng):
 def test_a_small_failure_set_is_found_within_the_tube(loops, rng):
     box = loops.black_box(**CART, rollout="servo", failure="in_pit", noise={"x": 0.02, "v": 0.02})
     starts = cart_starts(600, rng)
-    safe = is_safe(fit_bands(box, rng, BANDS), starts + rng.normal(0, 0.02, starts.shape))
+    safe = is_safe(fit_bands(box, rng=rng, **BANDS), starts + rng.normal(0, 0.02, starts.shape))
     assert_right(safe, np.array([loops.in_pit(run).any() for run in loops.servo(starts)]), 0.6)
 
 
@@ -93,7 +93,7 @@ def test_a_small_failure_set_is_found_within_the_tube(loops, rng):
 def test_a_simulator_that_stops_at_success_while_it_moves(loops, rng, rollout):
     keys = {"starts": {"x": [0.3, 1], "v": [-0.5, 0.5]}, "limits": {"x": [-0.3, 5]}}
     box = loops.black_box(**keys, rollout=rollout, success="home")
-    bands, starts = fit_bands(box, rng, BANDS), rng.uniform([0.3, -0.5], [1, 0.5], (300, 2))
+    bands, starts = fit_bands(box, rng=rng, **BANDS), rng.uniform([0.3, -0.5], [1, 0.5], (300, 2))
     truth = loops.swinging(starts)
     violates = (truth[..., 0] < -0.3).any(axis=1)
     assert violates.mean() > 0.3 and not is_safe(bands, starts)[violates].any()
@@ -104,10 +104,12 @@ def test_a_simulator_that_stops_at_success_while_it_moves(loops, rng, rollout):
 
 def test_runs_that_end_at_once_cannot_be_carried_on_and_are_misses(loops, rng):
     keys = {"rollout": "slow_until_home", "success": "home", "horizon": 0.5}
-    bands = fit_bands(loops.black_box(**keys, starts={"x": [0.09, 1], "v": [0, 1]}), rng, BANDS)
+    bands = fit_bands(
+        loops.black_box(**keys, starts={"x": [0.09, 1], "v": [0, 1]}), rng=rng, **BANDS
+    )
     assert 0 < np.isinf(bands.scores.of(0)).mean() < 0.03 and bands.band([0.5, 0.5]).bounded
     with pytest.raises(InputError, match="let it run to the horizon"):
-        fit_bands(loops.black_box(**keys, starts={"x": [0, 0.09], "v": [0, 1]}), rng, BANDS)
+        fit_bands(loops.black_box(**keys, starts={"x": [0, 0.09], "v": [0, 1]}), rng=rng, **BANDS)
 
 
 @pytest.fixture(scope="module")
@@ -115,7 +117,7 @@ def turntable(tmp_path_factory):
     loops = Loops(tmp_path_factory.mktemp("turntable"))
     keys = {"angles": ["x"], "position": ["x"], "rollout": "turntable"}
     keys["starts"] = {"x": [-3.14159, 3.14159], "v": [-2, 2]}
-    return loops, keys, fit_bands(loops.black_box(**keys), np.random.default_rng(0), BANDS)
+    return loops, keys, fit_bands(loops.black_box(**keys), rng=np.random.default_rng(0), **BANDS)
 
 
 @pytest.mark.parametrize(
@@ -151,9 +153,7 @@ def servo(tmp_path_factory, request):
     loops = Loops(tmp_path_factory.mktemp("servo"))
     keys = {"action": ["goal"], "setpoint": ["x"], "starts": {"x": [-2, 2], "v": [-2, 2]}}
     box = loops.black_box(**keys, rollout="servo", noise=request.param)
-    return loops, fit_bands(
-        box, np.random.default_rng(0), BANDS.model_copy(update={"budget": 2000})
-    )
+    return loops, fit_bands(box, rng=np.random.default_rng(0), **BANDS | {"budget": 2000})
 
 
 @pytest.mark.parametrize("damping", [4.0, 2.0])

@@ -11,8 +11,8 @@ import yaml
 from benchmarks._hunt.loops import Loop, wrapped
 from benchmarks._hunt.truth import succeeds, violates
 from capture_ros.arrays import Array
-from capture_ros.bands import BandSettings, Checker, Verdict, fit_bands, load_bands, save_bands
-from capture_ros.roa import Label, RoaSettings, fit_verifier, load_verifier, save_verifier
+from capture_ros.bands import Checker, Verdict, fit_bands, load_bands, save_bands
+from capture_ros.roa import Label, fit_verifier, load_verifier, save_verifier
 from capture_ros.tasks import load_task
 
 _EPISODES = 700
@@ -82,16 +82,17 @@ def hunt(seed: int, folder: Path, asked: int, effort: float | None) -> tuple[Tal
     """How the checker and the verifier did. With no `effort`, fits have their default settings."""
     loop, rng = Loop(seed), np.random.default_rng([seed, 1])
     box = load_task(_write_task(folder, loop, seed)).black_box
-    logs = [] if loop.source == "rollouts" else [folder / "log.parquet"]
+    logs = None if loop.source == "rollouts" else [folder / "log.parquet"]
     if logs:
         _write_log(logs[0], loop, rng)
-    for_bands, for_roa = BandSettings(), RoaSettings()
+    for_bands = {}
+    for_roa = {}
     if effort:
         form = "published" if seed % 10 == 9 else "spectral"
-        for_bands = BandSettings(budget=1000, effort=2 * effort, form=form)
-        for_roa = RoaSettings(effort=effort, lookahead=seed % 4 == 3)
-    save_bands(folder / "bands.npz", fit_bands(box, rng, for_bands, logs))
-    save_verifier(folder / "roa.npz", fit_verifier(box, rng, for_roa, logs))
+        for_bands = {"budget": 1000, "effort": 2 * effort, "form": form}
+        for_roa = {"effort": effort, "lookahead": seed % 4 == 3}
+    save_bands(folder / "bands.npz", fit_bands(box, logs, rng, **for_bands))
+    save_verifier(folder / "roa.npz", fit_verifier(box, logs, rng, **for_roa))
     checker = Checker(load_bands(folder / "bands.npz", box))
     verifier = load_verifier(folder / "roa.npz", box)
 

@@ -1,10 +1,8 @@
 """Fitting bands, from a rollout function or from logs."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -17,94 +15,127 @@ from capture_ros.bands.splicing import spliced
 from capture_ros.bands.splines import fit_residuals
 from capture_ros.conformal import GroupedScores, scores_needed
 from capture_ros.errors import InputError
-from capture_ros.files.schema import Alpha, Schema
+from capture_ros.files.log_files import Logs
+from capture_ros.files.schema import Alpha, Schema, validate
 from capture_ros.trajectories.black_box import BlackBox
-from capture_ros.trajectories.journal import Journal
-from capture_ros.trajectories.logged import divide, read_runs
+from capture_ros.trajectories.logged import Episode, read_trajectories, split_episodes
 from capture_ros.trajectories.replay import Replays
+from capture_ros.trajectories.rollout_cache import RolloutCache
+from capture_ros.trajectories.spec import Effort
 from capture_ros.trajectories.starts import StartSet
 
-_SHAPING_SHARE = 0.2
-_FEWEST = 5
-_WILD = 30  # times as far as the median run goes
-_MOST_NUMBERS = 4e8
-_MOST_STOPS = 200
+_SPREAD_SHARE = 0.2  # of the training runs
+_MIN_RUNS = 5
+_DIVERGED = 30  # times as far as the median run goes
+_MAX_NUMBERS = 4e8
+_MAX_FAILURE_STATES = 200
 _logger = logging.getLogger(__name__)
 
 
 class BandSettings(Schema):
-    """How bands are fitted."""
+    """The keywords of `fit_bands`.
 
-    alpha: Alpha = Field(default=0.05, description="The share of trajectories that may leave")
-    form: Literal["spectral", "published"] = Field(default="spectral", description="The model")
-    budget: int = Field(default=10_000, ge=_FEWEST, description="Rollouts to train on")
-    calibration: int | None = Field(default=None, ge=0, description="Runs to calibrate on")
-    effort: float = Field(default=1.0, gt=0, le=100, description="A multiple of the training steps")
+    Attributes:
+        alpha: The share of trajectories that may leave their band.
+        form: The model: "spectral", or "published" for the paper's.
+        budget: Rollouts to train on, if there are no logs.
+        calibration: Runs to calibrate on. By default, a third of all.
+        effort: A multiple of the usual training steps.
+    """
+
+    alpha: Alpha = 0.05
+    form: Literal["spectral", "published"] = "spectral"
+    budget: int = Field(default=10_000, ge=_MIN_RUNS)
+    calibration: int | None = Field(default=None, ge=0)
+    effort: Effort = 1.0
 
 
 def fit_bands(
     black_box: BlackBox,
-    rng: np.random.Generator,
-    settings: BandSettings | None = None,
-    logs: Sequence[Path] = (),
-    journal: Journal | None = None,
+    logs: Logs | None = None,
+    rng: np.random.Generator | int = 0,
+    alpha: float = 0.05,
+    *,
+    cache: RolloutCache | None = None,
+    **settings: Any,
 ) -> BandPredictor:
-    """Train, shape and calibrate, on three splits.
+    """Fit a mean trajectory and its spread, and calibrate bands, on three splits. Needs torch.
 
-    Given `logs`, no rollout is run. Otherwise a `journal` may keep the rollouts as they arrive.
+    Args:
+        black_box: The closed loop, as `task.black_box`.
+        logs: Its runs, in any form that `read_logs` takes, or as trajectories (T, d) alone. Given
+            these, the rollout function is never called.
+        rng: A generator, or a seed.
+        alpha: The share of trajectories that may leave their band anywhere within the horizon.
+        cache: Runs the rollouts, and may keep them so that an interrupted fit resumes.
+        **settings: Any field of `BandSettings`, such as `budget`, `effort` or `form`.
+
+    Raises:
+        InputError: A setting is unknown or out of range, a log is bad, the task lacks `horizon`,
+            `starts` or a function, or too few runs last the horizon.
     """
+    episodes = read_trajectories(logs, black_box.spec, across_gaps=False)
+    options = validate(BandSettings, {**settings, "alpha": alpha}, "the fit")
     from capture_ros.bands.training import published, residual, spread
 
-    settings, times = settings or BandSettings(), time_grid(black_box)
-    journal = journal or Journal(black_box)
-    if logs:
-        starts, training, held_out = _logged(black_box, settings, logs, rng)
+    rng = np.random.default_rng(rng)
+    times = time_grid(black_box)
+    cache = cache or RolloutCache(black_box)
+    if episodes:
+        starts, training, held_out = _from_logs(black_box, options, episodes, rng)
     else:
-        starts, training, held_out = _rolled(black_box, settings, journal, rng)
+        starts, training, held_out = _from_rollouts(black_box, options, cache, rng)
     scaling = scaling_for(starts, training)
-    first, second = split(spliced(training, black_box.spec.is_angle))
-    steps = training_steps(len(first.starts), settings.effort)
+    for_mean, for_spread = split(spliced(training, black_box.spec.is_angle))
+    steps = training_steps(len(for_mean.starts), options.effort)
     _logger.info("Training on %s trajectories", f"{len(training.starts):,}")
     model: Model
-    if settings.form == "published":
-        model = published.fit(first, scaling, times, settings.alpha, steps, rng).folded(times)
-        shape = spread.by_dimension(model, second, scaling)
+    if options.form == "published":
+        model = published.fit(for_mean, scaling, times, options.alpha, steps, rng).folded(times)
+        widths = spread.by_dimension(model, for_spread, scaling)
     else:
-        model = residual.fit(first, second, scaling, times, steps, rng)
-        shape = spread.scaled(model, second, scaling, settings.effort, rng)
-    predictor = assemble(black_box, starts, scaling, model, shape, second, settings.alpha)
-    stops = wrap(
-        np.concatenate([training.failure_states, held_out.failure_states])[:_MOST_STOPS],
-        black_box.spec.is_angle,
+        model = residual.fit(for_mean, for_spread, scaling, times, steps, rng)
+        widths = spread.scaled(model, for_spread, scaling, options.effort, rng)
+    failure_states = np.concatenate([training.failure_states, held_out.failure_states])
+    predictor = replace(
+        assemble(black_box, starts, scaling, model, widths, for_spread, options.alpha),
+        failure_states=wrap(failure_states[:_MAX_FAILURE_STATES], black_box.spec.is_angle),
+        is_extrapolated=bool(training.extrapolated.any() or held_out.extrapolated.any()),
+        replays=cache.replays(),
     )
-    is_extrapolated = bool(training.extrapolated.any() or held_out.extrapolated.any())
-    predictor = replace(predictor, failure_states=stops, is_extrapolated=is_extrapolated)
-    return replace(predictor.calibrated(held_out), replays=journal.replays())
+    return predictor.calibrated(held_out)
 
 
 def training_steps(runs: int, effort: float = 1.0) -> int:
-    """The optimiser's steps for so many trajectories."""
+    """The optimiser's steps for so many `runs`, times `effort`."""
     return int(np.ceil(effort * np.clip(runs / 2, 400, 20_000)))
 
 
 def split(training: Runs) -> tuple[Runs, Runs]:
-    """The runs that fit the mean, less any that diverge, and those that shape the spread.
+    """The `training` runs that fit the mean, less any that diverge, and those that fit the spread.
 
     A start that has failed already shows nothing of either.
     """
-    if (moved := ~training.stopped | (training.lengths > 1)).sum() >= _FEWEST and not moved.all():
+    moved = ~training.stopped | (training.lengths > 1)
+    if moved.sum() >= _MIN_RUNS and not moved.all():
         training = training.take(moved)
-    cut = max(2, round(_SHAPING_SHARE * len(training.starts)))
-    first = training.take(slice(cut, None))
-    reach = np.concatenate([np.ptp(own.paths, axis=1) for own in first.chunks()])
-    tame = ((reach <= _WILD * (usual := np.median(reach, axis=0))) | (usual == 0)).all(axis=1)
-    return first if tame.all() or tame.sum() < 2 else first.take(tame), training.take(slice(cut))
+    cut = max(2, round(_SPREAD_SHARE * len(training.starts)))
+    for_mean = training.take(slice(cut, None))
+    travel = np.concatenate([np.ptp(chunk.paths, axis=1) for chunk in for_mean.chunks()])
+    typical = np.median(travel, axis=0)
+    bounded = ((travel <= _DIVERGED * typical) | (typical == 0)).all(axis=1)
+    if bounded.sum() >= 2 and not bounded.all():
+        for_mean = for_mean.take(bounded)
+    return for_mean, training.take(slice(cut))
 
 
 def scaling_for(starts: StartSet, training: Runs) -> Scaling:
-    """By the starts' half-widths; or, for a state that always starts alike, by how far it goes."""
-    reach = np.median(np.abs(training.paths[:200] - starts.centre).max(axis=1), axis=0)
-    unit = np.where(starts.half > 1e-3 * reach, starts.half, np.where(reach > 0, reach, 1.0))
+    """Units for the networks: the half-widths of `starts`.
+
+    For a state that always starts alike, it is how far the `training` runs take it.
+    """
+    travel = np.median(np.abs(training.paths[:200] - starts.centre).max(axis=1), axis=0)
+    unit = np.where(starts.half > 1e-3 * travel, starts.half, np.where(travel > 0, travel, 1.0))
     return Scaling(starts.centre, unit, starts.spec.is_angle)
 
 
@@ -114,53 +145,75 @@ def assemble(
     scaling: Scaling,
     model: Model,
     spread: Spread,
-    shaping: Runs,
+    runs: Runs,
     alpha: float,
 ) -> BandPredictor:
-    """A predictor that is unbounded until it is calibrated."""
-    times, some = time_grid(black_box), shaping.take(slice(200))
-    means = some.starts[:, None] + model(scaling(some.starts)).mean * scaling.unit
-    residuals = fit_residuals(times, means, means + some.errors(means), scaling.unit)
-    usual = residuals.mean(axis=0) + 1e-9 * scaling.unit
-    none = GroupedScores.collect([], count=3)
-    replays = Replays.none(len(usual))
-    stops = np.empty((0, len(usual)))
+    """A predictor whose bands are unbounded until it is calibrated.
+
+    Args:
+        black_box: The closed loop.
+        starts: The starts that it will answer for.
+        scaling: The units that the model and the spread work in.
+        model: Predicts the mean trajectory.
+        spread: Predicts the relative width at each time and state.
+        runs: Runs that the mean was not fitted on, which give the scale of the splines' residuals.
+        alpha: The miscoverage rate.
+    """
+    times = time_grid(black_box)
+    runs = runs.take(slice(200))
+    means = runs.starts[:, None] + model(scaling(runs.starts)).mean * scaling.unit
+    residuals = fit_residuals(times, means, means + runs.errors(means), scaling.unit)
+    spline_scale = residuals.mean(axis=0) + 1e-9 * scaling.unit
     return BandPredictor(
-        black_box, times, starts, scaling, model, spread, usual, none, alpha, stops, False, replays
+        black_box,
+        times,
+        starts,
+        scaling,
+        model,
+        spread,
+        spline_scale,
+        GroupedScores.collect([], count=3),
+        alpha,
+        failure_states=np.empty((0, len(spline_scale))),
+        is_extrapolated=False,
+        replays=Replays.none(len(spline_scale)),
     )
 
 
-def _rolled(
-    black_box: BlackBox, settings: BandSettings, journal: Journal, rng: np.random.Generator
+def _from_rollouts(
+    black_box: BlackBox, options: BandSettings, cache: RolloutCache, rng: np.random.Generator
 ) -> tuple[StartSet, Runs, Runs]:
-    starts, count = StartSet.of(black_box.spec, black_box.path), settings.calibration
-    if count is None:
-        count = max(settings.budget // 2, 10 * scores_needed(settings.alpha))
-    each = len(time_grid(black_box)) * len(black_box.spec.state)
-    if (settings.budget + count) * each > _MOST_NUMBERS:
+    """The task's starts, and new runs from them for training and for calibration."""
+    starts = StartSet.of(black_box.spec, black_box.source)
+    calibration = options.calibration
+    if calibration is None:
+        calibration = max(options.budget // 2, 10 * scores_needed(options.alpha))
+    total = options.budget + calibration
+    run_size = len(time_grid(black_box)) * len(black_box.spec.state)
+    if total * run_size > _MAX_NUMBERS:
         raise InputError(
-            f"budget: {settings.budget + count:,} trajectories of this length take over 3 GB; "
-            f"keep the budget and the calibration under {_MOST_NUMBERS // each:,.0f} together"
+            f"budget: {total:,} trajectories of this length take over 3 GB; "
+            f"keep the budget and the calibration under {_MAX_NUMBERS // run_size:,.0f} together"
         )
-    runs = Runs.from_rollouts(black_box, starts, settings.budget + count, rng, journal)
-    training = runs.take(slice(settings.budget))
-    if training.complete.sum() < _FEWEST:
+    runs = Runs.from_rollouts(black_box, starts, total, rng, cache)
+    training = runs.take(slice(options.budget))
+    if training.complete.sum() < _MIN_RUNS:
         raise InputError(
             f"rollout {black_box.spec.rollout} ends at its starts, which meet success; "
             "let it run to the horizon"
         )
     if not training.complete.all():
         training = training.take(training.complete)
-    return starts, training, runs.take(slice(settings.budget, None))
+    return starts, training, runs.take(slice(options.budget, None))
 
 
-def _logged(
-    black_box: BlackBox, settings: BandSettings, logs: Sequence[Path], rng: np.random.Generator
+def _from_logs(
+    black_box: BlackBox, options: BandSettings, episodes: list[Episode], rng: np.random.Generator
 ) -> tuple[StartSet, Runs, Runs]:
-    episodes = read_runs(logs, black_box.spec, whole=False)
-    count = len(episodes) // 3 if settings.calibration is None else settings.calibration
+    """The starts that logged `episodes` fill, and their runs for training and for calibration."""
+    count = len(episodes) // 3 if options.calibration is None else options.calibration
     training, held_out = (
-        Runs.from_paths(black_box, part, rng) for part in divide(episodes, count, rng)
+        Runs.from_paths(black_box, paths, rng) for paths in split_episodes(episodes, count, rng)
     )
     if short := np.count_nonzero(~training.complete) + np.count_nonzero(~held_out.complete):
         _logger.warning(
@@ -168,14 +221,11 @@ def _logged(
             "they count as misses",
             short,
         )
-    if training.complete.sum() < _FEWEST:
+    if training.complete.sum() < _MIN_RUNS:
         raise InputError(
-            f"{logs[0]}: {training.complete.sum()} training episodes last the horizon of "
-            f"{black_box.spec.horizon} s; log at least {_FEWEST}, each under its own 'episode', "
+            f"the logs: {training.complete.sum()} training episodes last the horizon of "
+            f"{black_box.spec.horizon} s; log at least {_MIN_RUNS}, each under its own 'episode', "
             "from a new start and with one setpoint"
         )
-    return (
-        StartSet.around(black_box.spec, training.starts),
-        training.take(training.complete),
-        held_out,
-    )
+    starts = StartSet.around(black_box.spec, training.starts)
+    return starts, training.take(training.complete), held_out

@@ -10,7 +10,7 @@ from capture_ros.bands.extrapolation import carry_on
 from capture_ros.errors import InputError
 from capture_ros.progress import tracked
 from capture_ros.trajectories.black_box import BlackBox
-from capture_ros.trajectories.journal import Journal
+from capture_ros.trajectories.rollout_cache import RolloutCache
 from capture_ros.trajectories.starts import StartSet
 
 _FEWEST_STEPS, _MOST_STEPS = 7, 5000
@@ -20,12 +20,13 @@ def time_grid(black_box: BlackBox) -> Array:
     """The times (T,) of a band: every period, up to the horizon."""
     if black_box.spec.horizon is None:
         raise InputError(
-            f"{black_box.path}: horizon: is missing; give the seconds that bands cover"
+            f"{black_box.source}: horizon: is missing; give the seconds that bands cover"
         )
     steps = int(np.ceil(black_box.spec.horizon / black_box.spec.period - 1e-6))
     if not _FEWEST_STEPS <= steps <= _MOST_STEPS:
         raise InputError(
-            f"{black_box.path}: horizon: is {steps} periods; give {_FEWEST_STEPS} to {_MOST_STEPS}"
+            f"{black_box.source}: horizon: is {steps} periods; "
+            f"give {_FEWEST_STEPS} to {_MOST_STEPS}"
         )
     return (black_box.spec.period * np.arange(steps + 1)).round(12)
 
@@ -82,16 +83,16 @@ class Runs(NamedTuple):
         starts: StartSet,
         count: int,
         rng: np.random.Generator,
-        journal: Journal | None = None,
+        cache: RolloutCache | None = None,
     ) -> "Runs":
         """New rollouts, whose measured starts are uniform."""
         measured, rows = starts.sample(count, rng), len(time_grid(black_box))
         true = black_box.normalised(
             measured - rng.normal(size=measured.shape) * black_box.spec.noise_levels
         )
-        journal = journal or Journal(black_box)
-        batches = (_ended(black_box, batch, rows) for batch in journal.batches("bands", true))
-        calls = -(-count // journal.batch_size(count))
+        cache = cache or RolloutCache(black_box)
+        batches = (_ended(black_box, batch, rows) for batch in cache.batches("bands", true))
+        calls = -(-count // cache.batch_size(count))
         return cls.of(black_box, measured, tracked(batches, "Rolling out", calls))
 
     def errors(self, means: Array) -> Array:

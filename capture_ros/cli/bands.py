@@ -47,24 +47,33 @@ def fit(
     """Learn a closed loop's trajectories, and calibrate bands. An interrupted fit resumes."""
     import numpy as np
 
-    from capture_ros.bands import BandSettings, fit_bands, save_bands
-    from capture_ros.files.schema import validate
+    from capture_ros.bands import fit_bands, save_bands
     from capture_ros.parallel import on_cluster
     from capture_ros.tasks import load_task
-    from capture_ros.trajectories.journal import Journal
+    from capture_ros.trajectories.rollout_cache import RolloutCache
 
-    given = {"alpha": alpha, "form": form, "budget": budget, "calibration": calibration}
-    settings = validate(BandSettings, {**given, "effort": effort}, "the command line")
-    task, logs, rng = load_task(task_name), logs or [], np.random.default_rng(seed)
-    require_writable(out, Kind.BANDS, [task.path, *logs])
-    require_plottable(plot, [out, *logs])
-    black_box = task.black_box
-    drawn = ["bands", seed, budget, calibration, alpha, black_box.spec.noise_levels.tolist()]
-    journal = Journal(black_box) if logs else Journal.beside(out, black_box, drawn)
+    task = load_task(task_name)
+    rng = np.random.default_rng(seed)
+    paths = logs or []
+    require_writable(out, Kind.BANDS, [task.path, *paths])
+    require_plottable(plot, [out, *paths])
+    draws = ["bands", seed, budget, calibration, alpha, task.spec.noise_levels.tolist()]
+    cache = None if logs else RolloutCache.beside(out, task.black_box, draws)
     with on_cluster(cluster):
-        predictor = fit_bands(black_box, rng, settings, logs, journal)
+        predictor = fit_bands(
+            task.black_box,
+            logs or None,
+            rng,
+            alpha,
+            cache=cache,
+            form=form,
+            budget=budget,
+            calibration=calibration,
+            effort=effort,
+        )
     save_bands(out, predictor)
-    journal.finish()
+    if cache:
+        cache.clear()
     print(
         f"Calibrated {1 - alpha:.4g} coverage on {len(predictor.scores.of(0)):,} runs, into {out}"
     )

@@ -50,32 +50,35 @@ def fit(
     seed: Seed = 0,
 ) -> None:
     """Learn and certify a controller's region of attraction. An interrupted fit resumes."""
-    import numpy as np
-
-    from capture_ros.files.schema import validate
     from capture_ros.parallel import on_cluster
-    from capture_ros.roa import RoaSettings, fit_verifier, save_verifier
+    from capture_ros.roa import fit_verifier, save_verifier
     from capture_ros.tasks import load_task
-    from capture_ros.trajectories.journal import Journal
-    from capture_ros.trajectories.starts import StartSet
+    from capture_ros.trajectories.rollout_cache import RolloutCache
 
-    guarantee = {"alpha": alpha, "false_succ": false_succ, "confidence": confidence}
-    given = {"budget": budget, "calibration": calibration, "uniform": uniform, "effort": effort}
-    given |= {"lookahead": lookahead, "guarantee": guarantee}  # type: ignore[dict-item]
-    settings, task = validate(RoaSettings, given, "the command line"), load_task(task_name)
-    logs, black_box = logs or [], task.black_box
-    if not logs:
-        StartSet.of(task.spec, task.path)  # refuses a task that is not for a verifier
-    require_writable(out, Kind.ROA, [task.path, *logs])
-    require_plottable(plot, [out, *logs])
-    journal = Journal.beside(out, black_box, [seed, budget, uniform, len(logs)], batch)
+    task = load_task(task_name)
+    paths = logs or []
+    require_writable(out, Kind.ROA, [task.path, *paths])
+    require_plottable(plot, [out, *paths])
+    cache = RolloutCache.beside(out, task.black_box, [seed, budget, uniform, len(paths)], batch)
     with on_cluster(cluster):
-        verifier = fit_verifier(black_box, np.random.default_rng(seed), settings, logs, journal)
+        verifier = fit_verifier(
+            task.black_box,
+            logs or None,
+            seed,
+            alpha,
+            cache=cache,
+            budget=budget,
+            calibration=calibration,
+            uniform=uniform,
+            lookahead=lookahead,
+            effort=effort,
+            false_succ=false_succ,
+            confidence=confidence,
+        )
     save_verifier(out, verifier)
-    journal.finish()
-    print(
-        f"Ran {journal.spent:,} rollouts; {len(verifier.calibration_set.starts):,} calibrate {out}"
-    )
+    cache.clear()
+    calibrated = len(verifier.calibration_set.starts)
+    print(f"Ran {cache.count:,} rollouts; {calibrated:,} calibrate {out}")
     print(verifier.summary())
     if plot:
         from capture_ros.viz.roa_plot import plot_slice

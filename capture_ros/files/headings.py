@@ -61,7 +61,8 @@ class Headings:
 
     def __init__(self, table: Table, task: Signals, but: Sequence[str] = ()) -> None:
         taken = {name.lower() for name in (*task.state, *task.action) if name not in but}
-        self._path, self._angles = table.path, task.angles
+        self._source = table.source
+        self._angles = task.angles
         self.spare = [heading for heading in table.header if heading.lower() not in taken]
 
     def find(self, column: Column) -> str | None:
@@ -89,7 +90,7 @@ class Headings:
     def near_miss(self, heading: str, name: str) -> InputError:
         """The error for a heading that may be meant for the column `name`."""
         return InputError(
-            f"{self._path}: column '{heading}' may be meant for '{name}'; "
+            f"{self._source}: column '{heading}' may be meant for '{name}'; "
             "call it that, or else rename or remove it"
         )
 
@@ -102,7 +103,7 @@ class Headings:
             known, needed = _SI, f"the units of '{column.of}'"
         if unit and (column.of or column == TIME) and not re.fullmatch(known, unit):
             raise InputError(
-                f"{self._path}: column '{heading}' is in {unit}; "
+                f"{self._source}: column '{heading}' is in {unit}; "
                 f"give it in {needed}, and call it '{column.name}'"
             )
 

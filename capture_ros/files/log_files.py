@@ -1,153 +1,117 @@
-"""Logs as files: tables and bags."""
+"""Reading logs, in whichever form they come, and writing them.
 
-import logging
-from collections.abc import Iterable, Iterator, Sequence
+pandas is imported only once there is a table to read or write, as a node may never have one.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from capture_ros.arrays import Array
 from capture_ros.errors import InputError
 from capture_ros.files.disk import atomic_write, same_file
 from capture_ros.files.formulas import as_text
-from capture_ros.files.headings import EPISODE, ROLE, TIME, Headings, is_misspelt, setpoint_headings
-from capture_ros.files.logs import Log, Role
+from capture_ros.files.log_arrays import columns_from_arrays
+from capture_ros.files.logs import Log
 from capture_ros.files.signals import Signals
-from capture_ros.files.tables import Table, is_parquet, read_table
 
-_ROLES = {Role.CALIBRATION: r"cal|calib.*", Role.TRAINING: r"train.*"}
-_SUGGESTED = {role: rf"{role.name}-\w+-\d+" for role in _ROLES}
-_logger = logging.getLogger(__name__)
+Logs = str | Path | Log | Iterable[Any]  # see `read_logs`
 
 
-def _changes(labels: Array) -> Array:
-    """True at the first row, and where a label differs from the one before."""
-    return np.concatenate([[True], labels[1:] != labels[:-1]])
+def read_logs(logs: Logs, spec: Signals) -> Log:
+    """Read and check logs, and join them into one. No run or episode spans two of them.
+
+    Args:
+        logs: The path of a CSV or Parquet table or of a bag, a `Log`, a DataFrame or a mapping
+            with a table's columns, or a list of those. Or else arrays, whose rows are one period
+            apart: an episode `(states, actions)` of shapes (T + 1, d) or (T, d), and (T, m); a list
+            of those; or one such pair with the episodes along a first axis. NaN is a blank cell.
+            Nothing that is given is changed.
+        spec: Names the d states and the m actions, as `task.spec` does.
+
+    Raises:
+        InputError: A log is unreadable, is given twice, lacks a column or has a bad cell, or its
+            times disagree with the period; or the arrays' shapes fit no reading, or several.
+    """
+    parts = []
+    for label, source in _sources(logs, spec, needs_actions=bool(spec.action)):
+        if not isinstance(source, Log):
+            from capture_ros.files.log_tables import read_log
+
+            source = read_log(label, source, spec)
+        parts.append(source)
+    return Log.joined(parts)
 
 
-def _seconds(table: Table, heading: str) -> Array:
-    """The column of times, which holds seconds or ISO 8601 times."""
-    cells = table.column(heading)
-    if ":" not in str(cells.iloc[0]):
-        return table.numbers([heading])[:, 0]
-    times = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
-    if times.isna().any():
-        raise table.fault(int(times.isna().argmax()), heading, "give seconds, or an ISO 8601 time")
-    return (times - times.iloc[0]).dt.total_seconds().to_numpy()
+def read_closed_loop_logs(logs: Logs, spec: Signals) -> Iterator[tuple[object, Log]]:
+    """Each of `logs` by itself, with its name for messages. Arrays may be states alone.
+
+    Each log's actions are the setpoint (n, s) of `spec`, or are empty (n, 0) if it gives none.
+    Raises InputError as `read_logs` does.
+    """
+    for label, source in _sources(logs, spec, needs_actions=False):
+        if isinstance(source, Log):
+            columns = [spec.action.index(name) for name in spec.setpoint_actions]
+            yield label, replace(source, actions=source.actions[:, columns])
+        else:
+            from capture_ros.files.log_tables import read_setpoint_log
+
+            yield label, read_setpoint_log(label, source, spec)
 
 
-def _roles(table: Table, episode: str | None, role: str | None) -> Array:
-    """From the column of roles, or from episode names as `capture roa suggest` writes them."""
-    roles = np.zeros(len(table), int)
-    for heading, patterns in ((episode, _SUGGESTED), (role, _ROLES)):
-        if heading is None:
-            continue
-        codes, names = pd.factorize(table.column(heading).astype("string").fillna(""))
-        for marked, pattern in patterns.items():
-            matches = np.asarray(names.str.fullmatch(pattern, case=False), bool)
-            roles[matches[codes] & (roles != Role.TRAINING)] = marked
-    if role is not None:
-        unmarked = np.flatnonzero(roles == Role.UNMARKED)
-        words = table.column(role).astype("string").fillna("").str.lower().iloc[unmarked]
-        for word in words.unique():
-            if any(is_misspelt(word, known.name.lower()) for known in _ROLES):
-                row = unmarked[(words == word).argmax()]
-                raise table.fault(int(row), role, "write training or calibration")
-    return roles
+def _sources(logs: Any, spec: Signals, needs_actions: bool) -> list[tuple[object, Any]]:
+    """Each path, `Log` or table of columns in `logs`, after its name for messages."""
+    if isinstance(logs, Iterator):
+        logs = list(logs)
+    items = logs if isinstance(logs, list | tuple) and logs else [logs]
+    # DataFrames are known by their columns, so that pandas need not be imported to tell.
+    if not all(
+        isinstance(item, str | os.PathLike | Log | Mapping) or hasattr(item, "columns")
+        for item in items
+    ):
+        return [("the joined arrays", columns_from_arrays(logs, spec, needs_actions))]
+    sources: list[tuple[object, Any]] = []
+    for index, item in enumerate(items):
+        label: object = f"logs[{index}]" if items is logs else "the log"
+        if isinstance(item, str | os.PathLike):
+            label = item = Path(item)
+        if any(_is_same(item, earlier) for _, earlier in sources):
+            raise InputError(f"{label}: is given twice, which would count its steps twice")
+        if isinstance(item, Log):
+            widths = item.states.shape[1], item.actions.shape[1]
+            if widths != (len(spec.state), len(spec.action)):
+                raise InputError(
+                    f"{label}: has {widths[0]} states and {widths[1]} actions; "
+                    f"give the task's, {list(spec.state)} and {list(spec.action)}"
+                )
+        sources.append((label, item))
+    return sources
 
 
-def _open(path: Path, spec: Signals, names: tuple[str, ...]) -> Table:
-    if path.is_dir() or path.suffix in (".mcap", ".db3") or path.name == "metadata.yaml":
-        from capture_ros.files.bags import read_bag
-
-        return read_bag(path, spec)
-    return read_table(path, names)
-
-
-def _parse(table: Table, spec: Signals, action: tuple[str, ...]) -> tuple[Array, ...]:
-    """States, the `action` columns, whether each row starts a run and an episode, and its role."""
-    path = table.path
-    if len(table) < 2:
-        raise InputError(f"{path}: has {len(table)} rows; a log needs two or more")
-    headings = Headings(table, spec)
-    episode, time, role = (headings.find(column) for column in (EPISODE, TIME, ROLE))
-    episodes = np.zeros(len(table), dtype=int)
-    if episode:
-        episodes, labels = pd.factorize(table.column(episode))
-        if (episodes < 0).any():
-            raise table.fault(int(episodes.argmin()), episode, "name the episode in every row")
-        episodes = pd.factorize(labels.astype(str).str.normalize("NFKC"))[0][episodes]
-    if time:
-        # With times, episodes may be interleaved. Without, a label that returns is a new episode.
-        order = np.argsort(episodes, kind="stable")
-        table, episodes = table.take(order), episodes[order]
-    new_episode = _changes(episodes)
-    new_run = new_episode.copy()
-    if time and not new_episode.all():
-        intervals = np.diff(_seconds(table, time))
-        regular = np.abs(intervals - spec.period) < spec.period / 2
-        within = ~new_episode[1:]
-        usual = np.median(intervals[within])
-        if regular[within].mean() >= 0.25:
-            usual = intervals[within & regular].mean()
-        if abs(usual - spec.period) > spec.period / 10:
-            raise InputError(
-                f"{path}: column '{time}' advances by {usual:.6g} a row, but the task's period is "
-                f"{spec.period:g} s; give t in seconds and in order, or mend the period"
-            )
-        new_run[1:] |= ~regular
-    states, actions = (table.numbers(names, may_be_blank=True) for names in (spec.state, action))
-    # An empty state drops its row. An empty action only ends its run.
-    lost, idle = np.isnan(states.sum(axis=1)), np.isnan(actions.sum(axis=1))
-    new_run[1:] |= (lost | idle)[:-1]
-    if (blank := lost | (idle & ~np.roll(new_episode, -1))).mean() > 0.5:
-        row = int(blank.argmax())
-        name = (*spec.state, *action)[int(np.isnan([*states[row], *actions[row]]).argmax())]
-        raise table.fault(row, name, "over half of the rows lack a value, so fill them in")
-    new_episode = _changes(np.cumsum(new_episode)[~lost])
-    new_run = _changes(np.cumsum(new_run)[~lost])
-    if (gaps := new_run.sum() - new_episode.sum()) or lost.any():
-        _logger.warning(
-            "%s: skipped %d rows with an empty state, and the steps across %d gaps",
-            path,
-            lost.sum(),
-            gaps,
-        )
-    roles = _roles(table, episode, role)
-    return states[~lost], np.nan_to_num(actions[~lost]), new_run, new_episode, roles[~lost]
-
-
-def _require_distinct(paths: Sequence[Path]) -> None:
-    for index, path in enumerate(paths):
-        if any(same_file(path, earlier) for earlier in paths[:index]):
-            raise InputError(f"{path}: is given twice, which would count its steps twice")
-
-
-def _joined(parts: Iterable[tuple[Array, ...]]) -> Log:
-    states, actions, new_run, new_episode, roles = map(np.concatenate, zip(*parts, strict=True))
-    return Log(states, actions, np.cumsum(new_run) - 1, np.cumsum(new_episode) - 1, roles)
-
-
-def read_logs(paths: Sequence[Path], spec: Signals) -> Log:
-    """Read logs into one. No run or episode spans two files."""
-    _require_distinct(paths)
-    tables = (_open(path, spec, spec.state + spec.action) for path in paths)
-    return _joined(_parse(table, spec, spec.action) for table in tables)
-
-
-def read_closed_loop_logs(paths: Sequence[Path], spec: Signals) -> Iterator[Log]:
-    """A log for each file, whose actions are the task's setpoint; or none, if it gives none."""
-    _require_distinct(paths)
-    for path in paths:
-        table = _open(path, spec.model_copy(update={"action": spec.setpoint_actions}), spec.state)
-        headings = setpoint_headings(table, spec) if spec.setpoint else {}
-        columns = tuple(headings[name] for name in spec.setpoint if headings)
-        yield _joined([_parse(table, spec, columns)])
+def _is_same(first: object, second: object) -> bool:
+    if isinstance(first, Path) and isinstance(second, Path):
+        return same_file(first, second)
+    return first is second
 
 
 def write_log(path: Path, log: Log, spec: Signals) -> None:
-    """Write a log as CSV or Parquet, with each run as an episode that starts at t = 0."""
+    """Write a log atomically, with each run as an episode that starts at t = 0.
+
+    Args:
+        path: A name that ends in .parquet or .pq gives Parquet, and any other CSV.
+        log: The rows.
+        spec: Gives the columns' names and the period.
+
+    Raises:
+        InputError: The file cannot be written, or exists and is not such a log.
+    """
+    import pandas as pd
+
+    from capture_ros.files.tables import is_parquet
+
     frame = pd.DataFrame(np.hstack([log.states, log.actions]), columns=[*spec.state, *spec.action])
     frame.insert(0, "episode", log.runs)
     frame.insert(1, "t", (frame.groupby("episode").cumcount() * spec.period).round(9))

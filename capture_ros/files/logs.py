@@ -1,6 +1,6 @@
 """Logs: unbroken runs of states and actions, one period apart."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -19,10 +19,14 @@ class Role(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Log:
-    """Rows of `states` (n, d) and of the `actions` (n, m) applied from each row on.
+    """The n rows of a robot's log, with d state names and m action names.
 
-    Consecutive rows with the same label in `runs` (n,) are one period apart. Runs with the same
-    label in `episodes` (n,) are parts of one episode, between its gaps. `roles` (n,) hold a `Role`.
+    Attributes:
+        states: Each row's state (n, d).
+        actions: The action (n, m) that was applied from each row on. A run's last is unused.
+        runs: Labels (n,). Consecutive rows with the same label are one period apart.
+        episodes: Rising labels (n,). Runs with the same one are an episode's parts, between gaps.
+        roles: Each row's `Role` (n,).
     """
 
     states: Array
@@ -33,8 +37,23 @@ class Log:
 
     @classmethod
     def from_episodes(cls, episodes: Iterable[tuple[Array, Array]]) -> "Log":
-        """Join pairs of states (T + 1, d) and actions (T, m). The last action of each is zero."""
+        """Join `episodes` of states (T + 1, d) and actions (T, m), unchecked. Each is one run."""
         states, actions = zip(*episodes, strict=True)
-        padded = [np.pad(part, ((0, 1), (0, 0))) for part in actions]
-        labels = np.repeat(np.arange(len(states)), [len(part) for part in states])
+        padded = [np.pad(applied, ((0, 1), (0, 0))) for applied in actions]
+        labels = np.repeat(np.arange(len(states)), [*map(len, states)])
         return cls(np.concatenate(states), np.concatenate(padded), labels, labels, 0 * labels)
+
+    @classmethod
+    def joined(cls, logs: Sequence["Log"]) -> "Log":
+        """`logs` end to end, with their runs and episodes kept apart and numbered from 0."""
+        parts = [
+            (log.states, log.actions, *map(label_changes, (log.runs, log.episodes)), log.roles)
+            for log in logs
+        ]
+        states, actions, new_run, new_episode, roles = map(np.concatenate, zip(*parts, strict=True))
+        return cls(states, actions, np.cumsum(new_run) - 1, np.cumsum(new_episode) - 1, roles)
+
+
+def label_changes(labels: Array) -> Array:
+    """True at the first of `labels` (n,), and at each that differs from the one before."""
+    return np.concatenate([[True], labels[1:] != labels[:-1]])

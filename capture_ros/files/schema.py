@@ -1,6 +1,8 @@
-"""YAML documents checked against pydantic models."""
+"""Settings, from YAML or from Python, checked against pydantic models."""
 
 import difflib
+import re
+from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -19,6 +21,7 @@ Finite = Annotated[float, Field(allow_inf_nan=False)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Alpha = Annotated[float, Field(gt=0, lt=1, allow_inf_nan=False)]
+_Schema = TypeVar("_Schema", bound="Schema")
 
 
 class Schema(BaseModel):
@@ -26,10 +29,14 @@ class Schema(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    def subset(self, schema: type[_Schema]) -> _Schema:
+        """The keys of `schema`, which this one inherits from, with none of the others."""
+        return schema.model_construct(**{key: getattr(self, key) for key in schema.model_fields})
+
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
+        if not isinstance(data, Mapping):
             return data
         folded = {str(key).strip().lower(): value for key, value in data.items()}
         if len(folded) < len(data):
@@ -40,17 +47,14 @@ class Schema(BaseModel):
 
 
 def unknown_key(schema: type[Schema], key: str) -> str:
-    """A complaint that suggests the nearest key, or lists them all."""
+    """A complaint about `key`, which suggests the nearest key of `schema`, or lists them all."""
     close = difflib.get_close_matches(key, schema.model_fields, n=1)
     mend = f"did you mean {close[0]}?" if close else f"use {', '.join(schema.model_fields)}"
     return f"unknown key '{key}'; {mend}"
 
 
-_Schema = TypeVar("_Schema", bound=Schema)
-
-
 def validate(schema: type[_Schema], data: Any, source: object) -> _Schema:
-    """Check `data`, and blame `source` and the key for the first fault."""
+    """`data` as a `schema`. Raises InputError, naming `source` and the key, for the first fault."""
     try:
         return schema.model_validate(data)
     except ValidationError as error:
@@ -61,5 +65,5 @@ def validate(schema: type[_Schema], data: Any, source: object) -> _Schema:
         elif fault["type"] == "value_error":
             problem = fault["msg"].removeprefix("Value error, ")
         else:
-            problem = f"{fault['msg']}, not {fault['input']!r}"
+            problem = re.sub(r" at 0x\w+", "", f"{fault['msg']}, not {fault['input']!r}")
         raise InputError(f"{source}: {key + ': ' if key else ''}{problem}") from error

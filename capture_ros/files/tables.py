@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,21 +29,37 @@ _logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Cells indexed by their line in the file. Columns are found in any letter case."""
+    """Named columns, which are found in any letter case.
 
-    path: Path
+    Attributes:
+        source: The file, or else a name for messages.
+        cells: Columns numbered from 0. Rows are indexed by their line in the file, if any.
+        header: The columns' names.
+    """
+
+    source: object
     cells: pd.DataFrame
     header: tuple[str, ...]
 
     @classmethod
-    def of(cls, path: Path, frame: pd.DataFrame) -> "Table":
-        """From named columns. Rows count from 1."""
+    def of(cls, source: object, columns: Any) -> "Table":
+        """From `columns`: a DataFrame, whose named index counts too, or a mapping of them.
+
+        Raises InputError, which blames `source`, if they do not make a table.
+        """
+        try:
+            frame = columns if isinstance(columns, pd.DataFrame) else pd.DataFrame(dict(columns))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{source}: is not a table of columns ({error})") from error
+        frame = frame.reset_index(
+            [name for name in frame.index.names if name not in [None, *frame]]
+        )
         cells = frame.set_axis(range(frame.shape[1]), axis=1).set_axis(range(1, len(frame) + 1))
-        return cls(path, cells, tuple(str(name).strip() for name in frame.columns))
+        return cls(source, cells, tuple(str(name).strip() for name in frame.columns))
 
     def take(self, rows: Array) -> "Table":
         """Some rows, which keep their line numbers."""
-        return Table(self.path, self.cells.iloc[rows], self.header)
+        return Table(self.source, self.cells.iloc[rows], self.header)
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -57,7 +74,7 @@ class Table:
         ]
         if len(places) != 1:
             problem = "appears twice; remove one" if places else "is missing; add it"
-            raise InputError(f"{self.path}: column '{name}' {problem}")
+            raise InputError(f"{self.source}: column '{name}' {problem}")
         cells = self.cells[places[0]]
         if pd.api.types.is_any_real_numeric_dtype(cells):
             return cells
@@ -79,8 +96,9 @@ class Table:
         """An error that names the line, column and value of a cell."""
         cell = self.column(name).iloc[row]
         found = "is empty" if pd.isna(cell) else f"is '{cell}'"
-        line = self.cells.index[row]
-        return InputError(f"{self.path}, line {line}: column '{name}' {found}; {mend}")
+        number = self.cells.index[row]
+        place = f"line {number}" if isinstance(self.source, Path) else f"row {number - 1}"
+        return InputError(f"{self.source}, {place}: column '{name}' {found}; {mend}")
 
     def labelled(self, pattern: str) -> Array:
         """Whether each row has a cell that matches, unlike the rows above and below it.
@@ -212,18 +230,27 @@ def _read(path: Path, names: Sequence[str]) -> tuple[Table, Comments]:
     return _read_csv(path, names)
 
 
-def _report_skipped(path: Path, lines: Sequence[int], what: str) -> None:
+def _report_skipped(source: object, lines: Sequence[int], what: str) -> None:
     if len(lines):
         more = f", and {len(lines) - 1:,} more like it" * (len(lines) > 1)
-        _logger.warning("%s, line %d: skipped %s%s", path, lines[0], what, more)
+        _logger.warning("%s, line %d: skipped %s%s", source, lines[0], what, more)
 
 
 def read_table(path: Path, names: Sequence[str]) -> Table:
-    """Read a log's rows. Totals, and rows that are commented out, are skipped and reported."""
+    """A log's rows, from the CSV or Parquet file at `path` whose header holds `names`.
+
+    Totals, and rows that are commented out, are skipped and reported. Raises InputError for a file
+    that is not such a table.
+    """
     table, comments = _read(path, names)
-    summaries = table.labelled(_SUMMARY)
     _report_skipped(path, sorted(comments.rows + comments.doubtful), "a row behind a '#'")
-    _report_skipped(path, table.cells.index[summaries], "a row of totals or averages")
+    return without_summaries(table)
+
+
+def without_summaries(table: Table) -> Table:
+    """`table` less its rows of totals or averages, which are reported."""
+    summaries = table.labelled(_SUMMARY)
+    _report_skipped(table.source, table.cells.index[summaries], "a row of totals or averages")
     return table.take(~summaries) if summaries.any() else table
 
 

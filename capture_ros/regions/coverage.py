@@ -8,7 +8,7 @@ import numpy as np
 from capture_ros.arrays import Array
 from capture_ros.conformal import Proportion
 from capture_ros.errors import InputError
-from capture_ros.files.logs import Log
+from capture_ros.files.log_files import Logs, read_logs
 from capture_ros.regions.predictor import RegionPredictor
 from capture_ros.regions.space import Space
 from capture_ros.regions.windows import Windows
@@ -54,11 +54,12 @@ def kind_names(space: Space) -> tuple[str, ...]:
 
 
 def check_coverage(
-    predictor: RegionPredictor, log: Log, rng: np.random.Generator, step: int = 1
+    predictor: RegionPredictor, log: Logs, rng: np.random.Generator | int = 0, step: int = 1
 ) -> Coverage:
     """The coverage of the regions `step` ahead, over every window of the log that long."""
     predictor.require_step(step)
-    windows = Windows.of(log, step)
+    rng = np.random.default_rng(rng)
+    windows = Windows.of(read_logs(log, predictor.system.spec), step)
     windows = windows.take(windows.lengths == step)
     if not len(windows):
         raise InputError(f"the log has no run of {step + 1} rows; check 'episode' and 't'")

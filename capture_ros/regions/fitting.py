@@ -10,6 +10,7 @@ import numpy as np
 from capture_ros.arrays import Array
 from capture_ros.conformal import GroupedScores, conformal_rank, scores_needed
 from capture_ros.errors import InputError
+from capture_ros.files.log_files import Logs, read_logs
 from capture_ros.files.logs import Log
 from capture_ros.regions.batch import locate_steps
 from capture_ros.regions.calibration import Calibration, Grouping
@@ -45,8 +46,8 @@ class _Scored(NamedTuple):
 
 def fit_regions(
     system: System,
-    log: Log,
-    rng: np.random.Generator,
+    logs: Logs,
+    rng: np.random.Generator | int = 0,
     alpha: float = 0.1,
     steps: int | None = None,
     grouping: Grouping = "local",
@@ -60,6 +61,8 @@ def fit_regions(
     "global" has one threshold a step, and "uncalibrated" takes that from the model's own draws.
     """
     conformal_rank(0, alpha)  # refuses a bad alpha before any work
+    log = read_logs(logs, system.spec)
+    rng = np.random.default_rng(rng)
     _check_feasible(system, log)
     steps, learned = steps or system.spec.regions.steps, {}
     if isinstance(system.model, LearnedModel):

@@ -2,146 +2,164 @@
 
 import logging
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import Field
 
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
+from capture_ros.files.log_files import Logs
 from capture_ros.files.logs import Role
-from capture_ros.files.schema import Schema
+from capture_ros.files.schema import validate
 from capture_ros.progress import tracked
 from capture_ros.roa.acquisition import acquire, round_sizes
 from capture_ros.roa.certificate import Guarantee
 from capture_ros.roa.model import RoaModel
 from capture_ros.roa.verifier import CalibrationSet, Verifier
 from capture_ros.trajectories.black_box import BlackBox, Label
-from capture_ros.trajectories.journal import Journal
-from capture_ros.trajectories.logged import divide, read_runs
-from capture_ros.trajectories.spec import MOST_ROLLOUTS
+from capture_ros.trajectories.logged import read_trajectories, split_episodes
+from capture_ros.trajectories.rollout_cache import RolloutCache
+from capture_ros.trajectories.spec import MOST_ROLLOUTS, Effort
 from capture_ros.trajectories.starts import StartSet
 
 _SUCC_WANTED = 3.5  # multiples of the fewest Succ labels that could be certified
 _logger = logging.getLogger(__name__)
 
 
-class RoaSettings(Schema):
-    """How a verifier is fitted."""
+class RoaSettings(Guarantee):
+    """The keywords of `fit_verifier`: those of a `Guarantee`, and these.
 
-    budget: int | None = Field(
-        default=None, ge=0, le=MOST_ROLLOUTS, description="Rollouts to train on"
-    )
-    calibration: int | None = Field(
-        default=None, ge=0, le=MOST_ROLLOUTS, description="Rollouts to calibrate on"
-    )
-    uniform: bool = Field(default=False, description="Draw every start uniformly")
-    lookahead: bool = Field(default=True, description="Learn the step too, and use it if it helps")
-    effort: float = Field(default=1.0, gt=0, le=100, description="A multiple of the training steps")
-    guarantee: Guarantee = Guarantee()
+    Attributes:
+        budget: Rollouts to train on. By default it is the task's `budget`, or none given logs.
+        calibration: Runs to calibrate on. By default, enough for a certificate; or half of the
+            logs' episodes, if there is no budget.
+        uniform: Draw every start uniformly, in place of near the estimated boundary.
+        lookahead: Learn the closed loop's step too, and use it if it helps.
+        effort: A multiple of the usual training steps.
+    """
+
+    budget: int | None = Field(default=None, ge=0, le=MOST_ROLLOUTS)
+    calibration: int | None = Field(default=None, ge=0, le=MOST_ROLLOUTS)
+    uniform: bool = False
+    lookahead: bool = True
+    effort: Effort = 1.0
 
 
 def fit_verifier(
     black_box: BlackBox,
-    rng: np.random.Generator,
-    settings: RoaSettings | None = None,
-    logs: Sequence[Path] = (),
-    journal: Journal | None = None,
+    logs: Logs | None = None,
+    rng: np.random.Generator | int = 0,
+    alpha: float = 0.1,
+    *,
+    cache: RolloutCache | None = None,
+    **settings: Any,
 ) -> Verifier:
-    """Learn and calibrate. Given `logs` and no budget, the rollout function is never called."""
-    settings, journal = settings or RoaSettings(), journal or Journal(black_box)
-    budget = settings.budget if settings.budget is not None or logs else black_box.spec.budget
-    runs = read_runs(logs, black_box.spec, whole=True)
-    half = len(runs) // 2 if settings.calibration is None else settings.calibration
-    training, held_out = map(black_box.until_failure, divide(runs, 0 if budget else half, rng))
+    """Learn a closed loop's region of attraction, and certify it on held-out runs. Needs torch.
+
+    Args:
+        black_box: The closed loop, as `task.black_box`.
+        logs: Its runs, in any form that `read_logs` takes, or as trajectories (T, d) alone. Given
+            these and no `budget`, the rollout function is never called.
+        rng: A generator, or a seed.
+        alpha: The share of prediction sets that may miss the true outcome.
+        cache: Runs the rollouts, and may keep them so that an interrupted fit resumes.
+        **settings: Any field of `RoaSettings`, such as `budget`, `effort` or `false_succ`.
+
+    Raises:
+        InputError: A setting is unknown or out of range, a log is bad, the task lacks `starts` or
+            a function, or there is nothing to train on.
+    """
+    episodes = read_trajectories(logs, black_box.spec, across_gaps=True)
+    options = validate(RoaSettings, {**settings, "alpha": alpha}, "the fit")
+    rng = np.random.default_rng(rng)
+    cache = cache or RolloutCache(black_box)
+    budget = options.budget
+    if budget is None:
+        budget = 0 if episodes else black_box.spec.budget
+    count = len(episodes) // 2 if options.calibration is None else options.calibration
+    splits = split_episodes(episodes, 0 if budget else count, rng)
+    training, held_out = map(black_box.until_failure, splits)
     if not budget and not training:
         raise InputError("there is nothing to train on; give a budget, or episodes for training")
-    is_marked = any(role == Role.CALIBRATION for role, _ in runs)
-    starts, held_out = _starts(black_box, training, held_out, bool(budget), is_marked)
-    black_box.labels(
-        starts.centre[None]
-    )  # a faulty criterion is refused before any rollout is spent
-    learning, calibrating = rng.spawn(2)
-    model = learn(black_box, starts, training, budget or 0, settings, journal, learning)
+    if budget or any(role == Role.CALIBRATION for role, _ in episodes):
+        starts, held_out = _calibrated_starts(black_box, held_out, bool(budget))
+    else:
+        starts = StartSet.around(black_box.spec, _first_states(training))
+    black_box.labels(starts.centre[None])  # refuses a faulty criterion before any rollout is spent
+    learning_rng, calibration_rng = rng.spawn(2)
+    model = _learn(black_box, starts, training, budget, options, cache, learning_rng)
     if budget:
-        count = settings.calibration
-        if count is None:
-            count = max(0, _calibration_count(model, budget, settings.guarantee) - len(held_out))
-        held_out += black_box.until_failure(
-            journal.run("calibration", starts.sample(count, calibrating))
-        )
+        if options.calibration is None:
+            count = max(0, _calibration_count(model, budget, options) - len(held_out))
+        fresh = cache.run("calibration", starts.sample(count, calibration_rng))
+        held_out += black_box.until_failure(fresh)
     calibration_set = CalibrationSet.of(held_out, len(black_box.spec.state))
-    if (
-        len(held_out)
-        and (share := (black_box.labels(calibration_set.ends) == Label.UNC).mean()) > 0.05
-    ):
-        _logger.warning("%.0f%% of the runs ended in neither success nor failure", 100 * share)
-    verifier = Verifier.calibrated(black_box, model, calibration_set, settings.guarantee)
-    return replace(verifier, replays=journal.replays())
+    undecided = black_box.labels(calibration_set.ends) == Label.UNC
+    if held_out and undecided.mean() > 0.05:
+        _logger.warning(
+            "%.0f%% of the runs ended in neither success nor failure", 100 * undecided.mean()
+        )
+    verifier = Verifier.calibrated(black_box, model, calibration_set, options.subset(Guarantee))
+    return replace(verifier, replays=cache.replays())
 
 
-def _starts(
-    black_box: BlackBox,
-    training: list[Array],
-    held_out: list[Array],
-    rolls_out: bool,
-    is_marked: bool,
+def _first_states(paths: list[Array]) -> Array:
+    return np.array([path[0] for path in paths])
+
+
+def _calibrated_starts(
+    black_box: BlackBox, held_out: list[Array], can_roll_out: bool
 ) -> tuple[StartSet, list[Array]]:
-    """The starts that the calibration will speak for, and the logged runs that may calibrate."""
-    if not (rolls_out or is_marked):
-        return StartSet.around(black_box.spec, np.array([path[0] for path in training])), held_out
-    starts, firsts = (
-        StartSet.of(black_box.spec, black_box.path),
-        np.array([path[0] for path in held_out]),
-    )
-    if not held_out or starts.is_filled_by(firsts[starts.contains(firsts)]):
+    """The starts that the calibration will speak for, and the `held_out` runs that may be in it."""
+    starts = StartSet.of(black_box.spec, black_box.source)
+    logged = _first_states(held_out)
+    if not held_out or starts.is_filled_by(logged[starts.contains(logged)]):
         return starts, held_out
     _logger.warning(
         "The episodes marked for calibration are not spread evenly over the task's starts, so %s",
-        "they are left out" if rolls_out else "only starts like theirs will be answered",
+        "they are left out" if can_roll_out else "only starts like theirs will be answered",
     )
-    return (starts, []) if rolls_out else (StartSet.around(black_box.spec, firsts), held_out)
+    return (starts, []) if can_roll_out else (StartSet.around(black_box.spec, logged), held_out)
 
 
 def round_steps(runs: int, effort: float = 1.0) -> int:
-    """The training steps of a round."""
+    """The optimiser's steps in each round of a fit on so many `runs`, times `effort`."""
     return math.ceil(effort * min(max(8 * math.sqrt(runs), 100), 640))
 
 
-def learn(
+def _learn(
     black_box: BlackBox,
     starts: StartSet,
     logged: list[Array],
     budget: int,
-    settings: RoaSettings,
-    journal: Journal,
+    options: RoaSettings,
+    cache: RolloutCache,
     rng: np.random.Generator,
 ) -> RoaModel:
     """Train round by round: on the `logged` trajectories first, and then on `budget` new ones."""
     from capture_ros.roa.training.learner import Learner
 
-    steps, learner = round_steps(len(logged) + budget, settings.effort), None
-    rounds = [(size, True) for size in round_sizes(len(logged)) if size]
-    rounds += [(size, False) for size in round_sizes(budget) if size]
-    training, *streams = rng.spawn(1 + len(rounds))
-    for index, (size, is_logged) in enumerate(tracked(rounds, "Learning")):
-        if is_logged:
-            paths, logged = logged[:size], logged[size:]
+    steps = round_steps(len(logged) + budget, options.effort)
+    sizes = [size for total in (len(logged), budget) for size in round_sizes(total) if size]
+    training_rng, *round_rngs = rng.spawn(1 + len(sizes))
+    learner = None
+    for index, size in enumerate(tracked(sizes, "Learning")):
+        if logged:
+            paths = logged[:size]
+            logged = logged[size:]
         else:
-            if learner is None or settings.uniform:
-                chosen = starts.sample(size, streams[index])
+            if learner is None or options.uniform:
+                chosen = starts.sample(size, round_rngs[index])
             else:
-                chosen = acquire(learner.estimator.margins, starts, size, streams[index])
-            paths = black_box.until_failure(journal.run(f"round{index}", chosen))
+                chosen = acquire(learner.estimator.margins, starts, size, round_rngs[index])
+            paths = black_box.until_failure(cache.run(f"round{index}", chosen))
         # The criterion decides a start that has failed, so the networks need not learn those.
-        paths = [
-            *compress(paths, ~black_box.has_failed(np.array([path[0] for path in paths])))
-        ] or paths
+        paths = [*compress(paths, ~black_box.has_failed(_first_states(paths)))] or paths
         if learner is None:
-            learner = Learner(black_box, starts, paths, steps, training, settings.lookahead)
+            learner = Learner(black_box, starts, paths, steps, training_rng, options.lookahead)
         else:
             learner.learn(paths)
     assert learner
@@ -150,6 +168,6 @@ def learn(
 
 
 def _calibration_count(model: RoaModel, budget: int, guarantee: Guarantee) -> int:
-    """Enough that the model expects to label a few hundred Succ."""
+    """Enough runs that the model expects to label a few hundred of them Succ."""
     wanted = _SUCC_WANTED * guarantee.succ_needed / max(model.succ_share, 1e-9)
     return round(min(max(wanted, budget / 2, 10 / guarantee.alpha), max(budget, 3000)))

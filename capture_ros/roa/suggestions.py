@@ -24,7 +24,7 @@ def suggestions(
     Every call gets new starts, unless it has the `seed` and the model of another. An episode's
     name holds its role too, so that a log which keeps either one is used rightly.
     """
-    starts = StartSet.of(black_box.spec, black_box.path)
+    starts = StartSet.of(black_box.spec, black_box.source)
     model = zlib.crc32(estimator.flow.encoder.values.tobytes()) if estimator else 0
     adaptive, uniform, rng = np.random.default_rng(None if seed is None else [seed, model]).spawn(3)
     chosen = (

@@ -3,5 +3,6 @@
 from capture_ros.tasks.mission import Mission
 from capture_ros.tasks.plant import Outcome, Plant
 from capture_ros.tasks.task import Task, load_task
+from capture_ros.tasks.view import View
 
-__all__ = ["Mission", "Outcome", "Plant", "Task", "load_task"]
+__all__ = ["Mission", "Outcome", "Plant", "Task", "View", "load_task"]

@@ -1,25 +1,27 @@
 """Collecting a calibration log from a task's plant."""
 
-from itertools import chain, count
-from pathlib import Path
+from dataclasses import replace
+from itertools import chain, count, starmap
 
 import numpy as np
 
 from capture_ros.arrays import Array, checked
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
-from capture_ros.parallel import in_parallel
-from capture_ros.tasks.task import Task, load_task
+from capture_ros.files.references import holds_objects
+from capture_ros.parallel import has_cluster, in_parallel
+from capture_ros.progress import tracked
+from capture_ros.tasks.task import Task
 
 _BATCH = 2000  # steps from one seed, so that the log does not depend on the number of workers
-_MOST_VALUES = 20_000_000  # in a log, which must fit in memory and be read back as CSV
+_MAX_VALUES = 20_000_000  # in a log, which must fit in memory and be read back as CSV
 
 
-def _explore(
-    path: Path, maze: Path | None, steps: int, seed: list[int]
-) -> list[tuple[Array, Array]]:
-    task, episodes = load_task(path, maze), []
-    plant, spec = task.plant(), task.spec
+def _explore(task: Task, steps: int, seed: list[int]) -> list[tuple[Array, Array]]:
+    """Episodes of `steps` transitions in all, each as states (T + 1, d) and actions (T, m)."""
+    plant = task.plant()
+    spec = task.spec
+    episodes = []
     for index in count():
         states, actions = plant.explore(np.random.default_rng([*seed, index]))
         states = checked(states, spec.state, f"the state from {spec.plant}")
@@ -33,16 +35,29 @@ def _explore(
     return episodes
 
 
-def collect(task: Task, steps: int, seed: int) -> Log:
-    """Explore for `steps` transitions on every core, with a progress bar on stderr.
+def collect(task: Task, steps: int, seed: int = 0) -> Log:
+    """Explore with the task's plant, under a progress bar on stderr.
 
-    Raises InputError for a log of over 20 million values, counting `episode` and `t`.
+    Args:
+        task: It explores on every core; or in this process, if it holds objects given directly.
+        steps: How many transitions to log.
+        seed: The same seed gives the same log, on any number of cores.
+
+    Raises:
+        InputError: The plant is missing or faulty, or the log would hold over 20 million values,
+            counting `episode` and `t`.
     """
-    most = _MOST_VALUES // (2 + len(task.spec.state) + len(task.spec.action))
-    if not 1 <= steps <= most:
-        raise InputError(f"steps: {steps:,} cannot be logged; ask for 1 to {most:,} at a time")
+    max_steps = _MAX_VALUES // (2 + len(task.spec.state) + len(task.spec.action))
+    if not 1 <= steps <= max_steps:
+        raise InputError(f"steps: {steps:,} cannot be logged; ask for 1 to {max_steps:,} at a time")
     task.plant()  # its faults are clearer here than in a worker
-    sizes = [min(_BATCH, steps - done) for done in range(0, steps, _BATCH)]
-    jobs = [(task.path, task.maze_path, size, [seed, 1, batch]) for batch, size in enumerate(sizes)]
-    batches = in_parallel(_explore, jobs, "Exploring")
+    unbuilt = replace(task)  # without the cached parts, which need not pickle
+    jobs = [
+        (unbuilt, min(_BATCH, steps - done), [seed, 1, batch])
+        for batch, done in enumerate(range(0, steps, _BATCH))
+    ]
+    if holds_objects(task.spec) and not has_cluster():
+        batches = tracked(starmap(_explore, jobs), "Exploring", len(jobs))
+    else:
+        batches = in_parallel(_explore, jobs, "Exploring")
     return Log.from_episodes(chain.from_iterable(batches))

@@ -31,6 +31,8 @@ def cache_folder(task: Task) -> Path:
 
 def _folder_name(task: Task) -> str:
     """A name of its own for each space, and each version of the code beside the task file."""
+    if task.path is None:
+        raise InputError("only a task file is calibrated on first use; call fit_regions")
     digest = hashlib.sha256(json.dumps([__version__, task.system.describe()]).encode())
     for path in [task.path, *sorted(task.path.parent.glob("*.py"))]:
         digest.update(path.read_bytes())

@@ -1,12 +1,12 @@
 """Building a task's configuration space, from its `space` key or from a description."""
 
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
 from capture_ros.errors import InputError
-from capture_ros.files.references import resolve
 from capture_ros.regions.box import BoxSpace
 from capture_ros.regions.space import Space
 
@@ -16,21 +16,24 @@ _MAZE_SPACE = "capture_ros.robots.labyrinth.space:MazeSpace"
 
 
 def maze_space(path: Path, tolerance: float) -> Space:
-    """The space of the maze file at `path`. Raises InputError if that is not a valid one."""
-    space: Space = resolve(_MAZE_SPACE, path, "space").read(path, tolerance)
+    """The space of the maze file at `path`, with contact within `tolerance` metres of a wall.
+
+    Raises InputError if the file is not a valid maze.
+    """
+    space: Space = resolve_name(_MAZE_SPACE).read(path, tolerance)
     return space
 
 
 def space_from_description(description: dict[str, Any]) -> Space:
     """The inverse of `Space.describe`, for a built-in space.
 
-    A description comes from a message, so it never chooses what is imported.
+    A `description` comes from a message, so it never chooses what is imported.
 
     Raises:
         InputError: It describes a task's own space.
     """
     if description["type"] == "maze":
-        space: Space = resolve(_MAZE_SPACE, Path(), "space").from_description(description)
+        space: Space = resolve_name(_MAZE_SPACE).from_description(description)
         return space
     if description["type"] == "box":
         lower = np.nan_to_num(np.array(description["lower"], dtype=float), nan=-np.inf)

@@ -1,5 +1,7 @@
-"""A task file, with the objects that it names loaded on demand."""
+"""A task, with the objects that it refers to loaded on demand."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +11,8 @@ import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
-from capture_ros.files.references import resolve
+from capture_ros.files.references import Source
+from capture_ros.files.schema import validate
 from capture_ros.planning import Controls, Problem
 from capture_ros.planning.hazards import with_task_hazards
 from capture_ros.regions import BoxSpace, FunctionModel, ParticleModel, Space, System
@@ -33,120 +36,168 @@ _Part = TypeVar("_Part")
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """The task file at `path`, and the maze file that goes with it, if any."""
+    """A robot's description, which builds what each algorithm takes. `load_task` makes one.
 
-    path: Path
+    Each part is imported when it is first asked for, and raises InputError then if its key is
+    missing or refers to the wrong sort of object.
+
+    Attributes:
+        source: The file or mapping that it came from.
+        spec: Its checked keys.
+        maze_path: The maze file, for a task that is in a maze.
+    """
+
+    source: Source
     spec: TaskFile
     maze_path: Path | None = None
 
+    @property
+    def path(self) -> Path | None:
+        """The task file, or None for a mapping."""
+        return self.source.path
+
     @cached_property
     def space(self) -> Space:
-        """The stratified configuration space."""
-        section, names = self.spec.space, self.spec.configuration
-        if not names:
-            raise InputError(f"{self.path}: configuration: is missing; list the state names")
+        """The stratified configuration space. Raises InputError without a `configuration`."""
+        section = self.spec.space
+        if not self.spec.configuration:
+            raise InputError(f"{self.source}: configuration: is missing; list the state names")
         if self.maze_path:
             return maze_space(self.maze_path, section.tolerance)
         if section.custom:
             return CheckedSpace(self._build("space", section.custom, Space), section.custom)
-        sides = [section.bounds.get(name, (-np.inf, np.inf)) for name in names]
-        lower, upper = np.array(sides).T
+        bounds = [section.bounds.get(name, (-np.inf, np.inf)) for name in self.spec.configuration]
+        lower, upper = np.array(bounds).T
         return BoxSpace(lower, upper, section.tolerance)
 
     @cached_property
     def system(self) -> System:
-        """The space and the approximate model, before any fitting."""
-        spec = self.spec.part(RegionSpec)
-        return System(spec, self.space, self._model(spec), self.spec.part(Constraints))
+        """What regions are fitted for: the space and the approximate model."""
+        spec = self.spec.subset(RegionSpec)
+        return System(spec, self.space, self._model(spec), self.spec.subset(Constraints))
 
     def _model(self, spec: RegionSpec) -> ParticleModel:
         reference = self.spec.model
         if not reference:
             return LearnedModel(spec, self.space)
-        found = resolve(reference, self.path, "model")
-        if callable(found) and not isinstance(found, type):
-            return FunctionModel(found, spec.is_angle, reference)
+        model = self.source.resolve(reference, "model")
+        if callable(model) and not isinstance(model, type):
+            return FunctionModel(model, spec.is_angle, reference)
         return self._build("model", reference, ParticleModel)
 
     @cached_property
     def black_box(self) -> BlackBox:
-        """The closed loop's rollouts and criteria."""
-        return BlackBox(self.spec.part(ClosedLoopSpec), self.path, self.spec.part(Constraints))
+        """What a verifier and bands are fitted for: the closed loop's rollouts and criteria."""
+        spec = self.spec.subset(ClosedLoopSpec)
+        return BlackBox(spec, self.source, self.spec.subset(Constraints))
 
     def fitted(self, kind: str, given: Path | str) -> Path:
-        """The file that is `given`; or, for nothing or "shipped", KIND.npz beside the task file."""
-        shipped = str(given) in ("", "shipped") and not Path(given).is_file()
-        return self.path.with_name(f"{kind}.npz") if shipped else Path(given).expanduser()
+        """The path of a fitted file.
+
+        Args:
+            kind: "roa" or "bands".
+            given: A path; or "" or "shipped", for KIND.npz beside the task file.
+
+        Raises:
+            InputError: The shipped file is asked of a mapping, which has none.
+        """
+        if str(given) not in ("", "shipped") or Path(given).is_file():
+            return Path(given).expanduser()
+        if self.path is None:
+            raise InputError(f"a task from a mapping ships no {kind}.npz; give the file's path")
+        return self.path.with_name(f"{kind}.npz")
 
     def plant(self) -> Plant:
-        """A new simulator of the true robot."""
+        """The simulator of the true robot: a new one, if the task refers to a class."""
         return self._build("plant", self.spec.plant, Plant)
 
     def mission(self, goal: Array | None = None) -> Mission:
-        """The mission to reach a configuration, or the task's own goal, with the task's `costs`.
+        """The planning problem, with the task's `costs`, `obstacles` and `limits` added.
 
-        The task's `obstacles` and `limits` are among its hazards.
+        Args:
+            goal: The configuration (c,) to reach, or None for the task's own goal.
+
+        Raises:
+            InputError: The task has only `costs`, and a goal is given or `controls` are missing;
+                or it has a constraint that regions cannot keep clear of.
         """
         terms = {
-            name: resolve(one, self.path, f"costs.{name}") for name, one in self.spec.costs.items()
+            name: self.source.resolve(reference, f"costs.{name}")
+            for name, reference in self.spec.costs.items()
         }
         if terms and not self.spec.mission:
-            if missing := [name for name in self.spec.action if name not in self.spec.controls]:
-                raise InputError(
-                    f"{self.path}: controls: give [lower, upper] for {', '.join(missing)}"
-                )
-            if goal is not None:
-                raise InputError(
-                    f"{self.path}: mission: is missing, so only its costs say where to go"
-                )
-            sides = np.reshape([self.spec.controls[name] for name in self.spec.action], (-1, 2))
-            mission: Mission = Endless(Problem(Controls(sides[:, 0], sides[:, 1]), {}))
+            mission = self._without_goal(goal)
         else:
             mission = self._build("mission", self.spec.mission, Mission, goal)
         problem = mission.problem
         try:
             hazards = with_task_hazards(problem.hazards, self.system)
         except InputError as error:
-            raise InputError(f"{self.path}: {error}") from error
+            raise error.within(self.source) from error
         mission.problem = replace(problem, terms={**problem.terms, **terms}, hazards=hazards)
         return mission
+
+    def _without_goal(self, goal: Array | None) -> Mission:
+        if missing := [name for name in self.spec.action if name not in self.spec.controls]:
+            raise InputError(
+                f"{self.source}: controls: give [lower, upper] for {', '.join(missing)}"
+            )
+        if goal is not None:
+            raise InputError(
+                f"{self.source}: mission: is missing, so only its costs say where to go"
+            )
+        bounds = np.reshape([self.spec.controls[name] for name in self.spec.action], (-1, 2))
+        return Endless(Problem(Controls(*bounds.T), {}))
 
     def view(self) -> View:
         """The task's drawing, or a plain one of its space."""
         return self._build("view", self.spec.view, View) if self.spec.view else View(self)
 
     def _build(self, key: str, reference: str | None, base: type[_Part], *extra: Any) -> _Part:
-        """The instance that a key names, or one of the class that it names, given this task."""
-        if not reference:
-            raise InputError(f"{self.path}: {key}: is missing; add '{key}: file.py:name'")
-        found = resolve(reference, self.path, key)
-        if isinstance(found, type) and issubclass(found, base):
-            arguments = () if found.__init__ is object.__init__ else (self, *extra)
+        """The instance that a key refers to, or a new one of its class, given this task."""
+        part = self.source.resolve(reference, key)
+        where = f"{self.source}: {key}"
+        if isinstance(part, type) and issubclass(part, base):
+            arguments = () if part.__init__ is object.__init__ else (self, *extra)
             try:
-                found = found(*arguments)
+                part = part(*arguments)
             except TypeError as error:
-                raise InputError(
-                    f"{self.path}: {key}: cannot build {reference}: {error}"
-                ) from error
-        if not isinstance(found, base):
-            raise InputError(f"{self.path}: {key}: {reference} must subclass {base.__name__}")
-        return found
+                raise InputError(f"{where}: cannot build {reference}: {error}") from error
+        if not isinstance(part, base):
+            raise InputError(f"{where}: {reference} must subclass {base.__name__}")
+        return part
 
 
-def _find(name: str, built_in: dict[str, Path], folder: Path, what: str) -> Path:
-    path = built_in.get(name, folder / Path(name).expanduser())
+def _find(name: str | Path, built_in: dict[str, Path], folder: Path, what: str) -> Path:
+    path = built_in.get(str(name), folder / Path(name).expanduser())
     if not path.exists():
         raise InputError(f"{path}: no such {what} file; give a path, or {', '.join(built_in)}")
     return path.absolute()
 
 
-def load_task(task: str | Path, maze: str | Path | None = None) -> Task:
-    """Read a built-in task or a task file. `maze` replaces its maze with a built-in or a file."""
-    path = _find(str(task), BUILT_IN, Path(), "task")
-    spec = read_task_file(path)
+def load_task(task: str | Path | Mapping[str, Any], maze: str | Path | None = None) -> Task:
+    """Read and check a task. Nothing that it refers to is imported yet.
+
+    Args:
+        task: A built-in task's name, a task file, or a mapping with a task file's keys. In a
+            mapping, a reference may be the object itself, and `file.py:name` is relative to the
+            current folder. The mapping is not changed.
+        maze: A built-in maze's name or a maze file, in place of the task's own.
+
+    Raises:
+        InputError: A file is missing or unreadable, a key is unknown or has a bad value, or a maze
+            is given for a task that is not in one.
+    """
+    if isinstance(task, str | os.PathLike):
+        path = _find(task, BUILT_IN, Path(), "task")
+        source = Source(path, path.parent)
+        spec = read_task_file(path)
+    else:
+        source = Source(None, Path.cwd())
+        spec = validate(TaskFile, task, source)
     if not spec.space.maze:
         if maze:
-            raise InputError(f"{path}: this task is not in a maze; leave the maze out")
-        return Task(path, spec)
-    name, folder = (str(maze), Path()) if maze else (spec.space.maze, path.parent)
-    return Task(path, spec, _find(name, _MAZES, folder, "maze"))
+            raise InputError(f"{source}: this task is not in a maze; leave the maze out")
+        return Task(source, spec)
+    folder = Path() if maze else source.folder
+    return Task(source, spec, _find(maze or spec.space.maze, _MAZES, folder, "maze"))

@@ -1,11 +1,13 @@
 """Task files: one YAML description of a robot, which builds each algorithm's specification."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import Field, field_validator, model_validator
 
+from capture_ros.files.references import Reference
 from capture_ros.files.schema import Finite, Name, NonNegative, Schema, validate
 from capture_ros.files.signals import require_among
 from capture_ros.files.yaml_file import read_yaml
@@ -14,7 +16,6 @@ from capture_ros.trajectories.spec import ClosedLoopSpec
 from capture_ros.world.constraints import Constraints
 
 _ROBOT_IN_TASKS = re.compile(r"^\s*capture_ros\.tasks\.(?=\w+\.\w+\s*:)")
-_Spec = TypeVar("_Spec", bound=Schema)
 
 
 class SpaceSection(Schema):
@@ -22,7 +23,7 @@ class SpaceSection(Schema):
 
     bounds: dict[Name, tuple[float, float]] = Field(default_factory=dict)
     maze: Name | None = None
-    custom: Name | None = None
+    custom: Reference | None = None
     tolerance: NonNegative = 1e-4
 
     @model_validator(mode="after")
@@ -41,25 +42,21 @@ class SpaceSection(Schema):
 class TaskFile(RegionSpec, ClosedLoopSpec, Constraints):
     """Every key of a task file: those of the three specifications, and the parts that it names."""
 
-    model: Name | None = None
+    model: Reference | None = None
     space: SpaceSection = SpaceSection()
 
-    plant: Name | None = None
+    plant: Reference | None = None
     exploration: int = Field(default=20_000, ge=1)
-    mission: Name | None = None
-    view: Name | None = None
+    mission: Reference | None = None
+    view: Reference | None = None
     controls: dict[Name, tuple[Finite, Finite]] = Field(default_factory=dict)
-    costs: dict[Name, Name] = Field(default_factory=dict)
+    costs: dict[Name, Reference] = Field(default_factory=dict)
     stop: dict[Name, Finite] = Field(default_factory=dict)
-
-    def part(self, schema: type[_Spec]) -> _Spec:
-        """One of the specifications that this is made of, with none of the other keys."""
-        return schema.model_construct(**{key: getattr(self, key) for key in schema.model_fields})
 
     @field_validator("space", mode="before")
     @classmethod
     def _reference_is_a_custom_space(cls, value: Any) -> Any:
-        return {"custom": value} if isinstance(value, str) else value
+        return value if isinstance(value, Mapping | SpaceSection | list) else {"custom": value}
 
     @model_validator(mode="after")
     def _names_agree(self) -> "TaskFile":
@@ -72,7 +69,7 @@ class TaskFile(RegionSpec, ClosedLoopSpec, Constraints):
 
 
 def read_task_file(path: Path) -> TaskFile:
-    """Read and check a task file. Nothing that it names is imported."""
+    """Read the task file at `path`, and import nothing. Raises InputError for a bad one."""
     return validate(TaskFile, _migrated(read_yaml(path)), path)
 
 

@@ -1,25 +1,33 @@
 """How a task is drawn. This plain view shows the first two configuration names as x and y."""
 
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
 from capture_ros.arrays import Array
-from capture_ros.regions import Region
+from capture_ros.regions import Region, System
 from capture_ros.tasks.plant import Percept
+from capture_ros.tasks.task_file import TaskFile
 from capture_ros.viz.colours import INK, kind_colour
 from capture_ros.viz.region_geometry import region_shapes
 from capture_ros.viz.shapes import Camera, Colour, Shape, lift, planar, segments
 
-if TYPE_CHECKING:
-    from capture_ros.tasks.task import Task
+
+class _Task(Protocol):
+    """What the plain view reads of a `Task`, which imports this module."""
+
+    @property
+    def spec(self) -> TaskFile: ...
+
+    @property
+    def system(self) -> System: ...
 
 
 class View:
     """Built as `View(task)`. Later shapes are drawn over earlier ones."""
 
-    def __init__(self, task: "Task") -> None:
-        self.axes, self.kinds = task.system.axes, task.space.kinds
+    def __init__(self, task: _Task) -> None:
+        self.axes, self.kinds = task.system.axes, task.system.space.kinds
         self.lower, self.upper = np.full(2, -1.0), np.full(2, 1.0)
         for axis, name in enumerate(task.spec.configuration[:2]):
             sides = task.spec.space.bounds.get(name, (np.inf, np.inf))

@@ -1,19 +1,21 @@
-"""A closed loop that is known only by its rollouts, and the criteria that judge them."""
+"""A closed loop that is known only by its rollouts, and the criteria that judge them.
+
+In shapes, n counts states or starts, d the task's state names, and T the rows of a trajectory.
+"""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from capture_ros.arrays import LARGEST, Array, checked, wrap
 from capture_ros.errors import InputError
-from capture_ros.files.references import resolve
+from capture_ros.files.references import ObjectReference, Source, holds_objects
 from capture_ros.parallel import as_finished, has_cluster, one_worker
 from capture_ros.trajectories.spec import ClosedLoopSpec
 from capture_ros.world.constraints import Constraints
@@ -35,30 +37,36 @@ class Label(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class BlackBox:
-    """The functions that the task file at `path` names. Each is imported when first called."""
+    """A task's `rollout`, `success` and `failure`, each imported when first called, and checked.
+
+    Any method that calls one raises InputError if it is missing, raises, or returns the wrong form.
+
+    Attributes:
+        spec: The state's names, the period, the starts, and the references to those functions.
+        source: The task that they are in.
+        constraints: The limits and obstacles that a trajectory must keep to.
+    """
 
     spec: ClosedLoopSpec
-    path: Path
+    source: Source
     constraints: Constraints = field(default_factory=Constraints)
     _functions: dict[str, Callable[[Array], Any]] = field(default_factory=dict, init=False)
 
-    def _function(self, key: str) -> Callable[[Array], Any]:
-        reference = getattr(self.spec, key)
-        if not reference:
-            raise InputError(f"{self.path}: {key}: is missing; add '{key}: file.py:name'")
-        if key not in self._functions:
-            self._functions[key] = resolve(reference, self.path, key)
-        return self._functions[key]
-
     def _call(self, key: str, states: Array) -> Any:
-        function = self._function(key)
+        reference = getattr(self.spec, key)
+        if key not in self._functions:
+            self._functions[key] = self.source.resolve(reference, key)
         try:
-            return function(states.astype(float))  # a copy, as the function may write into it
+            return self._functions[key](states.astype(float))  # a copy, which it may write into
         except Exception as error:
-            raise InputError(f"{key} {getattr(self.spec, key)} raised {error!r}") from error
+            raise InputError(f"{key} {reference} raised {error!r}") from error
 
     def meets(self, key: str, states: Array) -> Array:
-        """Whether each of `states` (n, d) meets the criterion `success` or `failure`."""
+        """Whether each of `states` (n, d) meets the criterion `key`, "success" or "failure".
+
+        Raises:
+            InputError: The criterion does not return n booleans.
+        """
         if not len(states):
             return np.zeros(0, bool)
         result = np.asarray(self._call(key, states))
@@ -70,25 +78,31 @@ class BlackBox:
         return result.astype(bool)
 
     def labels(self, ends: Array) -> Array:
-        """The outcomes of runs that ended at `ends` (n, d). Failure wins over success."""
-        good = self.meets("success", ends)
-        bad = self.meets("failure", ends) if self.spec.failure else ~good
-        return np.where(bad, Label.FAIL, np.where(good, Label.SUCC, Label.UNC))
+        """The `Label` (n,) of runs that ended at `ends` (n, d). Failure wins over success."""
+        succeeded = self.meets("success", ends)
+        failed = self.meets("failure", ends) if self.spec.failure else ~succeeded
+        return np.where(failed, Label.FAIL, np.where(succeeded, Label.SUCC, Label.UNC))
 
     def until_failure(self, paths: list[Array]) -> list[Array]:
-        """Each path up to its first failed state, as a run that recovers has still failed."""
+        """Each of `paths` (T, d) up to its first failed state: a run that recovers has failed."""
         if not self.spec.failure or not paths:
             return paths
         edges = np.cumsum([len(path) for path in paths[:-1]], dtype=int)
-        failed = np.split(self.meets("failure", np.concatenate(paths)), edges)
+        failures = np.split(self.meets("failure", np.concatenate(paths)), edges)
         return [
-            path[: bad.argmax() + 1] if bad.any() else path
-            for path, bad in zip(paths, failed, strict=True)
+            path[: failed.argmax() + 1] if failed.any() else path
+            for path, failed in zip(paths, failures, strict=True)
         ]
 
     def rollout(self, starts: Array) -> list[Array]:
-        """One checked trajectory (T, d) from each of `starts` (n, d)."""
-        name, result = f"rollout {self.spec.rollout}", self._call("rollout", starts)
+        """One trajectory (T, d) from each of `starts` (n, d), with its rows one period apart.
+
+        Raises:
+            InputError: The function does not return n such arrays, each beginning at its start.
+            DivergedError: One overflows or has NaN before any failure.
+        """
+        name = f"rollout {self.spec.rollout}"
+        result = self._call("rollout", starts)
         wanted = f"it must return {len(starts)} arrays of shape (T, {starts.shape[1]})"
         try:
             paths = [np.asarray(path, dtype=float) for path in result]
@@ -99,44 +113,59 @@ class BlackBox:
         for start, path in zip(starts, paths, strict=True):
             if path.shape[1:] != start.shape or not len(path):
                 raise InputError(f"{name} returned one of shape {path.shape}; {wanted}")
-            if not (np.abs(self.difference(path[0], start)) <= 1e-4 * (1 + np.abs(start))).all():
+            tolerance = 1e-4 * (1 + np.abs(start))
+            if not (np.abs(self.difference(path[0], start)) <= tolerance).all():
                 raise InputError(
                     f"{name} began at {path[0].tolist()}, not at its start {start.tolist()}; "
                     "return the trajectories in order, each with its start first"
                 )
         # What a simulator does after a failure, such as overflowing, does not matter.
         for index, path in enumerate(paths):
-            if len(wild := np.flatnonzero(~(np.abs(path) < LARGEST).all(axis=1))):
-                with np.errstate(all="ignore"):
-                    failed = self.has_failed(path[: wild[0]]).any()
-                if failed:
-                    paths[index] = path[: wild[0]]
+            is_finite = (np.abs(path) < LARGEST).all(axis=1)
+            if is_finite.all():
+                continue
+            paths[index] = path[: is_finite.argmin()]
+            with np.errstate(all="ignore"):
+                if self.has_failed(paths[index]).any():
                     continue
-                try:
-                    checked(path, self.spec.state, f"{name}, from {starts[index].tolist()}")
-                except InputError as error:
-                    raise DivergedError(str(error)) from error
+            try:
+                checked(path, self.spec.state, f"{name}, from {starts[index].tolist()}")
+            except InputError as error:
+                raise DivergedError(str(error)) from error
         return paths
 
     def rollouts(self, batches: list[Array]) -> Iterator[tuple[int, list[Array]]]:
-        """Each batch's index and trajectories, as they finish. Slow ones go to every core."""
-        first = 0
-        while first < len(batches) and not has_cluster():
+        """The index and trajectories of each of `batches` of starts (n, d), as they finish.
+
+        They run on the cluster, if there is one. Otherwise slow ones go to every core, unless a
+        function was given as an object.
+        """
+        done = 0
+        while done < len(batches) and not has_cluster():
             began = time.perf_counter()
-            paths = self.rollout(batches[first])
-            left = (time.perf_counter() - began) * (len(batches) - first - 1)
-            yield first, paths
-            first += 1
-            if first > 1 and left > _WORTH_WORKERS:  # the first call may have had to compile
+            paths = self.rollout(batches[done])
+            seconds_left = (time.perf_counter() - began) * (len(batches) - done - 1)
+            yield done, paths
+            done += 1
+            # The first call may have had to compile.
+            if done > 1 and seconds_left > _WORTH_WORKERS and not holds_objects(self.spec):
                 break
-        if jobs := [(self.spec, self.path, batch) for batch in batches[first:]]:
-            yield from ((first + index, paths) for index, paths in as_finished(_roll_out, jobs))
+        if jobs := [(batch,) for batch in batches[done:]]:
+            # A copy holds no imported function, so each worker imports its own.
+            for index, paths in as_finished(replace(self).rollout, jobs):
+                yield done + index, paths
 
     @contextmanager
     def apart(self) -> Iterator[None]:
-        """Meanwhile, run rollouts in another process, so that this one never holds a simulator."""
+        """Meanwhile, run rollouts in another process, so that this one never holds a simulator.
+
+        Functions that were given as objects are in this process already, and stay in it.
+        """
+        if holds_objects(self.spec):
+            yield
+            return
         with one_worker() as call:
-            self._functions["rollout"] = partial(call, _unchecked, self.spec, self.path)
+            self._functions["rollout"] = partial(call, _unchecked_rollout, replace(self))
             try:
                 yield
             finally:
@@ -146,9 +175,10 @@ class BlackBox:
         """`first - second` (…, d), but for whole turns and a quaternion's sign."""
         gaps = wrap(first - second, self.spec.is_angle)
         for axes in self.spec.quaternion_axes:
-            own, other = first[..., axes], second[..., axes]
-            opposite = (own * other).sum(axis=-1, keepdims=True) < 0
-            gaps[..., axes] = np.where(opposite, -own, own) - other
+            attitude = first[..., axes]
+            other = second[..., axes]
+            opposite = (attitude * other).sum(axis=-1, keepdims=True) < 0
+            gaps[..., axes] = np.where(opposite, -attitude, attitude) - other
         return gaps
 
     def normalised(self, states: Array) -> Array:
@@ -160,7 +190,7 @@ class BlackBox:
         return states
 
     def measured(self, states: Array, rng: np.random.Generator) -> Array:
-        """`states` (n, d) as the task's sensor would report them."""
+        """`states` (n, d) as the task's sensor would report them, with noise from `rng`."""
         return self.normalised(states + rng.normal(size=states.shape) * self.spec.noise_levels)
 
     def has_failed(self, states: Array) -> Array:
@@ -168,21 +198,25 @@ class BlackBox:
         return self.meets("failure", states) if self.spec.failure else np.zeros(len(states), bool)
 
     def starts_failed(self, starts: Array) -> Array:
-        """The same for `starts` (n, d) as they are asked about, which may be whole turns off."""
-        given = np.array([self.spec.starts.get(name, (0, 0)) for name in self.spec.state]).T
-        is_turned = self.spec.is_angle & ((starts < given[0]) | (starts > given[1]))
-        return self.has_failed(self.normalised(wrap(starts, is_turned)))
+        """Whether each of a query's `starts` (n, d) meets `failure`.
+
+        An angle outside the task's range of starts is wrapped first, as it may be whole turns off.
+        """
+        lower, upper = np.array([self.spec.starts.get(name, (0, 0)) for name in self.spec.state]).T
+        needs_wrapping = self.spec.is_angle & ((starts < lower) | (starts > upper))
+        return self.has_failed(self.normalised(wrap(starts, needs_wrapping)))
 
     def describe(self) -> dict[str, Any]:
-        """JSON of the task's keys that every fit depends on."""
+        """JSON of the task's keys that every fit depends on.
+
+        A rollout that was given as an object has no name here. A closure's own name says nothing
+        of what a task file calls it, so only a replay can tell whether it has changed.
+        """
         keys = {"state", "angles", "quaternions", "period", "starts", "start_shape"}
-        function = (self.spec.rollout or "").rpartition(":")[2].strip()
-        return {**self.spec.model_dump(mode="json", include=keys), "rollout": function}
+        reference = None if isinstance(self.spec.rollout, ObjectReference) else self.spec.rollout
+        name = (reference or "").rpartition(":")[2].strip()
+        return {**self.spec.model_dump(mode="json", include=keys), "rollout": name}
 
 
-def _roll_out(spec: ClosedLoopSpec, path: Path, starts: Array) -> list[Array]:
-    return BlackBox(spec, path).rollout(starts)
-
-
-def _unchecked(spec: ClosedLoopSpec, path: Path, starts: Array) -> list[Any]:
-    return [*BlackBox(spec, path)._call("rollout", starts)]
+def _unchecked_rollout(black_box: BlackBox, starts: Array) -> list[Any]:
+    return [*black_box._call("rollout", starts)]

@@ -14,7 +14,7 @@ _APART = 3  # times the radius, between the usual two groups
 _FIRST_LEVEL, _LATER_LEVEL = 1e-5, 0.02  # once some are repeats, more need less evidence
 
 
-def first_of_each(spec: ClosedLoopSpec, paths: list[Array], fewest: int) -> Array:
+def group_repeats(spec: ClosedLoopSpec, paths: list[Array], fewest: int) -> Array:
     """For each path (n,), the index of the first one with the same start.
 
     Starts that fall into under `fewest` tight groups are draws from those, and not repeats.

@@ -1,6 +1,7 @@
 """Whether a controller is still the one that was fitted, found by running stored starts again.
 
-No file's digest can tell, as a controller may read its gains from anywhere.
+No file's digest can tell, as a controller may read its gains from anywhere. In shapes, n counts
+rollouts, k the steps that are kept of each, and d the task's state names.
 """
 
 import time
@@ -16,125 +17,147 @@ from capture_ros.trajectories.black_box import BlackBox
 
 MOST_REPLAYS = 256
 FALSE_REFUSAL = 1e-5  # the level of each test
-_ROWS = np.unique(1.5 ** np.arange(22) // 1).astype(int)  # the steps at which a run is sketched
+_KEPT_STEPS = np.unique(1.5 ** np.arange(22) // 1).astype(int)
 _ROUNDING = 1e-4  # of a state's range
 _NUDGE = 1e-6
-_SUSPICIOUS = 1 / 8  # the chance that three replays of three are the further ones
-_FEW = 8  # fewer may be runs in which something rare happened
-_CLEARLY = (1, 3)  # times as far from the stored run as from a repeat
+_SUSPICIOUS = 1 / 8  # the p-value when three replays of three are further from the stored runs
+_MIN_MISMATCHES = 8  # fewer may be runs in which something rare happened
+_MARGINS = (1, 3)  # times as far from the stored run as from a repeat
 # Each stage is how many starts to have run, and the most seconds that it may be expected to take.
 # The first bears the cost of starting the simulator.
-STAGES = ((2, np.inf), (8, np.inf), (64, 20.0), (MOST_REPLAYS, 2.0))
+_STAGES = ((2, np.inf), (8, np.inf), (64, 20.0), (MOST_REPLAYS, 2.0))
 
-Summary = Callable[[list[Array]], Array]
 Distance = Callable[[Array, Array], Array]
 
 
 class Replays(NamedTuple):
-    """The `starts` (n, d) of some rollouts, and their `sketches` (n, k, d)."""
+    """Rollouts that a fitted file keeps, to run again.
+
+    Attributes:
+        starts: Where they began (n, d).
+        sketches: Their states (n, k, d), as `subsample` gives them.
+    """
 
     starts: Array
     sketches: Array
 
     @classmethod
     def none(cls, size: int) -> "Replays":
-        """For a fit that ran no rollout."""
-        return cls(np.empty((0, size)), np.empty((0, len(_ROWS), size), np.float32))
+        """For a fit that ran no rollout, of a task with `size` state names."""
+        return cls(np.empty((0, size)), np.empty((0, len(_KEPT_STEPS), size), np.float32))
 
     @classmethod
     def read(cls, arrays: Mapping[str, Array], size: int) -> "Replays":
-        """From a fitted file."""
+        """From a fitted file's `arrays`. Raises ValueError unless they are of `size` states."""
         require_shapes(arrays, starts=(None, size))
-        if arrays["sketches"].shape != (len(arrays["starts"]), len(_ROWS), size):
+        if arrays["sketches"].shape != (len(arrays["starts"]), len(_KEPT_STEPS), size):
             raise ValueError("its array 'sketches' does not agree with the rest")
         return cls(**arrays)
 
     def differ(self, black_box: BlackBox) -> bool:
-        """Whether the rollout now takes these starts elsewhere. It may stop sooner or later."""
-        return differs(
-            black_box, self.starts, self.sketches, sketch, sketch_distance(black_box, self)
-        )
+        """Whether `black_box` now takes these starts elsewhere. It may stop sooner or later."""
+        return differs(black_box, self.starts, self.sketches, subsample, self.distance(black_box))
+
+    def distance(self, black_box: BlackBox) -> Distance:
+        """A function for the RMS difference (n,) between two sets of runs of `black_box`.
+
+        It compares the steps that both reach, relative to how far these rollouts travel.
+        """
+        travel = np.nan_to_num(np.abs(black_box.difference(self.sketches, self.starts[:, None])))
+        scale = np.ptp(self.starts, axis=0) + np.median(travel.max(axis=1), axis=0) + 1e-9
+
+        def relative_rms(first: Array, second: Array) -> Array:
+            magnitude = scale + np.minimum(np.abs(first), np.abs(second))
+            squares = (black_box.difference(first, second) / magnitude) ** 2
+            shared = np.isfinite(squares).sum(axis=(1, 2))
+            return np.sqrt(np.nansum(squares, axis=(1, 2)) / np.maximum(shared, 1))
+
+        return relative_rms
 
 
-def sketch(paths: list[Array]) -> Array:
-    """Each path's states at a few steps, ever further apart: (n, k, d). NaN is past its end."""
-    out = np.full((len(paths), len(_ROWS), paths[0].shape[1]), np.nan, np.float32)
-    for own, path in zip(out, paths, strict=True):
-        rows = _ROWS[len(path) > _ROWS]
-        own[: len(rows)] = path[rows]
-    return out
-
-
-def sketch_distance(black_box: BlackBox, stored: Replays) -> Distance:
-    """The root mean square gap (n,) between two sets of sketches, as a share of their size."""
-    travel = np.nan_to_num(np.abs(black_box.difference(stored.sketches, stored.starts[:, None])))
-    scale = np.ptp(stored.starts, axis=0) + np.median(travel.max(axis=1), axis=0) + 1e-9
-
-    def distance(first: Array, second: Array) -> Array:
-        size = scale + np.minimum(np.abs(first), np.abs(second))
-        squares = (black_box.difference(first, second) / size) ** 2
-        shared = np.isfinite(squares).sum(axis=(1, 2))
-        return np.sqrt(np.nansum(squares, axis=(1, 2)) / np.maximum(shared, 1))
-
-    return distance
+def subsample(paths: list[Array]) -> Array:
+    """The states (n, k, d) of `paths` at geometrically spaced steps. NaN is past a path's end."""
+    samples = np.full((len(paths), len(_KEPT_STEPS), paths[0].shape[1]), np.nan, np.float32)
+    for sample, path in zip(samples, paths, strict=True):
+        steps = _KEPT_STEPS[len(path) > _KEPT_STEPS]
+        sample[: len(steps)] = path[steps]
+    return samples
 
 
 def staged(
-    count: int, suspicious: Callable[[], bool], stages: Sequence[tuple[int, float]] = STAGES
+    count: int, suspicious: Callable[[], bool], stages: Sequence[tuple[int, float]] = _STAGES
 ) -> Iterator[slice]:
-    """Ever larger slices of `count` starts, while they are quick to run or `suspicious`."""
-    done, seconds_each = 0, 0.0
-    for total, most_seconds in stages:
+    """Ever larger slices of starts for a sequential test, timed by what the caller does with each.
+
+    Args:
+        count: How many starts there are.
+        suspicious: Whether the results so far justify a stage that is too slow.
+        stages: For each, the starts to have run by its end, and the seconds that it may take.
+    """
+    done = 0
+    seconds_each = 0.0
+    for total, max_seconds in stages:
         size = min(total, count) - done
-        if not size or (size * seconds_each > most_seconds and not suspicious()):
+        if not size or (size * seconds_each > max_seconds and not suspicious()):
             return
         began = time.perf_counter()
         yield slice(done, done + size)
-        done, seconds_each = done + size, (time.perf_counter() - began) / size
+        seconds_each = (time.perf_counter() - began) / size
+        done += size
 
 
 def differs(
     black_box: BlackBox,
     starts: Array,
     stored: Array,
-    summarise: Summary,
+    summarise: Callable[[list[Array]], Array],
     distance: Distance,
-    stages: Sequence[tuple[int, float]] = STAGES,
+    stages: Sequence[tuple[int, float]] = _STAGES,
 ) -> bool:
-    """Whether new rollouts from `starts` (n, d) are unlike those of which `stored` is the summary.
+    """Whether new rollouts are unlike stored ones, by a sequential sign test.
 
     A noisy or chaotic simulator never repeats. So where a replay is off, it is run once more from
     a nudged start. If nothing has changed, that is as likely to be off as the stored run is.
+
+    Args:
+        black_box: The closed loop as it is now.
+        starts: Where the stored rollouts began (n, d).
+        stored: Their summaries (n, …).
+        summarise: Gives such summaries of trajectories.
+        distance: Gives the distances (n,) between two arrays of summaries.
+        stages: As for `staged`.
     """
     gaps: list[tuple[float, float]] = []  # from each replay to the stored run, and to the repeat
 
     def suspicious() -> bool:
-        return _chance(gaps) <= _SUSPICIOUS or _plainly_off(gaps) > 0
+        return _sign_test(gaps) <= _SUSPICIOUS or _mismatches(gaps) > 0
 
     for rows in staged(len(starts), suspicious, stages):
         replayed = summarise(black_box.rollout(starts[rows]))
-        off = distance(replayed, stored[rows])
-        noise = np.zeros(len(off))
-        if (off > _ROUNDING).any():
-            noise = distance(replayed, summarise(black_box.rollout(starts[rows] * (1 - _NUDGE))))
-        gaps.extend(zip(off, noise, strict=True))
-        if _chance(gaps) < FALSE_REFUSAL:
+        to_stored = distance(replayed, stored[rows])
+        to_repeat = np.zeros(len(to_stored))
+        if (to_stored > _ROUNDING).any():
+            repeated = summarise(black_box.rollout(starts[rows] * (1 - _NUDGE)))
+            to_repeat = distance(replayed, repeated)
+        gaps.extend(zip(to_stored, to_repeat, strict=True))
+        if _sign_test(gaps) < FALSE_REFUSAL:
             return True
-    return _plainly_off(gaps) >= min(_FEW, len(gaps) // 2 + 1)
+    return _mismatches(gaps) >= min(_MIN_MISMATCHES, len(gaps) // 2 + 1)
 
 
-def _plainly_off(gaps: list[tuple[float, float]]) -> int:
+def _mismatches(gaps: list[tuple[float, float]]) -> int:
     """How many replays are off, if the simulator has always repeated itself; or else none."""
     to_stored, to_repeat = np.array(gaps, float).T
     return int((to_stored > 10 * _ROUNDING).sum()) if (to_repeat <= _ROUNDING).all() else 0
 
 
-def _chance(gaps: list[tuple[float, float]]) -> float:
-    """A sign test's p-value, for the stored runs being the further ones."""
+def _sign_test(gaps: list[tuple[float, float]]) -> float:
+    """The p-value for replays being further from the stored runs than from their repeats."""
     to_stored, to_repeat = np.array(gaps, float).T
-    chances = []
-    for factor in _CLEARLY:
-        further = np.count_nonzero(to_stored > factor * to_repeat + _ROUNDING)
-        pairs = int(further + np.count_nonzero(to_repeat > factor * to_stored + _ROUNDING))
-        chances.append(sum(comb(pairs, some) for some in range(further, pairs + 1)) / 2**pairs)
-    return min(chances)
+    p_values = []
+    for margin in _MARGINS:
+        further = np.count_nonzero(to_stored > margin * to_repeat + _ROUNDING)
+        nearer = np.count_nonzero(to_repeat > margin * to_stored + _ROUNDING)
+        pairs = int(further + nearer)
+        p_values.append(sum(comb(pairs, wins) for wins in range(further, pairs + 1)) / 2**pairs)
+    return min(p_values)

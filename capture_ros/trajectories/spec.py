@@ -1,26 +1,28 @@
 """What the verifier and the bands are told of a closed loop."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from capture_ros.files.references import Reference
 from capture_ros.files.schema import Finite, Name, NonNegative, Positive
 from capture_ros.files.signals import Signals, require_among, require_ordered
 
 MOST_ROLLOUTS = 500_000
+Effort = Annotated[float, Field(gt=0, le=100)]  # a multiple of the usual training steps
 
 
 class ClosedLoopSpec(Signals):
     """The signals, the rollouts and their criteria. Each field is the task file's key."""
 
-    rollout: Name | None = None
+    rollout: Reference | None = None
     starts: dict[Name, tuple[Finite, Finite]] = Field(default_factory=dict)
     start_shape: Literal["box", "ellipsoid"] = "box"
     budget: int = Field(default=1000, ge=1, le=MOST_ROLLOUTS)
-    success: Name | None = None
-    failure: Name | None = None
+    success: Reference | None = None
+    failure: Reference | None = None
 
     horizon: Positive | None = None
     noise: dict[Name, NonNegative] = Field(default_factory=dict)

@@ -18,7 +18,7 @@ RATE_LIMIT = 0.5
 def maze_space(task: Task) -> MazeSpace:
     """The task's space, which holds its `maze`. Raises InputError if it is not in one."""
     if not isinstance(task.space, MazeSpace):
-        raise InputError(f"{task.path}: space: name a maze, as in {{maze: FILE}}")
+        raise InputError(f"{task.source}: space: name a maze, as in {{maze: FILE}}")
     return task.space
 
 
