@@ -39,7 +39,9 @@ def released_blocks(page, language):
 
 
 def is_unchanged(name):
-    return (ROOT / name).is_file() and (ROOT / name).read_text() == FILES[name]
+    """Whether today's example is the release's. A task file's comments do not count."""
+    read = yaml.safe_load if name.endswith(".yaml") else str
+    return (ROOT / name).is_file() and read((ROOT / name).read_text()) == read(FILES[name])
 
 
 def unless_it_runs_today(page, language, index, *values):
