@@ -14,7 +14,7 @@ from joblib import cpu_count
 from rich.console import Console
 from rich.table import Table
 
-from capture_ros.demo.settings import StackSettings
+from capture_ros.demo.stack import StackSettings
 from capture_ros.files.params_file import CONFIG
 from capture_ros.parallel import on_cluster
 

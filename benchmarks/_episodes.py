@@ -6,7 +6,7 @@ from typing import Any
 from capture_ros.demo.loop import run_loop
 from capture_ros.demo.recording import Recording
 from capture_ros.demo.region_recording import RegionRecording
-from capture_ros.demo.settings import StackSettings
+from capture_ros.demo.stack import StackSettings
 from capture_ros.parallel import in_parallel
 from capture_ros.tasks.first_use import calibrated
 

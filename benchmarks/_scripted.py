@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from capture_ros.demo.region_recording import RegionRecording
-from capture_ros.demo.settings import PlantSettings
-from capture_ros.demo.simulation import Simulation
 from capture_ros.robots.peg.parts import HOLE_DEPTH, PUSH_LIMIT, THETA, X, Z
-from capture_ros.tasks import Outcome, load_task
+from capture_ros.runtime import run_episode
+from capture_ros.sim.robot import SimulatedRobot
+from capture_ros.tasks import load_task
 
 
 class Script(NamedTuple):
@@ -36,9 +36,10 @@ class Script(NamedTuple):
 def run_script(script: Script, seed: int, episodes: int) -> RegionRecording:
     """The same starts and disturbances as the demo has with this seed."""
     task = load_task("peg")
-    simulation, recording = Simulation(task, PlantSettings(seed=seed)), RegionRecording(task)
+    robot = SimulatedRobot(task, seed)
+    recording = RegionRecording(task)
     for episode in range(episodes):
-        recording.add_state(now := simulation.begin(episode))
-        while now.outcome == Outcome.RUNNING:
-            recording.add_state(now := simulation.step(script.action(now.state)))
+        robot.reset(episode)
+        recording.add_state(robot.observe())
+        run_episode(robot, lambda now: script.action(now.state), recording.add_state)
     return recording

@@ -7,8 +7,8 @@ import numpy as np
 from benchmarks._common import demo_settings, parser, report
 from capture_ros.conformal import Proportion
 from capture_ros.demo.loop import run_loop
-from capture_ros.demo.simulation import Observation
 from capture_ros.parallel import in_parallel
+from capture_ros.runtime import Observation
 from capture_ros.tasks import Outcome
 from capture_ros.tasks.first_use import calibrated
 
@@ -30,7 +30,7 @@ def _run(steps: int, overrides: dict[str, Any]) -> Run:
     task, ended = settings.plant.load_task(), []
 
     def watch(now: Observation) -> None:
-        seen.append(now.step)
+        seen.append(now.stamp)
         ended.extend([now.outcome] * (now.outcome != Outcome.RUNNING))
 
     recording = run_loop(
@@ -40,7 +40,7 @@ def _run(steps: int, overrides: dict[str, Any]) -> Run:
         watch,
         lambda: len(seen) >= steps and bool(ended),
     )
-    return Run([verdict[0] for verdict in recording.verdicts], recording.alarms, ended[0])
+    return Run([verdict.covered for verdict in recording.verdicts], recording.alarms, ended[0])
 
 
 def runs(options: Any, count: int, steps: int, **overrides: Any) -> list[Run]:

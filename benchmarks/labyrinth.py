@@ -49,7 +49,7 @@ def defaults(options: Namespace) -> Rows:
             results += [
                 Result(run.outcome, period * len(run.actions)) for run in recording.episodes
             ]
-            covered += [verdict[0] for verdict in recording.verdicts]
+            covered += [verdict.covered for verdict in recording.verdicts]
         share = Proportion(sum(covered), len(covered)).share
         rows.append({"boards": label, **outcomes(results), "coverage": share})
     return rows

@@ -11,11 +11,11 @@ from capture_ros.arrays import Array
 from capture_ros.conformal import Proportion
 from capture_ros.demo.flight import run_flight, served_bands
 from capture_ros.demo.flight_recording import FlightRecording
-from capture_ros.demo.guard import Choice
-from capture_ros.demo.loop import run_episodes
-from capture_ros.demo.settings import StackSettings
-from capture_ros.demo.simulation import Observation
+from capture_ros.demo.loop import record_episodes
+from capture_ros.demo.stack import StackSettings
 from capture_ros.parallel import in_parallel
+from capture_ros.runtime import Observation
+from capture_ros.runtime.guard import SetpointChoice
 from capture_ros.tasks import Outcome, load_task
 
 _BATCH, _EVERY = 10, 10  # missions for each job; steps between the checks that are followed up
@@ -23,12 +23,12 @@ _METHODS = ("guarded", "capped", "unguarded")
 _CAP = 2.3  # m
 
 
-def _capped(now: Observation) -> tuple[Array, Choice]:
+def _capped(now: Observation) -> tuple[Array, SetpointChoice]:
     """Towards the waypoint, at most the cap ahead of the measured position. It asks nobody."""
-    position = now.measured[:3]
-    ahead = now.percept.waypoints[0] - position
+    position = now.state[:3]
+    ahead = now.waypoints[0] - position
     setpoint = position + ahead * _CAP / max(np.linalg.norm(ahead), _CAP)
-    return setpoint, Choice(setpoint)
+    return setpoint, SetpointChoice(setpoint)
 
 
 def _fly(method: str, seed: int, first: int, count: int) -> tuple[Any, ...]:
@@ -38,23 +38,26 @@ def _fly(method: str, seed: int, first: int, count: int) -> tuple[Any, ...]:
     task, seen = settings.plant.load_task(), []
     if method == "capped":
         recording = FlightRecording(task)
-        run_episodes(
+        record_episodes(
             settings.plant, _capped, lambda now: None, recording, seen.append, lambda: False, first
         )
     else:
         recording = run_flight(task, settings, seen.append, first=first)
-    held = _held(settings, seen) if method == "guarded" else []
+    held = _held(settings, seen, recording) if method == "guarded" else []
     return recording.episodes, recording.verdicts, recording.milliseconds, recording.alarms, held
 
 
-def _held(settings: StackSettings, seen: list[Observation]) -> list[bool]:
+def _held(
+    settings: StackSettings, seen: list[Observation], recording: FlightRecording
+) -> list[bool]:
     task = settings.plant.load_task()
     predictor, starts, bands = served_bands(task, settings.trajectory_checker), [], []
     for before, after in zip(seen[::_EVERY], seen[1::_EVERY], strict=False):
-        if before.episode == after.episode:
+        if before.run == after.run:
             offset = np.pad(after.applied, (0, 9))
-            if (band := predictor.band(before.percept.state - offset)).bounded:
-                starts.append(before.state - offset)
+            if (band := predictor.band(before.state - offset)).bounded:
+                episode = recording.episodes[before.run - seen[0].run]
+                starts.append(episode.states[before.step(task.spec.period)] - offset)
                 bands.append(band)
     paths, steps = task.black_box.rollout(np.array(starts)) if starts else [], len(predictor.times)
     return [

@@ -5,8 +5,8 @@ import sys
 import pytest
 from conftest import TEST, blocks, follow
 
-from capture_ros.demo.settings import NODE_SETTINGS
 from capture_ros.robots.labyrinth.maze_file import Maze, read_maze
+from capture_ros.runtime.settings import NODE_SETTINGS
 from capture_ros.tasks.task_file import TaskFile
 
 DOCS = TEST.parent / "docs"

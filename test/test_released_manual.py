@@ -20,8 +20,8 @@ import yaml
 from conftest import TEST, blocks, follow
 
 from capture_ros.cli.main import app
-from capture_ros.demo.settings import NODE_SETTINGS
 from capture_ros.nodes import ros_is_available
+from capture_ros.runtime.settings import NODE_SETTINGS
 from capture_ros.tasks import load_task
 
 ROOT = TEST.parent

@@ -9,9 +9,9 @@ from conftest import SMALL_MAZE, TEST
 from rclpy.action import ActionServer
 from rclpy.parameter import Parameter
 
-from capture_ros.demo.settings import NODE_SETTINGS
 from capture_ros.nodes.main import node_class
 from capture_ros.nodes.spinning import ros_executor
+from capture_ros.runtime.settings import NODE_SETTINGS
 
 FLYING = {"roa_verifier", "trajectory_checker", "navigator"}
 
@@ -39,7 +39,11 @@ def offered(marble_regions):
 
     with ros_executor([]) as executor:
         for name in NODE_SETTINGS:
-            given = {"task": "quadrotor"} if name in FLYING else {"maze": str(SMALL_MAZE)}
+            given = (
+                {"task": "quadrotor"}
+                if name in FLYING
+                else {"task": "labyrinth", "maze": str(SMALL_MAZE)}
+            )
             overrides = [Parameter(key, value=value) for key, value in given.items()]
             overrides.append(Parameter("use_sim_time", value=name == "plant"))
             namespace = f"/reference_{os.getpid()}_{name}"  # one namespace has one commander

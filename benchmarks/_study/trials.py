@@ -10,10 +10,13 @@ from scipy import stats
 from benchmarks._study.boards import Course
 from benchmarks._study.contenders import Knobs, planner_for
 from benchmarks._study.plants import PLANTS
+from capture_ros.arrays import Array
 from capture_ros.conformal import Proportion
 from capture_ros.parallel import in_parallel
 from capture_ros.robots.labyrinth.board import POSITION
 from capture_ros.robots.labyrinth.space import MazeSpace
+from capture_ros.runtime import Observation, run_episode
+from capture_ros.sim import SimulatedRobot
 from capture_ros.tasks import Mission, Outcome, Task, load_task
 
 _SECTION_SECONDS = 20.0
@@ -51,18 +54,28 @@ def attempt(trial: Trial) -> Result:
     placed = replace(task)
     maze = task.space.maze.model_copy(update={"start": course.start or task.space.maze.start})
     vars(placed)["space"] = MazeSpace(maze, task.space.tolerance)
-    plant, plan = PLANTS[trial.condition](placed), None
+    robot = SimulatedRobot(task, plant=PLANTS[trial.condition](placed))
     noise, rng = np.random.default_rng(trial.seed).spawn(2)
-    states, outcome = [plant.reset(noise)], Outcome.RUNNING
-    while outcome == Outcome.RUNNING:
-        plan = planner.plan(states[-1], rng, plan)
-        states.append(plant.step(plan.action))
-        outcome, seconds = plant.outcome, (len(states) - 1) * task.spec.period
-        if course.start and outcome == Outcome.RUNNING:
-            if mission.remaining(states[-1]) <= course.finish:
-                outcome = Outcome.SUCCESS
-            elif seconds >= _SECTION_SECONDS:
-                outcome = Outcome.TIMEOUT
+    robot.reset(rng=noise)
+    states = [robot.true_state]
+    plan = None
+
+    def control(now: Observation) -> Array:
+        nonlocal plan
+        plan = planner.plan(now.state, rng, plan)
+        return plan.action
+
+    def has_finished() -> bool:
+        return mission.remaining(states[-1]) <= course.finish
+
+    def section_is_over() -> bool:
+        is_late = (len(states) - 1) * task.spec.period >= _SECTION_SECONDS
+        return bool(course.start) and (is_late or has_finished())
+
+    outcome = run_episode(robot, control, lambda now: states.append(now.state), section_is_over)
+    if outcome == Outcome.RUNNING:
+        outcome = Outcome.SUCCESS if has_finished() else Outcome.TIMEOUT
+    seconds = (len(states) - 1) * task.spec.period
     first, last = (mission.remaining(states[row]) - course.finish for row in (0, -1))
     distances = np.linalg.norm(np.array(states)[:, None, POSITION] - task.space.maze.holes, axis=2)
     gaps = distances.min(axis=0) - task.space.maze.hole_radius

@@ -17,8 +17,8 @@ from capture_ros.errors import InputError
 
 if TYPE_CHECKING:
     from capture_ros.demo.recording import Recording
-    from capture_ros.demo.settings import StackSettings
-    from capture_ros.demo.simulation import Observation
+    from capture_ros.demo.stack import StackSettings
+    from capture_ros.runtime import Observation
     from capture_ros.tasks import Task
 
 _logger = logging.getLogger(__name__)
@@ -52,9 +52,10 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Run a closed loop, and save its log, summary, picture and animation."""
-    from capture_ros.demo.settings import StackSettings
+    from capture_ros.demo.stack import StackSettings
     from capture_ros.files.params_file import CONFIG
     from capture_ros.nodes import ros_is_available
+    from capture_ros.sim.robot import describe_ending
 
     demos = {path.stem: path for path in sorted(CONFIG.glob("*.yaml"))}
     if name not in demos:
@@ -72,10 +73,10 @@ def demo(
     run, method = _prepare(task, settings, ros)
 
     def watch(now: "Observation") -> None:
-        if now.step == 1:
-            _logger.info("Episode %d is moving", now.episode + 1)
+        if now.step(task.spec.period) == 1:
+            _logger.info("Episode %d is moving", now.run + 1)
         if now.outcome != "running":
-            _logger.info(now.ending(task.spec.period))
+            _logger.info(describe_ending(now))
 
     with context.obj.deferred():
         recording = run(settings, watch, lambda: context.obj.requested)
@@ -93,17 +94,22 @@ def _prepare(
 ) -> "tuple[Callable[..., Recording[Any]], str]":
     """The loop to run, with all that it must first calibrate, and the name of its method."""
     from capture_ros.demo.flight import run_flight
-    from capture_ros.demo.loop import run_loop
-    from capture_ros.demo.simulation import Simulation
-    from capture_ros.demo.steps import served_regions
+    from capture_ros.demo.loop import run_loop, served_regions
+    from capture_ros.planning import Planner
+    from capture_ros.sim.robot import SimulatedRobot
 
+    predictor = None
     if "navigator" in settings.nodes:
-        predictor, method = None, str(settings.navigator.method)
+        method = str(settings.navigator.method)
     else:
-        Simulation(task, settings.plant), task.mission()  # refuses a bad maze before calibrating
-        predictor, method = served_regions(task, settings.region_server), settings.planner.method
+        method = settings.planner.method
+        # Each is built only so that bad input is refused now: before calibrating, or on ROS 2.
+        SimulatedRobot.from_settings(task, settings.plant)
+        problem = task.mission().problem
+        predictor = served_regions(task, settings.region_server)
+        Planner(predictor, problem, settings.planner, method)
     if ros:
-        from capture_ros.nodes.compose import run_nodes
+        from capture_ros.nodes.simulation.compose import run_nodes
 
         return partial(run_nodes, task, predictor), method
     return partial(run_loop, task, predictor) if predictor else partial(run_flight, task), method

@@ -1,1 +1,1 @@
-"""The closed loop that demos run, with or without ROS 2."""
+"""The demos: a simulated robot and its controller in one process, and the files that they leave."""

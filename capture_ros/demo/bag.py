@@ -17,6 +17,8 @@ from capture_ros.viz.shapes import CLEAR_ALL, Marker, Shape, as_markers
 
 _STORE = get_typestore(Stores.ROS2_JAZZY)
 _PAUSE = 5  # periods between episodes
+_JOINT_STATE = "sensor_msgs/msg/JointState"
+_MARKER_ARRAY = "visualization_msgs/msg/MarkerArray"
 _BLANKS = {"string": "", "bool": False}
 
 
@@ -24,7 +26,8 @@ def _message(form: str, fields: dict[str, Any]) -> Any:
     """A message from nested dictionaries, with every field that they leave out at zero."""
     values = {}
     for name, (kind, detail) in _STORE.fielddefs[form][1]:
-        given, part = fields.get(name), detail[0]
+        given = fields.get(name)
+        part = detail[0]
         if kind.name == "NAME":
             values[name] = _message(str(detail), given or {})
         elif kind.name == "BASE":
@@ -39,7 +42,11 @@ def _message(form: str, fields: dict[str, Any]) -> Any:
 
 
 def message_writer(bag: Writer) -> Callable[..., None]:
-    """`write(topic, type, nanoseconds, **fields)`, with nested dictionaries for fields."""
+    """A function that writes one standard message to `bag`, with no need for ROS 2.
+
+    It is `write(topic, type, nanoseconds, **fields)`, with nested dictionaries for fields. Those
+    that are left out are zero.
+    """
     connections = {}
 
     def write(topic: str, form: str, time: int, **fields: Any) -> None:
@@ -53,43 +60,32 @@ def message_writer(bag: Writer) -> Callable[..., None]:
 def save_bag(
     path: Path, recording: Recording[Any], frame: str, frames: Iterable[dict[str, list[Shape]]]
 ) -> None:
-    """Every episode on /log, and the first one's `frames` on /markers/NAME."""
-    spec, log = recording.task.spec, recording.log()
-    times = np.rint(
-        1e9 * (1 + spec.period * (np.arange(len(log.runs)) + _PAUSE * log.runs))
-    ).astype(int)
-    names, rows = (
-        ["episode", *spec.state, *spec.action],
-        np.column_stack([log.runs, log.states, log.actions]),
-    )
+    """Write an MCAP bag.
+
+    Args:
+        path: The file.
+        recording: Its episodes go on /log, as joint states.
+        frame: The frame of every message.
+        frames: For each step of the first episode, the shapes for /markers/NAME by name.
+    """
+    spec = recording.task.spec
+    log = recording.log()
+    periods = np.arange(len(log.runs)) + _PAUSE * log.runs
+    times = np.rint(1e9 * (1 + spec.period * periods)).astype(int)
+    names = ["episode", *spec.state, *spec.action]
+    rows = np.column_stack([log.runs, log.states, log.actions])
     drawn = iter(frames)
     with tempfile.TemporaryDirectory() as scratch:
         with Writer(Path(scratch, "bag"), version=8, storage_plugin=StoragePlugin.MCAP) as writer:
             write = message_writer(writer)
             for time, row in zip(times.tolist(), rows.tolist(), strict=True):
-                header = {
-                    "stamp": {"sec": time // 10**9, "nanosec": time % 10**9},
-                    "frame_id": frame,
-                }
-                write(
-                    LOG_TOPIC,
-                    "sensor_msgs/msg/JointState",
-                    time,
-                    header=header,
-                    name=names,
-                    position=row,
-                )
+                stamp = {"sec": time // 10**9, "nanosec": time % 10**9}
+                header = {"stamp": stamp, "frame_id": frame}
+                write(LOG_TOPIC, _JOINT_STATE, time, header=header, name=names, position=row)
                 for name, shapes in next(drawn, {}).items():
-                    markers = [
-                        {"header": header, **one}
-                        for one in (CLEAR_ALL, *map(_marker, as_markers(shapes)))
-                    ]
-                    write(
-                        f"/markers/{name}",
-                        "visualization_msgs/msg/MarkerArray",
-                        time,
-                        markers=markers,
-                    )
+                    markers = [CLEAR_ALL, *map(_marker, as_markers(shapes))]
+                    stamped = [{"header": header, **marker} for marker in markers]
+                    write(f"/markers/{name}", _MARKER_ARRAY, time, markers=stamped)
         with next(Path(scratch).rglob("*.mcap")).open("rb") as source, atomic_write(path) as file:
             shutil.copyfileobj(source, file)
 

@@ -1,21 +1,36 @@
-"""The closed loop in one process, without ROS 2."""
+"""A demo's episodes in one process, without ROS 2."""
 
+import gc
 import time
 from collections.abc import Callable
 from itertools import count, islice
+from pathlib import Path
 from typing import Any
 
 from capture_ros.arrays import Array
 from capture_ros.demo.recording import Recording
 from capture_ros.demo.region_recording import Decision, RegionRecording
-from capture_ros.demo.settings import PlantSettings, StackSettings
-from capture_ros.demo.simulation import Observation, Simulation
-from capture_ros.demo.steps import Pilot, forecast_plan, region_monitor, regions_of, warm_up
-from capture_ros.regions import RegionPredictor
+from capture_ros.demo.stack import StackSettings
+from capture_ros.planning import Planner
+from capture_ros.regions import RegionPredictor, load_regions
+from capture_ros.runtime import MpcController, Observation, run_episode
+from capture_ros.runtime.regions import forecast_plan, region_monitor, regions_of, warm_up
+from capture_ros.runtime.settings import PlantSettings, RegionServerSettings
+from capture_ros.sim.robot import SimulatedRobot
 from capture_ros.tasks import Outcome, Task
+from capture_ros.tasks.first_use import calibrated
 
 
-def run_episodes(
+def served_regions(task: Task, settings: RegionServerSettings) -> RegionPredictor:
+    """The regions of `task` that a server with these `settings` would serve, at their alpha."""
+    if settings.fitted:
+        predictor = load_regions(Path(settings.fitted).expanduser(), task.system)
+    else:
+        predictor = calibrated(task, settings.method)
+    return predictor.at_alpha(settings.alpha) if settings.alpha else predictor
+
+
+def record_episodes(
     plant: PlantSettings,
     decide: Callable[[Observation], tuple[Array, Any]],
     conclude: Callable[[Observation], None],
@@ -24,26 +39,40 @@ def run_episodes(
     stopped: Callable[[], bool],
     first: int,
 ) -> None:
-    """Run the episodes from the `first`, showing each state to `watch`, until `stopped`.
+    """Run a simulator's episodes, and record them.
 
-    The state that ends an episode goes to `conclude`, and every other to `decide`.
+    Args:
+        plant: The simulator's settings, which say how many episodes.
+        decide: From an observation to an action (m,), and the decision to record. That has a
+            field `milliseconds`, which is filled in here.
+        conclude: Is shown the observation that ends each episode, which `decide` is not.
+        recording: Gets the true states and the decisions.
+        watch: Is shown the observation that each step leads to.
+        stopped: Is asked before each step whether to leave.
+        first: The number of the first episode.
     """
-    simulation = Simulation(recording.task, plant)
-    pause = 0.0 if plant.lockstep else plant.interval(recording.task)
+    robot = SimulatedRobot.from_settings(recording.task, plant)
+    decision = None
+
+    def control(now: Observation) -> Array:
+        nonlocal decision
+        began = time.perf_counter()
+        action, decision = decide(now)
+        decision = decision._replace(milliseconds=1e3 * (time.perf_counter() - began))
+        return action
+
+    def record(now: Observation) -> None:
+        recording.add_state(robot.truth())
+        recording.add_decision(decision, robot.truth())
+        watch(now)
+
+    gc.freeze()  # loading the kernels left many objects, and scanning them would stall a step
     for episode in islice(count(first), plant.episodes or None):
-        now = simulation.begin(episode)
-        recording.add_state(now)
-        while now.outcome == Outcome.RUNNING:
-            if stopped():
-                return
-            began = time.perf_counter()
-            action, decision = decide(now)
-            now = simulation.step(action)
-            time.sleep(max(0.0, began + pause - time.perf_counter()))
-            recording.add_state(now)
-            recording.add_decision(decision, now)
-            watch(now)
-        conclude(now)
+        robot.reset(episode)
+        recording.add_state(robot.truth())
+        if run_episode(robot, control, record, stopped) == Outcome.RUNNING:
+            return
+        conclude(robot.observe())
 
 
 def run_loop(
@@ -54,24 +83,32 @@ def run_loop(
     stopped: Callable[[], bool] = lambda: False,
     first: int = 0,
 ) -> RegionRecording:
-    """Episodes under the planner."""
-    mission, recording = task.mission(), RegionRecording(task)
-    pilot = Pilot(predictor, mission, settings.planner)
-    regions = region_monitor(predictor, settings.region_server)
+    """Episodes of `task` under the planner, with the regions of `predictor`, as `settings` say.
 
-    def observe(now: Observation) -> None:
-        regions.observe(now.applied, now.state, follows=now.step > 0)
+    `watch`, `stopped` and `first` are as for `record_episodes`.
+    """
+    problem = task.mission().problem
+    recording = RegionRecording(task)
+    server = settings.region_server
+    regions = region_monitor(predictor, server.seed, server.adapts)
+
+    def planner() -> Planner:
+        return Planner(regions.predictor, problem, settings.planner, settings.planner.method)
+
+    controller = MpcController(planner(), settings.planner.seed)
+
+    def monitor(now: Observation) -> None:
+        regions.observe(now.applied, now.state, follows=now.stamp > 0)
         recording.count_alarms(regions.monitor.alarms)
         if regions.monitor.adapting:
-            pilot.use(regions.predictor, mission)
+            controller.planner = planner()
 
     def decide(now: Observation) -> tuple[Array, Decision]:
-        began, plan = time.perf_counter(), pilot.plan(now)
-        observe(now)  # after the plan, which on ROS 2 does not wait for the monitor
+        plan = controller.plan(now)
+        monitor(now)  # after the plan, which on ROS 2 does not wait for the monitor
         forecast = forecast_plan(predictor, now, plan.actions, settings.predictor.seed)
-        ahead = regions_of(regions.predictor, forecast)
-        return plan.action, Decision(plan.path, ahead, 1e3 * (time.perf_counter() - began))
+        return plan.action, Decision(plan.path, regions_of(regions.predictor, forecast))
 
     warm_up(predictor)
-    run_episodes(settings.plant, decide, observe, recording, watch, stopped, first)
+    record_episodes(settings.plant, decide, monitor, recording, watch, stopped, first)
     return recording

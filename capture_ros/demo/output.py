@@ -23,8 +23,10 @@ class _Film:
     """The first episode of a recording, frame by frame."""
 
     def __init__(self, recording: Recording[Any]) -> None:
-        self._recording, self._view = recording, recording.task.view()
-        self._episode, self._scene = recording.episodes[0], self._view.scene()
+        self._recording = recording
+        self._view = recording.task.view()
+        self._episode = recording.episodes[0]
+        self._scene = self._view.scene()
         self._states = np.array(self._episode.states)
         self.last = len(self._states) - 1
         self._legend = {**recording.legend(), "path": TRAIL}
@@ -51,7 +53,9 @@ class _Film:
 
     def frame(self, step: int, height: int, overview: list[Shape] | None = None) -> Image.Image:
         """The moment at a step in every panel, with `overview` beneath it in the first."""
-        view, moment, period = self._view, self._moment(step), self._recording.task.spec.period
+        view = self._view
+        moment = self._moment(step)
+        period = self._recording.task.spec.period
         first, *others = view.cameras(self._states[step])
         panels = [paint([*self._scene, *(overview or []), *moment], first, height, view.stroke)]
         panels += [paint([*self._scene, *moment], camera, height, view.stroke) for camera in others]
@@ -75,7 +79,17 @@ class _Film:
 def save_output(
     folder: Path, recording: Recording[Any], summary: dict[str, Any], bag_frame: str = ""
 ) -> None:
-    """Write `log.csv` and `summary.json`, and draw the first episode. Given a frame, add a bag."""
+    """Write `summary.json` and `log.csv`, and the first episode's picture and animation.
+
+    Args:
+        folder: Where to write.
+        recording: The episodes. With none, only the summary is written.
+        summary: Any JSON.
+        bag_frame: The frame of the markers in `demo.mcap`; if empty, no bag is written.
+
+    Raises:
+        InputError: A file cannot be written.
+    """
     with atomic_write(folder / "summary.json") as file:
         file.write(json.dumps(summary, indent=2).encode())
     if not recording.episodes:
@@ -85,9 +99,8 @@ def save_output(
     if bag_frame:
         from capture_ros.demo.bag import save_bag
 
-        save_bag(
-            folder / "demo.mcap", recording, bag_frame, map(film.markers, range(film.last + 1))
-        )
+        markers = map(film.markers, range(film.last + 1))
+        save_bag(folder / "demo.mcap", recording, bag_frame, markers)
     picture = film.picture()
     with atomic_write(folder / "picture.png") as file:
         picture.save(file, "PNG")

@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.conformal import Proportion
-from capture_ros.demo.simulation import Observation
 from capture_ros.files.logs import Log
+from capture_ros.runtime import Observation
 from capture_ros.tasks import Outcome, Task
 from capture_ros.tasks.plant import Percept
 from capture_ros.tasks.view import View
@@ -24,9 +24,17 @@ class _Timed(Protocol):
 _Decision = TypeVar("_Decision", bound=_Timed)
 
 
+class StepVerdict(NamedTuple):
+    """Whether a step was `covered`, the `kind` of stratum it ended in, and if `unbounded` there."""
+
+    covered: bool
+    kind: int = 0
+    unbounded: bool = False
+
+
 @dataclass
 class Episode:
-    """States, and the actions between them."""
+    """True `states` (d,), the `actions` (m,) between them, and its `outcome` so far."""
 
     states: list[Array] = field(default_factory=list)
     actions: list[Array] = field(default_factory=list)
@@ -34,58 +42,67 @@ class Episode:
 
 
 class Recording(ABC, Generic[_Decision]):
-    """Every state and action; and, for drawing, the first episode's percept and decisions."""
+    """Every state and action of a `task`'s episodes, and how well each step was predicted.
 
-    overview = 60  # how many predictions the picture shows
+    Attributes:
+        percept: The first of the first episode, for drawing.
+        shown: The first episode's decisions by step, for drawing.
+        milliseconds: How long each decision took.
+        alarms: For each alarm, how many decisions came before it.
+        overview: How many predictions the picture shows.
+    """
+
+    overview = 60
 
     def __init__(self, task: Task) -> None:
         self.task = task
         self.episodes: list[Episode] = []
         self.percept: Percept | None = None
         self.shown: dict[int, _Decision] = {}
-        self.verdicts: list[tuple[int, ...]] = []
+        self.verdicts: list[StepVerdict] = []
         self.milliseconds: list[float] = []
-        self.alarms: list[int] = []  # for each, how many decisions came before it
+        self.alarms: list[int] = []
 
     @abstractmethod
-    def judge(self, decision: _Decision, result: Observation) -> None:
-        """Note a verdict on whether the prediction held the state that the decision led to."""
+    def verdict(self, decision: _Decision, state: Array) -> StepVerdict | None:
+        """Whether a `decision` predicted the `state` (d,) that it led to; None if untested."""
 
-    @abstractmethod
     def figures(self) -> dict[str, Any]:
-        """What else the summary holds."""
+        """What else the summary holds, by name."""
+        return {}
 
     @abstractmethod
     def legend(self) -> dict[str, Colour]:
-        """The colours of what a decision draws."""
+        """The colours of what a decision draws, by name."""
 
     @abstractmethod
     def predicted(self, view: View, decision: _Decision) -> list[Shape]:
-        """Where a decision took the robot to be going."""
+        """Where a `decision` took the robot to be going, as `view` draws it."""
 
     @abstractmethod
     def planned(self, view: View, decision: _Decision) -> list[Shape]:
-        """The rest of a decision."""
+        """The rest of a `decision`, as `view` draws it."""
 
-    def add_state(self, now: Observation) -> None:
-        """Note the next state, or the first of an episode."""
-        if now.step == 0:
+    def add_state(self, truth: Observation) -> None:
+        """Record the next true state, or the first of an episode, from `truth`."""
+        if truth.stamp == 0:
             self.episodes.append(Episode())
-            self.percept = self.percept or now.percept
+            self.percept = self.percept or truth.percept
         else:
-            self.episodes[-1].actions.append(now.applied)
-        self.episodes[-1].states.append(now.state)
-        self.episodes[-1].outcome = now.outcome
+            self.episodes[-1].actions.append(truth.applied)
+        self.episodes[-1].states.append(truth.state)
+        self.episodes[-1].outcome = truth.outcome
 
     def add_decision(self, decision: _Decision, result: Observation) -> None:
-        """Note a decision, and the state that it led to."""
-        self.judge(decision, result)
+        """Record a `decision`, whose `result` holds the true state that it led to."""
+        if verdict := self.verdict(decision, result.state):
+            self.verdicts.append(verdict)
         self.milliseconds.append(decision.milliseconds)
-        if result.episode == 0:
-            self.shown[result.step - 1] = decision
+        if result.run == 0:
+            self.shown[result.step(self.task.spec.period) - 1] = decision
 
     def count_alarms(self, alarms: int) -> None:
-        """Note how many alarms the monitor has raised so far."""
+        """Record that the monitor has raised so many `alarms` in all."""
         if alarms > len(self.alarms):
             self.alarms.append(len(self.milliseconds))
 
@@ -98,15 +115,11 @@ class Recording(ABC, Generic[_Decision]):
 
     def covered(self) -> Proportion:
         """The steps that ended where they were predicted to, among those with a bounded region."""
-        hits = [verdict[0] for verdict in self.verdicts if self.is_test(verdict)]
+        hits = [verdict.covered for verdict in self.verdicts if not verdict.unbounded]
         return Proportion(sum(hits), len(hits))
 
-    def is_test(self, verdict: tuple[int, ...]) -> bool:
-        """Whether a verdict could have been a miss."""
-        return True
-
     def summary(self) -> dict[str, Any]:
-        """Counts of the finished episodes, coverage, and the time of a control step."""
+        """Counts of the finished episodes, coverage, and the time of a control step, as JSON."""
         outcomes = [run.outcome for run in self.episodes if run.outcome != Outcome.RUNNING]
         solved = [len(run.actions) for run in self.episodes if run.outcome == Outcome.SUCCESS]
         times = self.milliseconds

@@ -20,7 +20,7 @@ class NamespaceTakenError(InputError):
 
 
 class Claims:
-    """Holds names until `release`, or until the process ends in any way.
+    """Holds names in a ROS `domain` until `release`, or until the process ends in any way.
 
     Each is the address of an abstract socket, on which nothing listens. That needs no writable
     file, and holds between users, and between containers that share a network. Only Linux has them.
@@ -35,7 +35,8 @@ class Claims:
         if sys.platform != "linux":
             return
         digest = hashlib.sha256(f"{self._domain} {role} {name}".encode()).hexdigest()
-        self._held.append(holder := socket.socket(socket.AF_UNIX))
+        holder = socket.socket(socket.AF_UNIX)
+        self._held.append(holder)
         try:
             holder.bind(f"\0capture_ros/{digest}")
         except OSError as error:
@@ -46,7 +47,7 @@ class Claims:
             ) from None
 
     def release(self) -> None:
-        """Give them all up."""
+        """Give up every name that is held."""
         while self._held:
             self._held.pop().close()
 

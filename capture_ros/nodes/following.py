@@ -10,12 +10,21 @@ from capture_ros.regions import RegionPredictor
 
 
 class CalibrationFollower:
-    """Gives `use` each new predictor, between steps, and keeps the node's name for it."""
+    """Follows the latched topics `calibration` and `widening`.
+
+    Args:
+        node: The subscriber, whose `calibration` is kept up to date.
+        use: Takes each new predictor, between steps.
+        widened: Whether the predictors are to be widened after an alarm.
+    """
 
     def __init__(
         self, node: StackNode[Any], use: Callable[[RegionPredictor], None], widened: bool
     ) -> None:
-        self._node, self._use, self._widened, self._in_use = node, use, widened, False
+        self._node = node
+        self._use = use
+        self._widened = widened
+        self._in_use = False
         self._fitted: tuple[str, RegionPredictor] | None = None
         self._widening: msg.Widening | None = None
         node.needs_calibration()
@@ -36,7 +45,8 @@ class CalibrationFollower:
         """Topics keep no order between them, so either message may be the one that completes it."""
         if not self._fitted:
             return
-        node, (name, predictor) = self._node, self._fitted
+        node = self._node
+        name, predictor = self._fitted
         first = not node.calibration
         if self._widening and self._widening.calibration == name:
             predictor = convert.widened(self._widening, predictor)
@@ -44,7 +54,8 @@ class CalibrationFollower:
         elif self._in_use or (first and self._widening_is_coming()):
             return
         self._use(predictor)
-        node.calibration, self._in_use = name, True
+        node.calibration = name
+        self._in_use = True
         if first:
             node.ready()
 

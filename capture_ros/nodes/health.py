@@ -10,16 +10,16 @@ from rclpy.node import Node
 from std_msgs.msg import Header
 
 from capture_ros.nodes.spinning import STEADY
+from capture_ros.runtime.robot import STALE_PERIODS
 
 OK, WARN, ERROR, STALE = (
     getattr(DiagnosticStatus, name) for name in ("OK", "WARN", "ERROR", "STALE")
 )
-STALE_PERIODS = 3
 _LATELY = 5.0  # seconds for which an overrun stays a warning
 
 
 class Status(NamedTuple):
-    """One line of the diagnostics."""
+    """One line of the diagnostics: its `level`, `message`, and named `values`."""
 
     level: bytes
     message: str
@@ -27,10 +27,18 @@ class Status(NamedTuple):
 
 
 class Health:
-    """Publishes every status once a second. Any node has `input` and `overruns`."""
+    """Publishes each status of a `node` once a second.
+
+    Attributes:
+        period: Seconds within which a step's work is due.
+        needs_input: Whether it is a warning that no input has come yet.
+        statuses: A function for each status, by name. Any node has `input` and `overruns`.
+    """
 
     def __init__(self, node: Node, period: float) -> None:
-        self._node, self.period, self.needs_input = node, period, True
+        self._node = node
+        self.period = period
+        self.needs_input = True
         self._heard = self._overran = -math.inf
         self._deadlines = self._overruns = 0
         self.statuses: dict[str, Callable[[], Status]] = {
@@ -41,14 +49,15 @@ class Health:
         node.create_timer(1.0, self.publish, clock=STEADY)
 
     def heard(self) -> None:
-        """Note a valid input."""
+        """Record that a valid input came just now."""
         self._heard = time.monotonic()
 
     def deadline(self, met: bool) -> None:
-        """Note whether a step's work was done within its period."""
+        """Count a deadline: whether it was `met`, with a step's work done within its period."""
         self._deadlines += 1
         if not met:
-            self._overruns, self._overran = self._overruns + 1, time.monotonic()
+            self._overruns += 1
+            self._overran = time.monotonic()
 
     def _input(self) -> Status:
         age = time.monotonic() - self._heard
@@ -64,13 +73,13 @@ class Health:
         return Status(level, f"{self._overruns:,} of {self._deadlines:,} deadlines missed", counts)
 
     def publish(self) -> None:
-        """Publish now."""
-        node, owner = self._node, self._node.get_fully_qualified_name()
+        """Publish every status now."""
+        node = self._node
         array = DiagnosticArray(header=Header(stamp=node.get_clock().now().to_msg()))
         for name, status in self.statuses.items():
             level, message, values = status()
-            one = DiagnosticStatus(level=level, name=f"{owner}: {name}", message=message)
-            one.hardware_id = node.get_namespace()
-            one.values = [KeyValue(key=key, value=str(value)) for key, value in values]
-            array.status.append(one)
+            line = DiagnosticStatus(level=level, message=message, hardware_id=node.get_namespace())
+            line.name = f"{node.get_fully_qualified_name()}: {name}"
+            line.values = [KeyValue(key=key, value=str(value)) for key, value in values]
+            array.status.append(line)
         self._publisher.publish(array)

@@ -17,7 +17,7 @@ from capture_ros.files.params_file import CONFIG, read_params
 _PARAMETERS: dict[str, tuple[type, tuple[str, ...], str]] = {
     "use_sim_time": (bool, (), "Stamp messages with /clock, which a plant then publishes"),
     "task": (str, (), "A built-in task, or a task file"),
-    "maze": (str, (), "easy, medium, hard or a maze file"),
+    "maze": (str, (), "A built-in maze or a file, in place of the task's"),
     "seed": (int, (), "Seed of every random draw"),
     "method": (str, ("region_server", "planner", "navigator"), "As in capture demo --method"),
     "episodes": (int, ("plant",), "Episodes to run; 0 for no end"),
@@ -25,7 +25,7 @@ _PARAMETERS: dict[str, tuple[type, tuple[str, ...], str]] = {
     "fitted": (str, ("region_server", "roa_verifier", "trajectory_checker"), "A fitted file"),
     "alpha": (float, ("region_server", "trajectory_checker"), "In place of the fit's own"),
     "adapt": (bool, ("region_server", "trajectory_checker"), "Widen after an alarm"),
-    "drift": (str, ("plant",), "Changes to the labyrinth: any of disturbance,friction,delay"),
+    "drift": (str, ("plant",), "Changes to the plant, of those that it offers, as A,B"),
     "autostart": (bool, ("planner",), "Head for the task's goal without being asked"),
     "axes": (str, ("roa_verifier",), "The two states of the slice in RViz, as X,Y"),
     "at": (str, ("roa_verifier",), "Where the slice holds the rest, as NAME=VALUE,..."),
@@ -50,7 +50,7 @@ _EXPECTED = {bool: "true or false", int: "a whole number", float: "a number"}
 
 
 def typed(name: str, text: str, form: type) -> Any:
-    """The value of the argument `name:=text`."""
+    """The argument `name:=text` as the type `form`. Raises InputError if it is not one."""
     try:
         return _FLAGS[text.strip().lower()] if form is bool else form(text)
     except (KeyError, ValueError):
@@ -67,7 +67,7 @@ class LaunchPlan:
 
     @classmethod
     def of_demo(cls, demo: str) -> "LaunchPlan":
-        """Each node in `config/DEMO.yaml`."""
+        """The plan of a `demo`: each node in `config/DEMO.yaml`."""
         path = CONFIG / f"{demo}.yaml"
         return cls(demo, tuple(read_params([path])), (path,))
 
@@ -85,7 +85,10 @@ class LaunchPlan:
         return [node for node in self.nodes if node in owners or not owners]
 
     def parameters(self, given: Mapping[str, str], namespace: str) -> dict[str, dict[str, Any]]:
-        """Each node's. An argument that is empty leaves its parameter as the files have it."""
+        """Each node's parameters, in a `namespace`, under the launch arguments that are `given`.
+
+        An argument that is empty leaves its parameter as the files have it.
+        """
         files = [*self.defaults]
         if given["params_file"]:
             files.append(Path(given["params_file"]).expanduser())

@@ -18,12 +18,12 @@ _REFUSED = 2  # the exit status of a node that was given bad input
 
 
 def demo_launch(demo: str) -> LaunchDescription:
-    """One process for each node in `config/DEMO.yaml`."""
+    """The launch of a `demo`: one process for each node in `config/DEMO.yaml`."""
     return _description(LaunchPlan.of_demo(demo))
 
 
 def server_launch(layout: str, *nodes: str) -> LaunchDescription:
-    """Servers for a user's task, with the RViz layout `config/LAYOUT.rviz`."""
+    """The launch of `nodes` for a user's task, with the RViz `layout` `config/LAYOUT.rviz`."""
     return _description(LaunchPlan(layout, nodes))
 
 

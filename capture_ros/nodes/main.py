@@ -13,7 +13,8 @@ from capture_ros.program import as_program
 
 def node_class(name: str) -> Any:
     """The class of the node `name`."""
-    module = import_module(f"capture_ros.nodes.{name}")
+    package = "capture_ros.nodes.simulation" if name == "plant" else "capture_ros.nodes"
+    module = import_module(f"{package}.{name}")
     return getattr(module, f"{name.title().replace('_', '')}Node")
 
 

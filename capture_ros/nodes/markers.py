@@ -12,7 +12,10 @@ from capture_ros.viz.shapes import Shape
 
 
 class MarkerTopic:
-    """The topic `markers/NAME`. Each message replaces all that the last one showed."""
+    """The topic `markers/NAME` of a `node`, for a `name` and `qos`.
+
+    Each message replaces all that the last one showed.
+    """
 
     def __init__(self, node: StackNode[Any], name: str, qos: object = 1) -> None:
         self._node = node
@@ -25,6 +28,6 @@ class MarkerTopic:
         return self._latched or bool(self._publisher.get_subscription_count())
 
     def show(self, draw: Callable[[], list[Shape]]) -> None:
-        """Draw and publish, unless nobody could see it."""
+        """Publish what `draw` gives, in the fixed frame. It is called only if anybody looks."""
         if self.watched:
             self._publisher.publish(convert.markers(self._node.header(), draw()))

@@ -1,32 +1,35 @@
 """The `planner` node."""
 
+import gc
 import time
 from typing import Any
 
 from capture_ros import msg
-from capture_ros.demo.settings import PilotSettings
-from capture_ros.demo.steps import Pilot
 from capture_ros.nodes import convert
-from capture_ros.nodes.base import QUEUE, StackNode
+from capture_ros.nodes.base import StackNode
 from capture_ros.nodes.following import CalibrationFollower
 from capture_ros.nodes.goals import GoalServer
+from capture_ros.nodes.listening import QUEUE
 from capture_ros.nodes.markers import MarkerTopic
+from capture_ros.planning import Planner
 from capture_ros.regions import RegionPredictor
+from capture_ros.runtime import MpcController
+from capture_ros.runtime.settings import PlannerNodeSettings
 from capture_ros.tasks import Mission, Outcome
 from capture_ros.viz.colours import PLAN
 
 
-class PlannerNode(StackNode[PilotSettings]):
-    """Answers each state with a command, once it has a calibration and a goal."""
+class PlannerNode(StackNode[PlannerNodeSettings]):
+    """Answers each state with a command, once it has a calibration that suits it, and a goal."""
 
     exclusive_topics = ("command",)
 
     def __init__(self, **options: Any) -> None:
         super().__init__("planner", **options)
         self._predictor: RegionPredictor | None = None
-        self._pilot: Pilot | None = None
+        self._controller: MpcController | None = None
         self._mission = self.task.mission() if self.settings.autostart else None
-        self._safe = False
+        self._is_safe = False
         self._view = self.task.view()
         self._commands = self.create_publisher(msg.Command, "command", QUEUE)
         self._markers = MarkerTopic(self, "plan")
@@ -41,26 +44,34 @@ class PlannerNode(StackNode[PilotSettings]):
         self._follow(self._mission)
 
     def _follow(self, mission: Mission | None) -> None:
+        """If the planner refuses the mission or the calibration, nothing more is commanded."""
         self._mission = mission
+        controller = self._controller
+        self._controller = None
         if not (mission and self._predictor):
-            self._pilot = None
-        elif self._pilot:
-            self._pilot.use(self._predictor, mission)
+            return
+        planner = Planner(self._predictor, mission.problem, self.settings, self.settings.method)
+        if controller:
+            controller.planner = planner
         else:
-            self._pilot = Pilot(self._predictor, mission, self.settings)
+            controller = MpcController(planner, self.settings.seed)
+            gc.freeze()  # loading the kernels left many objects, and a scan would stall a step
+        self._controller = controller
 
     def _on_every_state(self, message: msg.State) -> None:
-        self._goals.observe(convert.observation(message, self.task.spec), self._safe)
+        self._goals.observe(convert.observation(message, self.task.spec), self._is_safe)
         self.health.heard()
 
     def _on_state(self, message: msg.State) -> None:
-        began, now = time.perf_counter(), convert.observation(message, self.task.spec)
-        if self._pilot is None or now.outcome != Outcome.RUNNING:
+        began = time.perf_counter()
+        now = convert.observation(message, self.task.spec)
+        if self._controller is None or now.outcome != Outcome.RUNNING:
             return
-        plan = self._pilot.plan(now)
-        self._safe = plan.safe
-        command = convert.command_message(self.header(), now, plan)
-        command.calibration, command.work_ms = self.calibration, self.finish_step(began)
+        plan = self._controller.plan(now)
+        self._is_safe = plan.safe
+        command = convert.command_message(self.header(), message, plan)
+        command.calibration = self.calibration
+        command.work_ms = self.finish_step(began)
         self._commands.publish(command)
         self._markers.show(lambda: [self._view.path("plan", plan.path, PLAN)])
         if plan.blocked:

@@ -6,15 +6,16 @@ from typing import Any
 
 from capture_ros import msg
 from capture_ros.arrays import Array
-from capture_ros.demo.settings import NodeSettings
-from capture_ros.demo.simulation import Observation
-from capture_ros.demo.steps import forecast_plan, warm_up
 from capture_ros.nodes import convert
-from capture_ros.nodes.base import QUEUE, StackNode
+from capture_ros.nodes.base import StackNode
 from capture_ros.nodes.following import CalibrationFollower
+from capture_ros.nodes.listening import QUEUE
 from capture_ros.nodes.markers import MarkerTopic
 from capture_ros.regions import RegionPredictor
 from capture_ros.regions.forecast import Forecast
+from capture_ros.runtime import Observation
+from capture_ros.runtime.regions import forecast_plan, warm_up
+from capture_ros.runtime.settings import NodeSettings
 
 
 class PredictorNode(StackNode[NodeSettings]):
@@ -24,7 +25,7 @@ class PredictorNode(StackNode[NodeSettings]):
         super().__init__("predictor", **options)
         self._predictor: RegionPredictor | None = None
         self._states: deque[Observation] = deque(maxlen=QUEUE)
-        self._early: msg.Command | None = None
+        self._early_command: msg.Command | None = None
         self._view = self.task.view()
         self._particles = self.create_publisher(msg.Particles, "particles", QUEUE)
         self._markers = MarkerTopic(self, "particles")
@@ -39,18 +40,22 @@ class PredictorNode(StackNode[NodeSettings]):
     def _on_state(self, message: msg.State) -> None:
         self._states.appendleft(convert.observation(message, self.task.spec))
         self.health.heard()
-        if self._early:  # topics keep no order between them
-            self._on_command(self._early)
+        if self._early_command:  # topics keep no order between them
+            self._on_command(self._early_command)
 
     def _on_command(self, message: msg.Command) -> None:
-        began, key, self._early = time.perf_counter(), (message.episode, message.step), None
-        actions = convert.planned_actions(message, self.task.spec)
-        now = next((state for state in self._states if state[:2] == key), None)
+        began = time.perf_counter()
+        spec = self.task.spec
+        self._early_command = None
+        actions = convert.planned_actions(message, spec)
+        answered = message.episode, message.step
+        matches = (now for now in self._states if (now.run, now.step(spec.period)) == answered)
+        now = next(matches, None)
         if now is None or self._predictor is None:
-            self._early = message
+            self._early_command = message
             return
         forecast = forecast_plan(self._predictor, now, actions, self.settings.seed)
-        particles = convert.particles_message(self.header(), now, forecast)
+        particles = convert.particles_message(self.header(), message, forecast)
         particles.calibration = self.calibration
         particles.work_ms = message.work_ms + self.finish_step(began)
         self._particles.publish(particles)

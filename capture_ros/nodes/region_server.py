@@ -10,150 +10,124 @@ import numpy as np
 from capture_ros import msg, srv
 from capture_ros.arrays import Array
 from capture_ros.conformal import scores_needed
-from capture_ros.demo.settings import ServerSettings
-from capture_ros.demo.steps import region_monitor, regions_of, served_regions, warm_up
+from capture_ros.files.archive import read_fitted
 from capture_ros.nodes import convert
-from capture_ros.nodes.base import LATCHED, QUEUE
-from capture_ros.nodes.coverage import CoverageTopic
-from capture_ros.nodes.live import LiveState, PlantSteps
+from capture_ros.nodes.base import LATCHED
+from capture_ros.nodes.listening import QUEUE
 from capture_ros.nodes.markers import MarkerTopic
-from capture_ros.nodes.saved_state import SavedState, SavingNode
-from capture_ros.regions import Region, RegionPredictor, load_regions
+from capture_ros.nodes.server import MonitoredServer
+from capture_ros.regions import Region, RegionMonitor, RegionPredictor
 from capture_ros.regions.storage import decode_regions, encode_regions
+from capture_ros.runtime import Observation
+from capture_ros.runtime.regions import region_monitor, regions_of, warm_up
+from capture_ros.runtime.settings import RegionServerSettings
+from capture_ros.tasks.first_use import calibrated
 
 
-class RegionServerNode(SavingNode[ServerSettings]):
+class RegionServerNode(MonitoredServer[RegionServerSettings]):
     """Owns the calibration, turns particles into regions, answers queries, and watches coverage.
 
     One that is handed its `predictor` is part of a single run, and saves no state for a restart.
     """
 
+    tracker: RegionMonitor
+
     def __init__(self, predictor: RegionPredictor | None = None, **options: Any) -> None:
         super().__init__("region_server", **options)
-        restarts = predictor is None
-        # At the fit's own alpha, so that the parameter has no part in which fit this is.
-        as_fitted = self.settings.model_copy(update={"alpha": 0.0})
-        predictor = predictor or served_regions(self.task, as_fitted)
-        warm_up(predictor)
-        self._view, self._rng = self.task.view(), np.random.default_rng(self.settings.seed)
-        self._query_rng = np.random.default_rng(self.settings.seed)
-        self._seeded = self._query_rng.bit_generator.state
-        self._next = self.create_publisher(msg.PredictionRegion, "region", QUEUE)
-        self._ahead = self.create_publisher(msg.PredictionRegions, "regions", QUEUE)
+        settings = self.settings
+        if settings.fitted and not predictor:
+            fitted = read_fitted(Path(settings.fitted).expanduser())
+        else:
+            fitted = encode_regions(predictor or calibrated(self.task, settings.method))
+        self._view = self.task.view()
+        self._rng = np.random.default_rng(settings.seed)
+        self._query_rng = np.random.default_rng(settings.seed)
+        self._seeded_state = self._query_rng.bit_generator.state
+        self._next_region = self.create_publisher(msg.PredictionRegion, "region", QUEUE)
+        self._all_regions = self.create_publisher(msg.PredictionRegions, "regions", QUEUE)
         # In this order, so that a node that has found the calibration knows to await its widening.
         self._widenings = self.create_publisher(msg.Widening, "widening", LATCHED)
         self._calibrations = self.create_publisher(msg.Calibration, "calibration", LATCHED)
         self._markers = MarkerTopic(self, "regions")
-        self._coverage = CoverageTopic(self, lambda: self._regions.monitor, self.task.space.kinds)
-        self._use(predictor)
-        fitted = encode_regions(predictor)
-        self.saved = SavedState(self, fitted, lambda: self._regions.monitor, restarts)
-        self.saved.restore(
-            lambda data: self._use(decode_regions(data, self.task.system, "the saved calibration"))
-        )
-        self._aim()
-        self.needs_calibration()
+        source = settings.fitted or "the first calibration"
+        self.start(fitted, source, self.task.space.kinds, restarts=predictor is None)
         self.listen(msg.Particles, "particles", self._on_particles)
-        PlantSteps(self, self._on_step)
-        LiveState(self, self._on_live, self._on_step)
         self.serve(srv.QueryRegion, "~/query", self._on_query)
         self.serve(srv.Recalibrate, "~/recalibrate", self._on_recalibrate)
-        self.serve(srv.Load, "~/load", self._on_load)
-        self.on_alpha(self._aim)
-        self._coverage.publish_change()
-        self.ready(f", at alpha = {self._predictor.calibration.alpha:g}")
 
-    @property
-    def _predictor(self) -> RegionPredictor:
-        return self._regions.predictor
+    def decode(self, fitted: bytes, source: object) -> None:
+        """Answer from the regions in `fitted`. Raises InputError, which blames `source`."""
+        predictor = decode_regions(fitted, self.task.system, source)
+        warm_up(predictor)
+        self.tracker = region_monitor(predictor, self.settings.seed, self.settings.adapts)
 
-    def _use(self, predictor: RegionPredictor) -> None:
-        self._own_alpha = predictor.calibration.alpha
-        self._regions = region_monitor(predictor, self.settings)
-
-    async def _install(self, predictor: RegionPredictor) -> None:
-        self._use(predictor)
-        self._aim()
-        self._coverage.publish_change()
-        await self.saved.replace(encode_regions(predictor))
-
-    def _aim(self) -> None:
-        """Take the settings' alpha, and tell the other nodes."""
-        self._regions.set_alpha(self.settings.alpha or self._own_alpha)
-        message = convert.calibration_message(self.header(), self._predictor)
-        self._name = message.name
+    def announce_calibration(self) -> str:
+        """Publish the calibration, and return its name."""
+        message = convert.calibration_message(self.header(), self.tracker.predictor)
         self._calibrations.publish(message)
-        self._publish_widening()
+        return message.name
 
-    def _publish_widening(self) -> None:
-        monitor = self._regions.monitor
-        revision = monitor.count if monitor.adapting else 0
-        self.calibration = convert.revised(self._name, revision)
-        message = msg.Widening(header=self.header(), calibration=self._name, revision=revision)
-        message.factors = convert.floats(self._regions.factors)
+    def announce_widening(self) -> None:
+        """Publish the factors too."""
+        super().announce_widening()
+        message = msg.Widening(header=self.header(), calibration=self.base_name)
+        message.revision = self.revision
+        message.factors = convert.floats(self.tracker.factors)
         self._widenings.publish(message)
 
-    def _on_step(self, action: Array, state: Array, follows: bool) -> None:
-        self._regions.observe(action, state, follows)
-        if not follows:
-            return
-        self.saved.note_outcome()
-        if self._regions.monitor.adapting:
-            self._publish_widening()
-        self._coverage.publish()
-
-    async def _on_load(self, request: Any, reply: Any) -> None:
-        await self._install(load_regions(Path(request.path), self.task.system))
+    def on_observation(self, now: Observation) -> None:
+        """Publish the regions from `now`, whose command is taken to hold over all the steps."""
+        began = time.perf_counter()
+        predictor = self.tracker.predictor
+        steps = predictor.calibration.steps
+        batch = predictor.predict(now.state, np.tile(now.applied, (1, steps, 1)), self._rng)
+        self._publish([batch.region(step) for step in range(steps)], began)
 
     async def _on_recalibrate(self, request: Any, reply: Any) -> None:
-        await self._install(self._regions.recalibrated(request.steps).at_alpha(self._own_alpha))
-        fresh = self._predictor.with_history.calibration
-        thin = fresh.counts.min(axis=0) < scores_needed(fresh.alpha)
-        reply.message = _unbounded([*compress(self.task.space.kinds, thin)])
+        predictor = self.tracker.recalibrated(request.steps).at_alpha(self.fitted_alpha)
+        await self.replace(encode_regions(predictor), "the new calibration")
+        calibration = self.tracker.predictor.with_history.calibration
+        is_thin = calibration.counts.min(axis=0) < scores_needed(calibration.alpha)
+        reply.message = self._too_little_data(is_thin)
 
     def _on_particles(self, message: msg.Particles) -> None:
-        if message.calibration not in ("", self._name):
+        if message.calibration not in ("", self.base_name):
             return  # they may be another fit's, which these thresholds say nothing of
-        began, predictor = time.perf_counter(), self._predictor
+        began = time.perf_counter() - message.work_ms / 1e3
+        predictor = self.tracker.predictor
         regions = regions_of(predictor, convert.forecast(message, predictor.with_history))
-        self._publish(regions, began - message.work_ms / 1e3, message.episode, message.step)
-
-    def _on_live(self, state: Array, action: Array) -> None:
-        """The latest command is taken to hold over all the steps ahead."""
-        began, steps = time.perf_counter(), self._predictor.calibration.steps
-        batch = self._predictor.predict(state, np.tile(action, (1, steps, 1)), self._rng)
-        self._publish([batch.region(step) for step in range(steps)], began)
+        self._publish(regions, began, message.episode, message.step)
 
     def _fill(self, message: msg.PredictionRegion, region: Region, steps: int) -> None:
         self.stamp(message.header)
         message.calibration = self.calibration
-        convert.fill_region(message, region, steps, self._predictor)
+        convert.fill_region(message, region, steps, self.tracker.predictor)
 
     def _publish(
         self, regions: list[Region], began: float, episode: int = 0, step: int = 0
     ) -> None:
-        ahead = msg.PredictionRegions(header=self.header(), episode=episode, step=step)
-        ahead.regions = [msg.PredictionRegion() for _ in regions]
+        message = msg.PredictionRegions(header=self.header(), episode=episode, step=step)
+        message.regions = [msg.PredictionRegion() for _ in regions]
         for index, region in enumerate(regions):
-            self._fill(ahead.regions[index], region, index + 1)
-        ahead.work_ms = self.finish_step(began)
-        self._next.publish(ahead.regions[0])
-        self._ahead.publish(ahead)
+            self._fill(message.regions[index], region, index + 1)
+        message.work_ms = self.finish_step(began)
+        self._next_region.publish(message.regions[0])
+        self._all_regions.publish(message)
         self._markers.show(lambda: [shape for one in regions for shape in self._view.region(one)])
 
     def _on_query(self, request: Any, reply: Any) -> None:
         actions = convert.rows(request.action, self.task.spec.action, "action")
-        self._query_rng.bit_generator.state = self._seeded  # equal queries get equal regions
-        batch = self._predictor.predict(
+        self._query_rng.bit_generator.state = self._seeded_state  # equal queries get equal regions
+        batch = self.tracker.predictor.predict(
             request.state, actions[None], self._query_rng, request.previous or None
         )
         region = batch.region(len(actions) - 1)
         self._fill(reply.region, region, len(actions))
-        if not batch.calibrated[-1, 0]:
-            reply.message = "unbounded: the state or action is outside what was calibrated"
+        if batch.calibrated[-1, 0]:
+            reply.message = self._too_little_data(np.isinf(region.thresholds))
         else:
-            reply.message = _unbounded([*compress(region.space.kinds, np.isinf(region.thresholds))])
+            reply.message = "unbounded: the state or action is outside what was calibrated"
 
-
-def _unbounded(kinds: list[str]) -> str:
-    return f"unbounded on {', '.join(kinds)}: too little calibration data" if kinds else ""
+    def _too_little_data(self, is_unbounded: Array) -> str:
+        kinds = ", ".join(compress(self.task.space.kinds, is_unbounded))
+        return f"unbounded on {kinds}: too little calibration data" if kinds else ""

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator
 from concurrent import futures
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from capture_ros.conformal import Monitor
-from capture_ros.demo.settings import NodeSettings
 from capture_ros.errors import InputError
 from capture_ros.files.archive import digest, interpreting, pack, unpack
 from capture_ros.files.state_folder import StateFolder
@@ -22,29 +21,30 @@ _FORMAT = "capture_ros/monitor", 1
 _INTERVAL = 0.2  # seconds from one save of the adaptation to the next
 _LONGEST_WAIT = 0.25  # of a period: for a new alarm to be saved before it is published
 _PLANTS = "plants"
-_Settings = TypeVar("_Settings", bound=NodeSettings)
 
 
 class SavedState:
-    """The state of one node, in its namespace and domain, which was started with one `fitted` file.
+    """The saved state of one server, in its namespace and domain. A thread writes it.
 
     With FIT for a fitted file's digest, FIT.monitor holds the monitor after an alarm on that fit,
-    and FIT.npz the fitted file that took its place. A thread writes them. A node that is not
-    `enabled` reads and writes nothing.
+    and FIT.npz the fitted file that took its place.
+
+    Args:
+        node: The server.
+        fitted: The contents of the fitted file that it was started with.
+        monitor: Gives its current monitor.
     """
 
-    def __init__(
-        self, node: StackNode[Any], fitted: bytes, monitor: Callable[[], Monitor], enabled: bool
-    ) -> None:
-        self._node, self._monitor, self._enabled = node, monitor, enabled
+    def __init__(self, node: StackNode[Any], fitted: bytes, monitor: Callable[[], Monitor]) -> None:
+        self._node = node
+        self._monitor = monitor
         self._first = self._in_force = digest(fitted)
-        self._files: dict[str, bytes] = {}
-        self._damaged, self._saved, self._standing = False, 0, (0, "")
-        if not enabled:
-            return
+        self._damaged = False
         owner = f"{node.context.get_domain_id()}{node.get_fully_qualified_name()}"
-        self._folder, self._thread = StateFolder(owner), futures.ThreadPoolExecutor(1)
-        self._files, self._waiter = self._folder.read(), Waiter(node)
+        self._folder = StateFolder(owner)
+        self._thread = futures.ThreadPoolExecutor(1)
+        self._files = self._folder.read()
+        self._waiter = Waiter(node)
         earlier = {*re.findall("[0-9a-f]{32,}", self._files.get(_PLANTS, b"").decode("latin-1"))}
         if earlier and is_new_run(node, earlier):  # another robot, whose seed must repeat
             self._files = {}
@@ -63,26 +63,28 @@ class SavedState:
                 use(replacement)
                 self._in_force = digest(replacement)
                 self._node.get_logger().warning("Restored what had replaced the fitted file")
-        monitor, name = self._monitor(), f"{self._in_force}.monitor"
+        monitor = self._monitor()
+        name = f"{self._in_force}.monitor"
         if name in self._files:
             with self._noting_damage(), interpreting(name):
                 monitor.restore(*unpack(self._files[name], *_FORMAT, name))
         if self._damaged:
             monitor.declare_alarm()
-        self._saved, self._standing = monitor.count, (monitor.alarms, monitor.status)
+        self._saved_count = monitor.count
+        self._saved_status = monitor.alarms, monitor.status
 
     def note_outcome(self) -> None:
-        """Save a change of standing at once. The adaptation can wait for the timer."""
+        """Save a change of status at once. The adaptation can wait for the timer."""
         monitor = self._monitor()
-        if self._enabled and self._standing != (monitor.alarms, monitor.status):
+        if self._saved_status != (monitor.alarms, monitor.status):
             self._save()
             futures.wait([self._job], _LONGEST_WAIT * self._node.health.period)
 
     async def replace(self, fitted: bytes) -> None:
-        """Start afresh with the monitor of another fit, and return once that is saved."""
-        if not self._enabled:
-            return
-        before, self._in_force, self._damaged = self._in_force, digest(fitted), False
+        """Start afresh with the monitor of another `fitted` file, and return once it is saved."""
+        before = self._in_force
+        self._in_force = digest(fitted)
+        self._damaged = False
         self._files.pop(f"{self._first}.npz", None)
         if self._in_force != self._first:
             self._files[f"{self._first}.npz"] = fitted
@@ -94,17 +96,15 @@ class SavedState:
 
     def close(self) -> None:
         """Save the last of the adaptation, and wait for the thread."""
-        if self._enabled:
-            if self._monitor().count != self._saved:
-                self._save()
-            self._enabled = False
-            self._thread.shutdown()
+        if self._monitor().count != self._saved_count:
+            self._save()
+        self._thread.shutdown()
 
     def _on_timer(self) -> None:
         if not self._job.done():
             return
         monitor = self._monitor()
-        adapted = monitor.adapting and monitor.count != self._saved
+        adapted = monitor.adapting and monitor.count != self._saved_count
         if adapted or self._note_plants() or self._place is None:
             self._save()
 
@@ -119,7 +119,8 @@ class SavedState:
 
     def _save(self) -> None:
         monitor = self._monitor()
-        self._saved, self._standing = monitor.count, (monitor.alarms, monitor.status)
+        self._saved_count = monitor.count
+        self._saved_status = monitor.alarms, monitor.status
         if monitor.alarms:
             self._files[f"{self._in_force}.monitor"] = pack(*_FORMAT, *monitor.state())
         self._note_plants()
@@ -127,7 +128,8 @@ class SavedState:
         self._thread.submit(self._folder.sync)
 
     def _write(self, files: dict[str, bytes]) -> None:
-        before, self._place = self._place, self._folder.write(files)
+        before = self._place
+        self._place = self._folder.write(files)
         if self._place not in (before, self._folder.home):
             self._node.get_logger().warning(f"Saved state: {self._status().message}")
 
@@ -149,15 +151,3 @@ class SavedState:
         if self._damaged:
             return Status(WARN, "was damaged; load the fitted file again, or recalibrate")
         return Status(OK, f"in {home}")
-
-
-class SavingNode(StackNode[_Settings]):
-    """A node with a `saved` state, which is written to the end when the node is destroyed."""
-
-    saved: SavedState
-
-    def destroy_node(self) -> Any:
-        """It may not have got as far as having a state."""
-        if hasattr(self, "saved"):
-            self.saved.close()
-        return super().destroy_node()

@@ -19,7 +19,10 @@ STEADY = Clock(clock_type=ClockType.STEADY_TIME)  # for timers that must run whi
 
 @contextmanager
 def ros_executor(arguments: list[str]) -> Iterator[SingleThreadedExecutor]:
-    """An executor whose nodes are destroyed on leaving. Signals stay the caller's to handle."""
+    """Start rclpy with command-line `arguments`, and give an executor.
+
+    Its nodes are destroyed on leaving. Signals stay the caller's to handle.
+    """
     if not is_writable(_log_folder()):  # rcl would refuse to start; the console has the log too
         arguments = [*arguments, "--ros-args", "--disable-external-lib-logs"]
     rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
@@ -33,7 +36,7 @@ def ros_executor(arguments: list[str]) -> Iterator[SingleThreadedExecutor]:
 
 
 def destroy_nodes(executor: SingleThreadedExecutor) -> None:
-    """Destroy all of an executor's nodes."""
+    """Destroy all the nodes of `executor`."""
     for node in executor.get_nodes():
         node.destroy_node()
         executor.remove_node(node)
@@ -46,7 +49,7 @@ def _log_folder() -> Path:
 
 
 def spin_once(executor: SingleThreadedExecutor) -> None:
-    """Run one callback. No fault ends the node, nor does a reply to a caller that has gone."""
+    """Run one callback of `executor`. No fault ends a node, nor a reply to a caller now gone."""
     try:
         executor.spin_once(timeout_sec=0.1)
     except Exception:

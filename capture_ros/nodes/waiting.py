@@ -11,10 +11,11 @@ _Result = TypeVar("_Result")
 
 
 class Waiter:
-    """Resumes coroutines from the executor's own thread."""
+    """Resumes the coroutines of a `node` from its executor's own thread."""
 
     def __init__(self, node: Node) -> None:
-        self._node, self._thread = node, futures.ThreadPoolExecutor(1)
+        self._node = node
+        self._thread = futures.ThreadPoolExecutor(1)
         self._waiting: list[tuple[Callable[[], bool], Future]] = []
         self._wake = node.create_guard_condition(self._resume)
 
@@ -25,13 +26,14 @@ class Waiter:
         self._waiting = [pair for pair in self._waiting if not pair[1].done()]
 
     async def pause(self, ready: Callable[[], bool] = lambda: True) -> None:
-        """Give the others a turn."""
-        self._waiting.append((ready, future := Future(executor=self._node.executor)))
+        """Let the node's other callbacks run, at least until `ready`."""
+        future = Future(executor=self._node.executor)
+        self._waiting.append((ready, future))
         self._wake.trigger()
         await future
 
     async def in_thread(self, work: Callable[..., _Result], *arguments: Any) -> _Result:
-        """Do `work` on a thread, after any that was given before."""
+        """The result of `work(*arguments)`, done on a thread after any that was given before."""
         job = self._thread.submit(work, *arguments)
         job.add_done_callback(lambda _: self._wake.trigger())
         await self.pause(job.done)

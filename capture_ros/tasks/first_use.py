@@ -22,7 +22,7 @@ _logger = logging.getLogger(__name__)
 
 
 def cache_folder(task: Task) -> Path:
-    """Where the task's calibrations are written: in the user's cache, unless that is read-only."""
+    """Where calibrations of `task` are written: in the user's cache, unless that is read-only."""
     root = user_cache()
     if not is_writable(root):
         root = spare_cache() or root
@@ -40,15 +40,22 @@ def _folder_name(task: Task) -> str:
 
 
 def calibrated(task: Task, method_name: str) -> RegionPredictor:
-    """The method's calibration. All methods share one log, which is collected once."""
-    method, folder = method_named(method_name), cache_folder(task)
+    """The calibration of `task` for the planner's method `method_name`, from the cache or new.
+
+    All methods share one log, which is collected once, from the task's plant.
+
+    Raises:
+        InputError: There is no such method; or nothing is cached, and the task has no plant.
+    """
+    method = method_named(method_name)
+    folder = cache_folder(task)
     steps = method.steps or task.spec.regions.steps
     name = f"{method.grouping}-{steps}.npz"
     # A home that has become read-only may still hold what was kept before.
     folders = [*dict.fromkeys([user_cache() / folder.name, folder])]
-    for one in folders:
+    for cached in folders:
         with suppress(InputError):
-            return load_regions(one / name, task.system)
+            return load_regions(cached / name, task.system)
     log = _exploration_log(task, folders)
     _logger.info("Fitting the regions")
     rng = np.random.default_rng(_SEED)

@@ -13,27 +13,27 @@ class Mission(ABC):
 
     @abstractmethod
     def remaining(self, state: Array) -> float:
-        """The distance that is left, in metres."""
+        """The distance that is left from `state` (d,), in metres."""
 
     @abstractmethod
     def arrived(self, state: Array) -> bool:
-        """Whether the goal is reached."""
+        """Whether `state` (d,) is at the goal."""
 
     def figures(self, states: Array) -> dict[str, float]:
-        """What else a summary should say of these states (n, d)."""
+        """What else a summary should say of these `states` (n, d)."""
         return {}
 
 
 class Endless(Mission):
-    """A problem with costs and no goal."""
+    """A `problem` with costs and no goal."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
 
     def remaining(self, state: Array) -> float:
-        """There is no end."""
+        """Infinity, from any `state`."""
         return float("inf")
 
     def arrived(self, state: Array) -> bool:
-        """Never."""
+        """False, in any `state`."""
         return False

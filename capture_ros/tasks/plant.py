@@ -1,4 +1,4 @@
-"""The true robot, as demos and data collection see it."""
+"""What a task's `plant` must be: a simulator of the true robot."""
 
 from abc import ABC, abstractmethod
 from enum import Enum
@@ -20,7 +20,13 @@ class Outcome(str, Enum):
 
 
 class Percept(NamedTuple):
-    """What a robot knows: its measured `state` (d,), the `waypoints` left, and obstacles."""
+    """What a simulated robot knows, all in the state's frame.
+
+    Attributes:
+        state: The state (d,) as its sensor reports it.
+        waypoints: Those that are left (k, s), over the task's `setpoint` names.
+        obstacles: Those that it sees, over the task's `position` names.
+    """
 
     state: Array
     waypoints: Array
@@ -28,11 +34,17 @@ class Percept(NamedTuple):
 
 
 class Plant(ABC):
-    """A simulator, built as `Plant(task)`. The same generator gives the same episode."""
+    """A simulator, built as `Plant(task)`. The same generator gives the same episode.
+
+    Attributes:
+        outcome: How the episode stands.
+        drifts: The changes that it can undergo, to try a monitor on.
+        drifted: Those that are in force.
+    """
 
     outcome = Outcome.RUNNING
-    drifts: tuple[str, ...] = ()  # the changes that it can undergo, to try a monitor on
-    drifted: tuple[str, ...] = ()  # those in force
+    drifts: tuple[str, ...] = ()
+    drifted: tuple[str, ...] = ()
 
     @abstractmethod
     def reset(self, rng: np.random.Generator) -> Array:
@@ -51,9 +63,9 @@ class Plant(ABC):
         return None
 
     def joints(self) -> dict[str, float]:
-        """Joint positions to publish, by name."""
+        """Joint positions to publish, by name, in radians or metres."""
         return {}
 
     @abstractmethod
     def explore(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        """One episode for calibration: states (T + 1, d) and actions (T, m)."""
+        """One episode for calibration, drawn from `rng`: states (T + 1, d) and actions (T, m)."""

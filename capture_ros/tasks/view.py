@@ -14,8 +14,6 @@ from capture_ros.viz.shapes import Camera, Colour, Shape, lift, planar, segments
 
 
 class _Task(Protocol):
-    """What the plain view reads of a `Task`, which imports this module."""
-
     @property
     def spec(self) -> TaskFile: ...
 
@@ -24,11 +22,23 @@ class _Task(Protocol):
 
 
 class View:
-    """Built as `View(task)`. Later shapes are drawn over earlier ones."""
+    """The drawing of a `task`, for RViz and for pictures. Later shapes are drawn over earlier ones.
+
+    Shapes are in metres, in the fixed frame.
+
+    Attributes:
+        axes: Where the drawn names (c,) stand in the state.
+        kinds: The names of the kinds of stratum.
+        lower: The lower corner (2,) of what is shown.
+        upper: Its upper corner (2,).
+        stroke: The width of a thin line.
+    """
 
     def __init__(self, task: _Task) -> None:
-        self.axes, self.kinds = task.system.axes, task.system.space.kinds
-        self.lower, self.upper = np.full(2, -1.0), np.full(2, 1.0)
+        self.axes = task.system.axes
+        self.kinds = task.system.space.kinds
+        self.lower = np.full(2, -1.0)
+        self.upper = np.full(2, 1.0)
         for axis, name in enumerate(task.spec.configuration[:2]):
             sides = task.spec.space.bounds.get(name, (np.inf, np.inf))
             if np.isfinite(sides).all():
@@ -36,7 +46,7 @@ class View:
         self.stroke = float((self.upper - self.lower).max()) / 400
 
     def embed(self, configurations: Array) -> Array:
-        """Where configurations (n, c) are in the world: (n, 3)."""
+        """Where `configurations` (n, c) are in the fixed frame: (n, 3)."""
         return lift(np.pad(configurations, ((0, 0), (0, 1)))[:, :2], 2 * self.stroke)
 
     def scene(self) -> list[Shape]:
@@ -44,32 +54,34 @@ class View:
         return []
 
     def surroundings(self, percept: Percept) -> list[Shape]:
-        """What stays for one episode, from its first percept."""
+        """What stays for one episode, from its first `percept`."""
         return []
 
     def robot(self, state: Array) -> list[Shape]:
-        """The robot in a state (d,)."""
+        """The robot in a `state` (d,)."""
         return [Shape("robot", "dots", self.embed(state[None, self.axes]), INK, 6 * self.stroke)]
 
     def cameras(self, state: Array) -> list[Camera]:
-        """The panels of a picture."""
-        (x, y), (width, height) = (self.lower + self.upper) / 2, 1.06 * (self.upper - self.lower)
+        """The panels of a picture of the robot in a `state` (d,)."""
+        x, y = (self.lower + self.upper) / 2
+        width, height = 1.06 * (self.upper - self.lower)
         return [Camera((0, 1), (x, y), width, height)]
 
     def path(self, name: str, states: Array, colour: Colour) -> Shape:
-        """A line through states (n, d)."""
+        """A line through `states` (n, d), of this `name` and `colour`."""
         return Shape(name, "lines", segments(self.embed(states[:, self.axes])), colour, self.stroke)
 
     def particles(self, configurations: Array) -> Shape:
-        """Particles (n, c)."""
+        """A dot for each particle among `configurations` (n, c)."""
         return Shape("particles", "dots", self.embed(configurations), INK, self.stroke)
 
     def region(self, region: Region) -> list[Shape]:
-        """A shape for each kind of stratum that the region has a part in, named after the kind."""
+        """A shape for each kind of stratum that `region` has a part in, named after the kind."""
         lower, upper = region.bounds()
         if np.isnan(lower).any():
             return []
-        reach, centre = (self.upper - self.lower).max(), region.particles[0]
+        reach = (self.upper - self.lower).max()
+        centre = region.particles[0]
         margin = 0.01 * region.scale
         view = (
             np.where(np.isfinite(lower), lower - margin, centre - reach),

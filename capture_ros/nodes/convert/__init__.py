@@ -15,9 +15,9 @@ from capture_ros.nodes.convert.steps import (
     joint_message,
     observation,
     obstacle_messages,
-    obstacles,
     planned_actions,
     state_message,
+    world,
 )
 from capture_ros.nodes.convert.verdicts import band, band_message, fill_answer, label_message
 
@@ -37,7 +37,6 @@ __all__ = [
     "markers",
     "observation",
     "obstacle_messages",
-    "obstacles",
     "particles_message",
     "planned_actions",
     "region",
@@ -45,4 +44,5 @@ __all__ = [
     "rows",
     "state_message",
     "widened",
+    "world",
 ]

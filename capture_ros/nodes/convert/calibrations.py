@@ -15,8 +15,9 @@ from capture_ros.regions.storage import decode_regions, encode_regions
 
 
 def calibration_message(header: Header, predictor: RegionPredictor) -> msg.Calibration:
-    """The whole calibration, and a summary for people."""
-    calibration, fitted = predictor.calibration, encode_regions(predictor)
+    """The whole calibration of `predictor`, and a summary for people, under this `header`."""
+    calibration = predictor.calibration
+    fitted = encode_regions(predictor)
     return msg.Calibration(
         header=header,
         name=digest(fitted),
@@ -29,17 +30,17 @@ def calibration_message(header: Header, predictor: RegionPredictor) -> msg.Calib
 
 
 def calibrated(message: msg.Calibration, system: System) -> RegionPredictor:
-    """The predictor for a calibration, if it was fitted for this system."""
+    """The predictor in `message`. Raises InputError unless it was fitted for this `system`."""
     return decode_regions(bytes(message.fitted), system, "the calibration message")
 
 
 def revised(calibration: str, revision: int) -> str:
-    """The name of a calibration as it has been widened."""
+    """The name of a `calibration` at a `revision` of its widening; its own name at 0."""
     return f"{calibration}+{revision}" if revision else calibration
 
 
 def widened(message: msg.Widening, predictor: RegionPredictor) -> RegionPredictor:
-    """The predictor under a message's factors."""
+    """`predictor` under the factors in `message`. Raises InputError if they do not suit it."""
     factors = np.array(message.factors)
     shape = (len(predictor.calibrations), *predictor.calibration.partition.roots.shape)
     if factors.size != np.prod(shape) or not (factors >= 1).all():
@@ -50,7 +51,7 @@ def widened(message: msg.Widening, predictor: RegionPredictor) -> RegionPredicto
 def coverage_message(
     header: Header, calibration: str, monitor: Monitor, kinds: list[str]
 ) -> msg.Coverage:
-    """What a monitor finds, in as many of its tallies as there are `kinds`."""
+    """What a `monitor` finds of the named `calibration`, for each of `kinds`, under a `header`."""
     tallies = monitor.coverage()[: len(kinds)]
     return msg.Coverage(
         header=header,

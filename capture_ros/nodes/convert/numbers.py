@@ -13,12 +13,16 @@ from capture_ros.arrays import Array, checked
 
 
 def floats(values: ArrayLike) -> "array[float]":
-    """Any numbers, flat, for a float64[] field."""
+    """Any `values`, flat, for a float64[] field."""
     return array("d", np.asarray(values, dtype=np.float64).tobytes())
 
 
 def rows(values: ArrayLike, names: tuple[str, ...], label: str) -> Array:
-    """A float64[] field as one or more finite rows, with a value for each of `names`."""
+    """The `values` of a float64[] field as one or more rows, with one for each of `names`.
+
+    Raises:
+        InputError: They do not make whole, finite rows. It blames `label`.
+    """
     flat = np.asarray(values, dtype=np.float64)
     whole = len(names) and len(flat) and len(flat) % len(names) == 0
     return checked(flat.reshape(-1, len(names)) if whole else flat[None], names, label)

@@ -8,7 +8,6 @@ from std_msgs.msg import Header
 
 from capture_ros import msg
 from capture_ros.arrays import checked
-from capture_ros.demo.simulation import Observation
 from capture_ros.errors import InputError
 from capture_ros.nodes.convert.numbers import floats, rows
 from capture_ros.regions import Region, RegionPredictor, Space
@@ -16,13 +15,13 @@ from capture_ros.regions.forecast import Forecast
 from capture_ros.tasks.spaces import space_from_description
 
 
-def particles_message(header: Header, now: Observation, forecast: Forecast) -> msg.Particles:
-    """The forecast of one sample."""
+def particles_message(header: Header, answered: msg.Command, forecast: Forecast) -> msg.Particles:
+    """The `forecast` of one sample, for the command that is `answered`, under this `header`."""
     return msg.Particles(
         header=header,
-        episode=now.episode,
-        step=now.step,
-        state=floats(now.state),
+        episode=answered.episode,
+        step=answered.step,
+        state=floats(forecast.starts),
         actions=floats(forecast.actions),
         count=forecast.particles.shape[2],
         particles=floats(forecast.particles),
@@ -30,8 +29,9 @@ def particles_message(header: Header, now: Observation, forecast: Forecast) -> m
 
 
 def forecast(message: msg.Particles, predictor: RegionPredictor) -> Forecast:
-    """The forecast of one sample, if it has the form that was calibrated."""
-    spec, calibration = predictor.system.spec, predictor.calibration
+    """The forecast in `message`. Raises InputError unless `predictor` is calibrated for it."""
+    spec = predictor.system.spec
+    calibration = predictor.calibration
     actions = rows(message.actions, spec.action, "actions")
     predictor.require_step(len(actions))
     shape = (len(actions), len(spec.state), calibration.particles, 1)
@@ -58,24 +58,33 @@ def _described(text: str) -> Space:
 def fill_region(
     message: msg.PredictionRegion, region: Region, steps_ahead: int, predictor: RegionPredictor
 ) -> None:
-    """All that a subscriber needs to test membership. A reply comes with a message to fill."""
-    message.steps_ahead, message.alpha = steps_ahead, float(predictor.calibration.alpha)
-    message.names, message.is_angle = (
-        list(predictor.system.spec.configuration),
-        region.is_angle.tolist(),
-    )
-    message.scale, message.particles, message.k = (
-        floats(region.scale),
-        floats(region.particles),
-        region.k,
-    )
-    message.space, message.kinds = _description(region.space), list(region.space.kinds)
+    """Put all that a subscriber needs to test membership in a message, as a reply comes with one.
+
+    Args:
+        message: It is changed in place.
+        region: The region, over the task's configuration.
+        steps_ahead: How many periods ahead that is.
+        predictor: The one that made it.
+    """
+    message.steps_ahead = steps_ahead
+    message.alpha = float(predictor.calibration.alpha)
+    message.names = list(predictor.system.spec.configuration)
+    message.is_angle = region.is_angle.tolist()
+    message.scale = floats(region.scale)
+    message.particles = floats(region.particles)
+    message.k = region.k
+    message.space = _description(region.space)
+    message.kinds = list(region.space.kinds)
     message.thresholds = floats(region.thresholds)
     message.lower, message.upper = map(floats, region.bounds())
 
 
 def region(message: msg.PredictionRegion, space: Space | None = None) -> Region:
-    """The region in a message. Pass `space` only if it is one of your own."""
+    """The region in a `message`, in the frame of its header.
+
+    Raises:
+        InputError: It is in a task's own space, and that `space` is not given.
+    """
     return Region(
         space or _described(message.space),
         np.reshape(message.particles, (-1, len(message.scale))),

@@ -17,14 +17,14 @@ def _colour(colour: tuple[float, ...]) -> ColorRGBA:
 
 
 def markers(header: Header, shapes: Sequence[Shape]) -> MarkerArray:
-    """Shapes, which replace all that the last message showed."""
+    """`shapes` in the frame of `header`, which replace all that the last message showed."""
     drawn = [Marker(header=header, **CLEAR_ALL)]
-    for one in as_markers(shapes):
-        marker = Marker(header=header, ns=one.name, id=one.number, type=one.form)
-        marker.color = _colour(one.overall_colour)
-        marker.colors = [_colour(colour) for colour in one.vertex_colours]
-        marker.points = [Point(x=x, y=y, z=z) for x, y, z in one.points]
-        marker.scale.x, marker.scale.y, marker.scale.z = one.scale
+    for shape in as_markers(shapes):
+        marker = Marker(header=header, ns=shape.name, id=shape.number, type=shape.form)
+        marker.color = _colour(shape.overall_colour)
+        marker.colors = [_colour(colour) for colour in shape.vertex_colours]
+        marker.points = [Point(x=x, y=y, z=z) for x, y, z in shape.points]
+        marker.scale.x, marker.scale.y, marker.scale.z = shape.scale
         marker.pose.orientation.w = 1.0
         drawn.append(marker)
     return MarkerArray(markers=drawn)

@@ -9,72 +9,89 @@ from std_msgs.msg import Header
 
 from capture_ros import msg
 from capture_ros.arrays import Array, checked
-from capture_ros.demo.simulation import Observation
 from capture_ros.errors import InputError
 from capture_ros.files.schema import validate
 from capture_ros.files.signals import Signals
 from capture_ros.nodes.convert.numbers import floats, rows
 from capture_ros.planning import Plan
+from capture_ros.runtime.observation import Observation, to_stamp
 from capture_ros.tasks import Outcome
-from capture_ros.tasks.plant import Percept
+from capture_ros.world import World
 from capture_ros.world.obstacles import SHAPES, Obstacle
 
 _MOST_OBSTACLES = 1000
+_ObstacleRow = tuple[str, str, tuple[float, ...]]  # a name, a shape and its values
 
 
-def state_message(header: Header, now: Observation) -> msg.State:
-    """The plant's state."""
-    return msg.State(
+def state_message(header: Header, now: Observation, true_state: Array, spec: Signals) -> msg.State:
+    """A plant's `true_state` (d,), with its observation `now` as a percept if that says more.
+
+    The message has this `header`, and counts its step in periods of `spec`.
+    """
+    message = msg.State(
         header=header,
-        episode=now.episode,
-        step=now.step,
-        state=floats(now.state),
+        episode=now.run,
+        step=now.step(spec.period),
+        state=floats(true_state),
         applied=floats(now.applied),
         outcome=now.outcome.value,
-        percept=[_percept_message(now.percept)] if now.percept else [],
     )
+    if len(now.waypoints) or now.world or not np.array_equal(now.state, true_state):
+        percept = msg.Percept(state=floats(now.state), waypoints=floats(now.waypoints))
+        percept.obstacles = obstacle_messages(now.world)
+        message.percept = [percept]
+    return message
 
 
 def observation(message: msg.State, spec: Signals) -> Observation:
-    """The plant's state, if it is one of this task's. Empty fields mean at rest and running."""
-    applied = message.applied or np.zeros(len(spec.action))
+    """What the robot knows, from a plant's `message`: its percept, if it has one.
+
+    The stamp is the time since the episode began. Empty fields mean at rest and running.
+
+    Raises:
+        InputError: It is not a state of the robot in `spec`.
+    """
     if message.outcome not in ("", *Outcome):
         raise InputError(f"outcome '{message.outcome}' is not one of {', '.join(Outcome)}")
-    return Observation(
-        message.episode,
-        message.step,
-        checked(message.state, spec.state, "state"),
-        checked(applied, spec.action, "applied"),
-        Outcome(message.outcome or Outcome.RUNNING),
-        _percept(message.percept[0], spec) if message.percept else None,
+    now = Observation(
+        stamp=to_stamp(message.step * spec.period),
+        state=checked(message.state, spec.state, "state"),
+        applied=checked(message.applied or np.zeros(len(spec.action)), spec.action, "applied"),
+        run=message.episode,
+        outcome=Outcome(message.outcome or Outcome.RUNNING),
     )
+    if not message.percept:
+        return now
+    percept = message.percept[0]
+    if percept.waypoints:
+        now = now._replace(waypoints=rows(percept.waypoints, spec.setpoint, "waypoints"))
+    measured = checked(percept.state, spec.state, "percept")
+    return now._replace(state=measured, world=world(percept.obstacles))
 
 
-def _percept_message(percept: Percept) -> msg.Percept:
-    return msg.Percept(
-        state=floats(percept.state),
-        waypoints=floats(percept.waypoints),
-        obstacles=obstacle_messages(percept.obstacles),
-    )
+def obstacle_messages(source: World) -> list[msg.Obstacle]:
+    """The shapes of the world `source`."""
+    return _obstacle_messages(source.obstacles)
 
 
-def _percept(message: msg.Percept, spec: Signals) -> Percept:
-    waypoints = (
-        rows(message.waypoints, spec.setpoint, "waypoints")
-        if message.waypoints
-        else np.empty((0, 0))
-    )
-    return Percept(
-        checked(message.state, spec.state, "percept"), waypoints, obstacles(message.obstacles)
-    )
+@lru_cache(maxsize=2)  # obstacles seldom change from one message to the next
+def _obstacle_messages(obstacles: tuple[Obstacle, ...]) -> list[msg.Obstacle]:
+    return [
+        msg.Obstacle(name=obstacle.name, shape=obstacle.shape, values=floats(obstacle.values))
+        for obstacle in obstacles
+    ]
+
+
+def world(messages: Sequence[msg.Obstacle]) -> World:
+    """The world of these obstacle `messages`. Raises InputError for a bad one, or over 1,000."""
+    if len(messages) > _MOST_OBSTACLES:
+        raise InputError(f"obstacles: a message may hold {_MOST_OBSTACLES:,}; send the nearest")
+    return _world(tuple((one.name, one.shape, tuple(one.values)) for one in messages))
 
 
 @lru_cache(maxsize=2)
-def obstacle_messages(given: tuple[Obstacle, ...]) -> list[msg.Obstacle]:
-    """Obstacles, which seldom change from one message to the next."""
-    return [
-        msg.Obstacle(name=one.name, shape=one.shape, values=floats(one.values)) for one in given
-    ]
+def _world(obstacles: tuple[_ObstacleRow, ...]) -> World:
+    return World(*(_obstacle(*row) for row in obstacles))
 
 
 @lru_cache(maxsize=_MOST_OBSTACLES)
@@ -84,19 +101,12 @@ def _obstacle(name: str, shape: str, values: tuple[float, ...]) -> Obstacle:
     return validate(Obstacle, {"name": name, shape: values}, "an obstacle")
 
 
-def obstacles(messages: Sequence[msg.Obstacle]) -> tuple[Obstacle, ...]:
-    """Checked obstacles."""
-    if len(messages) > _MOST_OBSTACLES:
-        raise InputError(f"obstacles: a message may hold {_MOST_OBSTACLES:,}; send the nearest")
-    return tuple(_obstacle(one.name, one.shape, tuple(one.values)) for one in messages)
-
-
-def command_message(header: Header, now: Observation, plan: Plan) -> msg.Command:
-    """The plan that answers a state."""
+def command_message(header: Header, answered: msg.State, plan: Plan) -> msg.Command:
+    """The `plan` for the state that is `answered`, under this `header`."""
     return msg.Command(
         header=header,
-        episode=now.episode,
-        step=now.step,
+        episode=answered.episode,
+        step=answered.step,
         action=floats(plan.action),
         plan=floats(plan.actions),
         path=floats(plan.path),
@@ -107,11 +117,15 @@ def command_message(header: Header, now: Observation, plan: Plan) -> msg.Command
 
 
 def planned_actions(message: msg.Command, spec: Signals) -> Array:
-    """A command's action, and any that it plans after that: (T, m)."""
+    """The action of a command `message`, and any that it plans after that: (T, m).
+
+    Raises:
+        InputError: They are not actions of the robot in `spec`.
+    """
     later = list(rows(message.plan, spec.action, "plan")[1:]) if message.plan else []
     return np.array([checked(message.action, spec.action, "action"), *later])
 
 
 def joint_message(header: Header, joints: dict[str, float]) -> JointState:
-    """Joint positions by name."""
+    """The positions of `joints` by name, in radians or metres, under this `header`."""
     return JointState(header=header, name=list(joints), position=floats(list(joints.values())))

@@ -14,16 +14,16 @@ from capture_ros.roa import Answer
 
 
 def band_message(
-    header: Header, found: Band, predictor: BandPredictor, calibration: str
+    header: Header, band: Band, predictor: BandPredictor, calibration: str
 ) -> msg.IntervalBand:
-    """A band, with its control points."""
-    points = predictor.control_points(found)
+    """A `band` of `predictor` with its control points, under a `header` and `calibration` name."""
+    points = predictor.control_points(band)
     return msg.IntervalBand(
         header=header,
         calibration=calibration,
         alpha=float(predictor.alpha),
         names=list(predictor.black_box.spec.state),
-        **{name: floats(values) for name, values in found._asdict().items()},
+        **{name: floats(values) for name, values in band._asdict().items()},
         knots=floats(points.knots),
         control_times=floats(points.times),
         control_lower=floats(points.lower),
@@ -33,7 +33,7 @@ def band_message(
 
 
 def band(message: msg.IntervalBand) -> Band:
-    """The band in a message."""
+    """The band in a `message`, in the frame of its header."""
     parts = (
         np.reshape(getattr(message, name), (-1, len(message.names))) for name in Band._fields[1:]
     )
@@ -41,13 +41,13 @@ def band(message: msg.IntervalBand) -> Band:
 
 
 def label_message(header: Header, state: Array, answer: Answer, calibration: str) -> msg.RoaLabel:
-    """The verifier's answer for one state."""
+    """The verifier's `answer` for one `state` (d,), under a `header` and `calibration` name."""
     fields = {name: column.item() for name, column in answer.columns().items()}
     return msg.RoaLabel(header=header, calibration=calibration, state=floats(state), **fields)
 
 
 def fill_answer(reply: Any, parts: Sequence[Answer]) -> None:
-    """The verifier's answers, end to end, into a reply."""
+    """Put the verifier's answers in `parts`, end to end, into a service's `reply`."""
     answer = Answer(*map(np.concatenate, zip(*parts, strict=True)))
     for name, column in answer.columns().items():
         if name.startswith("p_"):

@@ -10,15 +10,16 @@ from rclpy.executors import Executor
 from rclpy.parameter import Parameter
 
 from capture_ros.demo.recording import Recording
-from capture_ros.demo.settings import NODE_SETTINGS, StackSettings
-from capture_ros.demo.simulation import Observation
+from capture_ros.demo.stack import StackSettings
 from capture_ros.files.params_file import flatten
 from capture_ros.nodes.claims import NamespaceTakenError, require_free
 from capture_ros.nodes.main import node_class
-from capture_ros.nodes.plant import PlantNode
-from capture_ros.nodes.recorder import RecorderNode
+from capture_ros.nodes.simulation.plant import PlantNode
+from capture_ros.nodes.simulation.recorder import RecorderNode
 from capture_ros.nodes.spinning import destroy_nodes, ros_executor, spin_once
 from capture_ros.regions import RegionPredictor
+from capture_ros.runtime import Observation
+from capture_ros.runtime.settings import NODE_SETTINGS
 from capture_ros.tasks import Task
 
 _LAST_MESSAGES = 1.0  # seconds to wait for them
@@ -32,9 +33,14 @@ def run_nodes(
     watch: Callable[[Observation], None],
     stopped: Callable[[], bool],
 ) -> Recording[Any]:
-    """As `run_loop`, or `run_flight` without a `predictor`, but through the nodes.
+    """Run a demo through its nodes, in the root namespace unless any of ours is there already.
 
-    They are in the root namespace, unless any node of this package is there already.
+    Args:
+        task: The demo's task.
+        predictor: The regions to serve; None for a flight.
+        settings: Which nodes to run, and their parameters.
+        watch: Is shown each state that the plant publishes.
+        stopped: Is asked between callbacks whether to leave.
     """
     with ros_executor(["--ros-args", "--log-level", "warn"]) as executor:
         try:
@@ -50,7 +56,8 @@ def run_nodes(
         while not plant.finished and not stopped():
             spin_once(executor)
         deadline = time.monotonic() + _LAST_MESSAGES
-        while plant.finished and not recorder.has(plant.now) and time.monotonic() < deadline:
+        last = plant.robot.observe()
+        while plant.finished and not recorder.has(last) and time.monotonic() < deadline:
             spin_once(executor)
     return recorder.recording
 

@@ -1,37 +1,27 @@
-"""The parameters of a demo's nodes. The loop without ROS 2 reads the same ones."""
+"""The nodes' parameters. The loop without ROS 2 reads the same ones."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Literal
 
 from pydantic import Field, field_validator
 
-from capture_ros.errors import InputError
-from capture_ros.files.params_file import nest, read_params
-from capture_ros.files.schema import NonNegative, Positive, Schema, validate
+from capture_ros.files.schema import NonNegative, Positive, Schema
 from capture_ros.planning import PlannerSettings
 from capture_ros.planning.methods import METHODS
 from capture_ros.tasks import Task, load_task
 
-_Alpha = Annotated[
-    float,
-    Field(ge=0, lt=1, allow_inf_nan=False, description="The miscoverage rate; 0 for the fit's own"),
-]
-_Adapt = Annotated[bool, Field(description="After an alarm, widen until the coverage returns")]
 _SHIPPED = "A fitted file; if empty, the one beside the task file"
 
 
 class NodeSettings(Schema):
     """What every node of a stack shares."""
 
-    task: str = Field(default="labyrinth", description="A built-in task, or a task file")
+    task: str = Field(description="A built-in task, or a task file")
     maze: str = Field(default="", description="A built-in maze or a file, in place of the task's")
     seed: int = Field(default=0, ge=0, lt=2**63, description="Seed of every random draw")
     frame: str = Field(default="map", description="The fixed frame of messages and markers")
 
     def load_task(self) -> Task:
-        """The task, in its maze."""
+        """The task, in its maze. Raises InputError if either cannot be read."""
         return load_task(self.task, self.maze)
 
 
@@ -59,21 +49,30 @@ class PlantSettings(NodeSettings):
         default=0.0, le=1000, description="Steps each second, unless in lockstep; 0 for real time"
     )
     drift: str = Field(
-        default="", description="Changes to the labyrinth: any of disturbance,friction,delay"
+        default="", description="Changes to the plant, of those that it offers, as A,B"
     )
     drift_step: int = Field(default=100, ge=0, description="Steps before the drift sets in")
 
     def interval(self, task: Task) -> float:
-        """Seconds on the clock from one step to the next."""
+        """Seconds on the clock from one step of `task` to the next."""
         return 1 / self.rate if self.rate else task.spec.period
 
 
-class ServerSettings(MethodSettings):
+class MonitorSettings(NodeSettings):
+    """What the servers that watch their coverage share."""
+
+    alpha: NonNegative = Field(
+        default=0.0, lt=1, description="The miscoverage rate; 0 for the fit's own"
+    )
+    adapt: bool = Field(
+        default=True, description="After an alarm, widen until the coverage returns"
+    )
+
+
+class RegionServerSettings(MonitorSettings, MethodSettings):
     """The `region_server` node."""
 
     fitted: str = Field(default="", description="A fitted file; if empty, calibrate on first use")
-    alpha: _Alpha = 0.0
-    adapt: _Adapt = True
 
     @property
     def adapts(self) -> bool:
@@ -81,7 +80,7 @@ class ServerSettings(MethodSettings):
         return self.adapt and METHODS[self.method].adapts
 
 
-class PilotSettings(MethodSettings, PlannerSettings):
+class PlannerNodeSettings(MethodSettings, PlannerSettings):
     """The `planner` node."""
 
     autostart: bool = Field(
@@ -98,12 +97,10 @@ class VerifierSettings(NodeSettings):
     at: str = Field(default="", description="Where the slice holds the rest, as NAME=VALUE,...")
 
 
-class CheckerSettings(NodeSettings):
+class CheckerSettings(MonitorSettings):
     """The `trajectory_checker` node."""
 
     fitted: str = Field(default="", description=_SHIPPED)
-    alpha: _Alpha = 0.0
-    adapt: _Adapt = True
 
 
 class NavigatorSettings(NodeSettings):
@@ -118,39 +115,9 @@ class NavigatorSettings(NodeSettings):
 NODE_SETTINGS: dict[str, type[NodeSettings]] = {
     "plant": PlantSettings,
     "predictor": NodeSettings,
-    "region_server": ServerSettings,
-    "planner": PilotSettings,
+    "region_server": RegionServerSettings,
+    "planner": PlannerNodeSettings,
     "roa_verifier": VerifierSettings,
     "trajectory_checker": CheckerSettings,
     "navigator": NavigatorSettings,
 }
-
-
-@dataclass(frozen=True)
-class StackSettings:
-    """The settings of each node. The demo runs only those in `nodes`."""
-
-    nodes: tuple[str, ...]
-    plant: PlantSettings
-    predictor: NodeSettings
-    region_server: ServerSettings
-    planner: PilotSettings
-    roa_verifier: VerifierSettings
-    trajectory_checker: CheckerSettings
-    navigator: NavigatorSettings
-
-    @classmethod
-    def read(cls, paths: list[Path], overrides: Mapping[str, Any]) -> "StackSettings":
-        """Read parameter files, later over earlier. An override goes to every node that has it."""
-        values = {node: nest(flat) for node, flat in read_params(paths).items()}
-        used = tuple(read_params(paths[:1]))
-        for node in values.keys() - used:
-            raise InputError(f"{paths[-1]}: '{node}' is not one of {', '.join(used)}")
-        nodes: dict[str, Any] = {node: schema() for node, schema in NODE_SETTINGS.items()}
-        for node in used:
-            schema = NODE_SETTINGS[node]
-            values[node].pop("use_sim_time", None)
-            validate(schema, values[node], f"{paths[-1]}: {node}")
-            own = {key: value for key, value in overrides.items() if key in schema.model_fields}
-            nodes[node] = validate(schema, {**values[node], **own}, "the command line")
-        return cls(used, **nodes)

@@ -1,0 +1,93 @@
+"""A real robot behind the port, on its own topics."""
+
+import time
+from contextlib import suppress
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import rclpy
+from geometry_msgs.msg import Twist, TwistStamped
+from rclpy.node import Node
+
+from capture_ros.arrays import Array, checked
+from capture_ros.errors import InputError
+from capture_ros.nodes.topics import MappedTopics
+from capture_ros.runtime import Observation, Robot
+from capture_ros.runtime.readings import Readings
+from capture_ros.tasks import Task
+
+_TWIST = {f"{part}.{axis}" for part in ("linear", "angular") for axis in "xyz"}
+_FIELDS = {Twist: _TWIST, TwistStamped: {f"twist.{field}" for field in _TWIST}}
+_LEAST_SPIN = 0.1  # of a period, in which to catch up after a slow step
+
+
+class TopicRobot(Robot):
+    """Observes the task's state topics, and publishes actions on its action topics.
+
+    Args:
+        node: A node that nothing else spins; `wait` does.
+        task: Its `topics` map the actions to fields of a Twist or a TwistStamped.
+
+    Raises:
+        InputError: The task has no topics, or maps an action to another type.
+    """
+
+    def __init__(self, node: Node, task: Task) -> None:
+        self.spec = spec = task.spec
+        if not spec.topics:
+            raise InputError("topics: is missing; map the states and actions to the robot's topics")
+        self._node = node
+        self._stop_values = spec.stop
+        self._readings = Readings(spec)
+        self._due = time.monotonic()
+        self._publishers = [
+            (node.create_publisher(_message_type(topic, fields, spec.action), topic, 1), fields)
+            for topic, fields in spec.topics.items()
+            if fields.keys() & spec.action
+        ]
+        MappedTopics(node, spec, self._readings.add)
+
+    def observe(self) -> Observation | None:
+        """The latest value of each topic, with the first state's stamp; None if any is stale."""
+        with suppress(InputError):
+            return self._readings.observation()
+        return None
+
+    def command(self, action: Array) -> None:
+        """Publish `action` (m,). Raises InputError if it is not finite."""
+        action = checked(action, self.spec.action, "action")
+        values = dict(zip(self.spec.action, action.tolist(), strict=True))
+        for publisher, fields in self._publishers:
+            message = publisher.msg_type()
+            if isinstance(message, TwistStamped):
+                message.header.stamp = self._node.get_clock().now().to_msg()
+            for name, field in fields.items():
+                *parents, leaf = field.split(".")
+                setattr(reduce(getattr, parents, message), leaf, values[name])
+            publisher.publish(message)
+
+    def stop(self) -> None:
+        """Publish the task's `stop`, which is zeros by default. A setpoint is held instead."""
+        setpoints = self.spec.setpoint_actions
+        if not {*setpoints} <= self._readings.values.keys():
+            return  # a setpoint of zeros would send the robot to the origin
+        values = {name: self._readings.values[name] for name in setpoints} | self._stop_values
+        self.command(np.array([values.get(name, 0.0) for name in self.spec.action]))
+
+    def wait(self) -> None:
+        """Spin the node until the next period begins."""
+        period = self.spec.period
+        self._due = max(self._due + period, time.monotonic() + _LEAST_SPIN * period)
+        while (left := self._due - time.monotonic()) > 0:
+            rclpy.spin_once(self._node, timeout_sec=left)
+
+
+def _message_type(topic: str, fields: dict[str, str], actions: tuple[str, ...]) -> Any:
+    for form, known in _FIELDS.items():
+        if {*fields.values()} <= known and fields.keys() <= {*actions}:
+            return form
+    raise InputError(
+        f"topics: {topic}: cannot be commanded; map only actions to it, at fields of a Twist, "
+        "such as linear.x, or of a TwistStamped, such as twist.linear.x"
+    )

@@ -1,0 +1,114 @@
+"""A task's plant as a robot."""
+
+import time
+
+import numpy as np
+
+from capture_ros.arrays import Array
+from capture_ros.errors import InputError
+from capture_ros.runtime import Observation, Robot
+from capture_ros.runtime.observation import to_stamp
+from capture_ros.runtime.seeds import Stream
+from capture_ros.runtime.settings import PlantSettings
+from capture_ros.tasks import Plant, Task
+from capture_ros.world import World
+
+
+class SimulatedRobot(Robot):
+    """A simulator that takes one step for each `command` or `stop`, and otherwise stands still.
+
+    Each episode is a run of its own, whose clock starts at 0. Call `reset` first.
+
+    Args:
+        task: The robot's task.
+        seed: With an episode's number, this fixes the plant's noise.
+        plant: A simulator to use in place of a new one of the task's.
+
+    Attributes:
+        true_state: The plant's own state (d,), which no controller is shown.
+        steps: How many it has taken, in all episodes.
+    """
+
+    is_free_running = False
+    _now: Observation
+
+    def __init__(self, task: Task, seed: int = 0, plant: Plant | None = None) -> None:
+        self.spec = task.spec
+        self.plant = plant or task.plant()
+        self.steps = 0
+        self._seed = seed
+        self._interval = 0.0
+        self._period_began = time.perf_counter()
+        self._drift: tuple[str, ...] = ()
+        self._drift_step: int | None = None
+        self._world = World()
+
+    @classmethod
+    def from_settings(cls, task: Task, settings: PlantSettings) -> "SimulatedRobot":
+        """The robot of `task`, with the seed, pace and drift of a plant node's `settings`.
+
+        Raises:
+            InputError: The plant has no such drift.
+        """
+        robot = cls(task, settings.seed)
+        robot._interval = 0.0 if settings.lockstep else settings.interval(task)
+        robot._drift = tuple(settings.drift.replace(",", " ").split())
+        robot._drift_step = settings.drift_step
+        for name in {*robot._drift} - {*robot.plant.drifts}:
+            known = ", ".join(robot.plant.drifts) or "none"
+            raise InputError(f"drift: '{name}' is not one of this plant's, which are {known}")
+        return robot
+
+    def reset(self, episode: int = 0, rng: np.random.Generator | None = None) -> None:
+        """Start an `episode`. Its noise is from `rng`, or else from the seed and its number."""
+        rng = rng or np.random.default_rng([self._seed, Stream.PLANT, episode])
+        self.true_state = self.plant.reset(rng)
+        self._period_began = time.perf_counter()
+        at_rest = np.zeros(len(self.spec.action))
+        self._measure(Observation(0, self.true_state, at_rest, episode))
+        if len(self._now.waypoints):  # a robot that is steered by setpoints has one from the start
+            self._now = self._now._replace(applied=self.plant.safe_action())
+
+    def observe(self) -> Observation:
+        """The state as the plant's sensor reports it, which is never missing or stale."""
+        return self._now
+
+    def truth(self) -> Observation:
+        """The same with the true state, for records and drawings."""
+        return self._now._replace(state=self.true_state)
+
+    def command(self, action: Array) -> None:
+        """Step the plant under `action` (m,)."""
+        if self.steps == self._drift_step:
+            self.plant.drifted = self._drift
+        self.true_state = self.plant.step(action)
+        self.steps += 1
+        period = self.spec.period
+        stamp = to_stamp((self._now.step(period) + 1) * period)
+        run = self._now.run
+        self._measure(Observation(stamp, self.true_state, action, run, self.plant.outcome))
+
+    def stop(self) -> None:
+        """Step the plant under its safe action."""
+        self.command(self.plant.safe_action())
+
+    def wait(self) -> None:
+        """Return at once, unless its settings have it follow the clock."""
+        if self._interval:
+            time.sleep(max(0.0, self._period_began + self._interval - time.perf_counter()))
+            self._period_began = time.perf_counter()
+
+    def _measure(self, truth: Observation) -> None:
+        """Observe through the plant's sensor, if it has one."""
+        self._now = truth
+        if percept := self.plant.perceive():
+            if tuple(percept.obstacles) != self._world.obstacles:
+                self._world = World(*percept.obstacles)
+            self._now = truth._replace(
+                state=percept.state, world=self._world, waypoints=percept.waypoints
+            )
+
+
+def describe_ending(last: Observation) -> str:
+    """A line for the log, about the episode that ended with the observation `last`."""
+    return f"Episode {last.run + 1}: {last.outcome.value} after {last.stamp / 1e9:.1f} s"
