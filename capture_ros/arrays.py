@@ -32,17 +32,17 @@ def _compiled(function: _Function, **options: bool) -> _Function:
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile a function, and keep the result on disk."""
+    """Compile `function` with numba at its first call, and keep the result on disk."""
     return _compiled(function)
 
 
 def inlined(function: _Function) -> _Function:
-    """Compile a function into each kernel that calls it."""
+    """As `kernel`, but the code of `function` is always inlined into the kernels that call it."""
     return _compiled(function, forceinline=True)
 
 
 def threaded_kernel(function: _Function) -> _Function:
-    """Compile a function whose `prange` loops run on every core."""
+    """As `kernel`, but the `prange` loops of `function` run on every core."""
     return _compiled(function, parallel=True)
 
 
@@ -59,31 +59,58 @@ def wrapped(difference: float) -> float:
     return float(difference - 2 * np.pi * np.rint(difference / (2 * np.pi)))
 
 
+@inlined
+def clamp(value: Any, limit: Any) -> Any:
+    """`value` kept within ±`limit`, in a kernel. Either may be a number or lanes."""
+    return min(max(value, -limit), limit)
+
+
+@inlined
+def squared_norm(x: Any, y: Any) -> Any:
+    """The squared length of the vector (`x`, `y`), in a kernel. They may be numbers or lanes."""
+    return x * x + y * y
+
+
+def chunk_slices(count: int, size: int) -> list[slice]:
+    """Consecutive slices of at most `size` items that together cover `count` items."""
+    return [slice(first, first + size) for first in range(0, count, size)]
+
+
 def checked(values: ArrayLike, names: tuple[str, ...], label: str) -> Array:
-    """`values` as finite floats, whose last axis has an entry for each of `names`."""
-    array = np.asarray(values, dtype=np.float64)
-    array = array if array.ndim else array[None]
+    """Convert a caller's numbers to float64, and validate them.
+
+    Args:
+        values: Numbers whose last axis runs along `names`. A scalar counts as one entry.
+        names: The name of each entry, such as a task's states.
+        label: What an error calls the values, such as "state".
+
+    Raises:
+        InputError: The last axis has the wrong length, or a value is NaN or beyond ±LARGEST.
+    """
+    array = np.atleast_1d(np.asarray(values, dtype=np.float64))
     if array.shape[-1] != len(names):
         raise InputError(f"{label} has {array.shape[-1]} values; give {len(names)}: {list(names)}")
-    good = np.abs(array) < LARGEST
-    if np.count_nonzero(good) < good.size:
-        place = tuple(np.argwhere(~good)[0])
+    in_range = np.abs(array) < LARGEST
+    if np.count_nonzero(in_range) < in_range.size:
+        index = tuple(np.argwhere(~in_range)[0])
         raise InputError(
-            f"{label}: {names[place[-1]]} is {array[place]}; give a finite number under 1e15"
+            f"{label}: {names[index[-1]]} is {array[index]}; give a finite number under 1e15"
         )
     return array
 
 
 @kernel
 def weighted_sums(weights: Array, rows: Array) -> Array:
-    """`weights @ rows`, for (m, k) and (k, n), leaving out the rows of no weight.
+    """`weights @ rows`, for (m, k) and (k, n), skipping the rows whose weight is zero.
 
     BLAS would start threads of its own, which take the cores from the kernels'.
     """
     out = np.zeros((len(weights), rows.shape[1]), rows.dtype)
     for row, column in np.ndindex(weights.shape):
-        weight, total, own = weights[row, column], out[row], rows[column]
+        weight = weights[row, column]
+        total = out[row]
+        values = rows[column]
         if weight != 0:
             for i in range(len(total)):
-                total[i] += weight * own[i]
+                total[i] += weight * values[i]
     return out

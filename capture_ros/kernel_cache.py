@@ -1,4 +1,4 @@
-"""numba's cache of compiled kernels, made so that no fault of the disk stops a kernel."""
+"""numba's disk cache of compiled kernels, made tolerant of full, read-only and damaged disks."""
 
 import hashlib
 import inspect
@@ -17,7 +17,7 @@ from capture_ros.caches import spare_cache
 
 
 class _KernelCache(FunctionCache):
-    """A kernel that cannot be read is compiled, and one that cannot be written is not kept."""
+    """A failed read falls back to compiling, and a failed write is ignored."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
@@ -27,22 +27,22 @@ class _KernelCache(FunctionCache):
         try:
             return super().load_overload(signature, context)
         except Exception:  # a file that was cut short fails in any of pickle's ways
-            self._forget()
+            self._drop_index()
             return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         try:
             super().save_overload(signature, compiled)
         except Exception:
-            self._forget()
+            self._drop_index()
 
-    def _forget(self) -> None:
-        """The index is written first, so it may now name the file of an older kernel."""
+    def _drop_index(self) -> None:
+        """Numba writes the index first, so after a failure it may point to a stale kernel."""
         with suppress(OSError):
             Path(self._cache_file._index_path).unlink()
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
-        """A kernel holds copies of those that it calls, and numba watches only its own file."""
+        """Add the callees' sources: a kernel embeds their code, but numba watches only its file."""
         return super()._index_key(signature, codegen), self._sources
 
 
@@ -57,7 +57,7 @@ def _sources_digest(module_name: str) -> str:
 
 
 def _kernel_sources(module: ModuleType) -> list[ModuleType]:
-    """Those of its own package that `module` imports whole, or imports a kernel from."""
+    """The modules of its own package that `module` imports, or imports a kernel from."""
     package = module.__name__.partition(".")[0]
     names = [
         value.__name__ if isinstance(value, ModuleType) else value.__module__
@@ -68,11 +68,12 @@ def _kernel_sources(module: ModuleType) -> list[ModuleType]:
 
 
 def kernel_cache(function: Callable[..., Any]) -> Any:
-    """The cache for `function`: in one of numba's own places, else the spare one, else nowhere."""
+    """The disk cache for `function`: in numba's usual folder, else the spare one, else none."""
     with suppress(RuntimeError, OSError):  # numba found no folder that it may write to
         return _KernelCache(function)
     if spare := spare_cache():
-        usual, config.CACHE_DIR = config.CACHE_DIR, str(spare / "kernels")
+        usual = config.CACHE_DIR
+        config.CACHE_DIR = str(spare / "kernels")
         try:
             with suppress(RuntimeError, OSError):
                 return _KernelCache(function)

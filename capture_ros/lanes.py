@@ -1,4 +1,4 @@
-"""Vectors of WIDTH single-precision numbers, for kernels that treat many samples alike.
+"""SIMD vectors of WIDTH single-precision numbers, for kernels that treat many samples alike.
 
 LLVM vectorises a plain loop one register at a time, and then waits on each long chain of
 operations. A wide vector keeps several chains going, and lets a kernel skip work that no lane
@@ -22,66 +22,67 @@ from capture_ros.arrays import Array, kernel
 WIDTH = 64 if "+avx512f" in codegen.get_host_cpu_features() else 16  # wider ones spill
 Lanes = Any  # in annotations: a vector, or the mask that a comparison gives
 _INDEX = ir.IntType(32)
-_FLOATS, _BITS, _INDICES = (
-    ir.VectorType(one, WIDTH) for one in (ir.FloatType(), ir.IntType(1), _INDEX)
-)
+_FLOAT = ir.FloatType()
+_FLOATS = ir.VectorType(_FLOAT, WIDTH)
+_BITS = ir.VectorType(ir.IntType(1), WIDTH)
+_INDICES = ir.VectorType(_INDEX, WIDTH)
 
 
 class _Vector(types.Type):
     """Numba's type for lanes, and for masks."""
 
 
-_LANES, _MASK = _Vector("lanes"), _Vector("mask")
+_LANES = _Vector("lanes")
+_MASK = _Vector("mask")
 
 
 @register_model(_Vector)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, form: _Vector) -> None:
-        super().__init__(manager, form, _FLOATS if form == _LANES else _BITS)
+    def __init__(self, manager: Any, vector_type: _Vector) -> None:
+        super().__init__(manager, vector_type, _FLOATS if vector_type == _LANES else _BITS)
 
 
 def _repeat(builder: Any, value: Any) -> Any:
     empty = ir.VectorType(value.type, WIDTH)(None)
-    return builder.shuffle_vector(
-        builder.insert_element(empty, value, _INDEX(0)), empty, _INDICES(None)
-    )
+    in_first_lane = builder.insert_element(empty, value, _INDEX(0))
+    return builder.shuffle_vector(in_first_lane, empty, _INDICES(None))
 
 
 def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
-    form = ir.FunctionType(result, [value.type for value in values])
-    return builder.call(cgutils.get_or_insert_function(builder.module, form, name), values)
+    signature = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
 
 def _operation(result: Any, emit: Callable[..., Any], arity: int) -> Any:
-    """An intrinsic that spreads its numbers over the lanes, and gives `emit` the vectors."""
+    """An intrinsic that broadcasts its scalar arguments, and passes the vectors to `emit`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vectors = [
             value
-            if isinstance(form, _Vector)
-            else _repeat(builder, context.cast(builder, value, form, types.float32))
-            for value, form in zip(values, signature.args, strict=True)
+            if isinstance(value_type, _Vector)
+            else _repeat(builder, context.cast(builder, value, value_type, types.float32))
+            for value, value_type in zip(values, signature.args, strict=True)
         ]
         return emit(builder, *vectors)
 
-    forms = [
+    typers = [
         lambda _, a: (result(a), generate),
         lambda _, a, b: (result(a, b), generate),
         lambda _, a, b, c: (result(a, b, c), generate),
     ]
-    return intrinsic(forms[arity - 1])
+    return intrinsic(typers[arity - 1])
 
 
 def _define(functions: list[Any], result: Any, emit: Callable[..., Any], arity: int = 2) -> None:
-    """Let Python's own `functions` take lanes."""
+    """Overload Python's `functions` for lanes."""
     apply = _operation(result, emit, arity)
 
     def unary(a: Any) -> Any:
         return (lambda a: apply(a)) if isinstance(a, _Vector) else None
 
     def binary(a: Any, b: Any) -> Any:
-        takes = isinstance(a, _Vector) or isinstance(b, _Vector)
-        return (lambda a, b: apply(a, b)) if takes else None
+        has_lanes = isinstance(a, _Vector) or isinstance(b, _Vector)
+        return (lambda a, b: apply(a, b)) if has_lanes else None
 
     for function in functions:
         overload(function, strict=False)(binary if arity == 2 else unary)
@@ -91,9 +92,13 @@ def _on_floats(name: str) -> Callable[..., Any]:
     return lambda builder, a: _call(builder, f"llvm.{name}.v{WIDTH}f32", _FLOATS, a)
 
 
-def _reduced(name: str) -> Any:
+def _comparison(symbol: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
+
+
+def _reduction(name: str) -> Any:
     name = f"llvm.vector.reduce.{name}.v{WIDTH}f32"
-    return _operation(types.float32, lambda builder, a: _call(builder, name, ir.FloatType(), a), 1)
+    return _operation(types.float32, lambda builder, a: _call(builder, name, _FLOAT, a), 1)
 
 
 _define([operator.add, operator.iadd], _LANES, ir.IRBuilder.fadd)
@@ -105,9 +110,9 @@ _define([abs], _LANES, _on_floats("fabs"), 1)
 _define([math.sqrt], _LANES, _on_floats("sqrt"), 1)
 _define([min], _LANES, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 _define([max], _LANES, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-_define([operator.lt], _MASK, lambda builder, a, b: builder.fcmp_ordered("<", a, b))
-_define([operator.gt], _MASK, lambda builder, a, b: builder.fcmp_ordered(">", a, b))
-_define([operator.eq], _MASK, lambda builder, a, b: builder.fcmp_ordered("==", a, b))
+_define([operator.lt], _MASK, _comparison("<"))
+_define([operator.gt], _MASK, _comparison(">"))
+_define([operator.eq], _MASK, _comparison("=="))
 
 broadcast = _operation(_LANES, lambda builder, a: a, 1)
 """The same number in every lane."""
@@ -119,25 +124,28 @@ any_lane = _operation(
     1,
 )
 """Whether a mask holds in any lane."""
-reduce_min, reduce_max = _reduced("fmin"), _reduced("fmax")
+reduce_min = _reduction("fmin")
+"""The smallest value in any lane."""
+reduce_max = _reduction("fmax")
+"""The largest value in any lane."""
 
 
-def _locate(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any]:
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any]:
     """The first lane's address, and the mask of the lanes in the row; None for a whole row."""
-    form, index_form = signature.args[:2]
-    if form.dtype != types.float32 or form.layout != "C":
-        raise TypeError(f"lanes need a contiguous array of float32, not {form}")
-    array = context.make_array(form)(context, builder, values[0])
-    parts = zip(cgutils.unpack_tuple(builder, values[1]), index_form, strict=True)
-    index = [context.cast(builder, value, own, types.intp) for value, own in parts]
+    array_type, index_types = signature.args[:2]
+    if array_type.dtype != types.float32 or array_type.layout != "C":
+        raise TypeError(f"lanes need a contiguous array of float32, not {array_type}")
+    array = context.make_array(array_type)(context, builder, values[0])
+    typed_index = zip(cgutils.unpack_tuple(builder, values[1]), index_types, strict=True)
+    index = [context.cast(builder, *entry, types.intp) for entry in typed_index]
     inside = None
-    if len(index) == form.ndim:
-        left = builder.sub(cgutils.unpack_tuple(builder, array.shape)[-1], index[-1])
-        limit = _repeat(builder, builder.trunc(left, _INDEX))
+    if len(index) == array_type.ndim:
+        remaining = builder.sub(cgutils.unpack_tuple(builder, array.shape)[-1], index[-1])
+        limit = _repeat(builder, builder.trunc(remaining, _INDEX))
         inside = builder.icmp_signed("<", _INDICES([*range(WIDTH)]), limit)
     else:
         index.append(context.get_constant(types.intp, 0))
-    address = cgutils.get_item_pointer(context, builder, form, array, index)
+    address = cgutils.get_item_pointer(context, builder, array_type, array, index)
     return builder.bitcast(address, _FLOATS.as_pointer()), inside
 
 
@@ -145,36 +153,39 @@ def _locate(context: Any, builder: Any, signature: Any, values: Any) -> tuple[An
 def load(_: Any, array: Any, index: Any) -> Any:
     """The lanes from `array[index]` on; those past the row's end repeat the first.
 
-    An index that leaves out the last axis is for an array from `rows`.
+    The array is contiguous float32. For one from `lane_table`, the index leaves out the last axis.
+    Callers omit `_`, which is numba's typing context.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, inside = _locate(context, builder, signature, values)
+        address, inside = _address(context, builder, signature, values)
         if inside is None:
             return builder.load(address, align=4)
-        first = _repeat(
-            builder, builder.load(builder.bitcast(address, ir.FloatType().as_pointer()))
-        )
+        first = builder.load(builder.bitcast(address, _FLOAT.as_pointer()))
         name = f"llvm.masked.load.v{WIDTH}f32.p0"
-        return _call(builder, name, _FLOATS, address, _INDEX(4), inside, first)
+        return _call(builder, name, _FLOATS, address, _INDEX(4), inside, _repeat(builder, first))
 
     return _LANES(array, index), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
-    """The inverse of `load`. It writes nothing past the row's end."""
+    """Write `lanes` from `array[index]` on, but nothing past the row's end.
+
+    `_`, the array and the index are as for `load`.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, inside = _locate(context, builder, signature, values)
+        address, inside = _address(context, builder, signature, values)
         if inside is None:
             builder.store(values[2], address, align=4)
             return context.get_dummy_value()
         # Without AVX-512, a masked store is slow.
-        with builder.if_else(builder.extract_element(inside, _INDEX(WIDTH - 1))) as (whole, part):
-            with whole:
+        all_inside = builder.extract_element(inside, _INDEX(WIDTH - 1))
+        with builder.if_else(all_inside) as (unmasked, masked):
+            with unmasked:
                 builder.store(values[2], address, align=4)
-            with part:
+            with masked:
                 name = f"llvm.masked.store.v{WIDTH}f32.p0"
                 _call(builder, name, ir.VoidType(), values[2], address, _INDEX(4), inside)
         return context.get_dummy_value()
@@ -184,16 +195,16 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 @kernel
 def aligned(shape: tuple[int, ...]) -> Array:
-    """An empty array of float32 that starts on a cache line, so that no vector straddles two."""
+    """An uninitialised float32 array of `shape`, aligned to a 64-byte cache line."""
     size = 1
     for side in shape:
         size *= side
-    spare = np.empty(size + 16, np.float32)
-    first = -np.int64(spare.ctypes.data) % 64 // 4
-    return spare[first : first + size].reshape(shape)
+    buffer = np.empty(size + 16, np.float32)
+    first = -np.int64(buffer.ctypes.data) % 64 // 4
+    return buffer[first : first + size].reshape(shape)
 
 
 @kernel
-def lane_table(first: int, second: int) -> Array:
-    """A table (first, second) of lanes to work in."""
-    return aligned((first, second, WIDTH))
+def lane_table(rows: int, columns: int) -> Array:
+    """Uninitialised scratch space for `rows` × `columns` vectors."""
+    return aligned((rows, columns, WIDTH))

@@ -171,7 +171,7 @@ def stack(new_stack, marble_regions):
 def peg_regions():
     """From a quarter of the demo's log, and tuned on little of that, to keep the tests short."""
     task = load_task("peg")
-    with mock.patch("capture_ros.regions.tuning._WINDOWS", 600):
+    with mock.patch("capture_ros.regions.tuning._MAX_WINDOWS", 600):
         return fit_regions(task.system, PEG_FIT.read(), np.random.default_rng(0))
 
 

@@ -15,7 +15,8 @@ def formula(a, b):
 @numba.njit
 def apply(values, out):
     for first in range(0, values.shape[1], WIDTH):
-        a, b = load(values, (0, first)), load(values, (1, first))
+        a = load(values, (0, first))
+        b = load(values, (1, first))
         store(out, (0, first), where(a < b, formula(a, b), 7))
 
 
@@ -28,7 +29,8 @@ def reductions(values):
 @pytest.mark.parametrize("size", [1, WIDTH - 1, WIDTH, 2 * WIDTH + 3])
 def test_lanes_round_as_numpy_does_and_stay_in_their_row(size, rng):
     a, b = values = rng.normal(size=(2, size)).astype(np.float32)
-    apply(values, out := np.zeros_like(values))
+    out = np.zeros_like(values)
+    apply(values, out)
     expected = np.minimum(np.maximum(a * b - 0.5, -a), abs(b)) / (1 + np.sqrt(a * a + b * b))
     assert np.array_equal(out[0], np.where(a < b, expected, 7)) and not out[1].any()
     assert reductions(values) == (a[:WIDTH].min(), a[:WIDTH].max(), (a[:WIDTH] > 1).any())

@@ -29,7 +29,7 @@ def long_runs(task, runs, steps, rng):
     plant = task.plant()
     pushes = rng.uniform(-2, 2, (runs, steps // 10, 2)).repeat(10, axis=1)
     return Log.from_episodes(
-        (np.array([plant.reset(rng), *map(plant.step, own)]), own) for own in pushes
+        (np.array([plant.reset(rng), *map(plant.step, actions)]), actions) for actions in pushes
     )
 
 
@@ -37,13 +37,15 @@ def test_a_learned_model_covers_at_the_width_of_the_given_one(
     unmodelled, puck, puck_log, puck_regions, rng
 ):
     data = encode_regions(fit_regions(unmodelled.system, puck_log, rng, steps=3))
-    learned, held_out = decode_regions(data, unmodelled.system, "file"), explore(puck, 500, seed=5)
+    learned = decode_regions(data, unmodelled.system, "file")
+    held_out = explore(puck, 500, seed=5)
     for step in (1, 3):
         strata = check_coverage(learned, held_out, rng, step).strata
         assert [strata[kind].share for kind in ("free", "edge")] == pytest.approx(
             [0.9, 0.9], abs=0.025
         )
-    states, actions = held_out.states[::20], np.tile(held_out.actions[::20, None], (1, 3, 1))
+    states = held_out.states[::20]
+    actions = np.tile(held_out.actions[::20, None], (1, 3, 1))
     widths = [
         np.nanmedian(np.diff(one.predict(states, actions, rng).bounds(2), axis=0))
         for one in (learned, puck_regions)

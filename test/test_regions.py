@@ -8,6 +8,7 @@ from conftest import explore
 from capture_ros.cli.answers import answer_table
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
+from capture_ros.lanes import WIDTH
 from capture_ros.regions import (
     BoxSpace,
     FunctionModel,
@@ -18,6 +19,7 @@ from capture_ros.regions import (
     check_coverage,
     fit_regions,
 )
+from capture_ros.regions.contraction import contract, contracted
 from capture_ros.regions.storage import decode_regions, encode_regions
 from capture_ros.regions.windows import Windows, split
 from capture_ros.tasks import load_task
@@ -65,7 +67,8 @@ def test_the_baselines_miss_what_local_calibration_holds(puck, puck_log, held_ou
 
 
 def test_mean_coverage_over_small_logs_is_the_conformal_one(rng):
-    system, test = walk(), walk_log(rng, 400, 1)
+    system = walk()
+    test = walk_log(rng, 400, 1)
     shares = []
     for _ in range(150):
         predictor = fit_regions(system, walk_log(rng, 60, 1), rng, alpha=0.2)
@@ -97,7 +100,8 @@ def test_a_kind_never_seen_is_unbounded_and_the_others_are_not(puck, puck_log, r
 
 @pytest.mark.parametrize("steps", [1, 5])
 def test_too_little_data_is_unbounded(rng, steps):
-    fitted = fit_regions(walk(), log := walk_log(rng, 1, steps), rng, steps=2)
+    log = walk_log(rng, 1, steps)
+    fitted = fit_regions(walk(), log, rng, steps=2)
     predictor = decode_regions(encode_regions(fitted), walk(), "memory")
     assert np.ravel(predictor.region(log.states[0], [], rng).bounds()).tolist() == [-np.inf, np.inf]
     coverage = check_coverage(predictor, log, rng)
@@ -122,6 +126,25 @@ def test_batches_single_regions_and_p_values_agree(puck_regions, held_out, rng):
     assert np.array_equal(inside, batch.p_values(points) > 0.1)
     for step, sample in np.ndindex(inside.shape):
         assert batch.region(step, sample).contains(points[step, :, sample]) == inside[step, sample]
+
+
+@pytest.mark.parametrize(("step", "window", "kept"), [(2, 3, 1.0), (3, 3, 0.4), (1, 1, 0.0)])
+def test_every_form_of_cloud_contracts_alike_past_the_window(rng, step, window, kept):
+    lanes = rng.normal(size=(3, 8, WIDTH)).astype(np.float32)
+    mean = lanes.mean(axis=1, keepdims=True)
+    expected = mean + kept * (lanes - mean)
+    in_numpy = contracted(lanes.transpose(1, 2, 0), step, window, np.zeros(3, bool))
+    assert in_numpy.transpose(2, 0, 1) == pytest.approx(expected, abs=1e-6)
+    numbers = lanes[..., 0].astype(float)
+    contract(numbers, step, window)
+    assert numbers == pytest.approx(expected[..., 0], abs=1e-6)
+    contract(lanes, step, window)
+    assert lanes == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_cloud_across_pi_contracts_the_short_way():
+    cloud = contracted(np.array([[3.1], [-3.1]]), 1, 1, np.ones(1, bool))
+    assert cloud.ravel() == pytest.approx([np.pi, -np.pi])
 
 
 def test_splits_share_no_episode_and_windows_cross_no_run(rng):
@@ -204,7 +227,8 @@ def test_where_a_model_breaks_down_regions_are_unbounded_and_a_fit_is_refused(rn
             particles = walk().model.rollout(inputs, count, window, rng)
             return np.where(inputs.starts[0] > 0, np.nan, particles)
 
-    system, log = replace(walk(), model=Patchy()), walk_log(rng, 200, 1)
+    system = replace(walk(), model=Patchy())
+    log = walk_log(rng, 200, 1)
     predictor = RegionPredictor(system, fit_regions(walk(), log, rng).calibration)
     batch = predictor.predict([[-1.0], [1.0]], np.empty((2, 0)), rng)
     assert batch.bounds(0)[1].ravel() == pytest.approx([-0.8, np.inf], abs=0.1)
@@ -217,11 +241,9 @@ def test_a_limit_that_few_steps_meet_is_part_of_the_model(rng):
     def step(states, actions, rng):
         return walk().model._function(states.clip(max=limit), actions, rng)
 
-    system, log, limit = (
-        replace(walk(), model=FunctionModel(step, [False])),
-        walk_log(rng, 2000, 1),
-        9,
-    )
+    system = replace(walk(), model=FunctionModel(step, [False]))
+    log = walk_log(rng, 2000, 1)
+    limit = 9
     data = encode_regions(fit_regions(system, log, rng))
     limit = np.quantile(log.states[::2], 0.99)
     with pytest.raises(InputError, match="whose model differs"):
@@ -232,7 +254,8 @@ def test_rounding_that_an_impact_magnifies_is_no_change_of_model(rng):
     def step(states, actions, rng):
         return walk().model._function(states + (states + rounding > 5), actions, rng)
 
-    system, rounding = replace(walk(), model=FunctionModel(step, [False])), 0
+    system = replace(walk(), model=FunctionModel(step, [False]))
+    rounding = 0
     log = walk_log(rng, 2000, 1)
     log.states[2 * np.arange(10)] = 5
     fitted = fit_regions(system, log, rng)
@@ -244,10 +267,12 @@ def test_rounding_that_an_impact_magnifies_is_no_change_of_model(rng):
 @pytest.mark.parametrize(("shift", "spread"), [(0.02, 0.02), (0, 0.04), (0, 0.01), (0, 0)])
 def test_a_model_with_a_generator_of_its_own_is_recognised_too(rng, shift, spread):
     def system(shift=0, spread=0.02):
-        model = FunctionModel(lambda s, a, _: s + own.normal(shift, spread, s.shape), [False])
+        model = FunctionModel(
+            lambda s, a, _: s + private_rng.normal(shift, spread, s.shape), [False]
+        )
         return replace(walk(), model=model)
 
-    own = np.random.default_rng(1)
+    private_rng = np.random.default_rng(1)
     data = encode_regions(fit_regions(system(), walk_log(rng, 200, 1), rng))
     assert all(decode_regions(data, system(), "file").calibration.steps for _ in range(20))
     with pytest.raises(InputError, match="whose model differs"):

@@ -21,7 +21,8 @@ def space(request, labyrinth):
 def random_region(space, rng):
     centre = rng.uniform(0, (0.12, 0.09))
     particles = centre + rng.normal(0, 0.003, (8, 2))
-    scale, thresholds = rng.uniform(0.002, 0.005, 2), rng.uniform(0.5, 4, 3)
+    scale = rng.uniform(0.002, 0.005, 2)
+    thresholds = rng.uniform(0.5, 4, 3)
     return Region(space, particles, scale, np.zeros(2, bool), int(rng.integers(1, 6)), thresholds)
 
 
@@ -49,7 +50,8 @@ def test_open_sides_have_no_strata():
 
 
 def test_maze_feasibility_matches_polygon_distances(labyrinth, rng):
-    space, points = labyrinth.space, rng.uniform(0, (0.12, 0.09), (20_000, 2))
+    space = labyrinth.space
+    points = rng.uniform(0, (0.12, 0.09), (20_000, 2))
     walls = shapely.union_all(space.wall_polygons)
     gaps = shapely.distance(walls, shapely.points(points)) - space.maze.ball_radius
     kinds, placed = space.locate(points)
@@ -66,7 +68,8 @@ def test_a_wall_ends_where_its_line_ends(labyrinth):
 
 def test_membership_is_the_kth_nearest_particle(space, rng):
     for _ in range(20):
-        region, points = random_region(space, rng), rng.uniform(-0.01, 0.13, (2000, 2))
+        region = random_region(space, rng)
+        points = rng.uniform(-0.01, 0.13, (2000, 2))
         kinds, placed = space.locate(points)
         distances = np.linalg.norm((placed[:, None] - region.particles) / region.scale, axis=2)
         within = np.sort(distances)[:, region.k - 1] <= region.thresholds[kinds]
@@ -85,9 +88,24 @@ def test_bounds_and_shapes_hold_the_members_and_nothing_infeasible(space, rng):
         for name, shape in shapes.items():
             seen.add(name)
             assert (space.locate(shapely.get_coordinates(shape)).kinds != INFEASIBLE).all()
-            own = shapely.points(points[kinds == space.kinds.index(name)])
-            assert (shapely.distance(shape, own) < 1e-3).all()
+            in_kind = shapely.points(points[kinds == space.kinds.index(name)])
+            assert (shapely.distance(shape, in_kind) < 1e-3).all()
     assert seen == {"free", "edge", "corner"}
+
+
+def test_a_subclass_of_a_built_in_space_may_override_clip(space, rng):
+    class Narrowed(type(space)):
+        def clip(self, kind, lower, upper):
+            lower, upper = super().clip(kind, lower, upper)
+            return lower, np.minimum(upper, limit)
+
+    narrowed = Narrowed(BOX.lower, BOX.upper) if space is BOX else Narrowed(space.maze)
+    for _ in range(20):
+        region = random_region(space, rng)
+        limit = np.inf
+        np.testing.assert_array_equal(replace(region, space=narrowed).bounds(), region.bounds())
+        limit = region.bounds()[1] - 1e-4
+        assert not (replace(region, space=narrowed).bounds()[1] > limit).any()
 
 
 def test_a_region_on_one_face_has_a_flat_box():
@@ -99,7 +117,8 @@ def test_a_region_on_one_face_has_a_flat_box():
 
 
 def test_angles_wrap():
-    particles, is_angle = np.array([[3.1], [-3.1]]), np.ones(1, bool)
+    particles = np.array([[3.1], [-3.1]])
+    is_angle = np.ones(1, bool)
     region = Region(BoxSpace.free(1), particles, np.full(1, 0.1), is_angle, 2, np.ones(1))
     assert region.contains([[np.pi], [-np.pi], [3 * np.pi], [0], [2.9]]).tolist() == [1, 1, 1, 0, 0]
     assert np.diff(region.bounds(), axis=0) < 0.2

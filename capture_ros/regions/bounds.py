@@ -1,4 +1,9 @@
-"""Boxes around regions. A batch of boxes is (2, …, c): the lower corners, and the upper ones."""
+"""Bounding boxes of regions.
+
+A batch of boxes is (2, …, c): the lower corners and then the upper ones, in c dimensions.
+"""
+
+import math
 
 import numpy as np
 
@@ -9,48 +14,66 @@ from capture_ros.regions.space import Space
 def reach_boxes(
     particles: Array, scales: Array, is_angle: Array, k: int, thresholds: Array
 ) -> Array:
-    """Boxes (2, kinds, n, c) around the points within `thresholds` (n, kinds), in any stratum.
+    """Boxes around the points whose score is within each kind's threshold, in any stratum.
 
-    `particles` are (n, L, c), and `scales` (n, c). An angle's interval stays in one piece, so it
-    may pass ±π.
+    Args:
+        particles: (n, L, c): L particles for each of n regions.
+        scales: (n, c). The lengths by which the score divides.
+        is_angle: (c,). An angle's interval stays in one piece, so it may pass ±π.
+        k: The score is the distance to the k-th nearest particle.
+        thresholds: (n, kinds).
+
+    Returns:
+        The boxes (2, kinds, n, c).
     """
     epsilon = 2.0**-23 if particles.itemsize == 4 else 2.0**-52
-    particles, scales = particles.astype(np.float64, "C"), scales.astype(np.float64, "C")
-    return _reach(particles, scales, is_angle, k, np.ascontiguousarray(thresholds), epsilon)
+    return _reach(
+        particles.astype(np.float64, "C"),
+        scales.astype(np.float64, "C"),
+        is_angle,
+        k,
+        np.ascontiguousarray(thresholds),
+        epsilon,
+    )
 
 
 def bounding_boxes(
     space: Space, particles: Array, scales: Array, is_angle: Array, k: int, thresholds: Array
 ) -> tuple[Array, Array]:
-    """Boxes (n, c) around the regions; NaN where one is empty."""
+    """The lower and upper corners (n, c) of boxes around n regions in `space`; NaN if empty.
+
+    `particles`, `scales`, `is_angle`, `k` and `thresholds` are as for `reach_boxes`.
+    """
     boxes = reach_boxes(particles, scales, is_angle, k, thresholds)
     if is_angle.any():
-        _turn_into(space, boxes, is_angle)
+        _unwrap_into(space, boxes, is_angle)
     return _enclose(space.clip_kinds(boxes))
 
 
-def _turn_into(space: Space, boxes: Array, is_angle: Array) -> None:
+def _unwrap_into(space: Space, boxes: Array, is_angle: Array) -> None:
     """Where a space bounds an angle, move its intervals by whole turns to lie within the bounds.
 
     Clipping would otherwise cut off the part of a region that is across ±π.
     """
     everything = np.full((2, len(space.kinds), 1, len(is_angle)), np.inf)
     everything[0] = -np.inf
-    (least,), (most,) = _enclose(space.clip_kinds(everything))
-    for axis in np.flatnonzero(is_angle & (np.isfinite(least) | np.isfinite(most))):
+    (space_lower,), (space_upper,) = _enclose(space.clip_kinds(everything))
+    for axis in np.flatnonzero(is_angle & (np.isfinite(space_lower) | np.isfinite(space_upper))):
         lower, upper = boxes[..., axis]
-        first = np.ceil((least[axis] - upper) / (2 * np.pi))
-        last = np.floor((most[axis] - lower) / (2 * np.pi))
-        lower += 2 * np.pi * first
-        upper += 2 * np.pi * last
+        first_turn = np.ceil((space_lower[axis] - upper) / math.tau)
+        last_turn = np.floor((space_upper[axis] - lower) / math.tau)
+        lower += math.tau * first_turn
+        upper += math.tau * last_turn
 
 
 @kernel
 def _reach(
     particles: Array, scales: Array, is_angle: Array, k: int, thresholds: Array, epsilon: float
 ) -> Array:
-    (samples, count, size), kinds = particles.shape, thresholds.shape[1]
-    boxes, values = np.empty((2, kinds, samples, size)), np.empty(count)
+    samples, count, size = particles.shape
+    kinds = thresholds.shape[1]
+    boxes = np.empty((2, kinds, samples, size))
+    values = np.empty(count)
     for i, axis in np.ndindex(samples, size):
         values[:] = particles[i, :, axis]
         if is_angle[axis]:
@@ -59,26 +82,33 @@ def _reach(
                 centre += wrapped(value - values[0]) / count
             for p in range(count):
                 values[p] = wrapped(centre) + wrapped(values[p] - centre)
-        for last in range(1, count):  # for so few, this beats `sort`
-            place, value = last, values[last]
-            while place and values[place - 1] > value:
-                values[place], place = values[place - 1], place - 1
-            values[place] = value
+        for index in range(1, count):  # for so few, an insertion sort beats `sort`
+            value = values[index]
+            slot = index
+            while slot and values[slot - 1] > value:
+                values[slot] = values[slot - 1]
+                slot -= 1
+            values[slot] = value
         for kind in range(kinds):
             radius = thresholds[i, kind] * scales[i, axis]
-            # The score is rounded to the particles' precision, so the box gives way by as much.
+            # The score is rounded to the particles' precision, so the box is padded by as much.
             reach = radius + 4 * epsilon * (radius + max(-values[0], values[-1]))
-            lower, upper = values[k - 1] - reach, values[-k] + reach
-            if is_angle[axis] and values[-1] - values[0] + 2 * radius >= 2 * np.pi:
-                lower, upper = -np.pi, np.pi
-            boxes[0, kind, i, axis], boxes[1, kind, i, axis] = lower, upper
+            lower = values[k - 1] - reach
+            upper = values[-k] + reach
+            if is_angle[axis] and values[-1] - values[0] + 2 * radius >= math.tau:
+                lower = -np.pi
+                upper = np.pi
+            boxes[0, kind, i, axis] = lower
+            boxes[1, kind, i, axis] = upper
     return boxes
 
 
 @kernel
 def _enclose(boxes: Array) -> tuple[Array, Array]:
+    """The corners (n, c) of one box around each sample's non-empty `boxes` (2, kinds, n, c)."""
     _, kinds, samples, size = boxes.shape
-    lower, upper = np.full((samples, size), np.nan), np.full((samples, size), np.nan)
+    lower = np.full((samples, size), np.nan)
+    upper = lower.copy()
     for kind, i in np.ndindex(kinds, samples):
         empty = False
         for axis in range(size):

@@ -16,8 +16,14 @@ from capture_ros.regions.space import INFEASIBLE
 Grouping = Literal["local", "unlabelled", "global", "uncalibrated"]
 
 
-class Judged(NamedTuple):
-    """The `kinds` of some configurations, and their `groups` and `scores` in their regions."""
+class Nonconformity(NamedTuple):
+    """How some configurations compare with their regions. The arrays have one shape.
+
+    Attributes:
+        kinds: Each one's kind of stratum, or INFEASIBLE.
+        groups: The calibration group whose threshold applies to it.
+        scores: Its nonconformity score.
+    """
 
     kinds: Array
     groups: Array
@@ -26,14 +32,26 @@ class Judged(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """Scores by group, and all that is needed to score and group a new prediction.
+    """Calibration scores by group, and all that is needed to score and group a new prediction.
 
-    `scale` is (H, c). `envelope` (2, d + m) holds the least and greatest states and actions that
-    are answered. `probes` holds a few starts and actions with what the model and space made of
-    them, to tell whether either has changed since. `counts` (H, kinds) are calibration steps.
-    `learned` is the model, for a task that names none. `widening` (H, kinds) multiplies the
-    thresholds after a drift, and is not stored. `grouping` is the one that was fitted, or None if
-    the fitted file does not say.
+    H steps ahead are calibrated, for d states, m actions and c configuration names. Arrays by
+    group have an entry for each node of the partition, and a last one for `out_of_range_group`.
+
+    Attributes:
+        alpha: The miscoverage rate.
+        particles: How many particles a prediction has.
+        k: The score is the distance to the k-th nearest particle.
+        compact: Whether a cloud's scale is capped. See `Forecast.scales`.
+        scale: (H, c). The model's root-mean-square error.
+        model_values: The fitted values of the model's parameters.
+        partition: The trees that assign a prediction to a group.
+        scores: The sorted calibration scores of each group.
+        envelope: (2, d + m). The lowest and highest states and actions that get bounded regions.
+        counts: (H, kinds). How many calibration scores there are.
+        probes: A few inputs, with the model's and the space's outputs, to detect a change in them.
+        learned: The arrays of the learned model; empty for a task that names a model.
+        grouping: The grouping that was fitted, or None if the fitted file does not say.
+        widening: (H, kinds). Multiplies the thresholds after a drift. It is not stored.
     """
 
     alpha: float
@@ -57,19 +75,20 @@ class Calibration:
         return len(self.scale)
 
     @property
-    def uncalibrated_group(self) -> int:
-        """The group with no scores, which takes the queries outside the envelope."""
+    def out_of_range_group(self) -> int:
+        """The group of the queries outside the envelope. It has no scores, so is unbounded."""
         return len(self.scores)
 
     @cached_property
     def trees(self) -> Array:
-        """The root of each group's tree. Here and below, the uncalibrated group is last."""
+        """The root node of each group's tree."""
         roots = np.unique(self.partition.roots)
-        return roots[np.searchsorted(roots, np.arange(len(self.scores) + 1), side="right") - 1]
+        groups = np.arange(len(self.scores) + 1)
+        return roots[np.searchsorted(roots, groups, side="right") - 1]
 
     @cached_property
     def factors(self) -> Array:
-        """The widening of each group. Kinds that share a tree take the widest of theirs."""
+        """The widening of each group. Kinds that share a tree take the largest of theirs."""
         factors = np.ones(len(self.scores) + 1)
         if self.widening is None:
             return factors
@@ -78,17 +97,17 @@ class Calibration:
 
     @cached_property
     def fitted_thresholds(self) -> Array:
-        """The threshold of each group, before any widening."""
+        """The conformal quantile of each group's scores; infinite where they are too few."""
         return np.append(self.scores.thresholds(self.alpha), np.inf)
 
     @cached_property
     def thresholds(self) -> Array:
-        """The threshold of each group."""
+        """The threshold in force for each group: the fitted one, widened."""
         return widened(self.fitted_thresholds, self.factors)
 
-    def p_values(self, judged: Judged) -> Array:
-        """The conformal p-value of each configuration; zero if it is infeasible."""
-        kinds, groups, scores = judged
+    def p_values(self, nonconformity: Nonconformity) -> Array:
+        """The conformal p-value of each configuration in `nonconformity`; zero if infeasible."""
+        kinds, groups, scores = nonconformity
         factors = self.factors[groups]
         narrowed = np.where(np.isinf(factors), 0, scores) / factors
         return np.where(kinds == INFEASIBLE, 0.0, self.scores.p_values(narrowed, groups))

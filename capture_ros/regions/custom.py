@@ -1,4 +1,4 @@
-"""A user's own space, checked at the boundary."""
+"""Validation of a user's own space."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -13,40 +13,50 @@ if TYPE_CHECKING:
 
 
 class CheckedSpace(Space):
-    """Passes calls on to `inner`, and blames it by `name` for answers of the wrong form."""
+    """Delegates to the space `inner` and validates its answers. Errors call it `name`.
+
+    Raises:
+        InputError: The space has no `kinds`, or they are not distinct.
+    """
 
     def __init__(self, inner: Space, name: str) -> None:
-        self.inner, self._name = inner, name
+        self.inner = inner
+        self._name = name
         self.kinds = tuple(getattr(inner, "kinds", ()))
         if not self.kinds or len({*self.kinds, "infeasible"}) <= len(self.kinds):
             raise InputError(f"the space {name} needs `kinds`: distinct names for its strata")
 
     def locate(self, points: Array) -> Located:
-        """The inner space's answer, if it has a valid kind and a finite place for each point."""
+        """Locate a copy of `points` (n, c) in the inner space.
+
+        Raises:
+            InputError: It raised, or did not give a valid kind and a finite point for each.
+        """
         try:
-            kinds, placed = map(np.asarray, self.inner.locate(np.array(points, dtype=np.float64)))
+            kinds, projected = map(np.asarray, self.inner.locate(np.array(points, np.float64)))
         except Exception as error:
             raise InputError(f"the space {self._name} raised {error!r}") from error
         if not (
-            (kinds.shape, placed.shape) == (points.shape[:1], points.shape)
+            kinds.shape == points.shape[:1]
+            and projected.shape == points.shape
             and kinds.dtype.kind in "biu"
             and ((kinds >= INFEASIBLE) & (kinds < len(self.kinds))).all()
-            and np.isfinite(placed).all()
+            and np.isfinite(projected).all()
         ):
             raise InputError(
                 f"the space {self._name} must return integer kinds (n,) from {INFEASIBLE} to "
                 f"{len(self.kinds) - 1}, and finite points (n, c)"
             )
-        return Located(kinds.astype(np.int64), placed)
+        return Located(kinds.astype(np.int64), projected)
 
     def clip_kinds(self, boxes: Array) -> Array:
-        """As the inner space."""
+        """Have the inner space clip `boxes` (2, kinds, n, c)."""
         return self.inner.clip_kinds(boxes)
 
     def shapes(self, lower: Array, upper: Array) -> "list[shapely.Geometry] | None":
-        """As the inner space."""
+        """The inner space's strata between `lower` and `upper`."""
         return self.inner.shapes(lower, upper)
 
     def describe(self) -> dict[str, Any]:
-        """As the inner space."""
+        """The inner space's description."""
         return self.inner.describe()

@@ -1,54 +1,64 @@
 """The range of states and actions that a log covers, outside which regions are unbounded."""
 
+import math
+
 import numpy as np
 
 from capture_ros.arrays import Array, kernel, wrap
 from capture_ros.files.logs import Log
 
-_MARGIN = 0.1  # of each range
-_TURN = 2 * np.pi
+_MARGIN = 0.1  # as a fraction of each range
 
 
 def envelope_of(log: Log, is_angle: Array) -> Array:
-    """The least and greatest (2, d + m) of each state and action, and a margin.
+    """The lower and upper limits (2, d + m) of the d states and m actions in `log`, with a margin.
 
-    An angle's range is the shortest arc that holds the log's, so it may pass π.
+    Where `is_angle` (d,), the range is the shortest arc that holds the log's, so it may pass π.
     """
-    applied = np.flatnonzero(log.runs[:-1] == log.runs[1:])
     ranges = [
-        _arc(column) if turns else (column.min(), column.max())
-        for column, turns in zip(log.states.T, is_angle, strict=True)
+        _shortest_arc(column) if wraps else (column.min(), column.max())
+        for column, wraps in zip(log.states.T, is_angle, strict=True)
     ]
-    ranges += [(column[applied].min(), column[applied].max()) for column in log.actions.T]
+    applied = np.flatnonzero(np.diff(log.runs) == 0)
+    ranges += [(column.min(), column.max()) for column in log.actions[applied].T]
     lower, upper = np.array(ranges).T
     margin = _MARGIN * (upper - lower) + 1e-6 * np.maximum(abs(lower), abs(upper))
     return np.array([lower - margin, upper + margin])
 
 
-def _arc(angles: Array) -> tuple[float, float]:
+def _shortest_arc(angles: Array) -> tuple[float, float]:
     """The circle, less the widest gap between the angles."""
     ordered = np.sort(wrap(angles, np.array(True)))
-    first = int(np.diff(ordered, prepend=ordered[-1] - _TURN).argmax())
-    return ordered[first], ordered[first - 1] + (_TURN if first else 0)
+    first = np.diff(ordered, prepend=ordered[-1] - math.tau).argmax()
+    return ordered[first], ordered[first - 1] + (math.tau if first else 0)
 
 
 @kernel
-def within(
-    features: Array, actions: Array, envelope: Array, is_angle: Array, answerable: Array
+def in_envelope(
+    features: Array, actions: Array, envelope: Array, is_angle: Array, valid: Array
 ) -> Array:
-    """Whether each window's start and actions, and all before them, are in the envelope: (T, n)."""
+    """Whether each of n samples has stayed in the envelope up to each of T steps: (T, n).
+
+    Args:
+        features: (T, F, n), from `Forecast.features`. The first d are the window's start state.
+        actions: (T, m, n).
+        envelope: (2, d + m), from `envelope_of`.
+        is_angle: (d,).
+        valid: (n,). A sample that is not valid is outside at every step.
+    """
     steps, controls, samples = actions.shape
     size = len(is_angle)
     inside = np.empty((steps, samples), np.bool_)
     for step in range(steps):
         row = inside[step]
-        row[:] = inside[step - 1] if step else answerable
+        row[:] = inside[step - 1] if step else valid
         for column in range(size + controls):
             values = features[step, column] if column < size else actions[step, column - size]
-            lower, upper = np.float32(envelope[0, column]), np.float32(envelope[1, column])
+            lower = np.float32(envelope[0, column])
+            upper = np.float32(envelope[1, column])
             if column < size and is_angle[column]:
                 for i in range(samples):
-                    row[i] &= (values[i] - lower) % _TURN <= upper - lower
+                    row[i] &= (values[i] - lower) % math.tau <= upper - lower
             else:
                 for i in range(samples):
                     row[i] &= (lower <= values[i]) & (values[i] <= upper)

@@ -8,20 +8,30 @@ from numba import prange
 
 from capture_ros.arrays import Array, kernel, threaded_kernel, wrapped
 from capture_ros.errors import InputError
-from capture_ros.regions.features import gaps, window_features
+from capture_ros.regions.features import abs_differences, window_features
 from capture_ros.regions.memory import require_memory
 from capture_ros.regions.model import Inputs
 from capture_ros.regions.system import System
 
-SCALE_FLOOR = 0.25  # of the usual miss
-_COMPACT = (0.1, 0.6)
+# Limits on a cloud's scale, as fractions of the model's root-mean-square error.
+SCALE_FLOOR = 0.25
+_COMPACT_FLOOR = 0.1
+_COMPACT_CAP = 0.6
 
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """`particles` (T, d, L, n) from `starts` (d, n) under `actions` (T, m, n).
+    """A model's L particles for each of T steps and n samples.
 
-    Steps after the first `window` are treated as the last of a window that slides along.
+    There are d states, m actions and c configuration names.
+
+    Attributes:
+        system: The system whose model was rolled out.
+        starts: (d, n). The states that the samples start from.
+        actions: (T, m, n).
+        particles: (T, d, L, n). The clouds after each action.
+        window: How many steps are open loop. Each later step is treated as the last of a sliding
+            window of this length.
     """
 
     system: System
@@ -34,11 +44,16 @@ class Forecast:
     def run(
         cls, system: System, inputs: Inputs, count: int, window: int, rng: np.random.Generator
     ) -> "Forecast":
-        """Roll out the system's model with `count` particles."""
+        """Roll out the model of `system`, passing it `inputs`, `count`, `window` and `rng`.
+
+        Raises:
+            InputError: The particles would take too much memory, or come in the wrong shape.
+        """
         starts, actions, _ = inputs
-        require_memory(system, starts.shape[1], len(actions), count)
+        size, samples = starts.shape
+        require_memory(system, samples, len(actions), count)
         particles = system.model.rollout(inputs, count, window, rng)
-        shape = (len(actions), len(starts), count, starts.shape[1])
+        shape = (len(actions), size, count, samples)
         if getattr(particles, "shape", None) != shape:
             raise InputError(
                 f"the model {type(system.model).__name__} must return an array of shape {shape}"
@@ -54,41 +69,48 @@ class Forecast:
         return path
 
     def require_finite(self) -> "Forecast":
-        """Itself, unless the model broke down."""
+        """Return this forecast. Raises InputError if the model gave NaN or infinity."""
         if not np.isfinite(self.path).all():
             name = type(self.system.model).__name__
             raise InputError(f"the model {name} returned NaN or infinity; keep it finite")
         return self
 
-    def scales(self, usual: Array, compact: bool = False) -> Array:
-        """Each cloud's own scale (T, c, n): its spread, kept above a share of `usual` (H, c).
+    def scales(self, rms_error: Array, compact: bool = False) -> Array:
+        """Each cloud's scale (T, c, n): its standard deviation, with a floor.
 
-        A cloud that is pressed flat against a wall thus gets a flat region. A `compact` scale is
-        capped too, so that a wide cloud's region stays close around its particles.
+        A cloud that is pressed flat against a wall thus gets a flat region.
+
+        Args:
+            rms_error: (H, c). The model's error at each calibrated step, which sets the floor.
+                Later steps take the last row.
+            compact: Cap the scale too, so that a wide cloud's region stays close to its particles.
         """
-        floor = ((_COMPACT[0] if compact else SCALE_FLOOR) * usual).astype(self.particles.dtype)
+        dtype = self.particles.dtype
+        floor = ((_COMPACT_FLOOR if compact else SCALE_FLOOR) * rms_error).astype(dtype)
         scales = _scales(self.particles, self.path, self.system.axes, self.system.is_angle, floor)
         if compact:
-            cap = _COMPACT[1] * usual[np.arange(len(scales)).clip(max=len(usual) - 1), :, None]
-            np.minimum(scales, cap.astype(scales.dtype), out=scales)
+            cap = _COMPACT_CAP * rms_error.take(range(len(scales)), axis=0, mode="clip")
+            np.minimum(scales, cap[..., None].astype(dtype), out=scales)
         return scales
 
     def scores(self, points: Array, scales: Array, k: int) -> Array:
-        """The score (T, n) of one configuration (T, c, n) for each step and sample."""
+        """The distances (T, n) from `points` to their `k`-th nearest particles, over `scales`.
+
+        The points and the scales are both (T, c, n).
+        """
         points = np.ascontiguousarray(points, dtype=self.particles.dtype)
         return self.system.score(self.particles, scales, k, points)
 
     def features(self, scales: Array) -> Array:
         """What is known of each step before its outcome: (T, 2d + m + c + 1, n).
 
-        In order: the state at the window's start; the largest size of each action since; the
-        largest one-step change of each state since, which shows impacts; the `scales`; and the
-        scaled distance travelled.
+        In order: the state at the window's start; the largest magnitude of each action since; the
+        largest one-step change of each state since, which shows impacts; the `scales` (T, c, n);
+        and the scaled distance travelled.
         """
         actions = np.ascontiguousarray(self.actions, dtype=self.particles.dtype)
-        system = self.system
         return window_features(
-            self.path, actions, system.axes, system.is_angle, scales, self.window
+            self.path, actions, self.system.axes, self.system.is_angle, scales, self.window
         )
 
 
@@ -116,22 +138,24 @@ def _fill_means(particles: Array, is_angle: Array, path: Array) -> None:
 
 @kernel
 def _spread(cloud: Array, mean: Array, is_angle: bool, floor: float, out: Array) -> None:
-    gap = np.empty_like(out)
+    """The standard deviation of `cloud` (L, n), added in quadrature to `floor`."""
+    deviation = np.empty_like(out)
     out[:] = 0
     for particle in range(len(cloud)):
-        gaps(cloud[particle], mean, is_angle, gap)
+        abs_differences(cloud[particle], mean, is_angle, deviation)
         for i in range(len(out)):
-            out[i] += gap[i] * gap[i]
+            out[i] += deviation[i] * deviation[i]
     for i in range(len(out)):
         out[i] = np.sqrt(out[i] / np.float32(len(cloud)) + floor * floor)
 
 
 @threaded_kernel
-def _scales(particles: Array, path: Array, axes: Array, is_angle: Array, floor: Array) -> Array:
+def _scales(particles: Array, path: Array, axes: Array, is_angle: Array, floors: Array) -> Array:
     out = np.empty((len(particles), len(axes), particles.shape[3]), particles.dtype)
     for step in prange(len(particles)):
         for axis in range(len(axes)):
-            state, least = axes[axis], floor[min(int(np.int64(step)), len(floor) - 1), axis]
+            state = axes[axis]
+            floor = floors[min(int(np.int64(step)), len(floors) - 1), axis]
             mean = path[step + 1, state]
-            _spread(particles[step, state], mean, is_angle[state], least, out[step, axis])
+            _spread(particles[step, state], mean, is_angle[state], floor, out[step, axis])
     return out

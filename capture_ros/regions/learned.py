@@ -16,16 +16,23 @@ from capture_ros.errors import InputError
 from capture_ros.files.archive import require_shapes
 from capture_ros.regions.box import BoxSpace
 from capture_ros.regions.model import SteppedModel
-from capture_ros.regions.partition import LEAF
+from capture_ros.regions.partition import LEAF, is_valid_forest
 from capture_ros.regions.space import Space
 from capture_ros.regions.spec import RegionSpec
 
 
 class Learned(NamedTuple):
-    """Inputs are `scaling` (2, f): less its first row, over its second, and within `limits` (2, f).
+    """The arrays of a learned model of f inputs and d states. Fitted files use these names.
 
-    `weights` (terms, d) give the change of state. Trees start at `roots`, and are stored as in
-    `Partition`, but a leaf's `children` are its range of rows in `residuals` (n, d).
+    Attributes:
+        scaling: (2, f). The mean and the standard deviation that standardise the inputs.
+        limits: (2, f). The range of the standardised inputs in the log.
+        weights: (terms, d). The polynomial's coefficients for the change of state.
+        roots: Each tree's first node.
+        feature: As in `Partition`.
+        cut: As in `Partition`.
+        children: As in `Partition`, except that a leaf has its range of rows in `residuals`.
+        residuals: (n, d). Logged changes of state, less the polynomial's.
     """
 
     scaling: Array
@@ -39,89 +46,119 @@ class Learned(NamedTuple):
 
 
 def model_inputs(states: Array, actions: Array, is_angle: Array) -> Array:
-    """States (n, d), with the cosine and sine of each angle, and actions (n, m)."""
+    """Join `states` (n, d) and `actions` (n, m), with a cosine and a sine where `is_angle` (d,)."""
     angles = states[:, is_angle]
     return np.hstack([states[:, ~is_angle], np.cos(angles), np.sin(angles), actions])
 
 
-def terms(scaled: Array, limits: Array, quadratic: bool) -> Array:
-    """One, the inputs and their products. Products stop growing where the log ends."""
-    parts = [np.ones((len(scaled), 1)), scaled]
+def design_matrix(scaled: Array, limits: Array, quadratic: bool) -> Array:
+    """A constant, the standardised inputs `scaled` (n, f) and, if `quadratic`, their products.
+
+    The factors of a product are clipped to `limits` (2, f), so it stops growing beyond the log.
+    """
+    columns = [np.ones((len(scaled), 1)), scaled]
     if quadratic:
-        held = scaled.clip(*limits)
-        parts += [held[:, first, None] * held[:, first:] for first in range(held.shape[1])]
-    return np.hstack(parts)
+        clipped = scaled.clip(*limits)
+        columns += [clipped[:, i, None] * clipped[:, i:] for i in range(scaled.shape[1])]
+    return np.hstack(columns)
+
+
+def mean_step(scaled: Array, limits: Array, weights: Array) -> tuple[Array, Array]:
+    """Evaluate the polynomial with `limits` and `weights` at standardised inputs `scaled` (n, f).
+
+    Returns:
+        The changes of state (n, d), and the features (n, f + d) that the forest splits on.
+    """
+    quadratic = len(weights) > 1 + scaled.shape[1]
+    changes = design_matrix(scaled, limits, quadratic) @ weights
+    return changes, np.hstack([scaled, changes]).astype(np.float32)
 
 
 class LearnedModel(SteppedModel):
-    """Empty until it is given arrays, by a fit or from a fitted file."""
+    """A model of the signals in `spec`, whose particles are projected onto the strata of `space`.
+
+    It cannot predict until it is given arrays, by a fit or from a fitted file.
+    """
 
     def __init__(self, spec: RegionSpec, space: Space) -> None:
         super().__init__(spec.is_angle)
-        self._spec, self._space, self._axes = spec, space, spec.axes(spec.configuration)
+        self._spec = spec
+        self._space = space
+        self._axes = spec.axes(spec.configuration)
         self._learned: Learned | None = None
 
     def with_arrays(self, arrays: Mapping[str, Array]) -> "LearnedModel":
-        """A copy that has learned these. They are checked, as the kernel does not check indices."""
-        learned, size = Learned(**arrays), len(self._spec.state)
-        inputs, nodes = size + len(self._spec.angles) + len(self._spec.action), len(learned.cut)
+        """A copy that predicts with `arrays`, which are the fields of `Learned`.
+
+        Raises:
+            ValueError: A shape is wrong, or an index is out of range. The kernel does not check.
+        """
+        learned = Learned(**arrays)
+        size = len(self._spec.state)
+        inputs = size + len(self._spec.angles) + len(self._spec.action)
+        nodes = len(learned.cut)
         require_shapes(
             arrays, scaling=(2, inputs), limits=(2, inputs), weights=(None, size), cut=(nodes,)
         )
         require_shapes(arrays, np.int32, roots=(None,), feature=(nodes,), children=(nodes, 2))
         require_shapes(arrays, np.float32, residuals=(None, size))
-        leaf, (first, last) = learned.feature == LEAF, learned.children.T
-        below = (learned.children > np.arange(nodes)[:, None]) & (learned.children < nodes)
-        sound = np.where(
-            leaf,
-            (first >= 0) & (first < last) & (last <= len(learned.residuals)),
-            below.all(axis=1),
-        )
-        sound &= (learned.feature >= LEAF) & (learned.feature < inputs + size)
-        if not (sound.all() and len(learned.roots) and np.isin(learned.roots, range(nodes)).all()):
+        first, last = learned.children[learned.feature == LEAF].T
+        if not (
+            is_valid_forest(learned, inputs + size)
+            and ((first >= 0) & (first < last) & (last <= len(learned.residuals))).all()
+        ):
             raise ValueError("its learned model's arrays do not agree")
         model = copy.copy(self)
         model._learned = learned
         return model
 
     def step(self, states: Array, actions: Array, count: int, rng: np.random.Generator) -> Array:
-        """`count` particles (count, n, d) from states (1 or count, n, d) under `actions` (n, m)."""
-        if (learned := self._learned) is None:
+        """Move `states` by the polynomial under `actions`, and add `count` residuals from `rng`.
+
+        Raises:
+            InputError: The model has not been given its arrays.
+        """
+        learned = self._learned
+        if learned is None:
             raise InputError("this task names no model, so use the one in a fitted file")
-        flat = states.reshape(-1, states.shape[2])
-        inputs = model_inputs(flat, np.tile(actions, (len(states), 1)), self._is_angle)
-        scaled = (inputs - learned.scaling[0]) / learned.scaling[1]
-        changes = (
-            terms(scaled, learned.limits, len(learned.weights) > 1 + scaled.shape[1])
-            @ learned.weights
+        clouds, samples, size = states.shape
+        flat = states.reshape(-1, size)
+        inputs = model_inputs(flat, np.tile(actions, (clouds, 1)), self._is_angle)
+        mean, deviation = learned.scaling
+        changes, features = mean_step((inputs - mean) / deviation, learned.limits, learned.weights)
+        rows = _draw_residual_rows(
+            features.reshape(clouds, samples, -1),
+            rng.random((count, samples)),
+            learned.roots,
+            learned.feature,
+            learned.cut,
+            learned.children,
         )
-        features = np.hstack([scaled, changes]).astype(np.float32).reshape(*states.shape[:2], -1)
-        rows = _draw(features, rng.random((count, states.shape[1])), *learned[3:7])
-        after = wrap(
-            (flat + changes).reshape(states.shape) + learned.residuals[rows], self._is_angle
-        )
-        points = after[..., self._axes].reshape(-1, len(self._axes))
+        expected = (flat + changes).reshape(states.shape)
+        particles = wrap(expected + learned.residuals[rows], self._is_angle)
+        points = particles[..., self._axes].reshape(count * samples, -1)
         if isinstance(self._space, BoxSpace):
             points = points.clip(self._space.lower, self._space.upper)
-        kinds, placed = self._space.locate(points)
-        after[..., self._axes] = np.where(kinds[:, None] > 0, placed, points).reshape(
-            count, -1, len(self._axes)
-        )
-        return after
+        kinds, projected = self._space.locate(points)
+        points = np.where(kinds[:, None] > 0, projected, points)
+        particles[..., self._axes] = points.reshape(count, samples, -1)
+        return particles
 
 
 @threaded_kernel
-def _draw(
-    features: Array, draws: Array, roots: Array, feature: Array, cut: Array, children: Array
+def _draw_residual_rows(
+    features: Array, uniforms: Array, roots: Array, feature: Array, cut: Array, children: Array
 ) -> Array:
-    rows = np.empty(draws.shape, np.int32)
-    for index in prange(len(draws)):
+    """For each of `uniforms` (L, n), a row from the leaf that its particle's tree leads to."""
+    rows = np.empty(uniforms.shape, np.int32)
+    for index in prange(len(uniforms)):
         particle = np.int64(index)
-        own = features[particle % len(features)]
-        for i in range(len(own)):
+        values = features[particle % len(features)]
+        for i in range(len(values)):
             node = roots[particle % len(roots)]
             while feature[node] != LEAF:
-                node = children[node, int(own[i, feature[node]] > cut[node])]
-            first, last = children[node, 0], children[node, 1]
-            rows[particle, i] = first + int(draws[particle, i] * (last - first))
+                node = children[node, int(values[i, feature[node]] > cut[node])]
+            first = children[node, 0]
+            last = children[node, 1]
+            rows[particle, i] = first + int(uniforms[particle, i] * (last - first))
     return rows

@@ -3,29 +3,32 @@
 from capture_ros.errors import InputError
 from capture_ros.regions.system import System
 
-_MOST_NUMBERS = 80_000_000  # in a batch that cannot be divided
-_CHUNK_NUMBERS = 8_000_000
-_MOST_SAMPLES = 4096
-_BESIDE_PARTICLES = 4  # a mean, features and scales take about as much as so many particles
+_MAX_BATCH_VALUES = 80_000_000  # in a batch that cannot be divided: 640 MB
+_MAX_CHUNK_VALUES = 8_000_000
+_MAX_CHUNK_SAMPLES = 4096
+_OVERHEAD = 4  # a mean, features and scales take about as much memory as this many particles
 
 
-def _numbers(system: System, steps: int, particles: int) -> int:
-    """What one sample takes."""
-    return steps * (
-        len(system.spec.state) * (particles + _BESIDE_PARTICLES) + len(system.spec.action)
-    )
+def _values_per_sample(system: System, steps: int, particles: int) -> int:
+    return steps * (len(system.spec.state) * (particles + _OVERHEAD) + len(system.spec.action))
 
 
 def chunk_size(system: System, steps: int, particles: int) -> int:
-    """How many samples to take at a time, of work that can be divided."""
-    return min(max(_CHUNK_NUMBERS // _numbers(system, steps, particles), 1), _MOST_SAMPLES)
+    """How many samples of `system` to roll out at a time, with so many `steps` and `particles`."""
+    fitting = _MAX_CHUNK_VALUES // _values_per_sample(system, steps, particles)
+    return min(max(fitting, 1), _MAX_CHUNK_SAMPLES)
 
 
 def require_memory(system: System, samples: int, steps: int, particles: int) -> None:
-    """Refuse a batch whose particles would take over 640 MB."""
-    if samples > (most := _MOST_NUMBERS // _numbers(system, steps, particles)):
+    """Check a batch of so many `samples`, `steps` and `particles` of `system`.
+
+    Raises:
+        InputError: It would take over 640 MB.
+    """
+    limit = _MAX_BATCH_VALUES // _values_per_sample(system, steps, particles)
+    if samples > limit:
         raise InputError(
             f"{samples:,} samples of {steps} steps, {particles} particles and "
             f"{len(system.spec.state)} states take too much memory; "
-            f"ask for at most {most:,} at once"
+            f"ask for at most {limit:,} at once"
         )

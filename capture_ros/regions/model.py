@@ -9,29 +9,27 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from capture_ros.arrays import Array, wrap
+from capture_ros.arrays import Array, chunk_slices
 from capture_ros.errors import InputError
+from capture_ros.regions.contraction import contracted
+from capture_ros.regions.contraction import contraction as contraction  # for `rollout`'s authors
 
 StepFunction = Callable[[Array, Array, np.random.Generator], Array]
-_MOST_ROWS, _MOST_NUMBERS = 2**16, 2**21  # for one call of a step, which makes copies of its own
-
-
-def contraction(window: int) -> float:
-    """The pull to the mean at each step past the window. After a single step, the cloud restarts.
-
-    It stands for the feedback of later plans. A cloud that kept growing would stall the planner,
-    and one that restarted every few steps would let it time each hazard for just after a restart.
-    """
-    return 1.0 if window == 1 else 0.6
+# Limits for one call of a step function, which makes copies of its own.
+_MAX_ROWS = 2**16
+_MAX_VALUES = 2**21
 
 
 class Parameter(NamedTuple):
-    """A model parameter, and the range within which a log may move it; none, if that is a point."""
+    """A model parameter's `value`, and the range from `lower` to `upper` that it is fitted in.
+
+    It is held fixed if the two are equal.
+    """
 
     value: float
     lower: float
@@ -39,9 +37,12 @@ class Parameter(NamedTuple):
 
 
 class Inputs(NamedTuple):
-    """`starts` (d, n), the `actions` (T, m, n) from there, and the `previous` action (m, n).
+    """What a model is rolled out from: n samples of T steps, with d states and m actions.
 
-    The previous action is zero where it is not known.
+    Attributes:
+        starts: (d, n). The first states.
+        actions: (T, m, n). The actions from there.
+        previous: (m, n). The actions that led to the starts; zero where they are not known.
     """
 
     starts: Array
@@ -50,15 +51,17 @@ class Inputs(NamedTuple):
 
     @classmethod
     def of(cls, starts: Array, actions: Array, previous: Array | None = None) -> "Inputs":
-        """Inputs whose previous action may be unknown."""
+        """Inputs from `starts` and `actions`, with zeros if `previous` is not given."""
         return cls(starts, actions, np.zeros(actions.shape[1:]) if previous is None else previous)
 
 
 class ParticleModel(ABC):
-    """Rolls out clouds of particles. Any `parameters` are fitted to the log before calibration.
+    """Rolls out clouds of particles.
 
-    A model of lagging actuators sets `uses_previous`. It is then calibrated twice: for queries
-    that give the previous action, and for those that do not.
+    Attributes:
+        parameters: By name. They are fitted to the log before calibration.
+        uses_previous: Set by a model of lagging actuators. It is then calibrated twice: for
+            queries that give the previous action, and for those that do not.
     """
 
     parameters: Mapping[str, Parameter] = {}
@@ -66,58 +69,74 @@ class ParticleModel(ABC):
 
     @abstractmethod
     def rollout(self, inputs: Inputs, count: int, window: int, rng: np.random.Generator) -> Array:
-        """`count` particles after each step.
+        """Predict the state after each action.
 
-        The first `window` steps are open loop. Before each later one, every particle moves
-        `contraction(window)` of the way to the mean.
+        Args:
+            inputs: The starts and T actions of n samples.
+            count: How many particles, L, each sample has.
+            window: How many steps are open loop. Before each later one, every particle moves
+                `contraction(window)` of the way to the mean. `regions.contraction` does this.
+            rng: The source of any noise.
+
+        Returns:
+            The particles (T, d, L, n), for d states.
         """
 
     def settled(self, state: Array, previous: Array) -> Array:
-        """`state` (d,), with what lagging actuators have yet to do of the previous action."""
+        """`state` (d,), once lagging actuators have finished the `previous` action (m,)."""
         return state
 
     def with_arrays(self, arrays: Mapping[str, Array]) -> "ParticleModel":
-        """The model with what was learned for it. Only a learned model takes anything."""
+        """The model with the `arrays` that were learned for it. Only a learned model has any."""
         return self
 
     def with_values(self, values: Mapping[str, float]) -> "ParticleModel":
-        """A copy with other values for its parameters."""
+        """A copy whose parameters have these `values`, which must name them all."""
         model = copy.copy(self)
         model.parameters = {
-            name: known._replace(value=values[name]) for name, known in self.parameters.items()
+            name: parameter._replace(value=values[name])
+            for name, parameter in self.parameters.items()
         }
         return model
 
 
 class SteppedModel(ParticleModel):
-    """A model that moves its particles one step at a time. `is_angle` is (d,)."""
+    """A model that moves its particles a step at a time. `is_angle` (d,) marks wrapping states."""
 
     def __init__(self, is_angle: ArrayLike) -> None:
         self._is_angle = np.asarray(is_angle)
 
     @abstractmethod
     def step(self, states: Array, actions: Array, count: int, rng: np.random.Generator) -> Array:
-        """`count` particles (count, n, d) from states (1 or count, n, d) under `actions` (n, m)."""
+        """Advance n samples by one period.
+
+        Args:
+            states: (1, n, d) at the first step, and (count, n, d) after it.
+            actions: (n, m).
+            count: How many particles each sample has.
+            rng: The source of any noise.
+
+        Returns:
+            The particles (count, n, d).
+        """
 
     def rollout(self, inputs: Inputs, count: int, window: int, rng: np.random.Generator) -> Array:
-        """Step all the particles of many samples together."""
+        """Step `count` particles through `inputs` with `rng`, contracting them past `window`."""
         starts, actions, _ = inputs
-        particles = np.empty((len(actions), len(starts), count, starts.shape[1]))
-        size = max(min(_MOST_ROWS, _MOST_NUMBERS // len(starts)) // count, 1)
-        for first in range(0, starts.shape[1], size):
-            some = slice(first, first + size)
-            cloud = starts.T[None, some].astype(np.float64)
+        size, samples = starts.shape
+        particles = np.empty((len(actions), size, count, samples))
+        rows = min(_MAX_ROWS, _MAX_VALUES // size)
+        for chunk in chunk_slices(samples, max(rows // count, 1)):
+            cloud = starts.T[None, chunk].astype(np.float64)
             for step, action in enumerate(actions):
-                if step >= window:
-                    offsets = wrap(cloud - cloud[:1], self._is_angle)
-                    cloud = cloud + (offsets.mean(axis=0) - offsets) * contraction(window)
-                cloud = self.step(cloud, action.T[some].astype(np.float64), count, rng)
-                particles[step, :, :, some] = cloud.transpose(2, 0, 1)
+                cloud = contracted(cloud, step, window, self._is_angle)
+                cloud = self.step(cloud, action.T[chunk].astype(np.float64), count, rng)
+                particles[step, :, :, chunk] = cloud.transpose(2, 0, 1)
         return particles
 
 
 def one_at_a_time(step: StepFunction) -> StepFunction:
-    """A model from a simulator's `step(state (d,), action (m,), rng) -> (d,)`."""
+    """A batched step function from a simulator's `step(state (d,), action (m,), rng) -> (d,)`."""
 
     @wraps(step)
     def batched(states: Array, actions: Array, rng: np.random.Generator) -> Array:
@@ -129,51 +148,60 @@ def one_at_a_time(step: StepFunction) -> StepFunction:
 def _takes_tensors(step: StepFunction) -> bool:
     """Whether it is a torch module, or annotates an argument as a tensor."""
     torch = sys.modules.get("torch")
-    notes = dict(getattr(step, "__annotations__", {}), **{"return": None}).values()
-    return torch is not None and (isinstance(step, torch.nn.Module) or "Tensor" in str(notes))
+    hints = dict(getattr(step, "__annotations__", {}), **{"return": None}).values()
+    return torch is not None and (isinstance(step, torch.nn.Module) or "Tensor" in str(hints))
 
 
 class FunctionModel(SteppedModel):
-    """Any `step(states (n, d), actions (n, m), rng) -> (n, d)`, checked at every call.
+    """A model from a plain function, whose result is validated at every call.
 
-    One that takes torch tensors gets them, and torch's own generator is seeded from `rng`.
+    Args:
+        step: `step(states (n, d), actions (n, m), rng) -> (n, d)`. One that takes torch tensors
+            gets them, and torch's own generator is seeded from `rng`.
+        is_angle: (d,). Whether each state wraps at ±π.
+        name: What errors call the model; by default, the function's name.
     """
 
     def __init__(self, step: StepFunction, is_angle: ArrayLike, name: str | None = None) -> None:
         super().__init__(is_angle)
-        self._step = self._through_torch if _takes_tensors(step) else step
-        self._function, self.name = step, name or getattr(step, "__name__", repr(step))
+        self._function = step
+        self._step = self._call_with_tensors if _takes_tensors(step) else step
+        self.name = name or getattr(step, "__name__", repr(step))
 
     def step(self, states: Array, actions: Array, count: int, rng: np.random.Generator) -> Array:
-        """Call the function once, on copies, because a model may write into its arguments."""
-        rows = np.tile(states, (count // len(states), 1, 1))
-        return self._call(
-            rows.reshape(-1, rows.shape[2]), np.tile(actions, (count, 1)), rng
-        ).reshape(rows.shape)
+        """Call the function once with `rng`, on `count` copies of the `states` and `actions`.
 
-    def _through_torch(self, states: Array, actions: Array, rng: np.random.Generator) -> Array:
-        torch, function = sys.modules["torch"], self._function
-        like = next(getattr(function, "parameters", lambda: iter(()))(), torch.empty(0))
-        with torch.no_grad(), torch.random.fork_rng(devices=[]):
-            torch.manual_seed(int(rng.integers(2**62)))
-            return function(
-                torch.as_tensor(states).to(like), torch.as_tensor(actions).to(like), rng
-            )
+        It may write into its arguments.
 
-    def _call(self, states: Array, actions: Array, rng: np.random.Generator) -> Array:
+        Raises:
+            InputError: It raised, or did not return finite numbers in the shape of its states.
+        """
+        cloud = np.tile(states, (count // len(states), 1, 1))
+        rows = cloud.reshape(-1, cloud.shape[2])
         try:
-            result = self._step(states, actions, rng)
+            result = self._step(rows, np.tile(actions, (count, 1)), rng)
         except Exception as error:
             raise InputError(f"the model {self.name} raised {error!r}") from error
         if hasattr(result, "detach"):
             result = result.detach().cpu().numpy()
         is_array = isinstance(result, np.ndarray) and result.dtype.kind in "fiu"
-        if not is_array or result.shape != states.shape:
-            found = f"shape {result.shape}" if is_array else f"a {type(result).__name__}"
+        if not is_array or result.shape != rows.shape:
+            returned = f"shape {result.shape}" if is_array else f"a {type(result).__name__}"
             raise InputError(
-                f"the model {self.name} returned {found}; "
-                f"it must return an array or tensor of numbers with shape (n, d) = {states.shape}"
+                f"the model {self.name} returned {returned}; "
+                f"it must return an array or tensor of numbers with shape (n, d) = {rows.shape}"
             )
         if not np.isfinite(result).all():
             raise InputError(f"the model {self.name} returned NaN or infinity; keep it finite")
-        return result
+        return result.reshape(cloud.shape)
+
+    def _call_with_tensors(self, states: Array, actions: Array, rng: np.random.Generator) -> Array:
+        """The tensors take the dtype and the device of a module's weights."""
+        torch = sys.modules["torch"]
+        weights: Any = getattr(self._function, "parameters", tuple)()
+        like = next(iter(weights), torch.empty(0))
+        with torch.no_grad(), torch.random.fork_rng(devices=[]):
+            torch.manual_seed(int(rng.integers(2**62)))
+            return self._function(
+                torch.as_tensor(states).to(like), torch.as_tensor(actions).to(like), rng
+            )

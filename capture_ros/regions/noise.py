@@ -1,5 +1,6 @@
 """Fixed noise for compiled models, so that equal queries get equal regions."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -9,20 +10,23 @@ from capture_ros.arrays import Array
 
 @lru_cache
 def noise_pattern(count: int, steps: int) -> Array:
-    """Opposite pairs (steps, 2, count) that stand for independent standard normal draws.
+    """Antithetic pairs (`steps`, 2, `count`) that stand for standard normal draws in a plane.
 
-    Each step is an evenly spread spiral. The steps turn it by differing amounts for each pair, so
-    that a particle is not pushed the same way all the time.
+    Each step is an evenly spread spiral, whitened to unit covariance. The steps turn it by
+    differing amounts for each pair, so that a particle is not pushed the same way all the time.
+    With an odd count, the last particle gets no noise. The array is cached: do not change it.
     """
-    pairs = np.arange(count // 2)
+    pairs = count // 2
+    index = np.arange(pairs)
+    order = index * (pairs // 2 | 1) if pairs > 4 else index
     pattern = np.zeros((steps, 2, count), np.float32)
     for step in range(steps):
-        radii = np.sqrt(-2 * np.log1p(-((pairs + step) % len(pairs) + 0.5) / len(pairs)))
-        order = pairs * (len(pairs) // 2 | 1) if len(pairs) > 4 else pairs
-        angles = np.pi * order / len(pairs) + 2 * np.pi * step * (pairs + 0.5) / len(pairs)
+        quantiles = ((index + step) % pairs + 0.5) / pairs
+        radii = np.sqrt(-2 * np.log1p(-quantiles))
+        angles = np.pi * order / pairs + math.tau * step * (index + 0.5) / pairs
         half = radii * np.array([np.cos(angles), np.sin(angles)])
-        if len(pairs) > 1:
-            variances, axes = np.linalg.eigh(half @ half.T / len(pairs))
+        if pairs > 1:
+            variances, axes = np.linalg.eigh(half @ half.T / pairs)
             half = axes / np.sqrt(np.maximum(variances, 0.1)) @ axes.T @ half
-        pattern[step, :, : 2 * len(pairs)] = np.hstack([half, -half])
+        pattern[step, :, : 2 * pairs] = np.hstack([half, -half])
     return pattern

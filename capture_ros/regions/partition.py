@@ -1,6 +1,7 @@
-"""Regression trees, stored as plain arrays, that sort predictions into groups of like error."""
+"""Regression trees, stored as plain arrays, that sort predictions into groups of similar error."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numba import prange
@@ -8,15 +9,18 @@ from numba import prange
 from capture_ros.arrays import Array, threaded_kernel
 
 LEAF = -1
-_LEAVES = (12, 4, 2)
+_LEAF_COUNTS = (12, 4, 2)  # the sizes of tree that are tried, in turn
 
 
 @dataclass(frozen=True, eq=False)
 class Partition:
-    """One tree for each step ahead and kind of stratum, starting at the node `roots[h, kind]`.
+    """A tree for each step ahead and kind of stratum. A leaf's node index is its group.
 
-    Node i goes to `children[i, 1]` where feature `feature[i]` exceeds `cut[i]`, and otherwise to
-    `children[i, 0]`. A leaf has feature LEAF, and its own index is its group.
+    Attributes:
+        roots: (steps, kinds). Each tree's first node. Kinds may share a tree.
+        feature: (nodes,). The feature that a node splits on, or LEAF.
+        cut: (nodes,). The value that it splits at.
+        children: (nodes, 2). The next node for a value up to the cut, and for one above it.
     """
 
     roots: Array
@@ -26,95 +30,126 @@ class Partition:
 
     @property
     def leaves(self) -> Array:
-        """The nodes that are groups."""
+        """The indices of the nodes that are groups."""
         return np.flatnonzero(self.feature == LEAF)
 
-    def groups(self, features: Array, known: Array, first: int, count: int) -> Array:
-        """The groups (T, count, n) of `features` (T, F, n), for so many kinds from the `first`.
+    def groups(self, features: Array, valid: Array, first_kind: int, kind_count: int) -> Array:
+        """The groups (T, `kind_count`, n) of n samples at T steps, for kinds from `first_kind` on.
 
-        Those that are not `known` (T, n) get the number after the last node's.
+        `features` are (T, F, n). Steps past the last tree's use that tree. Where `valid` (T, n)
+        is false, the group is the number of nodes, which is no leaf's.
         """
         return _descend(
-            features, known, self.roots, first, count, self.feature, self.cut, self.children
+            features,
+            valid,
+            self.roots,
+            first_kind,
+            kind_count,
+            self.feature,
+            self.cut,
+            self.children,
         )
 
 
+def is_valid_forest(forest: Any, feature_count: int) -> bool:
+    """Whether a kernel can safely walk `forest`, which has the arrays of a `Partition`.
+
+    There must be a tree, every child must follow its parent, and every index must be in range,
+    with features below `feature_count`.
+    """
+    nodes = len(forest.feature)
+    splits = np.flatnonzero(forest.feature != LEAF)
+    children = forest.children[splits]
+    return bool(
+        forest.roots.size
+        and ((forest.roots >= 0) & (forest.roots < nodes)).all()
+        and ((forest.feature >= LEAF) & (forest.feature < feature_count)).all()
+        and ((children > splits[:, None]) & (children < nodes)).all()
+    )
+
+
 class PartitionBuilder:
-    """Grows trees one at a time."""
+    """Grows a partition's trees one at a time."""
 
     def __init__(self) -> None:
         self._nodes: list[tuple[int, float, int, int]] = []
 
-    def add_leaf(self) -> int:
-        """Add a tree of one group, and return its root."""
-        self._nodes.append((LEAF, 0.0, 0, 0))
-        return len(self._nodes) - 1
+    def add_tree(self, features: Array, scores: Array, min_leaf_rows: int, alpha: float) -> int:
+        """Add a tree that predicts `scores` (n,) from `features` (n, F), and return its root.
 
-    def add_tree(self, features: Array, scores: Array, least: int, alpha: float) -> int:
-        """Add a tree fitted to `features` (n, F), with `least` rows or more in every leaf.
+        Every leaf has `min_leaf_rows` or more, so too few rows give a tree of one leaf.
 
         In a corner, many scores are exactly zero. A leaf of almost nothing else would cover more
-        than 1 - alpha, so the tree is made smaller until it has none.
+        than 1 - `alpha`, so the tree is made smaller until it has none.
         """
-        if len(scores) < 2 * least:
-            return self.add_leaf()
-        from sklearn.tree import DecisionTreeRegressor
-
-        least = max(least, len(scores) // (4 * _LEAVES[0]))
-        for leaves in _LEAVES:
-            regressor = DecisionTreeRegressor(
-                min_samples_leaf=least, max_leaf_nodes=leaves, random_state=0
-            )
-            # The root keeps a few wild misses from claiming the splits.
-            groups = regressor.fit(features, np.sqrt(scores)).apply(features)
-            if (np.bincount(groups, scores > 0) >= alpha * np.bincount(groups)).all():
-                break
-        else:
-            return self.add_leaf()
-        tree, root = regressor.tree_, len(self._nodes)
+        root = len(self._nodes)
+        leaf = (LEAF, 0.0, 0, 0)
+        tree = _fit_tree(features, scores, min_leaf_rows, alpha)
+        if tree is None:
+            self._nodes.append(leaf)
+            return root
         for feature, cut, left, right in zip(
             tree.feature, tree.threshold, tree.children_left, tree.children_right, strict=True
         ):
-            if left < 0:
-                self.add_leaf()
-            else:
-                self._nodes.append((feature, cut, root + left, root + right))
+            self._nodes.append(leaf if left < 0 else (feature, cut, root + left, root + right))
         return root
 
     def build(self, roots: Array) -> Partition:
-        """The partition whose trees start at `roots` (H, kinds)."""
+        """The partition whose trees start at `roots` (steps, kinds), as `add_tree` gave them."""
         nodes = np.array(self._nodes)
-        feature, children = nodes[:, 0].astype(np.int64), nodes[:, 2:].astype(np.int64)
+        feature = nodes[:, 0].astype(np.int64)
+        children = nodes[:, 2:].astype(np.int64)
         return Partition(roots, feature, nodes[:, 1].copy(), children)
+
+
+def _fit_tree(features: Array, scores: Array, min_leaf_rows: int, alpha: float) -> Any:
+    """scikit-learn's arrays of the largest acceptable tree, or None if there is none."""
+    if len(scores) < 2 * min_leaf_rows:
+        return None
+    from sklearn.tree import DecisionTreeRegressor
+
+    min_leaf_rows = max(min_leaf_rows, len(scores) // (4 * _LEAF_COUNTS[0]))
+    for leaves in _LEAF_COUNTS:
+        regressor = DecisionTreeRegressor(
+            min_samples_leaf=min_leaf_rows, max_leaf_nodes=leaves, random_state=0
+        )
+        # The square root keeps a few outliers from claiming the splits.
+        groups = regressor.fit(features, np.sqrt(scores)).apply(features)
+        if (np.bincount(groups, scores > 0) >= alpha * np.bincount(groups)).all():
+            return regressor.tree_
+    return None
 
 
 @threaded_kernel
 def _descend(
     features: Array,
-    known: Array,
+    valid: Array,
     roots: Array,
-    first: int,
-    count: int,
+    first_kind: int,
+    kind_count: int,
     feature: Array,
     cut: Array,
     children: Array,
 ) -> Array:
     steps, _, samples = features.shape
-    groups = np.empty((steps, count, samples), np.int32)
-    for index in prange(steps * count):
-        step, kind = divmod(int(np.int64(index)), count)
-        root, nodes = roots[min(step, len(roots) - 1), first + kind], groups[step, kind]
+    groups = np.empty((steps, kind_count, samples), np.int32)
+    for index in prange(steps * kind_count):
+        step, kind = divmod(int(np.int64(index)), kind_count)
+        root = roots[min(step, len(roots) - 1), first_kind + kind]
+        nodes = groups[step, kind]
         for i in range(samples):
-            nodes[i] = root if known[step, i] else len(feature)
+            nodes[i] = root if valid[step, i] else len(feature)
         # Children follow their parent, so one sweep over the tree moves every sample to its
         # leaf. Unlike a walk for each sample, this vectorises.
         node = last = root
         while node <= last:
             if feature[node] != LEAF:
-                values, limit = features[step, feature[node]], np.float32(cut[node])
+                values = features[step, feature[node]]
+                limit = np.float32(cut[node])
                 if limit > cut[node]:
                     limit = np.nextafter(limit, np.float32(-np.inf))
-                left, right = np.int32(children[node, 0]), np.int32(children[node, 1])
+                left = np.int32(children[node, 0])
+                right = np.int32(children[node, 1])
                 last = max(last, left, right)
                 for i in range(samples):
                     child = right if values[i] > limit else left

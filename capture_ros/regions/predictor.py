@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from capture_ros.arrays import Array, checked
+from capture_ros.arrays import Array, checked, chunk_slices
 from capture_ros.errors import InputError
 from capture_ros.regions.batch import RegionBatch
-from capture_ros.regions.calibration import Calibration, Judged
+from capture_ros.regions.calibration import Calibration, Nonconformity
 from capture_ros.regions.forecast import Forecast
 from capture_ros.regions.memory import chunk_size
 from capture_ros.regions.model import Inputs
@@ -19,31 +19,42 @@ from capture_ros.regions.system import System
 
 
 class RegionPredictor:
-    """Answers "where may I be next?" with the model's parameters as they were fitted.
+    """Answers "where may I be next?". `fit_regions` and `load_regions` make one.
 
-    `calibration` is for queries that do not give the previous action. A model that uses it has a
-    second one, and `with_history` is the predictor with that.
+    Shapes count n samples, h or T steps, d states, m actions and c configuration names.
+
+    Attributes:
+        system: The system, with its model's parameters as they were fitted.
+        calibration: For queries that do not give the previous action.
+        calibrations: That, and then the one for queries that do, if the model uses it.
+        with_history: The predictor that shows the model the previous action; this one, if the
+            model does not use it.
     """
+
+    _uses_previous = False
 
     def __init__(
         self, system: System, calibration: Calibration, *with_history: Calibration
     ) -> None:
         model = system.model.with_arrays(calibration.learned).with_values(calibration.model_values)
         self.system = replace(system, model=model)
-        self.calibration, self.calibrations = calibration, (calibration, *with_history)
+        self.calibration = calibration
+        self.calibrations = (calibration, *with_history)
         self.with_history: RegionPredictor = (
             _WithHistory(system, *with_history) if with_history else self
         )
 
     def at_alpha(self, alpha: float) -> "RegionPredictor":
-        """The same calibration at another miscoverage rate."""
-        return type(self)(self.system, *(replace(one, alpha=alpha) for one in self.calibrations))
+        """The same calibration at the miscoverage rate `alpha`."""
+        calibrations = (replace(calibration, alpha=alpha) for calibration in self.calibrations)
+        return type(self)(self.system, *calibrations)
 
     def widened(self, factors: Array) -> "RegionPredictor":
-        """With the fitted thresholds times `factors` (calibrations, H, kinds)."""
-        wider = copy.copy(self)  # which spares a learned model its checks
+        """A copy whose thresholds are the fitted ones times `factors` (calibrations, T, kinds)."""
+        wider = copy.copy(self)  # the constructor would validate a learned model again
         wider.calibrations = tuple(
-            replace(one, widening=own) for one, own in zip(self.calibrations, factors, strict=True)
+            replace(calibration, widening=widening)
+            for calibration, widening in zip(self.calibrations, factors, strict=True)
         )
         wider.calibration = wider.calibrations[0]
         wider.with_history = (
@@ -52,39 +63,45 @@ class RegionPredictor:
         return wider
 
     def forecast(self, inputs: Inputs, rng: np.random.Generator) -> Forecast:
-        """The particles, as they were calibrated."""
-        count, window = self.calibration.particles, self.calibration.steps
-        return Forecast.run(self.system, self._seen(inputs), count, window, rng)
+        """Roll out the model from `inputs` as it was calibrated, with noise from `rng`.
+
+        The previous action is hidden from it, unless this is a `with_history` predictor.
+        """
+        if not self._uses_previous:
+            inputs = Inputs.of(inputs.starts, inputs.actions)
+        calibration = self.calibration
+        return Forecast.run(self.system, inputs, calibration.particles, calibration.steps, rng)
 
     def chunks(self, count: int, steps: int) -> list[slice]:
-        """Slices of `count` queries of so many steps, each small enough to answer at once."""
-        size = chunk_size(self.system, steps, self.calibration.particles)
-        return [slice(first, first + size) for first in range(0, count, size)]
-
-    def _seen(self, inputs: Inputs) -> Inputs:
-        return Inputs.of(inputs.starts, inputs.actions)
+        """Slices of `count` queries of so many `steps`, each small enough to answer at once."""
+        return chunk_slices(count, chunk_size(self.system, steps, self.calibration.particles))
 
     def regions_from(self, forecast: Forecast) -> RegionBatch:
-        """The regions around a forecast. Those from an infeasible start are unbounded.
+        """The regions around the particles of `forecast`.
 
-        So are those where the model gave NaN or infinity.
+        A sample's are unbounded if its start is infeasible, or the model gave it NaN or infinity.
         """
-        kinds = self.system.space.locate(forecast.starts[self.system.axes].T).kinds
-        answerable = kinds != INFEASIBLE
-        if not np.isfinite(forecast.path).all():
-            sound = np.isfinite(forecast.path).all(axis=(0, 1))
+        valid = self.system.space.locate(forecast.starts[self.system.axes].T).kinds != INFEASIBLE
+        finite = np.isfinite(forecast.path)
+        if not finite.all():
+            usable = finite.all(axis=(0, 1))
             starts = forecast.starts[:, None].astype(forecast.particles.dtype)
-            forecast = replace(forecast, particles=np.where(sound, forecast.particles, starts))
-            answerable &= sound
-        return RegionBatch(forecast, self.calibration, answerable)
+            forecast = replace(forecast, particles=np.where(usable, forecast.particles, starts))
+            valid &= usable
+        return RegionBatch(forecast, self.calibration, valid)
 
-    def judge(self, inputs: Inputs, points: Array, rng: np.random.Generator) -> Judged:
-        """What membership depends on (T, n) for `points` (T, c, n), found a chunk at a time."""
-        parts = []
-        for some in self.chunks(points.shape[2], len(points)):
-            forecast = self.forecast(Inputs(*(part[..., some] for part in inputs)), rng)
-            parts.append(self.regions_from(forecast).judge(points[..., some]))
-        return Judged(*map(np.hstack, zip(*parts, strict=True)))
+    def nonconformity(
+        self, inputs: Inputs, points: Array, rng: np.random.Generator
+    ) -> Nonconformity:
+        """The kinds, groups and scores (T, n) of `points` (T, c, n) in the regions of `inputs`.
+
+        The model runs a chunk at a time, with noise from `rng`.
+        """
+        results = []
+        for chunk in self.chunks(points.shape[2], len(points)):
+            forecast = self.forecast(Inputs(*(field[..., chunk] for field in inputs)), rng)
+            results.append(self.regions_from(forecast).nonconformity(points[..., chunk]))
+        return Nonconformity(*map(np.hstack, zip(*results, strict=True)))
 
     def predict(
         self,
@@ -93,33 +110,47 @@ class RegionPredictor:
         rng: np.random.Generator,
         previous: ArrayLike | None = None,
     ) -> RegionBatch:
-        """Regions from `states` (n, d) after each of `actions` (n, h, m); (n, m) is one step.
+        """The regions after each action, for a batch of queries.
 
-        The `previous` actions (n, m) make them smaller, if the model uses those. The batch holds
-        every particle, so one that would take too much memory is refused; divide it by `chunks`.
+        Args:
+            states: (n, d). Where each query starts.
+            actions: (n, h, m); or (n, m), for one step.
+            rng: The source of the model's noise.
+            previous: (n, m). The actions that led to the states. They make the regions smaller,
+                if the model uses them.
+
+        Raises:
+            InputError: A shape is wrong, a value is not finite, or h steps are not calibrated. Or
+                the batch's particles would take too much memory: divide it by `chunks`.
         """
-        starts = np.atleast_2d(checked(states, self.system.spec.state, "state"))
-        sequences = np.atleast_2d(checked(actions, self.system.spec.action, "action"))
+        spec = self.system.spec
+        starts = np.atleast_2d(checked(states, spec.state, "state"))
+        sequences = np.atleast_2d(checked(actions, spec.action, "action"))
         if sequences.ndim == 2:
             sequences = sequences[:, None]
         if len(sequences) != len(starts):
             raise InputError(f"{len(starts)} states came with {len(sequences)} rows of actions")
         self.require_step(sequences.shape[1])
-        inputs, predictor = Inputs.of(starts.T, sequences.transpose(1, 2, 0)), self
+        predictor = self
+        inputs = Inputs.of(starts.T, sequences.transpose(1, 2, 0))
         if previous is not None:
-            earlier = np.atleast_2d(checked(previous, self.system.spec.action, "previous"))
+            earlier = np.atleast_2d(checked(previous, spec.action, "previous"))
             if len(earlier) != len(starts):
                 raise InputError(f"{len(starts)} states came with {len(earlier)} previous actions")
-            inputs, predictor = inputs._replace(previous=earlier.T), self.with_history
+            predictor = self.with_history
+            inputs = inputs._replace(previous=earlier.T)
         return predictor.regions_from(predictor.forecast(inputs, rng))
 
     def region(self, state: ArrayLike, actions: ArrayLike, rng: np.random.Generator) -> Region:
-        """The region from one state (d,), after one action (m,) or after all of (h, m)."""
+        """The region from one `state` (d,), after all of `actions` (h, m), or after one (m,).
+
+        `rng` and the errors are as for `predict`.
+        """
         sequence = np.atleast_2d(np.asarray(actions))
         return self.predict(state, sequence[None], rng).region(len(sequence) - 1)
 
     def require_step(self, step: int) -> None:
-        """Refuse a number of steps ahead that was not calibrated."""
+        """Raise InputError unless regions `step` steps ahead, counted from 1, are calibrated."""
         if not 1 <= step <= self.calibration.steps:
             raise InputError(
                 f"step {step} is not calibrated; ask for 1 to {self.calibration.steps}, "
@@ -130,5 +161,4 @@ class RegionPredictor:
 class _WithHistory(RegionPredictor):
     """Shows the model the previous action."""
 
-    def _seen(self, inputs: Inputs) -> Inputs:
-        return inputs
+    _uses_previous = True

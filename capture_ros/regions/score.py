@@ -1,4 +1,4 @@
-"""The score: the scaled distance from a configuration to its k-th nearest particle."""
+"""The nonconformity score: the scaled distance from a point to its k-th nearest particle."""
 
 import numpy as np
 from numba import prange
@@ -17,17 +17,21 @@ def _score_step(
     for particle in range(particles.shape[1]):
         square[:] = 0
         for axis in range(len(axes)):
-            own, other, weight = particles[axes[axis], particle], points[axis], weights[axis]
+            predicted = particles[axes[axis], particle]
+            point = points[axis]
+            weight = weights[axis]
             if is_angle[axes[axis]]:
                 for i in range(samples):
-                    square[i] += (wrapped(other[i] - own[i]) * weight[i]) ** 2
+                    square[i] += (wrapped(point[i] - predicted[i]) * weight[i]) ** 2
             else:
                 for i in range(samples):
-                    square[i] += ((other[i] - own[i]) * weight[i]) ** 2
-        for place in range(k):  # an insertion sort with no branch, so that it vectorises
-            held = nearest[place]
+                    square[i] += ((point[i] - predicted[i]) * weight[i]) ** 2
+        for rank in range(k):  # an insertion sort with no branch, so that it vectorises
+            ranked = nearest[rank]
             for i in range(samples):
-                held[i], square[i] = min(held[i], square[i]), max(held[i], square[i])
+                larger = max(ranked[i], square[i])
+                ranked[i] = min(ranked[i], square[i])
+                square[i] = larger
     for i in range(samples):
         out[i] = np.sqrt(nearest[k - 1, i])
 
@@ -36,10 +40,15 @@ def _score_step(
 def kth_distances(
     particles: Array, axes: Array, is_angle: Array, scales: Array, k: int, points: Array
 ) -> Array:
-    """Scores (T, n) of `points` (T, c, n) against `particles` (T, d, L, n).
+    """The score (T, n) of one point for each of T steps and n samples.
 
-    `axes` (c,) picks the configuration from the state. Differences are divided by
-    `scales` (T, c, n).
+    Args:
+        particles: (T, d, L, n): L particles of d states.
+        axes: (c,). The configuration's indices in the state.
+        is_angle: (d,). Whether each state wraps at ±π.
+        scales: (T, c, n). Differences are divided by these.
+        k: Which nearest particle counts, from 1 to L.
+        points: (T, c, n).
     """
     scores = np.empty((len(points), points.shape[2]), particles.dtype)
     for step in prange(len(points)):

@@ -1,18 +1,18 @@
-"""What regions are told of a robot, apart from its model and its space."""
+"""The specification of regions: a robot's signals, and the settings of the method."""
 
 from pydantic import Field, model_validator
 
 from capture_ros.files.schema import Name, Positive, Schema
 from capture_ros.files.signals import Signals, require_among, require_distinct
 
-MOST_PARTICLES = 1024
+MAX_PARTICLES = 1024
 
 
 class RegionSettings(Schema):
     """How prediction regions are built."""
 
     particles: int = Field(
-        default=16, ge=1, le=MOST_PARTICLES, description="Particles for each prediction"
+        default=16, ge=1, le=MAX_PARTICLES, description="Particles for each prediction"
     )
     k: int = Field(default=4, ge=1, description="The score is the distance to the k-th nearest")
     steps: int = Field(default=1, ge=1, le=100, description="Steps ahead that are calibrated")
@@ -32,7 +32,12 @@ class RegionSettings(Schema):
 
 
 class RegionSpec(Signals):
-    """The signals, the state names that regions are over, and how those are built."""
+    """What regions need to know of a robot, apart from its model and its space.
+
+    Attributes:
+        configuration: The state names that regions are over.
+        regions: How they are built.
+    """
 
     configuration: tuple[Name, ...] = ()
     regions: RegionSettings = RegionSettings()

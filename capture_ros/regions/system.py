@@ -14,7 +14,14 @@ from capture_ros.world.constraints import Constraints
 
 @dataclass(frozen=True, eq=False)
 class System:
-    """A robot's names and settings, its stratified space and its approximate model."""
+    """A robot with d states, of which c make up its configuration.
+
+    Attributes:
+        spec: The names of its signals, and the settings of its regions.
+        space: Its feasible configurations, by kind of stratum.
+        model: Its approximate dynamics.
+        constraints: Its limits and obstacles, which a planner avoids.
+    """
 
     spec: RegionSpec
     space: Space
@@ -23,7 +30,7 @@ class System:
 
     @cached_property
     def axes(self) -> Array:
-        """Where each configuration name (c,) stands in the state."""
+        """The index in the state of each configuration name: (c,)."""
         return self.spec.axes(self.spec.configuration)
 
     @cached_property
@@ -37,7 +44,10 @@ class System:
         return len(self.axes) == 2 and not self.is_angle[self.axes].any()
 
     def score(self, particles: Array, scales: Array, k: int, points: Array) -> Array:
-        """The scores (T, n) of `points` (T, c, n) against `particles` (T, d, L, n)."""
+        """The scores (T, n) of `points` against `particles`, by `kth_distances`.
+
+        That gives the shapes, and the meaning of `scales` and `k`.
+        """
         return kth_distances(particles, self.axes, self.is_angle, scales, k, points)
 
     def describe(self) -> dict[str, Any]:

@@ -6,21 +6,26 @@ from functools import cached_property
 
 import numpy as np
 
-from capture_ros.arrays import Array
+from capture_ros.arrays import Array, chunk_slices
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
 from capture_ros.regions.memory import chunk_size
 from capture_ros.regions.model import Inputs
 from capture_ros.regions.system import System
 
-_BLOCKS = 20
+_BLOCKS = 20  # that a log of one long episode is cut into
 
 
 @dataclass(frozen=True, eq=False)
 class Windows:
-    """Up to H `steps` of a log from each of `rows` (n,); each is cut short at its `lengths` (n,).
+    """n stretches of consecutive steps in a log, whose values are copied only when asked for.
 
-    Their states and actions are copied from the log only when they are asked for.
+    Attributes:
+        log: The log.
+        steps: The length H of a whole window.
+        rows: (n,). The row that each starts from.
+        lengths: (n,). Its steps, which are fewer than H where its run ends.
+        with_previous: Whether the inputs include the action before each window.
     """
 
     log: Log
@@ -30,12 +35,18 @@ class Windows:
     with_previous: bool = True
 
     @classmethod
-    def of(cls, log: Log, steps: int, chosen: Array | None = None) -> "Windows":
-        """A window from every row that has a next one in its run, among the `chosen` rows."""
-        chosen = np.ones(len(log.runs), bool) if chosen is None else chosen
-        goes_on = np.append((np.diff(log.runs) == 0) & chosen[:-1] & chosen[1:], False)
-        rows, ends = np.flatnonzero(goes_on), np.flatnonzero(~goes_on)
-        return cls(log, steps, rows, np.minimum(ends[np.searchsorted(ends, rows)] - rows, steps))
+    def of(cls, log: Log, steps: int, mask: Array | None = None) -> "Windows":
+        """A window of up to `steps` from every row of `log` that has a next one in its run.
+
+        With a `mask` over the rows, the windows stay within those that it selects.
+        """
+        has_next = np.diff(log.runs) == 0
+        if mask is not None:
+            has_next &= mask[:-1] & mask[1:]
+        rows = np.flatnonzero(has_next)
+        ends = np.flatnonzero(np.append(~has_next, True))
+        remaining = ends[np.searchsorted(ends, rows)] - rows
+        return cls(log, steps, rows, np.minimum(remaining, steps))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -47,20 +58,21 @@ class Windows:
 
     @cached_property
     def inputs(self) -> Inputs:
-        """What a model is given."""
-        log, rows = self.log, self.rows
-        known = (rows > 0) & (log.runs[rows - 1] == log.runs[rows]) & self.with_previous
-        previous = np.where(known[:, None], log.actions[rows - 1], 0.0)
-        parts = log.states[rows], log.actions[self._ends - 1], previous
-        return Inputs(*map(_samples_last, parts))
+        """The starts and actions to roll a model out from."""
+        log = self.log
+        rows = self.rows
+        has_previous = (rows > 0) & (log.runs[rows - 1] == log.runs[rows]) & self.with_previous
+        previous = np.where(has_previous[:, None], log.actions[rows - 1], 0.0)
+        actions = log.actions[self._outcome_rows - 1]
+        return Inputs(*map(_samples_last, (log.states[rows], actions, previous)))
 
     @cached_property
     def outcomes(self) -> Array:
-        """The true states (H, d, n)."""
-        return _samples_last(self.log.states[self._ends])
+        """The logged state after each step: (H, states, n)."""
+        return _samples_last(self.log.states[self._outcome_rows])
 
     @property
-    def _ends(self) -> Array:
+    def _outcome_rows(self) -> Array:
         """Past a run's end, a window repeats its last step; those outcomes are never scored."""
         return self.rows + np.minimum(np.arange(1, self.steps + 1)[:, None], self.lengths)
 
@@ -69,41 +81,45 @@ class Windows:
         return replace(self, with_previous=False)
 
     def first_steps(self) -> "Windows":
-        """The first step of each."""
+        """The same windows, cut to one step."""
         return replace(self, steps=1, lengths=np.ones_like(self.lengths))
 
-    def take(self, chosen: Array | slice) -> "Windows":
-        """Some of the windows."""
-        return replace(self, rows=self.rows[chosen], lengths=self.lengths[chosen])
+    def take(self, selection: Array | slice) -> "Windows":
+        """The windows in `selection`: indices, a mask or a slice."""
+        return replace(self, rows=self.rows[selection], lengths=self.lengths[selection])
 
-    def sample(self, most: int, rng: np.random.Generator) -> "Windows":
-        """At most this many windows, drawn at random."""
-        return self.take(np.sort(rng.permutation(len(self))[:most]))
+    def sample(self, count: int, rng: np.random.Generator) -> "Windows":
+        """At most `count` windows, drawn by `rng` without replacement, in the log's order."""
+        return self.take(np.sort(rng.permutation(len(self))[:count]))
 
     def chunks(self, system: System, particles: int) -> Iterator["Windows"]:
-        """Consecutive batches, which bound the memory that so many particles take."""
-        size = chunk_size(system, self.steps, particles)
-        for first in range(0, len(self), size):
-            yield self.take(slice(first, first + size))
+        """Consecutive batches, each small enough to roll out with `particles` of `system`."""
+        return map(self.take, chunk_slices(len(self), chunk_size(system, self.steps, particles)))
 
 
 def _samples_last(rows: Array) -> Array:
     return np.ascontiguousarray(rows.swapaxes(-1, -2))
 
 
-def split(log: Log, steps: int, shares: list[float], rng: np.random.Generator) -> list[Windows]:
-    """Windows from about each of `shares` of the log, and from the rest, with no step in two.
+def split(log: Log, steps: int, fractions: list[float], rng: np.random.Generator) -> list[Windows]:
+    """Divide a log at random into splits that share no step.
 
-    Episodes stay whole, unless one is over a twentieth of the log: that is cut into blocks.
+    Args:
+        log: Its episodes stay whole, unless one is over a twentieth of it: that is cut into blocks.
+        steps: The length of a window.
+        fractions: About how much of the log each split has. One more split has the rest.
+        rng: Shuffles the episodes and blocks.
+
+    Raises:
+        InputError: The log has no step at all.
     """
-    rows = np.arange(len(log.runs))
-    place = rows - np.searchsorted(log.episodes, log.episodes)
-    length = max(len(rows) // _BLOCKS, 10 * steps)
-    blocks = np.cumsum(place % length == 0) - 1
+    row_in_episode = np.arange(len(log.runs)) - np.searchsorted(log.episodes, log.episodes)
+    block_length = max(len(log.runs) // _BLOCKS, 10 * steps)
+    blocks = np.cumsum(row_in_episode % block_length == 0) - 1
     order = rng.permutation(blocks[-1] + 1)
-    cuts = np.maximum(np.rint(np.cumsum(shares) * len(order)), np.arange(len(shares)) + 1)
-    owners = np.searchsorted(cuts, order[blocks], side="right")
-    parts = [Windows.of(log, steps, owners == part) for part in range(len(cuts) + 1)]
-    if not any(map(len, parts)):
+    cuts = np.maximum(np.rint(np.cumsum(fractions) * len(order)), np.arange(len(fractions)) + 1)
+    split_of_row = np.searchsorted(cuts, order[blocks], side="right")
+    splits = [Windows.of(log, steps, split_of_row == index) for index in range(len(cuts) + 1)]
+    if not any(map(len, splits)):
         raise InputError("the log has no two consecutive rows in one run; check 'episode' and 't'")
-    return parts
+    return splits

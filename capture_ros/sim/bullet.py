@@ -40,8 +40,15 @@ class World:
         setattr(self, name, bound)
         return bound
 
+    def reset(self, **parameters: Any) -> None:
+        """Remove every body, and set the physics engine's `parameters`, so that runs repeat."""
+        self.resetSimulation()
+        self.setPhysicsEngineParameter(
+            deterministicOverlappingPairs=1, enableFileCaching=0, **parameters
+        )
+
     def load_urdf_text(self, text: str, **options: Any) -> int:
-        """Load a robot from URDF text, and return its body."""
+        """Load a robot from URDF `text`, with the `options` of `loadURDF`, and return its id."""
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "robot.urdf")
             path.write_text(text)

@@ -6,39 +6,63 @@ import numpy as np
 
 from capture_ros.arrays import Array
 
-Function = Callable[[Array], Array]
+StateFunction = Callable[[Array], Array]
 
 
-def run_until(step: Function, ended: Function, starts: Array, steps: int) -> list[Array]:
-    """A trajectory from each of `starts` (n, d), until it has `ended` or taken `steps`."""
-    states, alive = [np.array(starts, float)], [np.arange(len(starts))]
+def simulate(
+    step: StateFunction, starts: Array, steps: int, succeeded: StateFunction, failed: StateFunction
+) -> list[Array]:
+    """Roll out a closed loop of d states, from n starts at once.
+
+    Args:
+        step: The states (n, d) one period later.
+        starts: (n, d).
+        steps: The time limit, in periods.
+        succeeded: Whether each of some states (n, d) ends its run as a success.
+        failed: Whether each ends it as a failure.
+
+    Returns:
+        A trajectory (T + 1, d) for each start, up to its first state that ends it.
+    """
+    states = [np.array(starts, float)]
+    run_ids = [np.arange(len(starts))]
     for _ in range(steps):
-        running = ~ended(states[-1])
+        latest = states[-1]
+        running = ~(succeeded(latest) | failed(latest))
         if not running.any():
             break
-        states.append(step(states[-1][running]))
-        alive.append(alive[-1][running])
-    runs = np.concatenate(alive)
-    ordered = np.concatenate(states)[np.argsort(runs, kind="stable")]
-    return np.split(ordered, np.cumsum(np.bincount(runs))[:-1])
+        states.append(step(latest[running]))
+        run_ids.append(run_ids[-1][running])
+    runs = np.concatenate(run_ids)
+    by_run = np.concatenate(states)[np.argsort(runs, kind="stable")]
+    return np.split(by_run, np.cumsum(np.bincount(runs))[:-1])
 
 
 def outside(states: Array, lower: Array, upper: Array) -> Array:
-    """Whether each of `states` (n, d) is beyond any of its bounds."""
+    """Whether each of `states` (n, d) is beyond any of the bounds `lower` and `upper` (d,)."""
     return np.logical_or.reduce((states < lower) | (states > upper), axis=1)
 
 
-def lqr_gain(rates: Array, inputs: Array, period: float, q: Array, r: Array) -> Array:
-    """The discrete LQR gain (m, d) for x' = `rates` x + `inputs` u, with u held for a period."""
+def lqr_gain(a: Array, b: Array, period: float, q: Array, r: Array) -> Array:
+    """The discrete-time LQR gain K (m, d), for the control u = -K x.
+
+    Args:
+        a: (d, d). The continuous-time dynamics are x' = a x + b u.
+        b: (d, m).
+        period: The seconds for which each control is held.
+        q: (d, d). Each period costs xᵀ q x + uᵀ r u.
+        r: (m, m).
+    """
     from scipy.linalg import expm, solve_discrete_are
 
-    size, controls = inputs.shape
-    held = expm(period * np.pad(np.hstack([rates, inputs]), ((0, controls), (0, 0))))
-    a, b = held[:size, :size], held[:size, size:]
+    size, controls = b.shape
+    discrete = expm(period * np.pad(np.hstack([a, b]), ((0, controls), (0, 0))))
+    a = discrete[:size, :size]
+    b = discrete[:size, size:]
     cost = solve_discrete_are(a, b, q, r)
     return np.linalg.solve(r + b.T @ cost @ b, b.T @ cost @ a)
 
 
-def midpoint(rates: Function, states: Array, period: float) -> Array:
-    """One step of the explicit midpoint method."""
-    return states + period * rates(states + period / 2 * rates(states))
+def midpoint(derivative: StateFunction, states: Array, period: float) -> Array:
+    """`states` after one explicit midpoint step of `period` seconds along their `derivative`."""
+    return states + period * derivative(states + period / 2 * derivative(states))

@@ -11,7 +11,13 @@ Point = tuple[Finite, Finite]
 
 
 class Maze(Schema):
-    """A board in metres, with the origin at the inside of its lower left corner."""
+    """A board in metres, with the origin at the inside of its lower left corner.
+
+    Attributes:
+        size: The width and height inside the border.
+        walls: Each one's centre line, as (x0, y0, x1, y1). The border is not among them.
+        holes: Their centres.
+    """
 
     size: tuple[Positive, Positive]
     ball_radius: Positive
@@ -42,5 +48,5 @@ class Maze(Schema):
 
 
 def read_maze(path: Path) -> Maze:
-    """Read and check a maze file."""
+    """The maze in the YAML file at `path`. Raises InputError if it is not a valid one."""
     return validate(Maze, read_yaml(path), path)

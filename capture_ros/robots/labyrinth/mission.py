@@ -16,9 +16,8 @@ from capture_ros.robots.labyrinth.board import (
     X,
     Y,
     maze_space,
-    require_standing_room,
 )
-from capture_ros.robots.labyrinth.costs import effort, impact, mean_gain, speed
+from capture_ros.robots.labyrinth.costs import effort, impact, mean_route_change, speed
 from capture_ros.robots.labyrinth.route import Route
 from capture_ros.robots.labyrinth.space import MazeSpace
 from capture_ros.robots.labyrinth.tilts import Tilts
@@ -26,24 +25,35 @@ from capture_ros.robots.labyrinth.walls import EDGE, FREE
 from capture_ros.tasks.mission import Mission
 from capture_ros.tasks.task import Task
 
-_CAUTION = 7.0
+_CAUTION = 7.0  # see `Route`
 
 
 class LabyrinthMission(Mission):
-    """Follow the shortest safe route, slowly enough and smoothly enough to stay in control."""
+    """Follow the shortest safe route, slowly enough and smoothly enough to stay in control.
+
+    Args:
+        task: A task in a maze.
+        goal: (2,). In metres, in the board's frame; by default, the maze's own.
+
+    Raises:
+        InputError: The goal is in a wall or a hole, or has no route from the start.
+    """
 
     def __init__(self, task: Task, goal: Array | None = None) -> None:
-        space, maze = maze_space(task), maze_space(task).maze
-        label = f"{task.maze_path}: goal" if goal is None else "the goal"
-        self._goal = np.array(maze.goal) if goal is None else goal
-        if goal is not None:
-            require_standing_room(space, goal, label)
-        self._radius, self._hole_radius = maze.ball_radius, maze.hole_radius
+        space = maze_space(task)
+        self._maze = maze = space.maze
+        if goal is None:
+            label = f"{task.maze_path}: goal"
+            goal = np.array(maze.goal)
+        else:
+            label = "the goal"
+            space.require_clear(goal, label)
+        self._goal = goal
         self._holes = np.array([complex(*hole) for hole in maze.holes])
-        self.route = Route(space, np.array(maze.start), self._goal, _CAUTION)
+        self.route = Route(space, np.array(maze.start), goal, _CAUTION)
         if not self.route.exists:
             raise InputError(
-                f"{label} {self._goal.tolist()} has no route from the start; "
+                f"{label} {goal.tolist()} has no route from the start; "
                 "move it, or open a way between the walls and holes"
             )
         self.problem = Problem(
@@ -54,17 +64,20 @@ class LabyrinthMission(Mission):
         )
 
     def remaining(self, state: Array) -> float:
-        """The length of the route that is left, in which stretches beside holes count more."""
+        """The metres of route left from `state` (6,), with stretches beside holes counting more."""
         return self.route.length(state[POSITION])
 
     def arrived(self, state: Array) -> bool:
-        """Whether the marble's centre is within its radius of the goal."""
-        return math.dist(state[POSITION], self._goal) <= self._radius
+        """Whether the marble's centre in `state` (6,) is within its radius of the goal."""
+        return math.dist(state[POSITION], self._goal) <= self._maze.ball_radius
 
     def hole_margin(self, position: tuple[float, float]) -> float:
-        """How near a hole progress still counts; less for a marble that is already that near."""
+        """How near a hole's edge progress still counts, in metres.
+
+        It is less for a marble whose `position` is already about that near.
+        """
         nearest = np.abs(self._holes - complex(*position)).min(initial=np.inf)
-        return min(self.route.hole_margin, float(nearest - self._hole_radius) / 2)
+        return min(self.route.hole_margin, float(nearest - self._maze.hole_radius) / 2)
 
     def _progress(self, rollouts: Rollouts) -> Array:
         """The mean change in the route's length over the steps, in metres.
@@ -72,8 +85,9 @@ class LabyrinthMission(Mission):
         The length drops across a hole, so a rollout stops gaining once it comes close to one.
         """
         path = rollouts.forecast.path
-        clear = rollouts.steps_clear(self.hole_margin((path[0, X, 0], path[0, Y, 0])))
-        return mean_gain(path, clear, self.route.grid, self.route.cell)
+        margin = self.hole_margin((path[0, X, 0], path[0, Y, 0]))
+        clear = rollouts.steps_clear(margin)
+        return mean_route_change(path, clear, self.route.grid, self.route.cell)
 
 
 def _hazards(space: MazeSpace) -> list[Discs]:

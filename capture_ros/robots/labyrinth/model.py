@@ -3,16 +3,18 @@
 import numpy as np
 
 from capture_ros.arrays import Array
-from capture_ros.regions.model import Inputs, Parameter, ParticleModel, contraction
+from capture_ros.regions.model import Inputs, Parameter, ParticleModel
 from capture_ros.regions.noise import noise_pattern
 from capture_ros.robots.labyrinth.board import maze_space
 from capture_ros.robots.labyrinth.rolling import roll, settle
-from capture_ros.robots.labyrinth.walls import wall_table
 from capture_ros.tasks.task import Task
 
 
 class MarbleModel(ParticleModel):
-    """The stock values are wrong on purpose: a sliding ball, no lag, and too little noise."""
+    """A marble in the maze of `task`.
+
+    The defaults are wrong on purpose: a sliding ball, no lag, and too little noise.
+    """
 
     uses_previous = True
     parameters = {  # noqa: RUF012
@@ -25,17 +27,22 @@ class MarbleModel(ParticleModel):
     }
 
     def __init__(self, task: Task) -> None:
-        self.walls = wall_table(maze_space(task).maze).astype(np.float32)
-        self.radius, self.period = maze_space(task).maze.ball_radius, task.spec.period
+        space = maze_space(task)
+        self.walls = space.walls.astype(np.float32)
+        self.radius = space.maze.ball_radius
+        self.period = task.spec.period
 
     def rollout(self, inputs: Inputs, count: int, window: int, rng: np.random.Generator) -> Array:
-        """The particles' noise is a fixed pattern, so equal queries get equal regions."""
+        """`count` float32 particles after each step of `inputs`, contracted past `window`.
+
+        `rng` is not used: the noise is a fixed pattern, so equal queries get equal regions.
+        """
         values = [parameter.value for parameter in self.parameters.values()]
-        starts, actions, previous = (np.ascontiguousarray(part, np.float32) for part in inputs)
-        values += [self.radius, self.period, window, contraction(window)]
+        values += [self.radius, self.period, window]
+        starts, actions, previous = (np.ascontiguousarray(field, np.float32) for field in inputs)
         pattern = noise_pattern(count, len(actions))
         return roll(starts, actions, previous, pattern, self.walls, np.array(values, np.float32))
 
     def settled(self, state: Array, previous: Array) -> Array:
-        """The tilts at which the motors would coast to a stop."""
+        """`state` (6,), with the tilts at which the motors would stop after `previous` (2,)."""
         return settle(state, previous, self.parameters["lag"].value, self.period)

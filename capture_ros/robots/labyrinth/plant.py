@@ -7,73 +7,76 @@ import shapely
 
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
-from capture_ros.regions.space import INFEASIBLE
-from capture_ros.robots.labyrinth.board import (
-    RATE_LIMIT,
-    TILT_LIMIT,
-    maze_space,
-    require_standing_room,
-)
-from capture_ros.robots.labyrinth.rig import SINKING, TICK, Rig
+from capture_ros.robots.labyrinth.board import RATE_LIMIT, TILT_LIMIT, maze_space
+from capture_ros.robots.labyrinth.rig import MAX_PENETRATION, TICK, Rig
 from capture_ros.robots.labyrinth.space import MazeSpace
 from capture_ros.robots.labyrinth.walls import CORNER
 from capture_ros.tasks.plant import Outcome, Plant
 from capture_ros.tasks.task import Task
 
-TIME_LIMIT = 90.0
-_DIRTY = 0.6, 3.0  # the walls' friction, and the marble's drag in 1/s
+_TIME_LIMIT = 90.0  # s
 _EXPLORATION_STEPS = 40
-_SMALLEST_BALL = 0.001  # m, in radius; a smaller one needs too fine a time step
+_MIN_BALL_RADIUS = 0.001  # m; a smaller ball needs too fine a time step
 
 
 class LabyrinthPlant(Plant):
-    """The state is [x, vx, y, vy, tilt_x, tilt_y]; the motors' speeds are hidden."""
+    """The marble in the maze of `task`. It succeeds at the goal, and fails in a hole.
+
+    The state is [x, vx, y, vy, tilt_x, tilt_y]; the motors' speeds are hidden.
+
+    Raises:
+        InputError: The ball is too small, or its start is in a wall or a hole.
+    """
 
     drifts = ("disturbance", "friction", "delay")
     lag = 0.04  # s, of the motors, first order
-    gain_noise = 0.1
+    gain_noise = 0.1  # the standard deviation of the motors' gain, redrawn every period
     disturbance = 0.1  # m/s² of the rolling marble's acceleration, on each axis
 
     def __init__(self, task: Task) -> None:
-        self._maze, self._period, self._space = (
-            maze_space(task).maze,
-            task.spec.period,
-            maze_space(task),
-        )
-        if self._maze.ball_radius < _SMALLEST_BALL:
-            raise InputError(f"{task.maze_path}: ball_radius: give at least {_SMALLEST_BALL} m")
-        require_standing_room(self._space, np.array(self._maze.start), f"{task.maze_path}: start")
-        self._impact_space = MazeSpace(self._maze, tolerance=SINKING * self._maze.ball_radius)
-        self._rig = Rig(self._maze)
+        self._space = maze_space(task)
+        self._maze = maze = self._space.maze
+        self._period = task.spec.period
+        if maze.ball_radius < _MIN_BALL_RADIUS:
+            raise InputError(f"{task.maze_path}: ball_radius: give at least {_MIN_BALL_RADIUS} m")
+        self._start = np.array(maze.start)
+        self._space.require_clear(self._start, f"{task.maze_path}: start")
+        self._impact_space = MazeSpace(maze, tolerance=MAX_PENETRATION * maze.ball_radius)
+        self._rig = Rig(maze)
 
     def reset(self, rng: np.random.Generator) -> Array:
-        """Put the marble at rest on the start of a level board."""
-        holes = np.reshape(self._maze.holes, (-1, 2))
-        return self._begin(rng, np.array(self._maze.start), np.zeros(2), holes)
+        """Put the marble at rest on the start of a level board. Noise will come from `rng`."""
+        return self._begin(rng, self._start, np.zeros(2), self._space.holes)
 
     def _begin(
         self, rng: np.random.Generator, position: Array, velocity: Array, holes: Array
     ) -> Array:
         self._rig.place(position, velocity, np.zeros(2))
-        self._rng, self._holes, self._steps = rng, holes, 0
-        self._speeds, self._last, self.outcome = [0.0, 0.0], np.zeros(2), Outcome.RUNNING
+        self._rng = rng
+        self._holes = holes
+        self._steps = 0
+        self._motor_speeds = [0.0, 0.0]
+        self._last_action = np.zeros(2)
+        self.outcome = Outcome.RUNNING
         return self._state(position, velocity)
 
     def step(self, action: Array) -> Array:
-        """A marble that falls stays where its centre entered the hole."""
-        rig, before, self._last = self._rig, self._last, action
-        if "delay" in self.drifted:
-            action = before
+        """Command the tilt rates `action` (2,), in rad/s, for a period, and return the state.
+
+        A marble that falls stays where its centre entered the hole.
+        """
+        rig = self._rig
+        applied = self._last_action if "delay" in self.drifted else action
+        self._last_action = action
         if "friction" in self.drifted:
-            rig.set_friction(*_DIRTY)
+            rig.set_friction(walls=0.6, drag=3.0)
         disturbance = self.disturbance * (3 if "disturbance" in self.drifted else 1)
         gains = 1 + self.gain_noise * self._rng.standard_normal(2)
-        wanted = np.clip(gains * np.clip(action, -RATE_LIMIT, RATE_LIMIT), -RATE_LIMIT, RATE_LIMIT)
-        rig.push(*disturbance * self._rng.standard_normal(2))
-        wanted_x, wanted_y = wanted.tolist()
+        rate_x, rate_y = _limit_rates(gains * _limit_rates(applied)).tolist()
+        rig.set_disturbance(*disturbance * self._rng.standard_normal(2))
         track = np.empty((round(self._period / TICK), 2))
         for tick in range(len(track)):
-            rig.tick(self._turn(0, wanted_x), self._turn(1, wanted_y))
+            rig.tick(self._turn_motor(0, rate_x), self._turn_motor(1, rate_y))
             track[tick] = rig.position()
         self._steps += 1
         distances = np.linalg.norm(track[:, None] - self._holes, axis=2)
@@ -83,20 +86,20 @@ class LabyrinthPlant(Plant):
             return self._state(track[fallen.argmax()], np.zeros(2))
         if math.dist(track[-1], self._maze.goal) <= self._maze.ball_radius:
             self.outcome = Outcome.SUCCESS
-        elif self._steps >= round(TIME_LIMIT / self._period):
+        elif self._steps >= round(_TIME_LIMIT / self._period):
             self.outcome = Outcome.TIMEOUT
         return self._state(track[-1], rig.velocity())
 
-    def _turn(self, axis: int, wanted: float) -> float:
+    def _turn_motor(self, axis: int, rate: float) -> float:
         """The tilt after one tick of a lagging motor, which stalls at the end stops."""
-        gap = self._speeds[axis] - wanted
-        left = gap * math.exp(-TICK / self.lag)
-        tilt = self._rig.tilts[axis] + wanted * TICK + (gap - left) * self.lag
-        self._speeds[axis] = wanted + left if abs(tilt) < TILT_LIMIT else 0.0
+        error = self._motor_speeds[axis] - rate
+        next_error = error * math.exp(-TICK / self.lag)
+        tilt = self._rig.tilts[axis] + rate * TICK + (error - next_error) * self.lag
+        self._motor_speeds[axis] = rate + next_error if abs(tilt) < TILT_LIMIT else 0.0
         return min(max(tilt, -TILT_LIMIT), TILT_LIMIT)
 
     def _state(self, position: Array, velocity: Array) -> Array:
-        if self._space.locate(position[None]).kinds[0] == INFEASIBLE:
+        if not self._space.is_feasible(position):
             # Caught in the middle of an impact: the solver lets the rigid ball sink in a little.
             position = self._impact_space.locate(position[None]).points[0]
         tilts = np.clip(self._rig.tilts, -TILT_LIMIT, TILT_LIMIT)
@@ -104,44 +107,53 @@ class LabyrinthPlant(Plant):
 
     def safe_action(self) -> Array:
         """Level the board. Stopping the motors would leave it tilted."""
-        return self._towards(np.zeros(2))
+        return self._rates_towards(np.zeros(2))
 
     def joints(self) -> dict[str, float]:
-        """The two hinges."""
-        return dict(zip(("tilt_x", "tilt_y"), self._rig.tilts, strict=True))
+        """The angles of the two hinges, in radians."""
+        tilt_x, tilt_y = self._rig.tilts
+        return {"tilt_x": tilt_x, "tilt_y": tilt_y}
 
-    def _towards(self, tilts: Array) -> Array:
-        return np.clip((tilts - self._rig.tilts) / self._period, -RATE_LIMIT, RATE_LIMIT)
+    def _rates_towards(self, tilts: Array) -> Array:
+        return _limit_rates((tilts - self._rig.tilts) / self._period)
 
     def explore(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Chase random tilts from a random place, with the holes covered.
+        """The states and actions of chasing tilts from `rng`, from anywhere, with no holes.
 
-        Covered holes keep the steps that would have been cut short by a fall, which are the ones
+        Covering the holes keeps the steps that a fall would have cut short, which are the ones
         that a planner most needs to know about.
         """
-        position, inward = self._exploration_start(rng)
+        position, bias = self._exploration_start(rng)
         states = [self._begin(rng, position, rng.normal(0, 0.05, 2), np.empty((0, 2)))]
-        actions, lean = [], np.zeros(2)
-        reach, jitter = rng.uniform(0.3, 1.0) * TILT_LIMIT, rng.uniform(0, 0.4) * TILT_LIMIT
+        actions = []
+        amplitude = rng.uniform(0.3, 1.0) * TILT_LIMIT
+        jitter = rng.uniform(0, 0.4) * TILT_LIMIT
         for step in range(_EXPLORATION_STEPS):
             if step == 0 or rng.random() < 0.15:
-                lean = reach * (rng.uniform(-1, 1, 2) + inward)
-            target = np.clip(lean + rng.normal(0, jitter, 2), -TILT_LIMIT, TILT_LIMIT)
-            actions.append(self._towards(target))
-            states.append(self.step(actions[-1]))
+                mean_tilts = amplitude * (rng.uniform(-1, 1, 2) + bias)
+            target = (mean_tilts + rng.normal(0, jitter, 2)).clip(-TILT_LIMIT, TILT_LIMIT)
+            action = self._rates_towards(target)
+            actions.append(action)
+            states.append(self.step(action))
         return np.array(states), np.array(actions)
 
     def _exploration_start(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        """A feasible place, and a bias for the tilts.
+        """A feasible position, and a bias for the tilts.
 
         Corners are rare, so half of the episodes start beside one and lean towards it.
         """
         corners = shapely.get_coordinates(self._space.strata[CORNER])
         corner = rng.choice(corners) if len(corners) and rng.random() < 0.5 else None
+        bias = np.zeros(2)
         while True:
-            position, inward = rng.uniform(0, self._maze.size), np.zeros(2)
+            position = rng.uniform(0, self._maze.size)
             if corner is not None:
                 offset = rng.normal(0, self._maze.ball_radius / 2, 2)
-                position, inward = corner + offset, -offset / np.linalg.norm(offset)
-            if self._space.locate(position[None]).kinds[0] != INFEASIBLE:
-                return position, inward
+                position = corner + offset
+                bias = -offset / np.linalg.norm(offset)
+            if self._space.is_feasible(position):
+                return position, bias
+
+
+def _limit_rates(rates: Array) -> Array:
+    return np.clip(rates, -RATE_LIMIT, RATE_LIMIT)

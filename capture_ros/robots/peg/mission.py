@@ -16,45 +16,48 @@ from capture_ros.robots.peg.parts import (
     PUSH_LIMIT,
     SEATED_HEIGHT,
     THETA,
-    X,
     Z,
 )
 from capture_ros.tasks.mission import Mission
 from capture_ros.tasks.task import Task
 
-FORCE_LIMIT = 10.0  # N; rollouts pay for what they exceed it by
+_FORCE_LIMIT = 10.0  # N; rollouts pay for what they exceed it by
 _CLEARANCE = 2 * (HOLE_RADIUS - PEG_RADIUS)
 _WEDGING_TILT = np.radians(2.5)  # about the relative clearance over steel's friction
-_ARRIVED = 0.001
+_GOAL_TOLERANCE = 0.001  # m
 
 
 class PegMission(Mission):
-    """Seat the peg, or bring it to a pose [x, z, theta] of the caller's."""
+    """Seat the peg of `task`, or bring it to the pose `goal`, [x, z, theta].
+
+    Raises:
+        InputError: The goal is infeasible.
+    """
 
     def __init__(self, task: Task, goal: Array | None = None) -> None:
         if goal is not None and task.space.locate(goal[None]).kinds[0] < 0:
             raise InputError(f"the goal {goal.tolist()} puts the peg through the block")
         self._goal = np.zeros(3) if goal is None else goal
         self._inserting = self._goal[Z] < HOLE_DEPTH
-        terms = {"progress": self._progress, "aim": self._aim, "force": force, "effort": effort}
-        self.problem = Problem(Controls(-PUSH_LIMIT, PUSH_LIMIT), terms, [wedging], self.remaining)
+        terms = {"progress": self._progress, "aim": self._aim, "force": _force, "effort": _effort}
+        self.problem = Problem(Controls(-PUSH_LIMIT, PUSH_LIMIT), terms, [_wedging], self.remaining)
 
     def _distance(self, x: Array, z: Array, theta: Array) -> Array:
-        """Along each coordinate in turn, with a turn counted at the peg's far end."""
+        """The L1 distance to the goal, with a turn counted at the peg's far end."""
         goal_x, goal_z, goal_theta = self._goal.tolist()
         return abs(x - goal_x) + abs(z - goal_z) + PEG_LENGTH * abs(theta - goal_theta)
 
     def remaining(self, state: Array) -> float:
-        """The distance to the goal."""
+        """The distance from `state` (7,) to the goal, in metres."""
         return float(self._distance(*state[:3]))
 
     def arrived(self, state: Array) -> bool:
-        """Whether the peg is seated, or within a millimetre of another goal."""
+        """Whether the peg in `state` (7,) is seated, or within a millimetre of another goal."""
         seated = max(state[Z], self._goal[Z]) <= SEATED_HEIGHT
-        return bool(seated or self.remaining(state) <= _ARRIVED)
+        return bool(seated or self.remaining(state) <= _GOAL_TOLERANCE)
 
     def figures(self, states: Array) -> dict[str, float]:
-        """The peak contact force."""
+        """The peak contact force in `states` (n, 7), in newtons."""
         return {"peak_force": float(states[:, FORCE].max())}
 
     def _progress(self, rollouts: Rollouts) -> Array:
@@ -64,31 +67,36 @@ class PegMission(Mission):
 
     def _aim(self, rollouts: Rollouts) -> Array:
         """How far the hole's axis is outside each region above the mouth, from 0 to 1."""
-        path, regions = rollouts.forecast.path[1:, :3], rollouts.regions
-        scores = regions.scores(path * np.array([[0], [1], [0]], dtype=path.dtype))
-        limits = regions.calibration.thresholds[regions.groups(FREE)]
-        outside = np.where(np.isinf(limits), 1.0, scores / (scores + limits + 1e-9))
-        return (outside * (path[:, Z] > HOLE_DEPTH - _CLEARANCE)).mean(axis=0) * self._inserting
+        path = rollouts.forecast.path[1:, :3]
+        regions = rollouts.regions
+        on_axis = path * np.array([[0], [1], [0]], dtype=path.dtype)
+        scores = regions.scores(on_axis)
+        thresholds = regions.calibration.thresholds[regions.groups(FREE)]
+        outside = np.where(np.isinf(thresholds), 1.0, scores / (scores + thresholds + 1e-9))
+        above_mouth = path[:, Z] > HOLE_DEPTH - _CLEARANCE
+        return (outside * above_mouth).mean(axis=0) * self._inserting
 
 
-def wedging(forecast: Forecast) -> Encounter:
+def _wedging(forecast: Forecast) -> Encounter:
     """The nearest two-point contact that is tilted enough to wedge, just inside the mouth."""
     pose = forecast.path[1:, :3]
-    tilt = np.maximum(np.abs(pose[:, THETA]), _WEDGING_TILT)
-    side, sin, cos = np.where(pose[:, THETA] < 0, -1, 1), np.sin(tilt), np.cos(tilt)
+    theta = pose[:, THETA]
+    tilt = np.maximum(np.abs(theta), _WEDGING_TILT)
+    side = np.where(theta < 0, -1, 1)
+    cos = np.cos(tilt)
     x = PEG_RADIUS * cos - HOLE_RADIUS
-    z = HOLE_DEPTH - ((HOLE_RADIUS - x) * cos - PEG_RADIUS) / sin
+    z = HOLE_DEPTH - ((HOLE_RADIUS - x) * cos - PEG_RADIUS) / np.sin(tilt)
     points = np.stack([side * x, z, side * tilt], axis=1)
-    apart = points - pose
-    distance = np.sqrt(apart[:, X] ** 2 + apart[:, Z] ** 2 + (PEG_LENGTH * apart[:, THETA]) ** 2)
+    dx, dz, dtheta = (points - pose).swapaxes(0, 1)
+    distance = np.sqrt(dx**2 + dz**2 + (PEG_LENGTH * dtheta) ** 2)
     return Encounter(distance.astype(np.float32) + np.float32(1e-9), points, TWO_POINT)
 
 
-def force(rollouts: Rollouts) -> Array:
+def _force(rollouts: Rollouts) -> Array:
     """The particles' mean excess over the force limit, in newtons."""
-    return np.maximum(rollouts.forecast.particles[:, FORCE] - FORCE_LIMIT, 0).mean(axis=(0, 1))
+    return np.maximum(rollouts.forecast.particles[:, FORCE] - _FORCE_LIMIT, 0).mean(axis=(0, 1))
 
 
-def effort(rollouts: Rollouts) -> Array:
-    """The mean square of the actions, as shares of their limits."""
+def _effort(rollouts: Rollouts) -> Array:
+    """The mean square of the actions, as fractions of their limits."""
     return ((rollouts.controls / PUSH_LIMIT[:, None].astype(np.float32)) ** 2).mean(axis=(0, 1))

@@ -3,18 +3,23 @@
 import numpy as np
 from numba import prange
 
-from capture_ros.arrays import Array, kernel, threaded_kernel
-from capture_ros.regions.model import Inputs, Parameter, ParticleModel, contraction
+from capture_ros.arrays import Array, clamp, kernel, squared_norm, threaded_kernel
+from capture_ros.regions.contraction import contract
+from capture_ros.regions.model import Inputs, Parameter, ParticleModel
 from capture_ros.regions.noise import noise_pattern
 from capture_ros.robots.peg.contacts import GAP, NORMAL, TANGENT, find_contacts
 from capture_ros.robots.peg.parts import FORCE, PUSH_LIMIT
 from capture_ros.tasks.task import Task
 
-_SUBSTEPS, _SWEEPS = 4, 4
+_SUBSTEPS = 4
+_SOLVER_ITERATIONS = 4
 
 
 class PegModel(ParticleModel):
-    """The stock values are wrong on purpose: a light body with no arm, soft and slippery."""
+    """A peg under impedance control, with the period of `task`.
+
+    The defaults are wrong on purpose: a light body with no arm, soft and slippery.
+    """
 
     parameters = {  # noqa: RUF012
         "stiffness": Parameter(300.0, 100.0, 1000.0),  # N/m
@@ -32,123 +37,149 @@ class PegModel(ParticleModel):
     }
 
     def __init__(self, task: Task) -> None:
-        self._period = task.spec.period
+        self._dt = task.spec.period / _SUBSTEPS
 
     def rollout(self, inputs: Inputs, count: int, window: int, rng: np.random.Generator) -> Array:
-        """The particles' noise is a fixed pattern, so equal queries get equal regions."""
+        """`count` float32 particles after each step of `inputs`, contracted past `window`.
+
+        `rng` is not used: the noise is a fixed pattern, so equal queries get equal regions.
+        """
         value = {name: parameter.value for name, parameter in self.parameters.items()}
-        springs = np.array([value["stiffness"], value["stiffness"], value["turn_stiffness"]])
-        shared = value["skew"] * np.sqrt(value["mass_x"] * value["mass_z"])
+        stiffness = [value["stiffness"], value["stiffness"], value["turn_stiffness"]]
+        damping = [value["damping"], value["damping"], value["turn_damping"]]
+        coupling = value["skew"] * np.sqrt(value["mass_x"] * value["mass_z"])
+        mass_at_centre = [
+            [value["mass_x"], coupling, 0],
+            [coupling, value["mass_z"], 0],
+            [0, 0, value["inertia"]],
+        ]
         to_centre = np.array([[1, 0, value["centre_z"]], [0, 1, -value["centre_x"]], [0, 0, 1]])
-        own = [[value["mass_x"], shared, 0], [shared, value["mass_z"], 0], [0, 0, value["inertia"]]]
-        mass = to_centre.T @ own @ to_centre
-        dampers = np.array([value["damping"], value["damping"], value["turn_damping"]])
-        dt = self._period / _SUBSTEPS
-        # The trapezoid rule for the dampers: an impulse changes the speeds by `yields`.
-        yields = np.linalg.inv(mass + dt / 2 * np.diag(dampers))
+        mass = to_centre.T @ mass_at_centre @ to_centre
+        # The dampers are integrated by the trapezoid rule, which adds them to the mass.
+        inverse_mass = np.linalg.inv(mass + self._dt / 2 * np.diag(damping))
         limits = PUSH_LIMIT[:, None]
-        return _push(
-            np.ascontiguousarray(inputs.starts, dtype=np.float64),
-            np.ascontiguousarray(np.clip(inputs.actions, -limits, limits), dtype=np.float64),
+        return _roll_out(
+            np.ascontiguousarray(inputs.starts, np.float64),
+            np.ascontiguousarray(np.clip(inputs.actions, -limits, limits), np.float64),
             value["noise"] * noise_pattern(count, len(inputs.actions)),
-            np.vstack([yields, dampers, springs]),
-            np.array([value["friction"], dt, window, contraction(window)]),
+            np.vstack([inverse_mass, damping, stiffness]),
+            np.array([value["friction"], self._dt, window]),
         )
 
 
+# In these three, the direction is a Jacobian: the three entries of `row` from `at` on.
 @kernel
-def _nudge(speeds: Array, row: Array, at: int, yields: Array, impulse: float) -> None:
+def _apply_impulse(
+    velocity: Array, row: Array, at: int, inverse_mass: Array, impulse: float
+) -> None:
     for i in range(3):
-        response = yields[i, 0] * row[at] + yields[i, 1] * row[at + 1] + yields[i, 2] * row[at + 2]
-        speeds[i] += response * impulse
+        velocity[i] += _dot(inverse_mass[i], row, at) * impulse
 
 
 @kernel
-def _rate(speeds: Array, row: Array, at: int) -> float:
-    return speeds[0] * row[at] + speeds[1] * row[at + 1] + speeds[2] * row[at + 2]
+def _dot(vector: Array, row: Array, at: int) -> float:
+    return vector[0] * row[at] + vector[1] * row[at + 1] + vector[2] * row[at + 2]
 
 
 @kernel
-def _give(row: Array, at: int, yields: Array) -> float:
+def _inverse_mass_along(row: Array, at: int, inverse_mass: Array) -> float:
     total = 0.0
     for i in range(3):
         for j in range(3):
-            total += row[at + i] * yields[i, j] * row[at + j]
+            total += row[at + i] * inverse_mass[i, j] * row[at + j]
     return total
 
 
 @kernel
-def _resolve(
-    speeds: Array, found: Array, yields: Array, friction: float, dt: float, pushes: Array
+def _solve_contacts(
+    velocity: Array,
+    contacts: Array,
+    inverse_mass: Array,
+    friction: float,
+    dt: float,
+    impulses: Array,
 ) -> float:
-    """Gauss-Seidel impulses that keep the gaps open after `dt`; return the net contact force."""
-    pushes[:] = 0
-    for _ in range(_SWEEPS):
+    """Projected Gauss-Seidel, so that the gaps stay open after `dt`. Returns the net force.
+
+    `impulses` (3, 2) is scratch space for each contact's normal and tangential impulse.
+    """
+    impulses[:] = 0
+    for _ in range(_SOLVER_ITERATIONS):
         touched = False
         for contact in range(3):
-            row = found[contact]
-            closing = -_rate(speeds, row, NORMAL) - row[GAP] / dt
-            if closing <= 0 and pushes[contact, 0] == 0:
+            row = contacts[contact]
+            old_normal = impulses[contact, 0]
+            old_tangent = impulses[contact, 1]
+            closing = -_dot(velocity, row, NORMAL) - row[GAP] / dt
+            if closing <= 0 and old_normal == 0:
                 continue
             touched = True
-            press = max(pushes[contact, 0] + closing / _give(row, NORMAL, yields), 0.0)
-            _nudge(speeds, row, NORMAL, yields, press - pushes[contact, 0])
-            grip = pushes[contact, 1] - _rate(speeds, row, TANGENT) / _give(row, TANGENT, yields)
-            grip = min(max(grip, -friction * press), friction * press)
-            _nudge(speeds, row, TANGENT, yields, grip - pushes[contact, 1])
-            pushes[contact, 0], pushes[contact, 1] = press, grip
+            normal = max(old_normal + closing / _inverse_mass_along(row, NORMAL, inverse_mass), 0.0)
+            _apply_impulse(velocity, row, NORMAL, inverse_mass, normal - old_normal)
+            sliding = _dot(velocity, row, TANGENT)
+            sticking = old_tangent - sliding / _inverse_mass_along(row, TANGENT, inverse_mass)
+            tangent = clamp(sticking, friction * normal)
+            _apply_impulse(velocity, row, TANGENT, inverse_mass, tangent - old_tangent)
+            impulses[contact, 0] = normal
+            impulses[contact, 1] = tangent
         if not touched:
             return 0.0
     x = z = 0.0
     for contact in range(3):
-        press, grip, row = pushes[contact, 0], pushes[contact, 1], found[contact]
-        x += press * row[NORMAL] + grip * row[TANGENT]
-        z += press * row[NORMAL + 1] + grip * row[TANGENT + 1]
-    return np.sqrt(x * x + z * z) / dt
+        row = contacts[contact]
+        normal = impulses[contact, 0]
+        tangent = impulses[contact, 1]
+        x += normal * row[NORMAL] + tangent * row[TANGENT]
+        z += normal * row[NORMAL + 1] + tangent * row[TANGENT + 1]
+    return np.sqrt(squared_norm(x, z)) / dt
 
 
 @kernel
-def _push_sample(
-    start: Array, actions: Array, kicks: Array, body: Array, values: Array, out: Array
+def _roll_out_sample(
+    start: Array, actions: Array, noise: Array, body: Array, values: Array, out: Array
 ) -> None:
-    friction, dt, window, pull_in = values
-    count, yields = kicks.shape[2], body[:3]
-    cloud, found, pushes = np.empty((count, 6)), np.empty((3, 8)), np.empty((3, 2))
-    speeds, pull, load = np.empty(3), np.empty(3), np.empty(3)
+    friction, dt, window = values
+    count = noise.shape[2]
+    inverse_mass = body[:3]
+    cloud = np.empty((count, 6))
+    contacts = np.empty((3, 8))
+    impulses = np.empty((3, 2))
+    velocity = np.empty(3)
+    drive = np.empty(3)  # the spring's force, and the noise
+    load = np.empty(3)  # that, less the damping
     cloud[:] = start[:6]
     for step in range(len(actions)):
-        for column in range(6 if step >= window else 0):
-            mean = cloud[:, column].sum() / count
-            for p in range(count):
-                cloud[p, column] += pull_in * (mean - cloud[p, column])
+        contract(cloud.T, step, window)
         for p in range(count):
             peak = 0.0
             for i in range(3):
-                speeds[i] = cloud[p, 3 + i]
-                pull[i] = body[4, i] * actions[step, i] + (kicks[step, i, p] if i < 2 else 0.0)
+                velocity[i] = cloud[p, 3 + i]
+                drive[i] = body[4, i] * actions[step, i] + (noise[step, i, p] if i < 2 else 0.0)
             for _ in range(_SUBSTEPS):
                 for i in range(3):
-                    load[i] = pull[i] - body[3, i] * speeds[i]
+                    load[i] = drive[i] - body[3, i] * velocity[i]
                 # Half of the load acts before the move and half after, as in a leapfrog step.
-                _nudge(speeds, load, 0, yields, dt / 2)
-                find_contacts(cloud[p, 0], cloud[p, 1], cloud[p, 2], found)
-                force = _resolve(speeds, found, yields, friction, dt, pushes)
+                _apply_impulse(velocity, load, 0, inverse_mass, dt / 2)
+                find_contacts(cloud[p, 0], cloud[p, 1], cloud[p, 2], contacts)
+                force = _solve_contacts(velocity, contacts, inverse_mass, friction, dt, impulses)
                 for i in range(3):
-                    cloud[p, i] += dt * speeds[i]
-                    pull[i] -= body[4, i] * dt * speeds[i]
-                    found[i, GAP] = max(found[i, GAP] + dt * _rate(speeds, found[i], NORMAL), 0.0)
-                _nudge(speeds, load, 0, yields, dt / 2)
-                peak = max(peak, force + _resolve(speeds, found, yields, friction, dt, pushes))
+                    cloud[p, i] += dt * velocity[i]
+                    drive[i] -= body[4, i] * dt * velocity[i]
+                    opening = dt * _dot(velocity, contacts[i], NORMAL)
+                    contacts[i, GAP] = max(contacts[i, GAP] + opening, 0.0)
+                _apply_impulse(velocity, load, 0, inverse_mass, dt / 2)
+                force += _solve_contacts(velocity, contacts, inverse_mass, friction, dt, impulses)
+                peak = max(peak, force)
             for i in range(3):
-                cloud[p, 3 + i] = speeds[i]
-                out[step, i, p], out[step, 3 + i, p] = cloud[p, i], speeds[i]
+                out[step, i, p] = cloud[p, i]
+                out[step, 3 + i, p] = cloud[p, 3 + i] = velocity[i]
             out[step, FORCE, p] = peak
 
 
 @threaded_kernel
-def _push(starts: Array, actions: Array, kicks: Array, body: Array, values: Array) -> Array:
-    """Particles (T, 7, L, n). `body` (5, 3) stacks the yields, the dampers and the springs."""
-    out = np.empty((len(actions), 7, kicks.shape[2], starts.shape[1]), np.float32)
+def _roll_out(starts: Array, actions: Array, noise: Array, body: Array, values: Array) -> Array:
+    """Particles (T, 7, L, n). `body` (5, 3) stacks the inverse mass, damping and stiffness."""
+    out = np.empty((len(actions), 7, noise.shape[2], starts.shape[1]), np.float32)
     for i in prange(starts.shape[1]):
-        _push_sample(starts[:, i], actions[:, :, i], kicks, body, values, out[:, :, :, i])
+        _roll_out_sample(starts[:, i], actions[:, :, i], noise, body, values, out[:, :, :, i])
     return out

@@ -14,35 +14,40 @@ from capture_ros.robots.peg.parts import HOLE_DEPTH, HOLE_RADIUS, PEG_LENGTH, PE
 from capture_ros.sim.bullet import World, pybullet
 
 SCALE = 10.0  # of lengths, and so of forces; at true size Bullet's tolerances exceed the clearance
-FRICTION = 0.3
+_FRICTION = 0.3
 # For x, y, z and turns about them. The three that hold the peg in the plane are stiffer.
-STIFFNESS = np.array([500.0, 2000.0, 500.0, 30.0, 5.0, 10.0])
-DAMPING = np.array([100.0, 150.0, 100.0, 2.0, 2.0, 0.4])
-_BLOCKS, _STEPS = 6, 11  # to a period: the Jacobian is renewed for each block of 1 ms steps
-_SIDES, _MARGIN = 32, 1e-5
-_JOINTS, _PEG = list(range(7)), 9
-_TORQUE_LIMITS = np.array([87.0] * 4 + [12.0] * 3)
+_STIFFNESS = np.array([500.0, 2000.0, 500.0, 30.0, 5.0, 10.0])
+_DAMPING = np.array([100.0, 150.0, 100.0, 2.0, 2.0, 0.4])
+_BLOCKS = 6  # to a period; the Jacobian is renewed for each
+_STEPS = 11  # to a block, of about 1 ms each
+_SIDES = 32  # of the polygon that stands for the hole
+_COLLISION_MARGIN = 1e-5 * SCALE
+_JOINTS = list(range(7))
+_PEG = 9  # its link, and its joint
+_TORQUE_LIMITS = np.array([87.0] * 4 + [12.0] * 3) * SCALE**2
 _SENSED = [*_JOINTS, _PEG]
-_IN_PLANE = [0, 2, 4]
+_IN_PLANE = [0, 2, 4]  # among the tip's six coordinates
+_OUT_OF_PLANE_JOINTS = [0, 2, 4]
 
 
 @cache
 def _panda_urdf(peg_radius: float) -> str:
     """PyBullet's Panda with a peg for fingers. Only the peg collides, so it has no meshes."""
-    path, world = Path(pybullet_data.getDataPath(), "franka_panda/panda.urdf"), World()
+    path = Path(pybullet_data.getDataPath(), "franka_panda/panda.urdf")
+    world = World()
     body = world.loadURDF(str(path), useFixedBase=True)
     inertias = {
         world.getJointInfo(body, link)[12].decode(): world.getDynamicsInfo(body, link)[2]
         for link in range(world.getNumJoints(body))
     }
     robot = ElementTree.parse(path).getroot()
-    for part in list(robot):
-        name = part.get("name", "")
+    for element in list(robot):
+        name = element.get("name", "")
         if "finger" in name or "grasptarget" in name:
-            robot.remove(part)
-        for shape in part.findall("visual") + part.findall("collision"):
-            part.remove(shape)
-        for inertia in part.iter("inertia"):
+            robot.remove(element)
+        for shape in element.findall("visual") + element.findall("collision"):
+            element.remove(shape)
+        for inertia in element.iter("inertia"):
             for key, value in zip(("ixx", "iyy", "izz"), inertias.get(name, ()), strict=False):
                 inertia.set(key, str(value * SCALE**2))
     peg = f"""<link name="peg">
@@ -57,22 +62,31 @@ def _panda_urdf(peg_radius: float) -> str:
 
 
 class Rig:
-    """The mechanics and the controller, in true units. Gravity is taken as fully compensated."""
+    """The mechanics and the controller, in SI units. Gravity is taken as fully compensated.
+
+    Args:
+        period: How long each `run` lasts.
+        peg_radius: The size of the peg, for a part that is out of tolerance.
+
+    Attributes:
+        angles: (7,). The joints' angles.
+        tip: (6,). The tip's x, y and z, and its turns about those axes.
+        force: The peak contact force in the last period.
+    """
 
     def __init__(self, period: float, peg_radius: float = PEG_RADIUS) -> None:
-        self.world, self._period, self._urdf = World(), period, _panda_urdf(peg_radius)
+        self.world = World()
+        self._period = period
+        self._urdf = _panda_urdf(peg_radius)
 
     def place(self, pose: Array) -> None:
-        """Put the peg at rest at [x, z, theta] in a new world."""
+        """Put the peg at rest at `pose`, [x, z, theta], in a new world."""
         world = self.world
-        world.resetSimulation()
-        world.setPhysicsEngineParameter(
+        world.reset(
             fixedTimeStep=self._period / (_BLOCKS * _STEPS),
             numSolverIterations=50,
             contactERP=0.3,
             contactBreakingThreshold=2e-4 * SCALE,
-            deterministicOverlappingPairs=1,
-            enableFileCaching=0,
         )
         self.arm = world.load_urdf_text(
             self._urdf,
@@ -87,7 +101,7 @@ class Rig:
             self.arm, _JOINTS, pybullet.VELOCITY_CONTROL, forces=[0] * 7
         )
         world.changeDynamics(self.arm, -1, linearDamping=0, angularDamping=0)
-        world.changeDynamics(self.arm, _PEG, lateralFriction=1, collisionMargin=_MARGIN * SCALE)
+        world.changeDynamics(self.arm, _PEG, lateralFriction=1, collisionMargin=_COLLISION_MARGIN)
         world.enableJointForceTorqueSensor(self.arm, _PEG)
         self._build_hole()
         self.force = 0.0
@@ -97,37 +111,41 @@ class Rig:
         """A floor, and a ring of boxes that each lie outside one tangent of the hole."""
         self._add_box((0, 0, -0.005), (0.02, 0.02, 0.005), 0)
         for side in range(_SIDES):
-            angle = 2 * math.pi * side / _SIDES
+            angle = math.tau * side / _SIDES
             # The two boxes in the plane of motion are large, so that the top face has no seam.
             depth, width = (0.05, 0.02) if side % (_SIDES // 2) == 0 else (0.001, 0.0006)
             middle = HOLE_RADIUS + depth
             centre = (middle * math.cos(angle), middle * math.sin(angle), HOLE_DEPTH / 2 - 0.001)
             self._add_box(centre, (depth, width, HOLE_DEPTH / 2 + 0.001), angle)
 
-    def _add_box(self, centre: tuple[float, ...], half: tuple[float, ...], yaw: float) -> None:
+    def _add_box(
+        self, centre: tuple[float, ...], half_sides: tuple[float, ...], yaw: float
+    ) -> None:
         world = self.world
-        shape = world.createCollisionShape(pybullet.GEOM_BOX, halfExtents=np.multiply(half, SCALE))
-        turn = (0, 0, math.sin(yaw / 2), math.cos(yaw / 2))
-        place = np.multiply(centre, SCALE)
-        body = world.createMultiBody(0, shape, -1, place, turn, useMaximalCoordinates=True)
-        world.changeDynamics(body, -1, lateralFriction=FRICTION, collisionMargin=_MARGIN * SCALE)
+        position, extents = np.multiply([centre, half_sides], SCALE)
+        shape = world.createCollisionShape(pybullet.GEOM_BOX, halfExtents=extents)
+        quaternion = (0, 0, math.sin(yaw / 2), math.cos(yaw / 2))
+        body = world.createMultiBody(0, shape, -1, position, quaternion, useMaximalCoordinates=True)
+        world.changeDynamics(body, -1, lateralFriction=_FRICTION, collisionMargin=_COLLISION_MARGIN)
 
     def _sense(self) -> None:
         """Read the joints, the tip's six coordinates, and their Jacobian (6, 7)."""
         joints = self.world.getJointStates(self.arm, _JOINTS)
         self.angles, self._rates = np.array([joint[:2] for joint in joints]).T
-        centre, turn = self.world.getLinkState(self.arm, _PEG, computeForwardKinematics=True)[:2]
-        axes = np.reshape(pybullet.getMatrixFromQuaternion(turn), (3, 3))
-        up, tip = -axes[:, 2], (0, 0, PEG_LENGTH / 2 * SCALE)
+        link = self.world.getLinkState(self.arm, _PEG, computeForwardKinematics=True)
+        centre, quaternion = link[:2]
+        axes = np.reshape(pybullet.getMatrixFromQuaternion(quaternion), (3, 3))
+        up = -axes[:, 2]
         self.tip = np.append(
             np.divide(centre, SCALE) - up * PEG_LENGTH / 2,
             [-up[1], math.atan2(up[0], up[2]), axes[1, 0]],
         )
-        still = [0.0] * 7
-        moves, turns = self.world.calculateJacobian(
-            self.arm, _PEG, tip, self.angles.tolist(), still, still
+        tip_in_link = (0, 0, PEG_LENGTH / 2 * SCALE)
+        zeros = [0.0] * 7
+        linear, angular = self.world.calculateJacobian(
+            self.arm, _PEG, tip_in_link, self.angles.tolist(), zeros, zeros
         )
-        self._jacobian = np.vstack([np.divide(moves, SCALE), turns])
+        self._jacobian = np.vstack([np.divide(linear, SCALE), angular])
 
     def state(self) -> Array:
         """[x, z, theta], their rates, and the last period's peak contact force."""
@@ -135,29 +153,40 @@ class Rig:
         return np.array([*self.tip[_IN_PLANE], *speeds, self.force])
 
     def run(self, offset: Array, disturbance: Array) -> None:
-        """One period with the target `offset` (3,) from the pose, and a force (2,) on the tip."""
-        world, target, extra = self.world, np.zeros(6), np.zeros(6)
-        target[_IN_PLANE], extra[[0, 2]] = self.tip[_IN_PLANE] + offset, disturbance
+        """Simulate one period.
+
+        Args:
+            offset: (3,). The controller's target, relative to the pose [x, z, theta].
+            disturbance: (2,). A force on the tip, along x and z.
+        """
+        world = self.world
+        target = np.zeros(6)
+        target[_IN_PLANE] = self.tip[_IN_PLANE] + offset
+        external = np.zeros(6)
+        external[[0, 2]] = disturbance
         self.force = 0.0
-        spare = np.linalg.svd(self._jacobian)[2][-1]  # the elbow's swing, which moves no tip
-        hold, limits = np.outer(spare, spare), _TORQUE_LIMITS * SCALE**2
+        elbow_swing = np.linalg.svd(self._jacobian)[2][-1]  # it does not move the tip
+        null_space = np.outer(elbow_swing, elbow_swing)
+        posture_gain = 10 * null_space[:, _OUT_OF_PLANE_JOINTS]
         for _ in range(_BLOCKS):
-            jacobian, origin = self._jacobian, self.angles
-            wrench = STIFFNESS * (target - self.tip) + extra
-            steady = jacobian.T @ wrench - 10 * hold[:, [0, 2, 4]] @ origin[[0, 2, 4]]
-            springs = jacobian.T * STIFFNESS @ jacobian
-            dampers = jacobian.T * DAMPING @ jacobian + 3 * hold
+            jacobian = self._jacobian
+            wrench = _STIFFNESS * (target - self.tip) + external
+            steady = jacobian.T @ wrench - posture_gain @ self.angles[_OUT_OF_PLANE_JOINTS]
+            springs = jacobian.T * _STIFFNESS @ jacobian
+            dampers = jacobian.T * _DAMPING @ jacobian + 3 * null_space
             gains = np.stack([springs, dampers], axis=2).reshape(7, 14) * SCALE**2
-            bias = (steady + springs @ origin) * SCALE**2
-            joints, felt = world.getJointStates(self.arm, _SENSED), []
+            bias = (steady + springs @ self.angles) * SCALE**2
+            joints = world.getJointStates(self.arm, _SENSED)
+            forces = []
             for _ in range(_STEPS):
-                torques = bias - gains @ [value for joint in joints[:7] for value in joint[:2]]
-                torques = np.minimum(np.maximum(torques, -limits), limits).tolist()
+                angles_and_rates = [value for joint in joints[:7] for value in joint[:2]]
+                torques = bias - gains @ angles_and_rates
+                torques = np.minimum(np.maximum(torques, -_TORQUE_LIMITS), _TORQUE_LIMITS).tolist()
                 world.setJointMotorControlArray(
                     self.arm, _JOINTS, pybullet.TORQUE_CONTROL, forces=torques
                 )
                 world.stepSimulation()
                 joints = world.getJointStates(self.arm, _SENSED)
-                felt.append(joints[7][2][:3])
-            self.force = max(self.force, float(np.linalg.norm(np.mean(felt, axis=0))) / SCALE)
+                forces.append(joints[7][2][:3])
+            self.force = max(self.force, float(np.linalg.norm(np.mean(forces, axis=0))) / SCALE)
             self._sense()

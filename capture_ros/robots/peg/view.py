@@ -13,8 +13,9 @@ from capture_ros.tasks.view import View
 from capture_ros.viz.colours import kind_colour
 from capture_ros.viz.shapes import Camera, Colour, Shape, planar
 
+_DARK = (0.25, 0.25, 0.28, 1.0)
 _OUTLINES = 4  # of each kind in a region
-_FINGERS = 0.035  # their height over the tip
+_FINGER_HEIGHT = 0.035  # m over the tip
 
 
 def _upright(name: str, geometry: shapely.Geometry, layer: int, colour: Colour) -> Shape:
@@ -25,20 +26,21 @@ def _upright(name: str, geometry: shapely.Geometry, layer: int, colour: Colour) 
 
 def _rectangle(pose: Array, left: float, right: float, bottom: float, top: float) -> Array:
     """The (x, z) corners of a rectangle in the peg's frame."""
-    sin, cos = np.sin(pose[2]), np.cos(pose[2])
+    sin = np.sin(pose[2])
+    cos = np.cos(pose[2])
     corners = np.array([(left, bottom), (right, bottom), (right, top), (left, top)])
     return pose[:2] + corners @ [[cos, -sin], [sin, cos]]
 
 
 class PegView(View):
-    """The whole arm, the peg over the hole, and a close-up that follows the tip."""
+    """The whole arm of `task`, the peg over the hole, and a close-up that follows the tip."""
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         self.stroke = 8e-5
 
     def embed(self, configurations: Array) -> Array:
-        """The tips, in front of everything else."""
+        """The tips (n, 3) of the poses `configurations` (n, 3), in front of everything else."""
         return np.insert(configurations[:, :2], 1, -1e-3, axis=1)
 
     def scene(self) -> list[Shape]:
@@ -52,24 +54,25 @@ class PegView(View):
         ]
 
     def robot(self, state: Array) -> list[Shape]:
-        """The arm's links and joints, the hand, and the peg."""
-        pose, bones = state[:3], skeleton(state[:3])
+        """The arm's links and joints, the hand, and the peg, at the pose in `state`."""
+        pose = state[:3]
+        chain = skeleton(pose)
         peg = _rectangle(pose, -PEG_RADIUS, PEG_RADIUS, 0, PEG_LENGTH)
         hand = shapely.union(
-            shapely.Polygon(_rectangle(pose, -0.01, 0.01, _FINGERS, 0.08)),
+            shapely.Polygon(_rectangle(pose, -0.01, 0.01, _FINGER_HEIGHT, 0.08)),
             shapely.Polygon(_rectangle(pose, -0.03, 0.03, 0.075, HAND_TO_TIP)),
         )
-        links = shapely.LineString(bones).buffer(0.045, cap_style="flat")
-        joints = shapely.MultiPoint(bones[1:4]).buffer(0.03)
+        links = shapely.LineString(chain).buffer(0.045, cap_style="flat")
+        joints = shapely.MultiPoint(chain[1:4]).buffer(0.03)
         return [
             _upright("links", links, 1, (0.82, 0.83, 0.85, 1.0)),
-            _upright("joints", joints, 2, (0.25, 0.25, 0.28, 1.0)),
-            _upright("hand", hand, 2, (0.25, 0.25, 0.28, 1.0)),
+            _upright("joints", joints, 2, _DARK),
+            _upright("hand", hand, 2, _DARK),
             _upright("peg", shapely.Polygon(peg), 3, (0.72, 0.74, 0.78, 1.0)),
         ]
 
     def cameras(self, state: Array) -> list[Camera]:
-        """From the whole arm down to the tip."""
+        """From the whole arm down to the tip at `state`."""
         return [
             Camera((0, 2), (-0.24, 0.33), 0.76, 0.8),
             Camera((0, 2), (0.0, 0.038), 0.08, 0.09),
@@ -77,20 +80,20 @@ class PegView(View):
         ]
 
     def region(self, region: Region) -> list[Shape]:
-        """Outlines of the peg at a few poses of the region, in their stratum's colour."""
-        rng, shapes = np.random.default_rng(0), []
+        """Outlines of the peg at a few poses of `region`, in their stratum's colour."""
+        rng = np.random.default_rng(0)
         draws = rng.choice(region.particles, 200) + rng.normal(0, 1, (200, 3)) * region.scale
         # Random poses never lie in a contact stratum, so most are first pulled onto one.
         poses = np.vstack([locate_poses(draws, touch, 1e-3)[1] for touch in (0.0, 3e-4)])
         poses = poses[region.contains(poses)]
         kinds = region.space.locate(poses).kinds
+        shapes = []
         for kind in np.unique(kinds):
-            rings = [
-                _rectangle(pose, -PEG_RADIUS, PEG_RADIUS, 0, _FINGERS)[[3, 0, 0, 1, 1, 2]]
+            outlines = [
+                _rectangle(pose, -PEG_RADIUS, PEG_RADIUS, 0, _FINGER_HEIGHT)[[3, 0, 0, 1, 1, 2]]
                 for pose in poses[kinds == kind][:_OUTLINES]
             ]
-            points = self.embed(np.concatenate(rings))
-            shapes.append(
-                Shape(self.kinds[kind], "lines", points, kind_colour(kind, 0.8), self.stroke)
-            )
+            points = self.embed(np.concatenate(outlines))
+            colour = kind_colour(kind, 0.8)
+            shapes.append(Shape(self.kinds[kind], "lines", points, colour, self.stroke))
         return shapes

@@ -1,4 +1,4 @@
-"""Random obstacle courses."""
+"""Random obstacle courses, in metres from a corner of the room's floor."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,10 @@ from capture_ros.arrays import Array
 from capture_ros.world.obstacles import Obstacle
 
 ROOM = np.array([10.0, 10.0, 3.5])
-_LEGS, _OBSTACLES = 5, 24
-_LEG_LENGTHS, _HEIGHTS = (2.0, 4.5), (0.8, 2.4)
+_LEGS = 5
+_OBSTACLES = 24
+_LEG_LENGTHS = (2.0, 4.5)
+_HEIGHTS = (0.8, 2.4)
 _CLEARANCES = (0.45, 0.9)  # of an obstacle from the nearest leg
 
 
@@ -21,7 +23,7 @@ class Course(NamedTuple):
 
 
 def draw_course(rng: np.random.Generator) -> Course:
-    """Every straight leg is clear, and every pillar and balloon is close to one."""
+    """A course from `rng`. Every straight leg is clear, and each pillar and balloon is near one."""
     points = [np.array([*rng.uniform(1.5, ROOM[:2] - 1.5), rng.uniform(*_HEIGHTS)])]
     while len(points) <= _LEGS:
         point = np.array([*rng.uniform(1, ROOM[:2] - 1), rng.uniform(*_HEIGHTS)])
@@ -30,13 +32,15 @@ def draw_course(rng: np.random.Generator) -> Course:
     route = np.linspace(points[:-1], points[1:], 200).reshape(-1, 3)
     obstacles: list[Obstacle] = []
     while len(obstacles) < _OBSTACLES:
-        centre, size = rng.uniform(0, ROOM), rng.uniform(0.15, 0.4, 3)
+        centre = rng.uniform(0, ROOM)
+        size = rng.uniform(0.15, 0.4, 3)
         if len(obstacles) % 2:
             clearance = np.linalg.norm(route - centre, axis=1).min() - size[0]
             obstacle = Obstacle(sphere=(*centre, size[0]))
         else:
             centre[2] = size[2] = ROOM[2] / 2
-            clearance = np.linalg.norm((np.abs(route - centre) - size).clip(min=0), axis=1).min()
+            beyond_faces = (np.abs(route - centre) - size).clip(min=0)
+            clearance = np.linalg.norm(beyond_faces, axis=1).min()
             obstacle = Obstacle(box=(*(centre - size), *(centre + size)))
         if _CLEARANCES[0] < clearance < _CLEARANCES[1]:
             obstacles.append(obstacle)

@@ -4,14 +4,14 @@ import numpy as np
 
 from capture_ros.arrays import Array
 
-MOST_TILT = 1.3
+_MAX_TILT = 1.3  # rad, in roll or pitch
 
 
 def succeeded(states: Array) -> Array:
-    """Hovering at the setpoint."""
+    """Whether each of `states` (n, 12) is hovering at the setpoint."""
     return np.linalg.norm(states[:, :6], axis=1) <= 0.2
 
 
 def failed(states: Array) -> Array:
-    """Tipped too far to hold its height."""
-    return (np.abs(states[:, 6]) > MOST_TILT) | (np.abs(states[:, 7]) > MOST_TILT)
+    """Whether each of `states` (n, 12) is tipped too far to hold its height."""
+    return np.logical_or.reduce(np.abs(states[:, 6:8]) > _MAX_TILT, axis=1)

@@ -13,75 +13,82 @@ from capture_ros.tasks.plant import Outcome, Percept, Plant
 from capture_ros.tasks.task import Task
 from capture_ros.tasks.task_file import read_task_file
 
-_REACHED, _TIME_LIMIT = 0.25, 60.0
+_WAYPOINT_RADIUS = 0.25  # m
+_TIME_LIMIT = 60.0  # s
 _ROLLOUT_SECONDS = 3.5
+_EXPLORATION_STEPS = 60
 
 
 def rollout(starts: Array) -> list[Array]:
-    """Fly to the origin, until the time is up or it fails. The noise follows from the starts."""
+    """A trajectory towards the origin from each of `starts` (n, 12), for 3.5 s or until it fails.
+
+    The sensor's noise is seeded from the starts, so a batch repeats.
+    """
     spec = read_task_file(Path(__file__).with_name("task.yaml"))
-    rig, rng, noise = (
-        Rig(starts),
-        np.random.default_rng(zlib.crc32(starts.tobytes())),
-        spec.noise_levels,
-    )
+    rig = Rig(starts, spec.noise_levels, np.random.default_rng(zlib.crc32(starts.tobytes())))
     rows = [starts]
     for _ in range(round(_ROLLOUT_SECONDS / spec.period)):
         for _ in range(round(spec.period / TICK)):
-            rig.tick(rig.states + noise * rng.normal(size=starts.shape))
+            rig.tick(0)
         rows.append(rig.states)
-    paths = np.stack(rows, axis=1)
-    return [path[: bad.argmax() + 1] if (bad := failed(path)).any() else path for path in paths]
+    return [
+        path[: failures.argmax() + 1] if (failures := failed(path)).any() else path
+        for path in np.stack(rows, axis=1)
+    ]
 
 
 class QuadrotorPlant(Plant):
-    """Succeeds at the last waypoint, and fails on touching the floor or an obstacle."""
+    """Flies a random course, with the period, the noise and the radius of `task`.
+
+    It succeeds at the last waypoint, and fails on touching the floor or an obstacle.
+    """
 
     def __init__(self, task: Task) -> None:
-        self._spec, self._noise = task.spec, task.spec.noise_levels
+        self._spec = task.spec
 
     def reset(self, rng: np.random.Generator) -> Array:
-        """Hover at the start of a new course."""
-        self._course, self._rng = draw_course(rng), rng
-        self._setpoint, self._next, self._seconds = self._course.waypoints[0], 1, 0.0
-        self._rig = Rig(np.pad(self._setpoint, (0, 9))[None])
-        self._rig.surround(self._course.obstacles, self._spec.radius)
+        """Hover at the start of a new course from `rng`, and return the state (12,)."""
+        waypoints, self._obstacles = draw_course(rng)
+        self._setpoint = waypoints[0]
+        self._waypoints = waypoints[1:]
+        self._seconds = 0.0
+        self._rig = Rig(np.pad(self._setpoint, (0, 9))[None], self._spec.noise_levels, rng)
+        self._rig.set_obstacles(self._obstacles, self._spec.radius)
         self.outcome = Outcome.RUNNING
         return self._rig.states[0]
 
-    def _measure(self) -> Array:
-        return self._rig.states[0] + self._noise * self._rng.normal(size=len(self._noise))
-
     def step(self, action: Array) -> Array:
-        """Fly towards the setpoint `action`."""
-        self._setpoint, rig, waypoints = action, self._rig, self._course.waypoints
-        target = np.pad(action, (0, 9))
+        """Fly towards the setpoint `action` (3,) for a period, and return the true state (12,)."""
+        rig = self._rig
+        self._setpoint = action
         self._seconds += self._spec.period
+        target = np.pad(action, (0, 9))
         for _ in range(round(self._spec.period / TICK)):
-            rig.tick((self._measure() - target)[None])
-            if rig.states[0, 2] <= self._spec.radius or rig.touches():
+            rig.tick(target)
+            if rig.states[0, 2] <= self._spec.radius or rig.collides():
                 self.outcome = Outcome.FAILURE
                 return rig.states[0]
-        if np.linalg.norm(rig.states[0, :3] - waypoints[self._next]) <= _REACHED:
-            self.outcome = Outcome.SUCCESS if self._next == len(waypoints) - 1 else Outcome.RUNNING
-            self._next = min(self._next + 1, len(waypoints) - 1)
+        state = rig.states[0]
+        if np.linalg.norm(state[:3] - self._waypoints[0]) <= _WAYPOINT_RADIUS:
+            if len(self._waypoints) == 1:
+                self.outcome = Outcome.SUCCESS
+            else:
+                self.outcome = Outcome.RUNNING
+                self._waypoints = self._waypoints[1:]
         if self.outcome == Outcome.RUNNING and self._seconds > _TIME_LIMIT - 1e-6:
             self.outcome = Outcome.TIMEOUT
-        return rig.states[0]
+        return state
 
     def perceive(self) -> Percept:
-        """The noisy state, the waypoints that are left, and the obstacles."""
-        return Percept(
-            self._measure(), self._course.waypoints[self._next :], self._course.obstacles
-        )
+        """A new noisy measurement of the state, the waypoints that are left, and the obstacles."""
+        return Percept(self._rig.measure()[0], self._waypoints, self._obstacles)
 
     def safe_action(self) -> Array:
         """Keep the last setpoint, and so come to hover there."""
         return self._setpoint
 
     def explore(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Three seconds towards a setpoint nearby."""
-        states = [self.reset(rng)]
-        setpoint = states[0][:3] + rng.uniform(-0.3, 0.3, 3)
-        states += [self.step(setpoint) for _ in range(60)]
-        return np.array(states), np.tile(setpoint, (60, 1))
+        """The states and actions of three seconds towards a nearby setpoint, drawn from `rng`."""
+        start = self.reset(rng)
+        actions = np.tile(start[:3] + rng.uniform(-0.3, 0.3, 3), (_EXPLORATION_STEPS, 1))
+        return np.array([start, *map(self.step, actions)]), actions

@@ -1,4 +1,4 @@
-"""Quadrotors and their controller in PyBullet."""
+"""Quadrotors, their sensor and their controller in PyBullet."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -7,104 +7,123 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from capture_ros.arrays import Array
+from capture_ros.robots.lqr_quadrotor.system import GRAVITY, INERTIA, MASS
 from capture_ros.robots.rotors import hover_model, mixer
 from capture_ros.sim.bullet import World, pybullet
 from capture_ros.sim.control import lqr_gain
 from capture_ros.world.obstacles import Obstacle
 
-TICK = 0.01
-_MASS, _GRAVITY, _INERTIA = 0.6, 9.81, np.array([1.8e-3, 1.8e-3, 2.9e-3])
+TICK = 0.01  # s
 _MIXER = mixer(0.108, 0.02)
-_MOST_THRUST = 2 * _MASS * _GRAVITY / 4  # of each rotor
-# Bryson's rule: the sizes of the states and of the thrust and torques that cost alike.
-_STATES = np.array([0.5, 0.5, 0.5, 2, 2, 1, 0.5, 0.5, 0.5, 3, 3, 3])
-_INPUTS = np.array([3, 0.05, 0.05, 0.02])
+_HOVER_THRUST = MASS * GRAVITY / 4  # of each rotor, which can give twice this
+# Bryson's rule: the sizes of the states, and of the thrust and torques, that cost alike.
+_STATE_SCALES = np.array([0.5, 0.5, 0.5, 2, 2, 1, 0.5, 0.5, 0.5, 3, 3, 3])
+_INPUT_SCALES = np.array([3, 0.05, 0.05, 0.02])
 
 
 @cache
 def _gain() -> Array:
     """From the state's error to the changes in the rotors' thrusts: (4, 12)."""
-    model = hover_model(_MASS, _INERTIA, _GRAVITY)
-    gain = lqr_gain(*model, TICK, np.diag(_STATES**-2), np.diag(_INPUTS**-2))
+    model = hover_model(MASS, INERTIA, GRAVITY)
+    gain = lqr_gain(*model, TICK, np.diag(_STATE_SCALES**-2), np.diag(_INPUT_SCALES**-2))
     return np.linalg.solve(_MIXER, gain)
 
 
 class Rig:
-    """Quadrotors at `starts` (n, 12) that pass through each other and through everything else."""
+    """n quadrotors that pass through each other and through everything else.
 
-    def __init__(self, starts: Array) -> None:
+    Args:
+        starts: (n, 12). Position and velocity in the world's frame, roll, pitch and yaw, and the
+            rates in the body's frame.
+        noise: (12,). The standard deviation of the sensor's error in each state.
+        rng: The source of that noise.
+
+    Attributes:
+        states: (n, 12). The true states.
+    """
+
+    def __init__(self, starts: Array, noise: Array, rng: np.random.Generator) -> None:
+        self._noise = noise
+        self._rng = rng
         self._world = world = World()
-        world.setGravity(0, 0, -_GRAVITY)
+        world.setGravity(0, 0, -GRAVITY)
         world.setTimeStep(TICK)
         # A box of the right inertia, as Bullet applies a changed inertia only from the second step.
-        sides = np.sqrt(3 * (_INERTIA.sum() / 2 - _INERTIA) / _MASS)
-        frame = world.createCollisionShape(pybullet.GEOM_BOX, halfExtents=sides)
-        self._bodies, turns = [], Rotation.from_euler("xyz", starts[:, 6:9])
-        for start, attitude, spin in zip(
-            starts, turns.as_quat(), turns.apply(starts[:, 9:].copy()), strict=True
-        ):
-            place = {"basePosition": start[:3], "baseOrientation": attitude}
-            body = world.createMultiBody(_MASS, frame, **place, useMaximalCoordinates=True)
+        half_sides = np.sqrt(3 * (INERTIA.sum() / 2 - INERTIA) / MASS)
+        shape = world.createCollisionShape(pybullet.GEOM_BOX, halfExtents=half_sides)
+        attitudes = Rotation.from_euler("xyz", starts[:, 6:9])
+        world_rates = attitudes.apply(starts[:, 9:].copy())
+        self._bodies = []
+        for start, attitude, rates in zip(starts, attitudes.as_quat(), world_rates, strict=True):
+            body = world.createMultiBody(
+                MASS, shape, -1, start[:3], attitude, useMaximalCoordinates=True
+            )
             world.setCollisionFilterGroupMask(body, -1, 0, 0)
             world.changeDynamics(body, -1, linearDamping=0, angularDamping=0)
-            world.resetBaseVelocity(body, start[3:6], spin)
+            world.resetBaseVelocity(body, start[3:6], rates)
             self._bodies.append(body)
-        self._read()
+        self._read_states()
 
-    def _read(self) -> None:
-        pose, twist = self._world.getBasePositionAndOrientation, self._world.getBaseVelocity
+    def _read_states(self) -> None:
+        pose = self._world.getBasePositionAndOrientation
+        twist = self._world.getBaseVelocity
         raw = np.array([sum(pose(body) + twist(body), ()) for body in self._bodies])
-        turns = Rotation.from_quat(raw[:, 3:7])
-        self._axes = turns.as_matrix()
-        rates = np.einsum("nij,ni->nj", self._axes, raw[:, 10:])
-        self.states = np.hstack([raw[:, :3], raw[:, 7:10], turns.as_euler("xyz"), rates])
+        attitudes = Rotation.from_quat(raw[:, 3:7])
+        self._body_to_world = attitudes.as_matrix()
+        rates = np.einsum("nij,ni->nj", self._body_to_world, raw[:, 10:])
+        self.states = np.hstack([raw[:, :3], raw[:, 7:10], attitudes.as_euler("xyz"), rates])
 
-    def tick(self, errors: Array) -> None:
-        """One step of control and physics, given what each sensor makes of its error (n, 12)."""
-        thrusts = (_MASS * _GRAVITY / 4 - errors @ _gain().T).clip(0, _MOST_THRUST)
-        wrenches, world, frame = thrusts @ _MIXER.T, self._world, pybullet.WORLD_FRAME
-        forces = self._axes[:, :, 2] * wrenches[:, :1]
-        torques = np.einsum("nij,nj->ni", self._axes, wrenches[:, 1:])
-        rows = zip(
-            self._bodies,
-            forces.tolist(),
-            torques.tolist(),
-            self.states[:, :3].tolist(),
-            strict=True,
-        )
-        for body, force, torque, place in rows:
-            world.applyExternalForce(body, -1, force, place, frame)
-            world.applyExternalTorque(body, -1, torque, frame)
+    def measure(self) -> Array:
+        """The states (n, 12) as the sensor gives them, with fresh noise."""
+        return self.states + self._noise * self._rng.normal(size=self.states.shape)
+
+    def tick(self, target: Array | float) -> None:
+        """One TICK of physics, under feedback from a measurement towards `target` (12,)."""
+        world = self._world
+        thrusts = (_HOVER_THRUST - (self.measure() - target) @ _gain().T).clip(0, 2 * _HOVER_THRUST)
+        wrenches = thrusts @ _MIXER.T
+        forces = (self._body_to_world[:, :, 2] * wrenches[:, :1]).tolist()
+        torques = np.einsum("nij,nj->ni", self._body_to_world, wrenches[:, 1:]).tolist()
+        centres = self.states[:, :3].tolist()
+        for body, force, torque, centre in zip(self._bodies, forces, torques, centres, strict=True):
+            world.applyExternalForce(body, -1, force, centre, pybullet.WORLD_FRAME)
+            world.applyExternalTorque(body, -1, torque, pybullet.WORLD_FRAME)
         world.stepSimulation()
-        self._read()
+        self._read_states()
 
-    def surround(self, obstacles: Sequence[Obstacle], radius: float) -> None:
-        """Have `touches` test a ball around the first quadrotor against boxes and spheres."""
-        shape = self._world.createCollisionShape
-        self._ball, self._solids, places = shape(pybullet.GEOM_SPHERE, radius=radius), [], []
+    def set_obstacles(self, obstacles: Sequence[Obstacle], radius: float) -> None:
+        """Have `collides` test a ball of `radius` metres against `obstacles`: boxes and spheres."""
+        create_shape = self._world.createCollisionShape
+        self._ball = create_shape(pybullet.GEOM_SPHERE, radius=radius)
+        self._shapes = []
+        boxes = []
         for obstacle in obstacles:
             if obstacle.box:
                 lower, upper = np.reshape(obstacle.box, (2, 3))
-                centre, half = (lower + upper) / 2, (upper - lower) / 2
-                self._solids.append(shape(pybullet.GEOM_BOX, halfExtents=half))
+                centre = (lower + upper) / 2
+                half_sides = (upper - lower) / 2
+                shape = create_shape(pybullet.GEOM_BOX, halfExtents=half_sides)
             else:
-                centre, half = np.array(obstacle.sphere[:3]), np.full(3, obstacle.sphere[3])
-                self._solids.append(shape(pybullet.GEOM_SPHERE, radius=half[0]))
-            places.append((centre, half + radius))
-        self._centres, self._reaches = np.swapaxes(places, 0, 1)
+                *centre, sphere_radius = obstacle.sphere
+                half_sides = np.full(3, sphere_radius)
+                shape = create_shape(pybullet.GEOM_SPHERE, radius=sphere_radius)
+            self._shapes.append(shape)
+            boxes.append((centre, half_sides + radius))
+        self._centres, self._reaches = np.swapaxes(boxes, 0, 1)
 
-    def touches(self) -> bool:
-        """Whether PyBullet finds that ball in contact with an obstacle."""
-        place = self.states[0, :3]
-        ball = {"collisionShapeA": self._ball, "collisionShapePositionA": place}
+    def collides(self) -> bool:
+        """Whether PyBullet finds the ball around the first quadrotor touching an obstacle."""
+        position = self.states[0, :3]
+        nearby = (np.abs(position - self._centres) <= self._reaches).all(axis=1)
         return any(
             self._world.getClosestPoints(
                 -1,
                 -1,
                 0,
-                **ball,
-                collisionShapeB=self._solids[near],
-                collisionShapePositionB=self._centres[near],
+                collisionShapeA=self._ball,
+                collisionShapePositionA=position,
+                collisionShapeB=self._shapes[index],
+                collisionShapePositionB=self._centres[index],
             )
-            for near in np.flatnonzero((np.abs(place - self._centres) <= self._reaches).all(axis=1))
+            for index in np.flatnonzero(nearby)
         )

@@ -10,18 +10,20 @@ from capture_ros.tasks.view import View
 from capture_ros.viz.shapes import Camera, Shape
 from capture_ros.viz.solids import obstacle_shapes
 
-_INK, _WAYPOINT = (0.1, 0.1, 0.1, 1.0), (0.8, 0.15, 0.55, 1.0)
+_INK = (0.1, 0.1, 0.1, 1.0)
+_WAYPOINT = (0.8, 0.15, 0.55, 1.0)
 _ROTORS = 0.08 * np.array([[1, 1, 0], [-1, -1, 0], [1, -1, 0], [-1, 1, 0]])
 
 
 class QuadrotorView(View):
-    """Metres in the room's frame."""
+    """Draws the quadrotor of `task`, in metres in the room's frame."""
 
     def __init__(self, task: Task) -> None:
-        self.axes, self.stroke = task.spec.axes(task.spec.position), 0.02
+        self.axes = task.spec.axes(task.spec.position)
+        self.stroke = 0.02
 
     def embed(self, configurations: Array) -> Array:
-        """Positions are already in the world."""
+        """The `configurations` (n, 3) themselves, which are positions in the room."""
         return configurations
 
     def scene(self) -> list[Shape]:
@@ -31,12 +33,12 @@ class QuadrotorView(View):
         return [Shape("floor", "lines", lines, (0.85, 0.85, 0.85, 1.0), self.stroke / 2)]
 
     def surroundings(self, percept: Percept) -> list[Shape]:
-        """The obstacles and the waypoints."""
+        """The obstacles and the waypoints in `percept`."""
         waypoints = Shape("waypoints", "balls", percept.waypoints, _WAYPOINT, 0.16)
         return [*obstacle_shapes(percept.obstacles), waypoints]
 
     def robot(self, state: Array) -> list[Shape]:
-        """Two arms and four rotors."""
+        """Two arms and four rotors, at the pose in `state`."""
         from scipy.spatial.transform import Rotation
 
         rotors = state[:3] + Rotation.from_euler("xyz", state[6:9]).apply(_ROTORS)
@@ -46,6 +48,9 @@ class QuadrotorView(View):
         ]
 
     def cameras(self, state: Array) -> list[Camera]:
-        """The whole room from above, and a close-up from the side."""
-        whole = Camera((0, 1), (ROOM[0] / 2, ROOM[1] / 2), 1.03 * ROOM[0], 1.03 * ROOM[1])
-        return [whole, Camera((0, 2), (state[0], ROOM[2] / 2), 4.0, 1.1 * ROOM[2])]
+        """The whole room from above, and a close-up from the side that follows `state`."""
+        width, depth, height = ROOM
+        return [
+            Camera((0, 1), (width / 2, depth / 2), 1.03 * width, 1.03 * depth),
+            Camera((0, 2), (state[0], height / 2), 4.0, 1.1 * height),
+        ]
