@@ -99,5 +99,5 @@ def _hazards(space: MazeSpace) -> list[Discs]:
     crossings = shapely.get_coordinates(
         shapely.intersection(shapely.boundary(rims), space.strata[EDGE])
     )
-    hazards = [Discs(maze.holes, maze.hole_radius, FREE), Discs(crossings, 0.0, EDGE)]
-    return [hazard for hazard in hazards if len(hazard.centres)]
+    holes = Discs(maze.holes, maze.hole_radius, FREE)
+    return [holes, Discs(crossings, 0.0, EDGE)] if len(crossings) else [holes]
