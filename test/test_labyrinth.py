@@ -101,6 +101,15 @@ def test_a_seed_repeats_after_a_contact_heavy_episode(labyrinth):
     assert np.array_equal(trace(fresh, 7), trace(used, 7))
 
 
+def test_a_seed_repeats_after_another_robot_has_run(labyrinth, rng):
+    def explore_states():
+        return [labyrinth.plant().explore(np.random.default_rng(seed))[0] for seed in range(3)]
+
+    before = explore_states()
+    load_task("peg").plant().reset(rng)
+    assert np.array_equal(explore_states(), before)
+
+
 def test_episodes_end_in_a_hole_or_at_the_time_limit(maze_task, rng):
     for holes, outcome in (([[0.009, 0.081]], Outcome.FAILURE), ([], Outcome.TIMEOUT)):
         plant, steps = maze_task(holes=holes).plant(), 0

@@ -40,11 +40,18 @@ class World:
         setattr(self, name, bound)
         return bound
 
-    def reset(self, **parameters: Any) -> None:
-        """Remove every body, and set the physics engine's `parameters`, so that runs repeat."""
+    def reset(self, contact_breaking_threshold: float = 0.02, **parameters: Any) -> None:
+        """Remove every body, and set the physics engine's `parameters`, so that runs repeat.
+
+        Bullet keeps one `contact_breaking_threshold` for the whole process. So it is always set,
+        by default to Bullet's own, or an episode would depend on which robot ran before it.
+        """
         self.resetSimulation()
         self.setPhysicsEngineParameter(
-            deterministicOverlappingPairs=1, enableFileCaching=0, **parameters
+            contactBreakingThreshold=contact_breaking_threshold,
+            deterministicOverlappingPairs=1,
+            enableFileCaching=0,
+            **parameters,
         )
 
     def load_urdf_text(self, text: str, **options: Any) -> int:

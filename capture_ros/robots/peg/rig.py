@@ -86,7 +86,7 @@ class Rig:
             fixedTimeStep=self._period / (_BLOCKS * _STEPS),
             numSolverIterations=50,
             contactERP=0.3,
-            contactBreakingThreshold=2e-4 * SCALE,
+            contact_breaking_threshold=2e-4 * SCALE,
         )
         self.arm = world.load_urdf_text(
             self._urdf,
