@@ -1,13 +1,16 @@
 """The control loop on a robot that speaks only standard topics."""
 
 import os
+import re
+import subprocess
+import sys
 import threading
 import time
 
 import numpy as np
 import pytest
 import rclpy
-from conftest import ROVER, edited_task
+from conftest import PUCK, ROVER, edited_task
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.executors import SingleThreadedExecutor
@@ -109,3 +112,32 @@ def test_what_cannot_be_commanded_is_refused(new_stack, tmp_path):
         TopicRobot(node, other)
     with pytest.raises(InputError, match="topics: is missing"):
         TopicRobot(node, load_task("pendulum"))
+
+
+def test_a_real_robots_nodes_load_no_simulator_and_none_has_a_task_by_default(puck_files):
+    program = f"""
+import sys
+from rclpy.parameter import Parameter
+from capture_ros.errors import InputError
+from capture_ros.nodes import topic_robot
+from capture_ros.nodes.main import node_class
+from capture_ros.nodes.spinning import ros_executor
+from capture_ros.runtime.settings import NODE_SETTINGS
+
+given = {{"task": "{PUCK}", "fitted": "{puck_files[1]}"}}
+with ros_executor([]) as executor:
+    for name in NODE_SETTINGS.keys() - {{"plant"}}:
+        try:
+            node_class(name)(namespace="/bare_{os.getpid()}_" + name)
+        except InputError as error:
+            print("refused:", error)
+    overrides = [Parameter(key, value=value) for key, value in given.items()]
+    for name in ("region_server", "planner", "predictor"):
+        node = node_class(name)(namespace="/real_{os.getpid()}", parameter_overrides=overrides)
+        executor.add_node(node)
+print(*sys.modules)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert printed.count("refused: parameter: task: is missing") == 6
+    assert "capture_ros.runtime.mpc" in printed
+    assert not re.findall(r"capture_ros\.(?:sim|demo|robots|nodes\.simulation)\b|pybullet", printed)
