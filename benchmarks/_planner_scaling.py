@@ -23,21 +23,27 @@ Timed = Callable[[Planner], Callable[[int], object]]
 
 
 def _resized(planner: Planner, axis: str, multiple: int) -> Planner:
-    predictor, settings = planner.predictor, planner.settings
+    predictor = planner.predictor
+    settings = planner.settings
     if axis == "particles":
-        own = replace(predictor.calibration, particles=multiple * predictor.calibration.particles)
-        predictor = RegionPredictor(predictor.system, own, own)
+        particles = multiple * predictor.calibration.particles
+        calibration = replace(predictor.calibration, particles=particles)
+        predictor = RegionPredictor(predictor.system, calibration, calibration)
     else:
         settings = settings.model_copy(update={axis: multiple * getattr(settings, axis)})
     return Planner(predictor, planner.problem, settings)
 
 
 def scaling(planner: Planner, timed: Timed, moments: int) -> list[dict[str, Any]]:
-    """Milliseconds at multiples of each size. An exponent of 1 is linear growth."""
+    """Milliseconds at multiples of each of the `planner`'s sizes. An exponent of 1 is linear.
+
+    `timed` makes a planner into a function of a moment's number, of which there are `moments`.
+    """
     rows = []
     for axis in ("samples", "horizon", "particles"):
-        plans = {f"x{one}": timed(_resized(planner, axis, one)) for one in _MULTIPLES}
-        times = {name: own[0] for name, own in side_by_side(plans, [*range(moments)] * 3).items()}
+        plans = {f"x{factor}": timed(_resized(planner, axis, factor)) for factor in _MULTIPLES}
+        timings = side_by_side(plans, [*range(moments)] * 3)
+        times = {name: timing[0] for name, timing in timings.items()}
         exponent = np.polyfit(np.log(_MULTIPLES), np.log([*times.values()]), 1)[0]
         rows.append({"size": axis, **times, "exponent": float(exponent)})
     return rows
@@ -47,30 +53,38 @@ def scaling(planner: Planner, timed: Timed, moments: int) -> list[dict[str, Any]
 def _churn(out: Array, factor: float) -> None:
     """Six operations a turn on each lane, in chains that do not wait for each other."""
     for thread in prange(len(out)):
-        a, b, c = broadcast(out[thread]), broadcast(out[thread] + 1), broadcast(out[thread] + 2)
-        d, e, f = a + 3, b + 3, c + 3
+        a = broadcast(out[thread])
+        b = broadcast(out[thread] + 1)
+        c = broadcast(out[thread] + 2)
+        d = a + 3
+        e = b + 3
+        f = c + 3
         for _ in range(_TURNS):
-            a, b, c, d, e, f = (
-                a * factor,
-                b * factor,
-                c * factor,
-                d + factor,
-                e + factor,
-                f + factor,
-            )
+            a = a * factor
+            b = b * factor
+            c = c * factor
+            d = d + factor
+            e = e + factor
+            f = f + factor
         out[thread] = reduce_max(a + b + c + d + e + f)
 
 
 def throughput(planner: Planner, timed: Timed, moments: int) -> list[dict[str, Any]]:
-    """Particle-steps a second, beside those that the measured peak of operations would allow."""
-    settings, threads, rows = planner.settings, numba.get_num_threads(), []
+    """Particle-steps a second, beside those that the measured peak of operations would allow.
+
+    `planner`, `timed` and `moments` are as for `scaling`.
+    """
+    settings = planner.settings
+    threads = numba.get_num_threads()
+    rows = []
     work = settings.samples * settings.horizon * planner.predictor.calibration.particles
     for cores in sorted({1, threads}):
         numba.set_num_threads(cores)
         plan = side_by_side({"": timed(planner)}, [*range(moments)] * 10)[""][0]
         churn = side_by_side({"": lambda out: _churn(out, 1.0)}, [np.ones(cores, np.float32)] * 50)
         peak = cores * _TURNS * 6 * WIDTH / churn[""][0] * 1e3
-        ours, limit = work / plan * 1e3, peak / _OPERATIONS
+        ours = work / plan * 1e3
+        limit = peak / _OPERATIONS
         rows.append(
             {
                 "cores": cores,

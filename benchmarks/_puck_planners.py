@@ -15,7 +15,10 @@ from capture_ros.tasks import load_task
 
 _TASK = Path(__file__).parents[1] / "examples/puck/task.yaml"
 _SETTINGS = PlannerSettings(samples=768, horizon=22, temperature=0.005)
-_PARTICLES, _PUSH, _PERIOD, _NOISE = 8, 2.0, 0.05, 0.3
+_PARTICLES = 8
+_PUSH = 2.0
+_PERIOD = 0.05
+_NOISE = 0.3
 _SIZE = torch.tensor([1.0, 0.6])[:, None]
 _GOAL = torch.tensor([0.7, 0.3])
 
@@ -36,14 +39,18 @@ def _distance(states: torch.Tensor, actions: torch.Tensor) -> torch.Tensor:
 
 
 def puck_planners(moments: int, rng: np.random.Generator) -> dict[str, Callable[[int], object]]:
-    """Each makes a plan from the state of that number, along a run to the goal."""
+    """Both planners, as functions that plan from the state of a given number.
+
+    The states are the first `moments` of a run to the goal, drawn with `rng`.
+    """
     task = load_task(_TASK)
     regions = task.spec.regions.model_copy(update={"particles": _PARTICLES, "steps": 3})
     task = replace(task, spec=task.spec.model_copy(update={"regions": regions}))
     plant = task.plant()
     log = Log.from_episodes(plant.explore(rng) for _ in range(500))
     ours = Planner(fit_regions(task.system, log, rng), task.mission().problem, _SETTINGS)
-    states, plans = [plant.reset(rng)], [None]
+    states = [plant.reset(rng)]
+    plans = [None]
     for _ in range(moments):
         plans.append(ours.plan(states[-1], rng, plans[-1]))
         states.append(plant.step(plans[-1].action))

@@ -29,7 +29,10 @@ from capture_ros.tasks import Mission
 from capture_ros.tasks.first_use import calibrated
 
 Moment = tuple[np.ndarray, np.ndarray]  # a state, and the action before it
-_ROUNDS, _MOMENTS, _LEAD, _AGREEMENT = 15, 30, 5, 0.98
+_ROUNDS = 15
+_MOMENTS = 30
+_LEAD = 5
+_AGREEMENT = 0.98
 _Rows = list[dict[str, Any]]
 _Timed = Callable[[int], object]  # makes the plan from the moment of this number
 
@@ -44,7 +47,7 @@ class Episode(NamedTuple):
 
 
 def peer_for(model: TorchMarble, compiled: bool) -> MPPI:
-    """pytorch_mppi, sampling as widely as we do."""
+    """pytorch_mppi on the `model`, `compiled` or eager, sampling as widely as we do."""
     settings = model.settings
     peer = MPPI(
         model.dynamics,
@@ -62,7 +65,10 @@ def peer_for(model: TorchMarble, compiled: bool) -> MPPI:
 
 
 def agreement(planner: Planner, model: TorchMarble, peer: MPPI, moments: list[Moment]) -> float:
-    """The share of the peer's own samples to which we give the same cost, within 1%."""
+    """The share of the `peer`'s samples to which our `planner` gives the same cost, within 1%.
+
+    The peer plans once on its `model` from each of the `moments`.
+    """
     close = []
     torch.manual_seed(0)  # so that every peer is judged on the same samples
     peer.reset()
@@ -89,12 +95,13 @@ def milliseconds(plan: _Timed) -> list[float]:
 
 
 def race(contenders: dict[str, _Timed]) -> _Rows:
-    """Time all in turn, for several rounds. The first is ours."""
+    """Time the `contenders` in turn, for several rounds. The first is ours."""
     rounds = np.array(
         [[milliseconds(plan) for plan in contenders.values()] for _ in range(_ROUNDS)]
     )
-    medians, each = np.median(rounds, axis=(0, 2)), np.median(rounds, axis=2)
-    ratios = each / each[:, :1]
+    medians = np.median(rounds, axis=(0, 2))
+    round_medians = np.median(rounds, axis=2)
+    ratios = round_medians / round_medians[:, :1]
     return [
         {
             "planner": name,
@@ -112,21 +119,24 @@ def race(contenders: dict[str, _Timed]) -> _Rows:
 @cache
 def _episode(maze: str, seed: int) -> Episode:
     settings = demo_settings("labyrinth", maze=maze, seed=seed, episodes=1)
-    task, rng = settings.plant.load_task(), np.random.default_rng(0)
-    predictor, mission = calibrated(task, "capture"), task.mission()
+    task = settings.plant.load_task()
+    rng = np.random.default_rng(0)
+    predictor = calibrated(task, "capture")
+    mission = task.mission()
     run = run_loop(task, predictor, settings).episodes[0]
     steps = np.linspace(1, len(run.actions) - 1, _MOMENTS).astype(int)
     moments = [(run.states[step], run.actions[step - 1]) for step in steps]
 
-    def timed(own: Planner) -> _Timed:
+    def timed(planner: Planner) -> _Timed:
         """A plan from each moment, which starts from the plans of the steps before it."""
         plans = [None] * len(steps)
         for back in range(_LEAD, 0, -1):
             before = (max(step - back, 0) for step in steps)
             plans = [
-                own.plan(run.states[at], rng, plan) for at, plan in zip(before, plans, strict=True)
+                planner.plan(run.states[at], rng, plan)
+                for at, plan in zip(before, plans, strict=True)
             ]
-        return lambda i: own.plan(moments[i][0], rng, plans[i], moments[i][1])
+        return lambda i: planner.plan(moments[i][0], rng, plans[i], moments[i][1])
 
     return Episode(Planner(predictor, mission.problem, settings.planner), mission, moments, timed)
 
@@ -139,7 +149,10 @@ def _prepare(options: Namespace) -> None:
 
 
 def marble(options: Namespace) -> _Rows:
-    """The peer gets the fewest walls for each sample with which its costs still agree."""
+    """Race both peers on the maze in the `options`.
+
+    They get the fewest walls for each sample with which their costs still agree with ours.
+    """
     _prepare(options)
     planner, mission, moments, timed = _episode(options.maze, options.seed)
     for near in range(2, 13):
@@ -160,20 +173,20 @@ def marble(options: Namespace) -> _Rows:
 
 
 def puck(options: Namespace) -> _Rows:
-    """At the marble's sizes, with a distance cost and no hazards."""
+    """Race at the marble's sizes, with a distance cost, no hazards and the `options`' seed."""
     _prepare(options)
     return race(puck_planners(_MOMENTS, np.random.default_rng(options.seed)))
 
 
 def growth(options: Namespace) -> _Rows:
-    """One size at a time."""
+    """Time our plan on the maze in the `options`, growing one size at a time."""
     _prepare(options)
     planner, _, _, timed = _episode(options.maze, options.seed)
     return _planner_scaling.scaling(planner, timed, _MOMENTS)
 
 
 def throughput(options: Namespace) -> _Rows:
-    """On each number of cores."""
+    """Measure on one core, and on as many as the `options` give threads."""
     _prepare(options)
     planner, _, _, timed = _episode(options.maze, options.seed)
     return _planner_scaling.throughput(planner, timed, _MOMENTS)

@@ -17,6 +17,7 @@ DOCS = TEST.parent / "docs"
     [
         ("regions.md", "[ True False]"),
         ("planner.md", "True"),
+        ("world.md", "[0.5 0.5 1. ]"),
         ("monitoring.md", "alarms: 1"),
         ("roa.md", "['succ' 'fail']"),
         ("bands.md", "unsafe wall"),

@@ -6,7 +6,15 @@ import shapely
 from conftest import explore
 
 from capture_ros.errors import InputError
-from capture_ros.planning import Controls, Discs, Encounter, Planner, PlannerSettings, Problem
+from capture_ros.planning import (
+    Controls,
+    Discs,
+    Encounter,
+    Planner,
+    PlannerSettings,
+    Problem,
+    RiskTerm,
+)
 from capture_ros.planning.methods import METHODS
 from capture_ros.regions import FunctionModel, ParticleModel, RegionPredictor, fit_regions
 
@@ -283,3 +291,30 @@ def test_a_hazard_of_the_wrong_shape_is_named(puck_regions, rng):
 
     with pytest.raises(InputError, match=r"hazard line must return.*points \(15, 2, 64\)"):
         planner(puck_regions, hazards=[line]).plan(START, rng)
+
+
+def test_a_risk_term_of_ones_own_is_discounted_and_weighed(puck_regions, rng):
+    class Constant(RiskTerm):
+        def step_risks(self, rollouts, settings):
+            return np.ones(rollouts.clearance.shape)
+
+    settings = {"weights": {"mine": 3}, "discount": 0.5, "horizon": 4}
+    mppi = planner(puck_regions, hazards=[PIT], method=Constant("mine"), **settings)
+    assert mppi.plan(START, rng).costs["mine"] == 3 * (1 + 0.5 + 0.25 + 0.125)
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+@pytest.mark.parametrize("method", METHODS)
+def test_a_calibration_that_does_not_suit_the_risk_term_is_refused(calibrated, method, recorded):
+    pooled = ["global", "uncalibrated"]
+    suitable = ["one-step"] if method == "one-step" else ["capture", "one-step", "margin"]
+    if method in pooled:  # their trees are alike
+        suitable = [method] if recorded else pooled
+    for name, regions in calibrated.items():
+        if not recorded:
+            regions = RegionPredictor(regions.system, replace(regions.calibration, grouping=None))
+        if name in suitable:
+            planner(regions, method=METHODS[method])
+        else:
+            with pytest.raises(InputError, match=f"refit.*grouping='{METHODS[method].grouping}'"):
+                planner(regions, method=method)

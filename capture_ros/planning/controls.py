@@ -1,4 +1,7 @@
-"""What the planner samples, and how that becomes actions. Sequences are (T, m, n)."""
+"""What the planner samples, and how that becomes actions.
+
+Shapes: T steps, m actions, n samples and d states.
+"""
 
 import copy
 
@@ -10,7 +13,11 @@ from capture_ros.errors import InputError
 
 
 class Controls:
-    """Samples the actions themselves, within `lower` and `upper`: (m,), or one number for all."""
+    """Samples the actions themselves, within `lower` and `upper`: (m,), or one number for all.
+
+    Raises:
+        InputError: The limits are not finite, differ in length, or are out of order.
+    """
 
     def __init__(self, lower: ArrayLike, upper: ArrayLike) -> None:
         complaint = f"control limits must be finite, alike and in order, not {lower!s}, {upper!s}"
@@ -24,16 +31,21 @@ class Controls:
         self._shared = np.ndim(lower) == np.ndim(upper) == 0
 
     def for_actions(self, names: tuple[str, ...]) -> "Controls":
-        """These controls, with limits for each of the actions. Raises InputError if they differ."""
+        """These controls, with limits for each action in `names`.
+
+        Raises:
+            InputError: They have a list of limits, of another length.
+        """
         if len(self.lower) == len(names):
             return self
         if not self._shared:
             raise InputError(
                 f"the controls have {len(self.lower)} limits; give {len(names)}: {list(names)}"
             )
-        each = copy.copy(self)
-        each.lower, each.upper = self.lower.repeat(len(names)), self.upper.repeat(len(names))
-        return each
+        expanded = copy.copy(self)
+        expanded.lower = self.lower.repeat(len(names))
+        expanded.upper = self.upper.repeat(len(names))
+        return expanded
 
     @property
     def rest(self) -> Array:
@@ -41,46 +53,54 @@ class Controls:
         return np.clip(0, self.lower, self.upper)
 
     def actions(self, state: Array, controls: Array) -> Array:
-        """The actions that carry out `controls` from `state`."""
+        """The actions (T, m, n) that carry out `controls` (T, m, n) from `state` (d,)."""
         return controls
 
     def brake(self, state: Array, steps: int) -> Array:
-        """A sequence (T, m) that should bring the robot to a stop. It is always sampled."""
+        """Controls (`steps`, m) that should stop the robot from `state` (d,); always sampled."""
         return np.tile(self.rest, (steps, 1))
 
     def correct(self, error: Array, steps: int) -> Array:
-        """A change (T, m) to the last plan that should undo the state's `error` (d,) from it."""
+        """A change (`steps`, m) to the last plan that should undo the state's `error` (d,)."""
         return np.zeros((steps, len(self.lower)))
-
-    def safe_action(self, state: Array) -> Array:
-        """The action (m,) for the rest control."""
-        return self.actions(state, self.rest[None, :, None].copy())[0, :, 0].astype(np.float64)
 
 
 class RateTargets(Controls):
     """Samples targets for the states at `indices`, where the actions are those states' rates.
 
     Noise on a rate mostly cancels itself, and explores little. Noise on a target does not.
+
+    Args:
+        indices: Where the states (m,) stand in the state.
+        limit: The largest magnitude of a target.
+        rate: The largest magnitude of an action, per second.
+        period: A step's length in seconds.
     """
 
     def __init__(self, indices: ArrayLike, limit: float, rate: float, period: float) -> None:
-        self._indices, self._rate, self._period = np.atleast_1d(indices), rate, period
+        self._indices = np.atleast_1d(indices)
+        self._rate = rate
+        self._period = period
         super().__init__(*np.outer([-limit, limit], np.ones(len(self._indices))))
 
     def actions(self, state: Array, controls: Array) -> Array:
-        """The rates that reach each target as soon as the rate limit allows."""
-        return _chase(state[self._indices].astype(np.float32), controls, self._rate, self._period)
+        """The rates (T, m, n) that reach the targets in `controls` soonest from `state` (d,)."""
+        return _rates_to_targets(
+            state[self._indices].astype(np.float32), controls, self._rate, self._period
+        )
 
 
 @kernel
-def _chase(start: Array, targets: Array, rate: float, period: float) -> Array:
+def _rates_to_targets(start: Array, targets: Array, rate: float, period: float) -> Array:
     steps, size, samples = targets.shape
-    rates, most, dt = np.empty_like(targets), np.float32(rate), np.float32(period)
+    rates = np.empty_like(targets)
+    max_rate = np.float32(rate)
+    dt = np.float32(period)
     for axis in range(size):
         value = np.full(samples, start[axis])
         for step in range(steps):
             for i in range(samples):
-                speed = min(max((targets[step, axis, i] - value[i]) / dt, -most), most)
+                speed = min(max((targets[step, axis, i] - value[i]) / dt, -max_rate), max_rate)
                 rates[step, axis, i] = speed
                 value[i] += speed * dt
     return rates

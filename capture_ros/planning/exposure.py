@@ -6,12 +6,13 @@ answer errs towards touching. Each step's region is carried along that step's ch
 
 import numpy as np
 
-from capture_ros.arrays import Array, inlined, kernel, wrapped
+from capture_ros.arrays import Array, kernel, wrapped
 from capture_ros.planning.discs import Discs
 from capture_ros.planning.hazards import WorldHazard
 from capture_ros.planning.problem import Rollouts
 from capture_ros.world.convex import (
     Convex,
+    borrowing,
     bounding_tree,
     fill_chord,
     gap,
@@ -68,7 +69,7 @@ def _mark_unbounded(path: Array, thresholds: Array) -> Array:
     return marks
 
 
-@inlined
+@borrowing
 def _fill_offsets(clouds: _Clouds, step: int, i: int, offsets: Array, scale: Array) -> float:
     """Fill each particle's `offsets` (L, c) from the mean, and `scale` (c,); return the longest."""
     particles, path, scales, axes, is_angle, _ = clouds
@@ -85,7 +86,7 @@ def _fill_offsets(clouds: _Clouds, step: int, i: int, offsets: Array, scale: Arr
     return float(np.sqrt(longest))
 
 
-@inlined
+@borrowing
 def _reaches(
     offsets: Array, scale: Array, threshold: float, k: int, direction: Array, distance: float
 ) -> bool:
@@ -103,7 +104,7 @@ def _reaches(
     return len(offsets) - falling_short >= k
 
 
-@inlined
+@borrowing
 def _normalise(vector: Array) -> float:
     """Give the vector a length of 1, and return the length that it had."""
     square = 0.0
@@ -115,7 +116,7 @@ def _normalise(vector: Array) -> float:
     return float(length)
 
 
-@inlined
+@borrowing
 def _largest_threshold(thresholds: Array, step: int, i: int, kinds_met: Array, row: int) -> float:
     """A region's largest threshold among the kinds that a shape meets; -1 if it meets none."""
     largest = -1.0

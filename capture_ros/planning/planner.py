@@ -225,4 +225,4 @@ class Planner:
 
 def _failure(rollouts: Rollouts) -> Array:
     """Zero if the mean path stays clear; otherwise up to 1, the sooner it meets a hazard."""
-    return 1 - rollouts.steps_outside / len(rollouts.controls)
+    return 1 - rollouts.steps_to_failure / len(rollouts.controls)

@@ -1,4 +1,7 @@
-"""What a robot gives the planner: controls, named cost terms and hazards."""
+"""What a robot gives the planner: controls, named cost terms and hazards.
+
+Shapes: T steps, n samples, L particles, d states, m actions and c configuration names.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,10 +18,13 @@ from capture_ros.regions.forecast import Forecast
 
 
 class Encounter(NamedTuple):
-    """The mean path's least `clearance` (T, n) from a hazard during each step; negative inside.
+    """How close each rollout comes to one hazard.
 
-    `points` (T, c, n) are the hazard's nearest configurations, placed relative to the mean at the
-    step's end as they lay relative to the path at its closest. They are of this `kind`.
+    Attributes:
+        clearance: The mean path's least distance (T, n) during each step; negative inside.
+        points: The hazard's nearest configurations (T, c, n). Each is placed relative to the mean
+            at the step's end as it lay relative to the path at its closest.
+        kind: The kind of stratum that those lie in.
     """
 
     clearance: Array
@@ -30,7 +36,7 @@ class Hazard(Protocol):
     """Configurations that end the task, such as a pit."""
 
     def __call__(self, forecast: Forecast) -> Encounter:
-        """How close each rollout comes."""
+        """How close each rollout of the `forecast` comes."""
 
 
 @dataclass(frozen=True)
@@ -40,26 +46,33 @@ class CheckedHazard:
     inner: Hazard
 
     def __call__(self, forecast: Forecast) -> Encounter:
-        """The inner hazard's answer, if it has the right form."""
-        found, system = self.inner(forecast), forecast.system
+        """The inner hazard's answer for a `forecast`. Raises InputError if it is malformed."""
+        encounter = self.inner(forecast)
+        system = forecast.system
         steps, _, samples = forecast.actions.shape
         shapes = (steps, samples), (steps, len(system.axes), samples)
         if not (
-            isinstance(found, Encounter)
-            and (np.shape(found.clearance), np.shape(found.points)) == shapes
-            and 0 <= found.kind < len(system.space.kinds)
+            isinstance(encounter, Encounter)
+            and (np.shape(encounter.clearance), np.shape(encounter.points)) == shapes
+            and 0 <= encounter.kind < len(system.space.kinds)
         ):
             name = getattr(self.inner, "__name__", type(self.inner).__name__)
             raise InputError(
                 f"the hazard {name} must return an Encounter of a clearance {shapes[0]}, "
                 f"points {shapes[1]} and a kind of stratum"
             )
-        return found
+        return encounter
 
 
 @dataclass(frozen=True, eq=False)
 class Rollouts:
-    """A batch of n sampled plans of T steps, with their particles and calibrated regions."""
+    """A batch of n sampled plans of T steps, with their particles and calibrated regions.
+
+    Attributes:
+        controls: What was sampled (T, m, n).
+        regions: The region at every step of every sample.
+        hazards: The problem's, the task's, and last the world of this call if there is one.
+    """
 
     controls: Array
     regions: RegionBatch
@@ -72,7 +85,7 @@ class Rollouts:
 
     @cached_property
     def encounters(self) -> list[Encounter]:
-        """One for each hazard."""
+        """How close the rollouts come to each of the hazards, in their order."""
         return [hazard(self.forecast) for hazard in self.hazards]
 
     @cached_property
@@ -80,16 +93,16 @@ class Rollouts:
         """The clearance (T, n) from the nearest hazard."""
         if not self.hazards:
             return np.full(self.controls[:, 0].shape, np.inf, np.float32)
-        least = reduce(np.minimum, [encounter.clearance for encounter in self.encounters])
-        return np.asarray(least, np.float32)
+        nearest = reduce(np.minimum, [encounter.clearance for encounter in self.encounters])
+        return np.asarray(nearest, np.float32)
 
     @cached_property
     def clear(self) -> Array:
         """Whether each rollout's mean path (n,) meets no hazard."""
-        return self.steps_outside == len(self.controls)
+        return self.steps_to_failure == len(self.controls)
 
     @cached_property
-    def steps_outside(self) -> Array:
+    def steps_to_failure(self) -> Array:
         """How many steps (n,) each rollout takes before its mean path meets a hazard."""
         return self.steps_clear()
 
@@ -106,9 +119,13 @@ CostTerm = Callable[[Rollouts], Array]
 class Problem:
     """What to sample, what it costs, and what to keep clear of.
 
-    `remaining` gives a state's distance from the goal. With it, the planner trades risk for
-    progress: a robot that is held up by a narrow passage accepts more and more, until it goes
-    through, on plans that may not be `safe`. Without it, the robot waits.
+    Attributes:
+        controls: What is sampled, and its limits.
+        terms: The cost terms, by the names that weights and plans use.
+        hazards: Those that are the same at every step.
+        remaining: Gives a state's (d,) distance from the goal. With it, the planner trades risk
+            for progress: a robot that stalls at a narrow passage accepts more and more, until it
+            goes through, on plans that may not be `safe`. Without it, the robot waits.
     """
 
     controls: Controls
@@ -119,6 +136,7 @@ class Problem:
 
 @kernel
 def _leading_above(values: Array, limit: float) -> Array:
+    """How many of the first rows of `values` (T, n) are above the limit, in each column."""
     counts = np.zeros(values.shape[1], np.int32)
     for step in range(len(values)):
         for i in range(len(counts)):

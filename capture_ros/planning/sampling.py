@@ -9,8 +9,8 @@ from capture_ros.planning.controls import Controls
 from capture_ros.planning.settings import PlannerSettings
 
 _TIME_SCALES = (12, 5, 2)  # steps between the knots of each layer of noise
-_AMPLITUDES = (0.15, 1.5)  # the range of the samples' own multiples of the noise
-_MOST_CORRECTION = 1.3  # samples take random multiples of the correction, up to this
+_AMPLITUDES = (0.15, 1.5)  # the range of each pair's multiple of the noise
+_MAX_CORRECTION = 1.3  # samples take random multiples of the correction, up to this
 
 
 def sample_controls(
@@ -21,16 +21,29 @@ def sample_controls(
     correction: Array,
     rng: np.random.Generator,
 ) -> Array:
-    """Sequences (T, m, n): opposite pairs around corrected nominals, the nominal, and braking."""
-    (steps, size), pairs = nominal.shape, (settings.samples - 2) // 2
-    basis, amplitudes = _noise_basis(steps), _amplitudes(pairs, settings.noise)
+    """The n sequences (T, m, n) to try, of T steps and m controls, within the limits.
+
+    They are antithetic pairs around the corrected nominal, then the nominal, and last braking.
+
+    Args:
+        controls: Gives the limits and the braking sequence.
+        settings: Gives n and the size of the noise.
+        state: The state (d,) to brake from.
+        nominal: The sequence (T, m) to sample around.
+        correction: A change (T, m) to it, of which each pair takes a random multiple.
+        rng: For the noise and those multiples.
+    """
+    steps, size = nominal.shape
+    pairs = (settings.samples - 2) // 2
+    basis = _noise_basis(steps)
+    amplitudes = _amplitudes(pairs, settings.noise)
     knots = rng.random((basis.shape[1], size * pairs), dtype=np.float32)
     knots -= 0.5
     return _arrange(
         np.array([nominal, correction, controls.brake(state, steps)], np.float32),
         weighted_sums(basis, knots).reshape(steps, size, pairs),
         amplitudes,
-        _MOST_CORRECTION * rng.random(pairs, dtype=np.float32),
+        _MAX_CORRECTION * rng.random(pairs, dtype=np.float32),
         controls.lower,
         controls.upper,
         settings.samples,
@@ -39,7 +52,10 @@ def sample_controls(
 
 @cache
 def _amplitudes(pairs: int, noise: float) -> Array:
-    """They rise and fall, so that neighbours meet the same walls, and threads get equal work."""
+    """Each pair's multiple of the noise.
+
+    They rise and then fall, so that neighbouring samples move alike, and threads get equal work.
+    """
     rising = noise * np.linspace(*_AMPLITUDES, pairs, dtype=np.float32)
     return np.concatenate([rising[::2], rising[1::2][::-1]])
 
@@ -58,25 +74,32 @@ def _noise_basis(steps: int) -> Array:
 
 @kernel
 def _arrange(
-    given: Array,
+    bases: Array,
     noise: Array,
     amplitudes: Array,
-    shares: Array,
+    gains: Array,
     lower: Array,
     upper: Array,
     count: int,
 ) -> Array:
+    """Lay out `count` samples. `bases` (3, T, m) are the nominal, the correction and braking."""
     steps, size, pairs = noise.shape
     out = np.empty((steps, size, count), np.float32)
     for step in range(steps):
         for axis in range(size):
-            nominal, correction, braking = given[:, step, axis]
-            row, own, low, high = out[step, axis], noise[step, axis], lower[axis], upper[axis]
-            half = np.float32(0.5) * (high - low)
+            nominal, correction, braking = bases[:, step, axis]
+            row = out[step, axis]
+            draws = noise[step, axis]
+            low = lower[axis]
+            high = upper[axis]
+            half_range = np.float32(0.5) * (high - low)
             for i in range(pairs):
-                centre, offset = nominal + shares[i] * correction, half * amplitudes[i] * own[i]
-                row[2 * i], row[2 * i + 1] = centre + offset, centre - offset
-            row[2 * pairs :], row[-1] = nominal, braking
+                centre = nominal + gains[i] * correction
+                offset = half_range * amplitudes[i] * draws[i]
+                row[2 * i] = centre + offset
+                row[2 * i + 1] = centre - offset
+            row[2 * pairs :] = nominal
+            row[-1] = braking
             for i in range(count):
                 row[i] = min(max(row[i], low), high)
     return out

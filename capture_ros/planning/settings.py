@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from capture_ros.files.schema import NonNegative, Positive, Schema
 
-_MOST_STEPS = 1_000_000
+_MAX_STEPS = 1_000_000
 
 
 class PlannerSettings(Schema):
@@ -38,9 +38,9 @@ class PlannerSettings(Schema):
 
     @model_validator(mode="after")
     def _fits_in_memory(self) -> "PlannerSettings":
-        if self.samples * self.horizon > _MOST_STEPS:
+        if self.samples * self.horizon > _MAX_STEPS:
             raise ValueError(
                 f"samples times horizon is {self.samples * self.horizon:,}; "
-                f"lower one, as it can be at most {_MOST_STEPS:,}"
+                f"lower one, as it can be at most {_MAX_STEPS:,}"
             )
         return self

@@ -1,5 +1,6 @@
 """Obstacles and bands as shapes. Fewer than three position names are padded with zeros."""
 
+import math
 from collections.abc import Sequence
 from itertools import combinations, product
 
@@ -12,8 +13,10 @@ from capture_ros.viz.shapes import Colour, Shape, segments
 from capture_ros.viz.surfaces import union_surface
 from capture_ros.world.obstacles import Obstacle
 
-TUBE, OBSTACLE = (0.0, 0.45, 0.70, 0.3), (0.45, 0.45, 0.45, 0.45)
+TUBE = (0.0, 0.45, 0.70, 0.3)
+_OBSTACLE = (0.45, 0.45, 0.45, 0.45)
 _CONTROL = (0.90, 0.62, 0.0, 1.0)
+_MAX_TUBE_BOXES = 30
 _CORNERS = np.array(list(product((0, 1), repeat=3)))
 _EDGES = _CORNERS[[pair for pair in combinations(range(8), 2) if pair[0] ^ pair[1] in (1, 2, 4)]]
 
@@ -29,35 +32,36 @@ def _box_edges(name: str, lower: Array, upper: Array, colour: Colour, stroke: fl
 
 
 def boxes(name: str, lower: Array, upper: Array, colour: Colour) -> Shape:
-    """The union of boxes between corners (n, p), as a solid."""
+    """The union of n boxes from `lower` to `upper` (n, p), as a solid of a `name` and `colour`."""
     triangles = union_surface(_in_space(lower), _in_space(upper))
     return Shape(name, "triangles", triangles.reshape(-1, 3), colour)
 
 
 def obstacle_shapes(obstacles: Sequence[Obstacle]) -> list[Shape]:
-    """Boxes and spheres. Half-spaces are not drawn."""
-    shapes = [
-        boxes("obstacles", corners[:1], corners[1:], OBSTACLE)
-        for corners in (np.reshape(one.box, (2, -1)) for one in obstacles if one.box)
-    ]
-    for *centre, radius in (one.sphere for one in obstacles if one.sphere):
-        shapes.append(
-            Shape("obstacles", "balls", _in_space(np.array([centre])), OBSTACLE, 2 * radius)
-        )
+    """A shape for each box among `obstacles`, and then each sphere. Half-spaces are not drawn."""
+    corners = [np.reshape(obstacle.box, (2, 1, -1)) for obstacle in obstacles if obstacle.box]
+    shapes = [boxes("obstacles", lower, upper, _OBSTACLE) for lower, upper in corners]
+    for *centre, radius in (obstacle.sphere for obstacle in obstacles if obstacle.sphere):
+        point = _in_space(np.array([centre]))
+        shapes.append(Shape("obstacles", "balls", point, _OBSTACLE, 2 * radius))
     return shapes
 
 
-def tube_shape(band: Band, axes: Array, radius: float, most: int = 30) -> Shape:
-    """At `most` so many boxes, which hold the tube and a robot of this `radius`."""
-    mean, half = band.mean[:, axes], band.tube[:, axes] + radius
-    firsts = np.arange(0, len(half), -(-len(half) // most))
+def tube_shape(band: Band, axes: Array, radius: float) -> Shape:
+    """A few boxes that hold a `band`'s tube and a robot of this `radius`, over the state `axes`."""
+    mean = band.mean[:, axes]
+    half = band.tube[:, axes] + radius
+    firsts = np.arange(0, len(half), math.ceil(len(half) / _MAX_TUBE_BOXES))
     lower = np.minimum.reduceat(np.minimum(mean[1:], mean[:-1]) - half, firsts)
     upper = np.maximum.reduceat(np.maximum(mean[1:], mean[:-1]) + half, firsts)
     return boxes("tube", lower, upper, TUBE)
 
 
 def band_shapes(band: Band, points: ControlPoints, axes: Array, radius: float) -> list[Shape]:
-    """The tube, the mean and the control points' boxes; nothing for an unbounded band."""
+    """A `band`'s tube, its mean, and the boxes of its control `points`; nothing if it is unbounded.
+
+    They are drawn over the state `axes` (p,), and the tube holds a robot of this `radius`.
+    """
     if not band.bounded:
         return []
     mean = _in_space(band.mean[:, axes])

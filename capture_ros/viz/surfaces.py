@@ -12,7 +12,7 @@ _TWO_TRIANGLES = np.array([[0, 0], [1, 0], [1, 1], [0, 0], [1, 1], [0, 1]])
 
 
 def union_surface(lower: Array, upper: Array) -> Array:
-    """Triangles (k, 3, 3) that face out of the union of boxes between corners (n, 3)."""
+    """Outward triangles (k, 3, 3) of the union of boxes from `lower` to `upper` (n, 3)."""
     sides = [_upper_side(lower, upper, axis) for axis in range(3)]
     # The lower sides are the upper ones of the mirror image, in which corners run the other way.
     sides += [-_upper_side(-upper, -lower, axis)[:, ::-1] for axis in range(3)]
@@ -21,7 +21,8 @@ def union_surface(lower: Array, upper: Array) -> Array:
 
 def _upper_side(lower: Array, upper: Array, axis: int) -> Array:
     """Triangles on each box's upper face along `axis`, where no other box covers it."""
-    first, second = (axis + 1) % 3, (axis + 2) % 3
+    first = (axis + 1) % 3
+    second = (axis + 2) % 3
     row_cuts, in_rows = _intervals(lower[:, first], upper[:, first])
     column_cuts, in_columns = _intervals(lower[:, second], upper[:, second])
     faces = in_rows[:, :, None] & in_columns[:, None, :]  # (box, row, column)

@@ -11,7 +11,16 @@ _OVER_A_TURN = 2 * np.pi + 0.1  # so that [0, 6.3] is still one turn
 
 
 class Constraints(Schema):
-    """Limits on states, and obstacles. Each field is the task file's key of that name."""
+    """Limits on states, and obstacles. Each field is the task file's key of that name.
+
+    Attributes:
+        angles: The state names that wrap at ±π.
+        failure: A reference to the function that says which states have failed.
+        limits: The lower and upper limit of some states, by name.
+        position: The state names that obstacles are over.
+        radius: The robot's, by which every obstacle grows.
+        obstacles: Those that are always there.
+    """
 
     angles: tuple[Name, ...] = ()
     failure: Name | None = None
@@ -21,15 +30,17 @@ class Constraints(Schema):
     obstacles: tuple[Obstacle, ...] = ()
 
     def allowed(self, name: str) -> tuple[float, float]:
-        """The `limits` of a state. For an angle they are an arc, which may lie across ±π.
+        """The lower and upper `limits` of the state of this `name`.
 
-        A side of that which is left open ends at ±π, and a whole turn has no ends.
+        For an angle they are an arc, which may lie across ±π. A side that is left open ends at ±π,
+        and a whole turn has no limits.
         """
         lower, upper = self.limits[name]
         if name not in self.angles:
             return lower, upper
         if upper - lower > _OVER_A_TURN:
-            lower, upper = max(lower, -np.pi), min(upper, np.pi)
+            lower = max(lower, -np.pi)
+            upper = min(upper, np.pi)
         return (-np.inf, np.inf) if upper - lower >= 2 * np.pi else (lower, upper)
 
     @model_validator(mode="after")

@@ -4,13 +4,28 @@ A chord is the straight move of one step, stored as (2, c): its start, and then 
 A `row` is the index of one shape.
 """
 
-from typing import NamedTuple
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numba import prange
 
-from capture_ros.arrays import Array, inlined, kernel, wrapped
+from capture_ros.arrays import Array, inlined, kernel, threaded_kernel, wrapped
 
 _GRAZING = 1e-9  # so that rounding cannot carry a chord through a shape of no thickness
+_BLOCK = 32  # samples that one thread takes at a time
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def borrowing(function: _Function) -> _Function:
+    """As `inlined`, for a `function` that neither makes nor returns an array.
+
+    numba then counts no references to its arguments, which would take most of a search's time.
+    """
+    dispatcher = inlined(function)
+    dispatcher.targetoptions["_nrt"] = False  # type: ignore[attr-defined]
+    return dispatcher
 
 
 class Convex(NamedTuple):
@@ -26,7 +41,7 @@ class Convex(NamedTuple):
     radii: Array
 
 
-@inlined
+@borrowing
 def fill_chord(path: Array, axes: Array, is_angle: Array, step: int, i: int, chord: Array) -> None:
     """Put the move of sample `i` of a `path` (T + 1, d, n) during one `step` in `chord`.
 
@@ -42,7 +57,7 @@ def fill_chord(path: Array, axes: Array, is_angle: Array, step: int, i: int, cho
         chord[1, axis] = move
 
 
-@inlined
+@borrowing
 def gap_lower_bound(shapes: Convex, row: int, chord: Array) -> float:
     """A quick lower bound on `gap`, from the boxes around a `chord` and a `row` of `shapes`."""
     square = 0.0
@@ -72,7 +87,7 @@ def bounding_tree(shapes: Convex) -> Convex:
     return tree
 
 
-@inlined
+@borrowing
 def next_within(tree: Convex, row: int, chord: Array, reach: float) -> int:
     """The first `row` from this one on that may be within `reach` of a `chord`.
 
@@ -84,14 +99,14 @@ def next_within(tree: Convex, row: int, chord: Array, reach: float) -> int:
     return row
 
 
-@inlined
+@borrowing
 def _to_box(shapes: Convex, row: int, axis: int, chord: Array, fraction: float) -> float:
     """One component of the vector to a box, from this fraction of the way along the chord."""
     point = chord[0, axis] + fraction * chord[1, axis]
     return float(min(max(point, shapes.lower[row, axis]), shapes.upper[row, axis]) - point)
 
 
-@inlined
+@borrowing
 def _closing_rate(shapes: Convex, row: int, chord: Array, fraction: float) -> float:
     """How fast half the squared distance to a box falls along the chord."""
     total = 0.0
@@ -100,7 +115,7 @@ def _closing_rate(shapes: Convex, row: int, chord: Array, fraction: float) -> fl
     return total
 
 
-@inlined
+@borrowing
 def _closest_approach(shapes: Convex, row: int, chord: Array) -> float:
     """The fraction of the chord at which the closing rate is zero.
 
@@ -128,7 +143,7 @@ def _closest_approach(shapes: Convex, row: int, chord: Array) -> float:
     return first + (last - first) * first_rate / (first_rate - last_rate)
 
 
-@inlined
+@borrowing
 def is_half_space(shapes: Convex, row: int) -> bool:
     """Whether a `row` of `shapes` has a normal."""
     has_normal = False
@@ -137,7 +152,7 @@ def is_half_space(shapes: Convex, row: int) -> bool:
     return has_normal
 
 
-@inlined
+@borrowing
 def gap_along(shapes: Convex, row: int, chord: Array, direction: Array) -> float:
     """How far all of a `row` of `shapes` lies beyond all of a `chord`, along a `direction`.
 
@@ -154,7 +169,7 @@ def gap_along(shapes: Convex, row: int, chord: Array, direction: Array) -> float
     return float(near - shapes.radii[row] - start - max(move, 0.0) - _GRAZING)
 
 
-@inlined
+@borrowing
 def gap(shapes: Convex, row: int, chord: Array, direction: Array) -> float:
     """A `chord`'s least distance from a `row` of `shapes`; negative if they meet.
 
@@ -175,7 +190,7 @@ def gap(shapes: Convex, row: int, chord: Array, direction: Array) -> float:
     return float(distance - shapes.radii[row] - _GRAZING)
 
 
-@kernel
+@threaded_kernel
 def nearest_shapes(
     path: Array, axes: Array, is_angle: Array, shapes: Convex
 ) -> tuple[Array, Array]:
@@ -195,30 +210,50 @@ def nearest_shapes(
     samples = path.shape[2]
     clearance = np.empty((steps, samples), np.float32)
     points = np.empty((steps, len(axes), samples))
+    tree = bounding_tree(shapes)
+    for block in prange(math.ceil(samples / _BLOCK)):
+        first = int(np.int64(block)) * _BLOCK
+        _measure_block(path, axes, is_angle, shapes, tree, first, clearance, points)
+    return clearance, points
+
+
+@kernel
+def _measure_block(
+    path: Array,
+    axes: Array,
+    is_angle: Array,
+    shapes: Convex,
+    tree: Convex,
+    first: int,
+    clearance: Array,
+    points: Array,
+) -> None:
+    """Fill `clearance` and `points` for one block of samples, from the `first`."""
     chord = np.empty((2, len(axes)))
     direction = np.empty(len(axes))
-    tree = bounding_tree(shapes)
     nearest = 0
-    for i, step in np.ndindex(samples, steps):
-        fill_chord(path, axes, is_angle, step, i, chord)
-        # The shape that was nearest to the last chord is tried first, and so culls most others.
-        row = guess = nearest
-        best = np.inf
-        unvisited = 0
-        while row < len(tree.radii):
-            if not gap_lower_bound(shapes, row, chord) > best:
-                distance = gap(shapes, row, chord, direction)
-                if not distance >= best or (distance == best and row < nearest):
-                    best = distance
-                    nearest = row
-                    for axis in range(len(axes)):
-                        offset = max(distance, 0.0) * direction[axis]
-                        points[step, axis, i] = path[step + 1, axes[axis], i] + offset
-            if np.isnan(best):
-                break
-            row = next_within(tree, unvisited, chord, best)
-            if row == guess:
-                row = next_within(tree, row + 1, chord, best)
-            unvisited = row + 1
-        clearance[step, i] = best
-    return clearance, points
+    for i in range(first, min(first + _BLOCK, path.shape[2])):
+        for step in range(len(clearance)):
+            fill_chord(path, axes, is_angle, step, i, chord)
+            nearest = _nearest_row(shapes, tree, chord, nearest, direction)
+            distance = gap(shapes, nearest, chord, direction)
+            clearance[step, i] = distance
+            for axis in range(len(axes)):
+                offset = max(distance, 0.0) * direction[axis]
+                points[step, axis, i] = path[step + 1, axes[axis], i] + offset
+
+
+@borrowing
+def _nearest_row(shapes: Convex, tree: Convex, chord: Array, guess: int, scratch: Array) -> int:
+    """The shape that is nearest to a chord. A good `guess` culls most of the others."""
+    nearest = guess
+    best = gap(shapes, guess, chord, scratch)
+    row = next_within(tree, 0, chord, best)
+    while row < len(tree.radii) and not np.isnan(best):
+        if row != guess and gap_lower_bound(shapes, row, chord) <= best:
+            distance = gap(shapes, row, chord, scratch)
+            if distance < best or (distance == best and row < nearest):
+                best = distance
+                nearest = row
+        row = next_within(tree, row + 1, chord, best)
+    return nearest

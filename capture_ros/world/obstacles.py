@@ -14,7 +14,8 @@ class Obstacle(Schema):
     """One of three shapes, over the task's `position` names.
 
     A `box` is its lower corner and then its upper one; a `sphere` is its centre and radius; and a
-    `half_space` is n and c, which fills all p with n · p ≥ c.
+    `half_space` is n and c, which fills all p with n · p ≥ c. Give exactly one, or pydantic raises
+    a ValueError. `name` is what a verdict calls it.
     """
 
     name: str = Field(default="", max_length=200)
@@ -26,7 +27,8 @@ class Obstacle(Schema):
     def _is_solid(self) -> "Obstacle":
         if sum(bool(getattr(self, shape)) for shape in SHAPES) != 1:
             raise ValueError(f"give the numbers of exactly one of {', '.join(SHAPES)}")
-        lower, upper = self.box[: len(self.box) // 2], self.box[len(self.box) // 2 :]
+        lower = self.box[: len(self.box) // 2]
+        upper = self.box[len(self.box) // 2 :]
         if len(lower) != len(upper) or any(map(float.__gt__, lower, upper)):
             raise ValueError("box: give the lower corner, and then the upper one")
         if self.sphere and self.sphere[-1] < 0:
@@ -37,12 +39,12 @@ class Obstacle(Schema):
 
     @property
     def shape(self) -> str:
-        """The name of its shape."""
+        """Which of `SHAPES` it is."""
         return "box" if self.box else "sphere" if self.sphere else "half_space"
 
     @property
     def values(self) -> tuple[float, ...]:
-        """The numbers of its shape."""
+        """Its `box`, `sphere` or `half_space`, whichever was given."""
         return self.box or self.sphere or self.half_space
 
     @property

@@ -38,8 +38,11 @@ _MAX_NOISE = 3  # standard deviations in a noise pattern
 
 
 @inlined
-def _motor_speed(tilt: Lanes, previous: Lanes, lag: float, period: float) -> Lanes:
-    """How fast a motor still turns after the previous action; not at all, at an end stop."""
+def motor_speed(tilt: Lanes, previous: Lanes, lag: float, period: float) -> Lanes:
+    """How fast a motor still turns, in rad/s; not at all, if its `tilt` is at an end stop.
+
+    It has a time constant of `lag` seconds, and was commanded `previous` for one `period`.
+    """
     reached = -math.expm1(-period / max(lag, 1e-6))
     return where(abs(tilt) > 0.999 * TILT_LIMIT, 0, reached * clamp(previous, RATE_LIMIT))
 
@@ -53,7 +56,7 @@ def settle(state: Array, previous: Array, lag: float, period: float) -> Array:
     settled = state.copy()
     for axis in range(2):
         tilt = state[TILT_X + axis]
-        speed = reduce_max(_motor_speed(broadcast(tilt), broadcast(previous[axis]), lag, period))
+        speed = reduce_max(motor_speed(broadcast(tilt), broadcast(previous[axis]), lag, period))
         settled[TILT_X + axis] = clamp(tilt + lag * speed, TILT_LIMIT)
     return settled
 
@@ -123,7 +126,7 @@ def _roll_lanes(
     for axis in range(2):
         tilt = load(starts, (TILT_X + axis, first))
         store(motors, (axis, 0), tilt)
-        store(motors, (axis, 1), _motor_speed(tilt, load(previous, (axis, first)), lag, period))
+        store(motors, (axis, 1), motor_speed(tilt, load(previous, (axis, first)), lag, period))
     for step in range(len(actions)):
         contract(cloud_states, step, window)
         rate_x = clamp(load(actions, (step, 0, first)), RATE_LIMIT)
