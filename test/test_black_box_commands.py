@@ -148,7 +148,7 @@ import sys
 sys.modules.update(torch=None, pybullet=None, sklearn=None)
 from capture_ros.demo.flight import *
 task, hover = CheckerSettings(task="quadrotor").load_task(), [0, 0, 1] + [0] * 9
-bands = BandMonitor(served_bands(task, CheckerSettings()))
+bands = BandMonitor(served_bands(task, CheckerSettings(task="quadrotor")))
 for _ in range(100):
     bands.observe([0, 0, 1], hover)
 print(bands.checker.check(hover, [0.2, 0, 1]).verdict.value)

@@ -15,6 +15,7 @@ from capture_ros.planning.settings import PlannerSettings
 from capture_ros.regions.calibration import Calibration, Grouping
 
 _KNOTS = 128
+_CACHED = 16  # calibrations, as several planners may take turns in one process
 _TAIL_SCORES = 20
 _HIGHEST_P = 0.99  # keeps -log(1 - p) finite where a region is unbounded
 
@@ -110,7 +111,7 @@ def _possible_groupings(calibration: Calibration) -> list[Grouping]:
     return groupings
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=_CACHED)
 def risk_curves(calibration: Calibration) -> tuple[Array, Array]:
     """-log(1 - p) on a grid of scores from 0, for each of the G groups of a `calibration`.
 
@@ -123,7 +124,7 @@ def risk_curves(calibration: Calibration) -> tuple[Array, Array]:
     return spacing.astype(np.float32), curves
 
 
-@lru_cache(maxsize=2)  # a calibration that adapts is made anew at every step, with the same scores
+@lru_cache(maxsize=_CACHED)  # an adapting calibration is new at every step, but not its scores
 def _fitted_curves(scores: GroupedScores) -> tuple[Array, Array]:
     groups = range(len(scores) + 1)
     spacing, curves = zip(*(_fitted_curve(scores, group) for group in groups), strict=True)
