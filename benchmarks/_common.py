@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from joblib import cpu_count
 from rich.console import Console
 from rich.table import Table
@@ -20,7 +21,10 @@ from capture_ros.parallel import on_cluster
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
-    """A command line with `--json` and `--seed`. Nothing was tuned on the default seed."""
+    """A command line with this `description`, and `--json`, `--seed` and `--cluster`.
+
+    Nothing was tuned on the default seed.
+    """
     result = argparse.ArgumentParser(description=description)
     result.add_argument("--json", action="store_true", help="print one JSON object")
     result.add_argument("--seed", type=int, default=1000)
@@ -33,7 +37,10 @@ def run_parts(
     parts: Sequence[Callable[[argparse.Namespace], Any]],
     on_request: Sequence[Callable[[argparse.Namespace], Any]] = (),
 ) -> None:
-    """Report what the `--parts` return; by default, all but those that are `on_request`."""
+    """Parse a command `line`, and report what each function that `--parts` names returns.
+
+    By default those are all the `parts`, and none of those that are `on_request`.
+    """
     known = {part.__name__: part for part in (*on_request, *parts)}
     line.formatter_class = argparse.RawDescriptionHelpFormatter
     usual = [part.__name__ for part in parts]
@@ -45,18 +52,30 @@ def run_parts(
 
 def _join(address: str) -> str:
     """Send jobs there until the program ends."""
-    (cluster := ExitStack()).enter_context(on_cluster(address))
+    cluster = ExitStack()
+    cluster.enter_context(on_cluster(address))
     atexit.register(cluster.close)
     return address
 
 
 def demo_settings(demo: str, **overrides: Any) -> StackSettings:
-    """A demo's shipped settings, in lockstep."""
+    """The shipped settings of a `demo`, in lockstep, and with any `overrides`."""
     return StackSettings.read([CONFIG / f"{demo}.yaml"], {"lockstep": True, **overrides})
 
 
+def mean_interval(values: Sequence[float]) -> tuple[float | None, tuple[float, float] | None]:
+    """The mean of `values`, and its 95% Student's t interval. Both are None with under two."""
+    from scipy import stats
+
+    if len(values) < 2:
+        return None, None
+    mean = float(np.mean(values))
+    half_width = float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values))
+    return mean, (mean - half_width, mean + half_width)
+
+
 def report(result: dict[str, Any], as_json: bool) -> None:
-    """Print a result, whose lists of rows make tables, with the hardware that measured it."""
+    """Print a `result` with the hardware that measured it: `as_json`, or its lists as tables."""
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     result["hardware"] = f"{model[1] if model else platform.machine()}, {cpu_count()} cores"
     if as_json:

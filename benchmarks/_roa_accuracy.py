@@ -22,7 +22,10 @@ BASELINES = {"classifier": classifier, "regressor": regressor}
 
 
 def test_sets(box: BlackBox, rng: np.random.Generator) -> dict[str, tuple[Array, Array]]:
-    """States and true outcomes: uniform starts and, with a quaternion, visited cells too."""
+    """States of the `box` from `rng`, with their true outcomes, by the name of the set.
+
+    There are uniform starts and, with a quaternion, the cells that those runs visit too.
+    """
     starts = StartSet.of(box.spec, "")
     paths = box.rollout(starts.sample(_TESTS, rng))
     sets = {"starts": np.array([path[0] for path in paths])}
@@ -38,11 +41,21 @@ def test_sets(box: BlackBox, rng: np.random.Generator) -> dict[str, tuple[Array,
 
 
 def measure(task: str, method: str, budget: int, seed: int, kept: Path) -> list[dict[str, Any]]:
-    """Counts for each test set. They are `kept` in a file, so that a stopped benchmark resumes."""
+    """Fit once, and count the labels by true outcome on each test set.
+
+    Args:
+        task: A task's name or path.
+        method: A key of `SETTINGS` or `BASELINES`.
+        budget: The rollouts to train on.
+        seed: Repeats the fit and the test sets.
+        kept: A file for the counts, so that a stopped benchmark resumes.
+    """
     if kept.exists():
         return json.loads(kept.read_text())
-    box, rng = load_task(task).black_box, np.random.default_rng(seed)
-    cache, began = RolloutCache(box), time.perf_counter()
+    box = load_task(task).black_box
+    rng = np.random.default_rng(seed)
+    cache = RolloutCache(box)
+    began = time.perf_counter()
     if method in SETTINGS:
         verifier = fit_verifier(box, rng=rng, cache=cache, budget=budget, **SETTINGS[method])
     else:
@@ -61,9 +74,11 @@ def measure(task: str, method: str, budget: int, seed: int, kept: Path) -> list[
 
 
 def summarise(runs: list[dict[str, Any]]) -> dict[str, Any]:
-    """Means over the seeds, and the range of F1."""
+    """Means over `runs`, which are the rows of `measure` for each seed; and the range of F1."""
     tables = np.array([run["table"] for run in runs])  # seeds x truth x label
-    right, said, good = tables[:, 0, 0], tables[:, :, 0].sum(axis=1), tables[:, 0].sum(axis=1)
+    right = tables[:, 0, 0]
+    said = tables[:, :, 0].sum(axis=1)
+    good = tables[:, 0].sum(axis=1)
     confident = 2 * right / np.maximum(said + good - tables[:, 0, Label.UNC], 1)
     return {
         "rollouts": round(np.mean([run["rollouts"] for run in runs])),

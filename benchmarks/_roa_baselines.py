@@ -22,18 +22,17 @@ _ABSTAINED = 0.02  # as much as the verifier's rule may
 
 
 def classifier(box: BlackBox, budget: int, rng: np.random.Generator) -> Labeller:
-    """An MLP with the same adaptive rounds, which abstains where it is least sure."""
-    starts, steps, (first, *sizes) = (
-        StartSet.of(box.spec, ""),
-        round_steps(budget),
-        round_sizes(budget),
-    )
+    """An MLP with the same adaptive rounds, which abstains where it is least sure.
+
+    It spends a `budget` of the `box`'s rollouts, and `rng` makes every draw.
+    """
+    starts = StartSet.of(box.spec, "")
+    steps = round_steps(budget)
+    first, *sizes = round_sizes(budget)
     paths = box.rollout(starts.sample(first, rng))
     manifold = Manifold.fit(starts, paths)
-    pairs, network = (
-        TrainingPairs.of(paths, manifold, box),
-        perceptron([manifold.feature_count, *HIDDEN, 1], rng),
-    )
+    pairs = TrainingPairs.of(paths, manifold, box)
+    network = perceptron([manifold.feature_count, *HIDDEN, 1], rng)
 
     def loss() -> torch.Tensor:
         features, _, good = pairs.draw(BATCH, rng)
@@ -51,32 +50,38 @@ def classifier(box: BlackBox, budget: int, rng: np.random.Generator) -> Labeller
     minimise(
         network.parameters(), (loss() for _ in range(_FINAL * steps)), _FINAL * steps, RATE, DECAY
     )
-    doubt = np.quantile(np.abs(logits(starts.sample(10_000, rng))), _ABSTAINED)
+    min_logit = np.quantile(np.abs(logits(starts.sample(10_000, rng))), _ABSTAINED)
 
     def labels(states: Array) -> Array:
         values = logits(states)
-        return np.select([values > doubt, values < -doubt], [Label.SUCC, Label.FAIL], Label.UNC)
+        return np.select(
+            [values > min_logit, values < -min_logit], [Label.SUCC, Label.FAIL], Label.UNC
+        )
 
     return labels
 
 
 def regressor(box: BlackBox, budget: int, rng: np.random.Generator) -> Labeller:
-    """One final state for each start, from uniform rollouts, judged as the flow's samples are."""
-    starts, steps = StartSet.of(box.spec, ""), _FINAL * round_steps(budget)
+    """One final state for each start, from uniform rollouts, judged as the flow's samples are.
+
+    It spends a `budget` of the `box`'s rollouts, and `rng` makes every draw.
+    """
+    starts = StartSet.of(box.spec, "")
+    steps = _FINAL * round_steps(budget)
     paths = box.rollout(starts.sample(budget, rng))
     manifold = Manifold.fit(starts, paths)
-    pairs, size = TrainingPairs.of(paths, manifold, box), manifold.feature_count
-    network, endings = (
-        perceptron([size, *HIDDEN, size], rng),
-        TerminalStates.choose(manifold, pairs.finals, rng),
-    )
+    pairs = TrainingPairs.of(paths, manifold, box)
+    size = manifold.feature_count
+    network = perceptron([size, *HIDDEN, size], rng)
+    terminal_states = TerminalStates.choose(manifold, pairs.ends, rng)
 
     def loss() -> torch.Tensor:
-        features, finals, _ = pairs.draw(BATCH, rng)
-        return (network(tensor(features)) - tensor(manifold.features(finals))).norm(dim=1).mean()
+        features, ends, _ = pairs.draw(BATCH, rng)
+        return (network(tensor(features)) - tensor(manifold.features(ends))).norm(dim=1).mean()
 
     minimise(network.parameters(), (loss() for _ in range(steps)), steps, RATE, DECAY)
-    outcomes, final = np.append(box.labels(endings.states), Label.UNC), exported(network)
+    outcomes = np.append(box.labels(terminal_states.states), Label.UNC)
+    final = exported(network)
     return lambda states: outcomes[
-        endings.nearest(final.in_blocks(manifold.features(states), 256).T.copy())
+        terminal_states.nearest(final.in_blocks(manifold.features(states), 256).T.copy())
     ]

@@ -20,35 +20,31 @@ def _sequential(network: Network) -> torch.nn.Sequential:
     for weights, biases in network.layers:
         layer = torch.nn.Linear(*weights.shape)
         layer.weight.data, layer.bias.data = (
-            torch.tensor(one).float().contiguous() for one in (weights.T, biases)
+            torch.tensor(values).float().contiguous() for values in (weights.T, biases)
         )
         layers += [layer, torch.nn.SiLU()]
     return torch.nn.Sequential(*layers[:-1])
 
 
 class EagerFlow:
-    """The lookahead and the flow alone, with no criteria, endings or sets. No quaternions."""
+    """The lookahead and the flow of a `verifier`, with no criteria or sets. No quaternions."""
 
     def __init__(self, verifier: Verifier) -> None:
         estimator = verifier.model.estimator
-        self._manifold, self._ahead = estimator.flow.manifold, estimator.lookahead
-        self._encoder, self._noise = (
-            _sequential(estimator.flow.encoder),
-            torch.tensor(estimator.flow.noise.T),
-        )
-        self._field, self._lines = (
-            [*map(torch.tensor, estimator.flow.field)],
-            self._manifold.shape[0],
-        )
+        self._manifold = estimator.flow.manifold
+        self._ahead = estimator.lookahead
+        self._encoder = _sequential(estimator.flow.encoder)
+        self._noise = torch.tensor(estimator.flow.noise.T)
+        self._field = [*map(torch.tensor, estimator.flow.field)]
+        self._lines = self._manifold.shape[0]
         if self._ahead:
-            self._step, self._scale = (
-                _sequential(self._ahead.network),
-                torch.tensor(self._ahead.scale),
-            )
+            self._step = _sequential(self._ahead.network)
+            self._scale = torch.tensor(self._ahead.scale)
             self._shocks = torch.tensor(self._ahead.noise.swapaxes(1, 2))
 
     def _embed(self, points: torch.Tensor) -> torch.Tensor:
-        lines, angle = points[:, : self._lines], points[:, self._lines :]
+        lines = points[:, : self._lines]
+        angle = points[:, self._lines :]
         return torch.cat([lines, angle.cos(), angle.sin()], dim=1)
 
     @torch.inference_mode()
@@ -64,7 +60,8 @@ class EagerFlow:
         codes = self._encoder(self._embed(points)).repeat_interleave(
             len(self._noise) // len(points), dim=0
         )
-        (early, late, _), points = codes.split(len(first), dim=1), self._noise
+        early, late, _ = codes.split(len(first), dim=1)
+        points = self._noise
         on_line = (torch.arange(points.shape[1]) < self._lines).float()
         for step, bias in enumerate(times):
             hidden = torch.addmm(early + bias, self._embed(points), first.T).relu()
@@ -76,12 +73,12 @@ class EagerFlow:
 def _time(name: str) -> dict[str, Any]:
     task = load_task(name)
     verifier = load_verifier(task.fitted("roa", ""), task.black_box)
-    estimator, eager = verifier.model.estimator, EagerFlow(verifier)
-    states, ahead = (
-        verifier.model.starts.sample(1000, np.random.default_rng(0)),
-        estimator.lookahead,
-    )
-    reached, failed = states[:100, None], np.zeros((100, 1), bool)
+    estimator = verifier.model.estimator
+    eager = EagerFlow(verifier)
+    states = verifier.model.starts.sample(1000, np.random.default_rng(0))
+    ahead = estimator.lookahead
+    reached = states[:100, None]
+    failed = np.zeros((100, 1), bool)
     if ahead:
         reached, failed = ahead.reached(estimator.flow.manifold, verifier.black_box, states[:100])
     ours = estimator.flow.run(reached)[0].T.reshape(100, -1, states.shape[1])
@@ -94,7 +91,7 @@ def _time(name: str) -> dict[str, Any]:
         single = {
             "library": verifier.query,
             "torch": eager,
-            "service": lambda one: call(states=floats(one)),
+            "service": lambda rows: call(states=floats(rows)),
         }
         times = side_by_side(single, states[:500])
         many = side_by_side({key: single[key] for key in ("library", "service")}, [states] * 5)

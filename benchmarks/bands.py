@@ -15,7 +15,8 @@ import numpy as np
 from scipy.integrate import solve_ivp
 from threadpoolctl import threadpool_limits
 
-from benchmarks._band_baselines import eager_pipeline, linearised, recurrent
+from benchmarks._band_baselines import eager_pipeline, linearised, recurrent, spectral_network
+from benchmarks._band_coverage import holds, tube_holds
 from benchmarks._common import parser, run_parts
 from benchmarks._nodes import service
 from benchmarks._timing import side_by_side
@@ -31,6 +32,7 @@ from capture_ros.nodes.convert import floats
 from capture_ros.robots.lqr_quadrotor import system
 from capture_ros.tasks import load_task
 from capture_ros.trajectories.black_box import BlackBox
+from capture_ros.trajectories.rollout_cache import RolloutCache
 from capture_ros.trajectories.starts import StartSet
 from capture_ros.trajectories.training import torch
 
@@ -48,30 +50,30 @@ class Fitted(NamedTuple):
 
 
 def lasting(seconds: float) -> Callable[[int], float]:
-    """Training that ends after this much of the processor's time, whatever else is running."""
+    """The progress of training that ends after so many `seconds` of this process's own time."""
     began = time.process_time()
     return lambda step: (time.process_time() - began) / seconds
 
 
 def score(predictor: BandPredictor, tests: Runs) -> dict[str, Any]:
-    """Joint coverage at the samples and, for the tube, on a finer grid; and normalised widths."""
-    unit, sums, shares = predictor.scaling.unit, np.zeros(5), np.arange(_FINER)[:, None] / _FINER
+    """The joint coverage of a `predictor` on the `tests`, and its normalised widths.
+
+    The band's coverage is at the samples, and the tube's on a finer grid.
+    """
+    unit = predictor.scaling.unit
+    sums = np.zeros(5)
     for runs in tests.chunks():
-        band, fine = (
-            predictor.bands(runs.starts),
-            system.integrate(runs.paths[:, 0].copy(), system.gain(), _FINER),
-        )
-        chords = band.mean[:, :-1, None] + shares * np.diff(band.mean, axis=1)[:, :, None]
-        in_tube = np.abs(fine[:, :-1].reshape(chords.shape) - chords) <= band.tube[:, :, None]
+        bands = predictor.bands(runs.starts)
+        fine = system.integrate(runs.paths[:, 0].copy(), system.gain(), _FINER)
         sizes = (
-            (band.upper - band.lower) / unit,
-            2 * band.tube / unit,
-            ((band.mean - runs.paths) / unit) ** 2,
+            (bands.upper - bands.lower) / unit,
+            2 * bands.tube / unit,
+            ((bands.mean - runs.paths) / unit) ** 2,
         )
         sums += [
-            band.holds(runs.paths).sum(),
-            in_tube.all(axis=(1, 2, 3)).sum(),
-            *(len(fine) * one.mean() for one in sizes),
+            holds(bands, runs.paths).sum(),
+            tube_holds(bands, fine).sum(),
+            *(len(fine) * size.mean() for size in sizes),
         ]
     count = len(tests.starts)
     coverage, fine_coverage, width, tube, mse = (sums / count).tolist()
@@ -87,10 +89,12 @@ def score(predictor: BandPredictor, tests: Runs) -> dict[str, Any]:
 
 
 def speed(options: Namespace) -> _Rows:
-    """One query at a time, on one thread."""
+    """The time of one check by each pipeline, on one thread, fitted with the `options`' seed."""
     fitted = fit(load_task("lqr_quadrotor").black_box, options.seed, 1000, others=False)
     ours, theirs = (fitted.predictors[name] for name in ("default", "published, own CQR"))
-    eager, starts, gain = eager_pipeline(fitted.network, theirs), fitted.tests.starts, system.gain()
+    eager = eager_pipeline(fitted.network, theirs)
+    starts = fitted.tests.starts
+    gain = system.gain()
     assert np.allclose(eager(starts[0])[0], theirs.band(starts[0]).lower, atol=1e-3)
 
     def pipeline(predictor: BandPredictor) -> Callable[[Array], object]:
@@ -98,13 +102,12 @@ def speed(options: Namespace) -> _Rows:
         return lambda start: predictor.control_points(checker.check(start).band)
 
     def rates(now: float, state: Array) -> Array:
-        system.fill_rates(state, gain, out := np.empty(12))
+        out = np.empty(12)
+        system.fill_rates(state, gain, out)
         return out
 
-    with service("trajectory_checker", srv.CheckTrajectory, "check", task="lqr_quadrotor") as (
-        call,
-        peak,
-    ):
+    node = service("trajectory_checker", srv.CheckTrajectory, "check", task="lqr_quadrotor")
+    with node as (call, peak):
         times = side_by_side(
             {
                 "ours": pipeline(ours),
@@ -134,38 +137,55 @@ def speed(options: Namespace) -> _Rows:
     ]
 
 
-def fit(box: BlackBox, seed: int, tests: int, others: bool = True) -> Fitted:
-    """Every model gets the same three splits, and those that train get the default's time."""
-    rng, budget = np.random.default_rng(seed), BandSettings().budget
-    starts, times = StartSet.of(box.spec, ""), time_grid(box)
+def fit(black_box: BlackBox, seed: int, tests: int, others: bool = True) -> Fitted:
+    """Fit every model on the same three splits. Those that train get the default's time.
+
+    Args:
+        black_box: The closed loop.
+        seed: Repeats the rollouts.
+        tests: How many more runs to keep for scoring.
+        others: Whether to fit the RNN and the linearised model too.
+    """
+    rng = np.random.default_rng(seed)
+    budget = BandSettings().budget
+    starts = StartSet.of(black_box.spec, "")
+    times = time_grid(black_box)
     training, held_out, fresh = (
-        Runs.from_rollouts(box, starts, count, rng) for count in (budget, budget // 2, tests)
+        Runs.from_rollouts(black_box, starts, count, rng, RolloutCache(black_box))
+        for count in (budget, budget // 2, tests)
     )
-    first, second = split(training)
-    scaling, steps = scaling_for(starts, training), training_steps(len(first.starts))
+    for_mean, for_spread = split(training)
+    scaling = scaling_for(starts, training)
+    steps = training_steps(len(for_mean.starts))
     began = time.process_time()
-    models: dict[str, Model] = {"default": residual.fit(first, second, scaling, times, steps, rng)}
+    models: dict[str, Model] = {
+        "default": residual.fit(for_mean, for_spread, scaling, times, steps, rng)
+    }
     seconds = time.process_time() - began
-    network = published.fit(first, scaling, times, 0.05, lasting(seconds), rng)
+    network = spectral_network(for_mean, scaling, times, lasting(seconds), rng)
     folded = network.folded(times)
     models["published"] = lambda scaled: folded(scaled)._replace(below=0.0, above=0.0)
     if others:
-        models["RNN"] = recurrent(first, scaling, lasting(seconds), rng)
-        models["linearised"] = linearised(first, scaling)
+        models["RNN"] = recurrent(for_mean, scaling, lasting(seconds), rng)
+        models["linearised"] = linearised(for_mean, scaling)
 
     def calibrated(model: Model, shape: Spread) -> BandPredictor:
-        return assemble(box, starts, scaling, model, shape, second, 0.05).calibrated(held_out)
+        return assemble(black_box, starts, scaling, model, shape, for_spread, 0.05).calibrated(
+            held_out
+        )
 
     fitted = {
-        name: calibrated(model, spread.scaled(model, second, scaling, 1, rng))
+        name: calibrated(model, spread.scaled(model, for_spread, scaling, 1, rng))
         for name, model in models.items()
     }
-    fitted["published, own CQR"] = calibrated(folded, spread.by_dimension(folded, second, scaling))
+    fitted["published, own CQR"] = calibrated(
+        folded, spread.by_dimension(folded, for_spread, scaling)
+    )
     return Fitted(fitted, network, fresh, seconds)
 
 
-def _accuracy(box: BlackBox, options: Namespace) -> _Rows:
-    predictors, _, tests, seconds = fit(box, options.seed, options.tests)
+def _accuracy(black_box: BlackBox, options: Namespace) -> _Rows:
+    predictors, _, tests, seconds = fit(black_box, options.seed, options.tests)
     cases = [(name, 0.05) for name in predictors] + [("default", 0.01), ("published", 0.01)]
     rows = [
         {"model": name, "alpha": alpha, **score(predictors[name].at_alpha(alpha), tests)}
@@ -179,13 +199,15 @@ def _accuracy(box: BlackBox, options: Namespace) -> _Rows:
 
 
 def exact(options: Namespace) -> _Rows:
-    """The paper's task as it is."""
+    """Coverage and width on the paper's task as it is, with the `options`' seed and tests."""
     return _accuracy(load_task("lqr_quadrotor").black_box, options)
 
 
 def noisy(options: Namespace) -> _Rows:
-    """The two quadrotors have the same states in the same order, under other names."""
-    task, levels = load_task("lqr_quadrotor"), load_task("quadrotor").spec.noise_levels
+    """As `exact` with these `options`, but under the quadrotor demo's sensor noise."""
+    # The two quadrotors have the same states in the same order, under other names.
+    task = load_task("lqr_quadrotor")
+    levels = load_task("quadrotor").spec.noise_levels
     noise = dict(zip(task.spec.state, levels.tolist(), strict=True))
     task = replace(task, spec=task.spec.model_copy(update={"noise": noise}))
     return _accuracy(task.black_box, options)

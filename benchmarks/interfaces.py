@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -84,29 +85,30 @@ def _command(feature: str, size: int, *arguments: object, repeats: int = 3) -> R
 
 def _regions(name: str, folder: Path, seed: int) -> Iterator[Row | Query]:
     """Fitting and checking on logs of two lengths, and then the query of the larger fit."""
-    task, rng, fitted = load_task(name), np.random.default_rng(seed), folder / "regions.npz"
-    label, spec, path = task.path.parent.name, task.spec, folder / "log.csv"
+    task = load_task(name)
+    rng = np.random.default_rng(seed)
+    fitted = folder / "regions.npz"
+    label = task.path.parent.name
+    spec = task.spec
+    path = folder / "log.csv"
+    predictor = None
     for size in (2000, 60_000):
         write_log(path, collect(task, size, seed), spec)
         log = read_logs([path], spec)
-        save_regions(fitted, predictor := fit_regions(task.system, log, rng))
-        seconds = _seconds(lambda log=log: fit_regions(task.system, log, rng), 1)
+        if predictor is None:  # the first fit also loads the kernels
+            fit_regions(task.system, log, rng)
+        began = time.perf_counter()
+        predictor = fit_regions(task.system, log, rng)
+        seconds = time.perf_counter() - began
+        save_regions(fitted, predictor)
         yield _row(f"regions fit, {label}", "library", size, seconds)
-        yield _command(
-            f"regions fit, {label}",
-            size,
-            "regions",
-            "fit",
-            name,
-            path,
-            "--out",
-            folder / "a.npz",
-            repeats=1,
-        )
-        seconds = _seconds(lambda log=log, own=predictor: check_coverage(own, log, rng))
+        arguments = ["regions", "fit", name, path, "--out", folder / "a.npz"]
+        yield _command(f"regions fit, {label}", size, *arguments, repeats=1)
+        seconds = _seconds(partial(check_coverage, predictor, log, rng))
         yield _row(f"regions check, {label}", "library", size, seconds)
         yield _command(f"regions check, {label}", size, "regions", "check", name, fitted, path)
-    predictor, cut = load_regions(fitted, task.system), len(spec.state)
+    predictor = load_regions(fitted, task.system)
+    cut = len(spec.state)
     yield Query(
         f"regions query, {label}",
         rng.permutation(np.hstack([log.states, log.actions]))[:50_000],
@@ -120,7 +122,8 @@ def _regions(name: str, folder: Path, seed: int) -> Iterator[Row | Query]:
 
 
 def _black_boxes(seed: int) -> Iterator[Query]:
-    task, rng = load_task("planar_quadrotor"), np.random.default_rng(seed)
+    task = load_task("planar_quadrotor")
+    rng = np.random.default_rng(seed)
     verifier = load_verifier(task.fitted("roa", ""), task.black_box)
     yield Query(
         "roa query",
@@ -152,23 +155,26 @@ def _served(query: Query) -> Iterator[Row]:
 
     The same node answers a QueryRegion with a blank region, which shows the message's own cost.
     """
-    (node, form, service, parameters), rows = query.node, query.rows
+    node, form, service, parameters = query.node
+    rows = query.rows
     with closing(Stack()) as stack:
         command = [sys.executable, "-c", _EMPTY_SERVER, stack.node.get_namespace()]
         stack.processes["empty"] = subprocess.Popen(command, stderr=subprocess.DEVNULL)
-        empty, blank = stack.caller(GetParameters, "empty"), stack.caller(srv.QueryRegion, "blank")
+        empty = stack.caller(GetParameters, "empty")
+        blank = stack.caller(srv.QueryRegion, "blank")
         began = time.perf_counter()
         stack.start(node, **parameters)
         client = stack.node.create_client(form, f"{node}/{service}")
         while not client.service_is_ready() and stack.processes[node].poll() is None:
             time.sleep(0.01)
-        start_up, call = time.perf_counter() - began, stack.caller(form, f"{node}/{service}")
+        start_up = time.perf_counter() - began
+        call = stack.caller(form, f"{node}/{service}")
         contenders = {
             "empty": lambda row: empty(),
             "blank": lambda row: blank(),
             "ours": lambda row: call(**query.request(row)),
         }
-        times = {name: own[0] / 1e3 for name, own in side_by_side(contenders, rows[:1000]).items()}
+        times = {name: ms[0] / 1e3 for name, ms in side_by_side(contenders, rows[:1000]).items()}
         yield _row("empty call", "service", 0, times["empty"])
         yield _row("blank QueryRegion", "service", 0, times["blank"])
         figures = {"start_up_s": start_up, "times_empty_call": times["ours"] / times["empty"]}
@@ -181,7 +187,8 @@ def _served(query: Query) -> Iterator[Row]:
 
 
 def _timed(query: Query, folder: Path) -> Iterator[Row]:
-    feature, rows = query.feature, query.rows
+    feature = query.feature
+    rows = query.rows
     yield _row(feature, "library", 1, side_by_side({"": query.one}, rows[:_SINGLES])[""][0] / 1e3)
     yield _row(feature, "library", len(rows), _seconds(lambda: query.many(rows)))
     for size in (1, len(rows)):
@@ -195,25 +202,19 @@ def _timed(query: Query, folder: Path) -> Iterator[Row]:
 
 
 def _training(folder: Path) -> Iterator[Row]:
-    cart, out = _EXAMPLES / "cart/task.yaml", folder / "a.npz"
+    cart = _EXAMPLES / "cart/task.yaml"
+    out = folder / "a.npz"
     for method, sizes in (("roa", (100, 1000)), ("bands", (500, 10_000))):
         for size in sizes:
-            yield _command(
-                f"{method} fit",
-                size,
-                method,
-                "fit",
-                cart,
-                "--out",
-                out,
-                "--budget",
-                size,
-                repeats=1,
-            )
+            arguments = [method, "fit", cart, "--out", out, "--budget", size]
+            yield _command(f"{method} fit", size, *arguments, repeats=1)
 
 
 def measure(folder: Path, parts: list[str], seed: int) -> Iterator[Row]:
-    """A command's time is the whole process's, so that of one row is its start-up."""
+    """The timings of these `parts`, drawn from a `seed`, with scratch files in the `folder`.
+
+    A command's time is the whole process's, so that of one row is its start-up.
+    """
     yield _command("--help", 0, "--help", repeats=11)
     sources = {
         "labyrinth": _regions("labyrinth", folder, seed),
@@ -222,12 +223,13 @@ def measure(folder: Path, parts: list[str], seed: int) -> Iterator[Row]:
         "training": _training(folder),
     }
     for part in parts:
-        for found in sources[part]:
-            yield from _timed(found, folder) if isinstance(found, Query) else [found]
+        for item in sources[part]:
+            yield from _timed(item, folder) if isinstance(item, Query) else [item]
 
 
 if __name__ == "__main__":
-    line, names = parser(__doc__), ["labyrinth", "puck", "queries", "training"]
+    line = parser(__doc__)
+    names = ["labyrinth", "puck", "queries", "training"]
     line.add_argument("--parts", nargs="+", choices=names, default=names)
     options = line.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -17,17 +17,22 @@ from capture_ros.regions import FunctionModel, RegionPredictor, check_coverage, 
 from capture_ros.regions.windows import Windows
 from capture_ros.tasks import load_task
 
-_REGIONS, _POINTS = 8000, 100
+_REGIONS = 8000
+_POINTS = 100
 _ROVER = Path(__file__).parent.parent / "examples/rover/task.yaml"
 
 
 def volumes(
     predictor: RegionPredictor, windows: Windows, rng: np.random.Generator
 ) -> dict[str, float]:
-    """In mm³, of the regions' feasible parts, by throwing points into their bounding boxes."""
+    """The volumes in mm³ of the feasible parts of a `predictor`'s regions for the `windows`.
+
+    They are estimated from points that `rng` draws in the regions' bounding boxes.
+    """
     batch = predictor.regions_from(predictor.forecast(windows.inputs, rng))
     lower, upper = batch.bounds(0)
-    sizes, lower = np.nan_to_num(upper - lower), np.nan_to_num(lower)
+    sizes = np.nan_to_num(upper - lower)
+    lower = np.nan_to_num(lower)
     hits = [
         batch.contains((lower + sizes * rng.random(sizes.shape)).T[None])[0][0]
         for _ in range(_POINTS)
@@ -43,9 +48,14 @@ def volumes(
 
 
 def real_logs(folder: Path, seed: int) -> list[dict[str, Any]]:
-    """The baseline's one threshold is the least that covers each kind of check.csv as well."""
-    task, rng = load_task(folder / "task.yaml"), np.random.default_rng(seed)
-    spec, system = task.spec, task.system
+    """Coverage and volumes on the task, fit.csv and check.csv of a `folder`, with this `seed`.
+
+    The baseline's one threshold is the least that covers each kind of check.csv as well.
+    """
+    task = load_task(folder / "task.yaml")
+    rng = np.random.default_rng(seed)
+    spec = task.spec
+    system = task.system
     fit, check = (read_logs([folder / name], spec) for name in ("fit.csv", "check.csv"))
     speeds = spec.axes(f"v{name}" for name in spec.configuration)
 
@@ -59,12 +69,13 @@ def real_logs(folder: Path, seed: int) -> list[dict[str, Any]]:
 
     ours = fit_regions(system, fit, rng)
     plain = replace(system, model=FunctionModel(coast, spec.is_angle))
-    plain, wanted = fit_regions(plain, fit, rng, grouping="global"), shares(ours)
+    plain = fit_regions(plain, fit, rng, grouping="global")
+    wanted = shares(ours)
     candidates = (plain.at_alpha(alpha) for alpha in np.arange(0.12, 0, -0.002).round(3))
     plain = next(
-        one
-        for one in candidates
-        if all(share >= wanted[name] for name, share in shares(one).items())
+        candidate
+        for candidate in candidates
+        if all(share >= wanted[name] for name, share in shares(candidate).items())
     )
     # Both are unbounded outside the log's range, so those few steps are left out.
     windows = Windows.of(check, 1).sample(_REGIONS, rng)
@@ -82,13 +93,19 @@ def real_logs(folder: Path, seed: int) -> list[dict[str, Any]]:
         return float(batch.contains(impacts.outcomes[:, system.axes])[0].mean())
 
     return [
-        {"model": name, **shares(one), "at_impacts": at_impacts(one), **volumes(one, windows, rng)}
-        for name, one in {**fitted, "constant velocity, global": plain}.items()
+        {
+            "model": name,
+            **shares(predictor),
+            "at_impacts": at_impacts(predictor),
+            **volumes(predictor, windows, rng),
+        }
+        for name, predictor in {**fitted, "constant velocity, global": plain}.items()
     ]
 
 
 def _drive(rows: int, rng: np.random.Generator) -> Log:
-    states, actions = np.zeros((1001, rows // 1000, 5)), rng.uniform(-1, 1, (1000, rows // 1000, 2))
+    states = np.zeros((1001, rows // 1000, 5))
+    actions = rng.uniform(-1, 1, (1000, rows // 1000, 2))
     for now, after, action in zip(states, states[1:], actions, strict=False):
         after[:, 3:] = 0.7 * now[:, 3:] + 0.3 * action + rng.normal(0, 0.03, action.shape)
         after[:, 2] = (now[:, 2] + 0.1 * after[:, 4] + np.pi) % (2 * np.pi) - np.pi
@@ -99,8 +116,9 @@ def _drive(rows: int, rng: np.random.Generator) -> Log:
 
 
 def growth(rows: int, folder: Path, seed: int) -> dict[str, Any]:
-    """The whole command, from a CSV file, three steps ahead."""
-    log, spec = _drive(rows, np.random.default_rng(seed)), load_task(_ROVER).spec
+    """The cost of the whole command, on a CSV in `folder` of so many `rows` from a `seed`."""
+    log = _drive(rows, np.random.default_rng(seed))
+    spec = load_task(_ROVER).spec
     table = pd.DataFrame(np.hstack([log.states, log.actions]), columns=[*spec.state, *spec.action])
     table.assign(episode=log.runs).to_csv(folder / "log.csv", index=False)
     seconds, peak = run_command(

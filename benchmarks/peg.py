@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks._common import demo_settings, parser, report
+from benchmarks._common import demo_settings, mean_interval, parser, report
 from benchmarks._episodes import record, row
 from benchmarks._scripted import Script, run_script
 from capture_ros.demo.region_recording import RegionRecording
@@ -27,8 +27,7 @@ def figures(recording: RegionRecording) -> dict[str, Any]:
     peaks = [np.array(run.states)[:, FORCE].max() for run in recording.episodes]
     result = {key: value for key, value in row(recording).items() if key != "seconds_to_goal"}
     for name, values in (("steps", steps), ("peak_force", peaks)):
-        mean, half = float(np.mean(values)), 1.96 * np.std(values, ddof=1) / len(values) ** 0.5
-        result |= {name: mean, f"{name}_interval": (mean - half, mean + half)}
+        result[name], result[f"{name}_interval"] = mean_interval(values)
     return {**result, "highest_force": float(max(peaks))}
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import sem
 
+from benchmarks._band_coverage import holds
 from benchmarks._common import demo_settings, parser, report
 from benchmarks._episodes import row
 from capture_ros.arrays import Array
@@ -61,7 +62,7 @@ def _held(
                 bands.append(band)
     paths, steps = task.black_box.rollout(np.array(starts)) if starts else [], len(predictor.times)
     return [
-        len(path) >= steps and bool(band.holds(path[:steps]))
+        len(path) >= steps and bool(holds(band, path[:steps]))
         for band, path in zip(bands, paths, strict=True)
     ]
 

@@ -22,19 +22,22 @@ SYSTEMS = {
 
 
 def cases(system: str) -> list[tuple[str, int]]:
-    """Every method at the budget; and smaller budgets, where fits are quick, for the curves."""
+    """(method, budget) for a `system`: all at its budget, and some at less for the curves."""
     budget = SYSTEMS[system][0]
     whole = [(method, budget) for method in ("ours", "uniform", *BASELINES)]
     if budget > 1000:
         return [*whole, ("ours", budget // 3)]
     smaller = [
-        (method, budget // part) for method in ("ours", "uniform", "classifier") for part in (3, 9)
+        (method, budget // k) for method in ("ours", "uniform", "classifier") for k in (3, 9)
     ]
     return [*whole, ("flow alone", budget), *smaller]
 
 
 def accuracy(tasks: dict[str, str], seeds: range, folder: Path) -> list[dict[str, Any]]:
-    """A row for each system, method, budget and test set. Rollouts include calibration."""
+    """A row for each system, method, budget and test set. Rollouts include calibration.
+
+    `tasks` gives each system's task. The result of each of the `seeds` is kept in the `folder`.
+    """
     keys = [(system, *case) for system in tasks for case in cases(system)]
     jobs = [
         (
@@ -47,7 +50,8 @@ def accuracy(tasks: dict[str, str], seeds: range, folder: Path) -> list[dict[str
         for system, method, budget in keys
         for seed in seeds
     ]
-    results, rows = iter(in_parallel(measure, jobs, "Fitting")), []
+    results = iter(in_parallel(measure, jobs, "Fitting"))
+    rows = []
     for system, method, budget in keys:
         for runs in zip(*(next(results) for _ in seeds), strict=True):
             names = {"system": system, "test": runs[0]["test"], "method": method, "budget": budget}
@@ -58,22 +62,22 @@ def accuracy(tasks: dict[str, str], seeds: range, folder: Path) -> list[dict[str
 
 
 def draw_curves(rows: list[dict[str, Any]], path: Path) -> None:
-    """F1 with abstentions as misses, on uniform starts, against the budget."""
+    """Draw the F1 of the `rows` on uniform starts against the budget, into the file at `path`."""
     systems = list(dict.fromkeys(row["system"] for row in rows))
     figure = Figure(figsize=(3.2 * len(systems), 3.4), layout="constrained")
     for panel, system in zip(
         figure.subplots(1, len(systems), squeeze=False)[0], systems, strict=True
     ):
-        own = [row for row in rows if (row["system"], row["test"]) == (system, "starts")]
+        uniform = [row for row in rows if (row["system"], row["test"]) == (system, "starts")]
         for index, method in enumerate(dict.fromkeys(row["method"] for row in rows)):
             points = sorted(
                 (row["budget"], row["f1_with_abstentions"])
-                for row in own
+                for row in uniform
                 if row["method"] == method
             )
             if points:
                 panel.plot(*zip(*points, strict=True), "o-", color=f"C{index}", label=method)
-        budgets = sorted({row["budget"] for row in own})
+        budgets = sorted({row["budget"] for row in uniform})
         panel.set(title=system, xlabel="Budget", xscale="log")
         panel.set_xticks(budgets, map(str, budgets))
         panel.minorticks_off()
@@ -84,9 +88,10 @@ def draw_curves(rows: list[dict[str, Any]], path: Path) -> None:
 
 def results_folder() -> Path:
     """One for each version of the code that fits and scores."""
-    package, digest = Path(capture_ros.__file__).parent, hashlib.sha256()
-    for part in ("roa", "trajectories", "tasks"):
-        for path in sorted((package / part).rglob("*.py")):
+    package = Path(capture_ros.__file__).parent
+    digest = hashlib.sha256()
+    for folder in ("roa", "trajectories", "robots"):
+        for path in sorted((package / folder).rglob("*.py")):
             digest.update(path.read_bytes())
     return user_cache_path("capture_ros") / f"bench-roa-{digest.hexdigest()[:12]}"
 

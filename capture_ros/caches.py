@@ -21,7 +21,7 @@ def is_writable(folder: Path) -> bool:
 
 
 def user_cache() -> Path:
-    """The usual cache, which may be missing or read-only."""
+    """The package's folder in the user's cache, which may be missing or read-only."""
     return user_cache_path("capture_ros")
 
 
@@ -30,8 +30,9 @@ def spare_cache() -> Path | None:
     with suppress(OSError):
         folder = Path(tempfile.gettempdir(), f"capture_ros-{os.getuid()}")
         folder.mkdir(mode=0o700, exist_ok=True)
-        found = folder.lstat()
+        status = folder.lstat()
         # Kernels are code, so a folder that somebody else could have filled will not do.
-        if stat.S_ISDIR(found.st_mode) and found.st_uid == os.getuid() and not found.st_mode & 0o22:
+        is_private = status.st_uid == os.getuid() and not status.st_mode & 0o22
+        if stat.S_ISDIR(status.st_mode) and is_private:
             return folder
     return None

@@ -5,5 +5,5 @@ class InputError(ValueError):
     """Bad input. The message names the file, row, column or key, and the mend."""
 
     def within(self, source: object) -> "InputError":
-        """The same, beginning with the name of the file that it is about."""
+        """A copy whose message begins, just once, with `source`: the file that it is about."""
         return InputError(f"{source}: {str(self).removeprefix(f'{source}: ')}")

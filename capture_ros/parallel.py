@@ -14,12 +14,16 @@ from capture_ros.progress import tracked
 
 _Result = TypeVar("_Result")
 _CLIENT: ContextVar[Any] = ContextVar("client", default=None)
-_PATIENCE = 20  # seconds to wait for a scheduler, and then for a worker
+_TIMEOUT = 20  # seconds to wait for a scheduler, and then for a worker
 
 
 @contextmanager
 def on_cluster(address: str | None) -> Iterator[None]:
-    """Send jobs to the Dask scheduler at `address`, if there is one."""
+    """Within this context, send jobs to the Dask scheduler at `address`; with None, stay local.
+
+    Raises:
+        InputError: Dask is not installed, or no scheduler or worker answers within 20 s.
+    """
     if not address:
         yield
         return
@@ -28,12 +32,12 @@ def on_cluster(address: str | None) -> Iterator[None]:
     except ModuleNotFoundError as error:
         raise InputError("--cluster needs Dask; run 'pip install distributed'") from error
     try:
-        client = Client(address, timeout=_PATIENCE, set_as_default=False)
+        client = Client(address, timeout=_TIMEOUT, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"--cluster: no Dask scheduler answers at {address}") from error
     with client:
         try:
-            client.wait_for_workers(1, _PATIENCE)
+            client.wait_for_workers(1, _TIMEOUT)
         except TimeoutError as error:
             raise InputError(f"--cluster: {address} has no worker; start one") from error
         token = _CLIENT.set(client)
@@ -44,7 +48,7 @@ def on_cluster(address: str | None) -> Iterator[None]:
 
 
 def has_cluster() -> bool:
-    """Whether jobs go to a cluster."""
+    """Whether the caller is within `on_cluster`, with an address."""
     return _CLIENT.get() is not None
 
 
@@ -57,7 +61,11 @@ def _numbered(
 def as_finished(
     function: Callable[..., _Result], jobs: Sequence[tuple[Any, ...]]
 ) -> Iterator[tuple[int, _Result]]:
-    """Each job's index and `function(*job)`, in any order. Dask reruns a dead worker's jobs."""
+    """Yield the index and `function(*job)` of each of `jobs`, in the order that they finish.
+
+    They run in other processes, so all must pickle: on the cluster if there is one, where a dead
+    worker's jobs are run again, or else on every core.
+    """
     if client := _CLIENT.get():
         from distributed import as_completed
 
@@ -69,8 +77,7 @@ def as_finished(
     from joblib import Parallel, cpu_count, delayed, parallel_config
 
     with ExitStack() as workers:
-        bound = {"initializer": _end_with, "initargs": (os.getpid(),)}
-        with _signals_held(), parallel_config(backend="loky", idle_worker_timeout=2, **bound):
+        with _signals_held(), parallel_config(backend="loky", idle_worker_timeout=2, **_tethered()):
             pool = Parallel(n_jobs=min(cpu_count(), len(jobs)), return_as="generator_unordered")
             results = pool(delayed(_numbered)(function, *pair) for pair in enumerate(jobs))
             workers.callback(results.close)
@@ -87,15 +94,19 @@ def one_worker() -> Iterator[Callable[..., Any]]:
             future = pool.submit(function, *arguments)
         return future.result()
 
-    pool = ProcessPoolExecutor(1, initializer=_end_with, initargs=(os.getpid(),))
+    pool = ProcessPoolExecutor(1, **_tethered())
     try:
         yield call
     finally:
         pool.shutdown(kill_workers=True)
 
 
+def _tethered() -> dict[str, Any]:
+    """A pool's arguments that end its workers with this process, even if that is killed."""
+    return {"initializer": _end_with, "initargs": (os.getpid(),)}
+
+
 def _end_with(parent: int) -> None:
-    """End this worker when its parent has gone. One that was killed could not stop it."""
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -113,8 +124,10 @@ def _signals_held() -> Iterator[None]:
     may still take a signal, so the handlers are set aside too.
     """
     held: list[int] = []
-    ours = (signal.SIGINT, signal.SIGTERM) * (threading.current_thread() is threading.main_thread())
-    handlers = {one: signal.signal(one, lambda number, frame: held.append(number)) for one in ours}
+    handlers = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            handlers[number] = signal.signal(number, lambda caught, frame: held.append(caught))
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield
@@ -129,6 +142,6 @@ def _signals_held() -> Iterator[None]:
 def in_parallel(
     function: Callable[..., _Result], jobs: Sequence[tuple[Any, ...]], label: str
 ) -> list[_Result]:
-    """`function(*job)` for each job, in order, with a progress bar on stderr."""
-    results = dict(tracked(as_finished(function, jobs), label, len(jobs)))
-    return [results[index] for index in range(len(jobs))]
+    """`function(*job)` for each of `jobs`, in order, under a progress bar with this `label`."""
+    results = tracked(as_finished(function, jobs), label, len(jobs))
+    return [result for _, result in sorted(results)]

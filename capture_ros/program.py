@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,29 +17,31 @@ from capture_ros.errors import InputError
 
 
 class Interrupts:
-    """Turns both signals into KeyboardInterrupt, or only notes them while `deferred`."""
+    """Turns the first SIGINT or SIGTERM into KeyboardInterrupt, or only notes it while `deferred`.
+
+    Making one installs its handlers for the rest of the process, so do that in the main thread.
+
+    Attributes:
+        requested: Whether either signal has come.
+    """
 
     def __init__(self) -> None:
-        self.requested, self._deferred = False, False
+        self.requested = self._deferred = False
         signal.signal(signal.SIGINT, self._on_signal)
         signal.signal(signal.SIGTERM, self._on_signal)
         # A KeyboardInterrupt in one of the compiler's callbacks would be printed, and lost.
-        sys.unraisablehook = self._on_unraisable
+        sys.unraisablehook = self._unless_requested(sys.__unraisablehook__)
         # A pool that is stopped as it starts may trip over its own cancelled jobs.
-        threading.excepthook = self._on_thread_error
+        threading.excepthook = self._unless_requested(threading.__excepthook__)
 
     def _on_signal(self, number: int, frame: object) -> None:
-        first, self.requested = not self.requested, True
-        if first and not self._deferred:
+        is_first = not self.requested
+        self.requested = True
+        if is_first and not self._deferred:
             raise KeyboardInterrupt
 
-    def _on_unraisable(self, event: Any) -> None:
-        if not self.requested:
-            sys.__unraisablehook__(event)
-
-    def _on_thread_error(self, event: Any) -> None:
-        if not self.requested:
-            threading.__excepthook__(event)
+    def _unless_requested(self, report: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        return lambda error: None if self.requested else report(error)
 
     @contextmanager
     def deferred(self) -> Iterator[None]:
@@ -53,15 +55,22 @@ class Interrupts:
 
 @contextmanager
 def as_program(program: str, interrupted_status: int) -> Iterator[Interrupts]:
-    """Log to stderr, and show no traceback for a signal or for bad input, whose status is 2."""
+    """Run the body as a program that logs to stderr, and give it the signal handlers.
+
+    Args:
+        program: The name that begins the message for bad input.
+        interrupted_status: The exit status after SIGINT or SIGTERM.
+
+    Raises:
+        SystemExit: With no traceback, after a signal, or with status 2 after an InputError.
+    """
     logging.basicConfig(format="%(message)s")
     logging.getLogger("capture_ros").setLevel(logging.INFO)
     # Threads that wait by spinning make a plan ten times as slow once the cores are shared.
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    warnings.filterwarnings(
-        "ignore", r"\d+ tasks (which|have)", module="joblib"
-    )  # when interrupted
+    # An interrupted pool warns of the jobs that it drops.
+    warnings.filterwarnings("ignore", r"\d+ tasks (which|have)", module="joblib")
     interrupts = Interrupts()
     try:
         yield interrupts

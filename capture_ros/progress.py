@@ -7,7 +7,11 @@ _Item = TypeVar("_Item")
 
 
 def tracked(items: Iterable[_Item], label: str, total: int | None = None) -> Iterable[_Item]:
-    """The items, under a bar. Off a terminal it shows at the end, unless they were cut short."""
+    """Yield the `items` under a progress bar with this `label`.
+
+    `total` is their number, for items that have no `len`. Off a terminal, the bar is printed once
+    at the end, and not at all if the loop is cut short.
+    """
     from rich.console import Console
     from rich.progress import Progress
 

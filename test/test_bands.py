@@ -5,6 +5,7 @@ import pytest
 from conftest import CART, edited_task, write_runs
 from scipy.interpolate import make_lsq_spline
 
+from benchmarks._band_coverage import holds, tube_holds
 from capture_ros.bands import (
     Checker,
     Obstacle,
@@ -18,6 +19,7 @@ from capture_ros.bands.splines import fit_matrices, fit_residuals, knots_for
 from capture_ros.errors import InputError
 from capture_ros.robots.lqr_quadrotor import system
 from capture_ros.tasks import load_task
+from capture_ros.trajectories.rollout_cache import RolloutCache
 from capture_ros.world.obstacles import SHAPES
 from capture_ros.world.sweeps import first_touch
 
@@ -42,10 +44,10 @@ def test_joint_coverage_from_both_sides(free_cart, tmp_path, rng, form):
     settings = QUICK | {"form": form, "effort": 0.5 if form == "spectral" else 0.15}
     save_bands(tmp_path / "bands.npz", fit_bands(free_cart, rng=rng, **settings))
     predictor = load_bands(tmp_path / "bands.npz", free_cart)
-    runs = Runs.from_rollouts(free_cart, predictor.starts, 6000, rng)
+    runs = Runs.from_rollouts(free_cart, predictor.starts, 6000, rng, RolloutCache(free_cart))
     for alpha, slack in ((0.05, 0.018), (0.2, 0.03)):
         bands = predictor.at_alpha(alpha).bands(runs.starts)
-        assert bands.holds(runs.paths).mean() == pytest.approx(1 - alpha, abs=slack)
+        assert holds(bands, runs.paths).mean() == pytest.approx(1 - alpha, abs=slack)
     assert np.array_equal(bands.mean[:, 0], runs.starts)
     assert (bands.upper - bands.lower).mean() < (0.05 if form == "spectral" else 2)
     assert (predictor.model.rates.real < 0).all()
@@ -61,7 +63,7 @@ def test_sensor_noise_is_calibrated_for(tmp_path, rng):
     predictor = fit_bands(noisy.black_box, rng=rng, **QUICK)
     true = predictor.starts.sample(4000, rng)
     bands = predictor.bands(true + rng.normal(size=true.shape) * (0.02, 0.05))
-    held = bands.holds(np.array(noisy.black_box.rollout(true))[:, :61])
+    held = holds(bands, np.array(noisy.black_box.rollout(true))[:, :61])
     assert held[bands.bounded].mean() == pytest.approx(0.95, abs=0.025)
     save_bands(tmp_path / "bands.npz", predictor)
     with pytest.raises(InputError, match="whose noise differs"):
@@ -73,7 +75,7 @@ def test_logs_alone_and_too_few_of_them(free_cart, tmp_path, rng):
     paths = free_cart.rollout(starts)
     predictor = fit_bands(free_cart, [write_runs(tmp_path / "a.csv", paths[:450])], rng, effort=0.3)
     bands = predictor.bands(starts[450:])
-    assert 0.88 < bands.holds(np.array(paths[450:])[:, :61])[bands.bounded].mean() < 1
+    assert 0.88 < holds(bands, np.array(paths[450:])[:, :61])[bands.bounded].mean() < 1
     assert bands.bounded.mean() > 0.95 and not predictor.band([0, 1.5]).bounded
     cut = [path[: 121 if index % 3 else 20] for index, path in enumerate(paths[:90])]
     for some, reason in (
@@ -110,14 +112,10 @@ def test_an_angle_is_followed_through_its_seam(tmp_path, rng):
 
 def test_the_tube_holds_between_the_samples(quadrotor, rng):
     starts = quadrotor.starts.sample(400, rng)
-    bands, fine = quadrotor.bands(starts), system.integrate(starts, system.gain(), 10)
-    chords = (
-        bands.mean[:, :-1, None]
-        + np.arange(10)[:, None] / 10 * np.diff(bands.mean, axis=1)[:, :, None]
-    )
-    gaps = np.abs(fine[:, :-1].reshape(chords.shape) - chords)
-    assert bands.holds(fine[:, ::10]).mean() == pytest.approx(0.95, abs=0.035)
-    assert (gaps <= bands.tube[:, :, None]).all(axis=(1, 2, 3)).mean() > 0.93
+    bands = quadrotor.bands(starts)
+    fine = system.integrate(starts, system.gain(), 10)
+    assert holds(bands, fine[:, ::10]).mean() == pytest.approx(0.95, abs=0.035)
+    assert tube_holds(bands, fine).mean() > 0.93
     unit = quadrotor.scaling.unit
     assert (2 * bands.tube / unit).mean() < 1.25 * ((bands.upper - bands.lower) / unit).mean()
     residuals = fit_residuals(bands.times, bands.mean, fine[:, ::10], unit)
@@ -158,7 +156,8 @@ def test_a_wall_thinner_than_one_step_is_found(quadrotor):
         quadrotor.black_box,
         constraints=quadrotor.black_box.constraints.model_copy(update={"radius": 0.0}),
     )
-    checker, band = Checker(replace(quadrotor, black_box=point)), quadrotor.band(start)
+    checker = Checker(replace(quadrotor, black_box=point))
+    band = quadrotor.band(start)
     wall = band.mean[10:12, 0].mean()
     assert band.upper[10, 0] < wall < band.lower[11, 0]
     assert checker.check(start).verdict == Verdict.SAFE
@@ -169,8 +168,11 @@ def test_a_wall_thinner_than_one_step_is_found(quadrotor):
 def test_sweeps_never_miss_a_touch_and_are_tight_without_width(rng):
     shares = np.linspace(0, 1, 2001)[:, None]
     for trial in range(600):
-        ends, corner, size = rng.normal(size=(2, 3)), rng.normal(size=3) / 2, rng.random(3)
-        half, shape = rng.random(3) * 0.3 * (trial % 2), trial % 3
+        ends = rng.normal(size=(2, 3))
+        corner = rng.normal(size=3) / 2
+        size = rng.random(3)
+        half = rng.random(3) * 0.3 * (trial % 2)
+        shape = trial % 3
         points = ends[0] + shares * (ends[1] - ends[0]) + half * rng.choice((-1, 1), (2001, 3))
         values, inside = [
             (

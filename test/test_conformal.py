@@ -44,7 +44,8 @@ def test_a_group_without_scores_is_unbounded(group):
 def test_p_values_agree_with_thresholds_when_scores_tie(rng):
     for _ in range(200):
         scores = GroupedScores.collect(rng.integers(0, 8, rng.integers(1, 60)))
-        alpha, new = rng.choice([0.05, 0.1, 0.3, 0.5]), np.arange(-1, 9, 0.5)
+        alpha = rng.choice([0.05, 0.1, 0.3, 0.5])
+        new = np.arange(-1, 9, 0.5)
         assert np.array_equal(scores.p_values(new) > alpha, new <= scores.threshold(alpha))
 
 

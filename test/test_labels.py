@@ -33,7 +33,8 @@ def test_a_start_that_has_failed_is_fail(loops, rng, lookahead):
     verifier = fit_verifier(box, rng=rng, effort=0.2, lookahead=lookahead)
     starts = cart_starts(1000, rng)
     starts[:200, 0] = rng.uniform(0.9701, 1, 200) * rng.choice((-1, 1), 200)
-    answer, good = verifier.query(starts), succeeds(loops, starts, loops.on_buffer)
+    answer = verifier.query(starts)
+    good = succeeds(loops, starts, loops.on_buffer)
     assert (answer.labels[:200] == Label.FAIL).all() and (answer.probabilities[:200, 1] == 1).all()
     succ = answer.labels == Label.SUCC
     assert good[succ].mean() > 0.95 and succ[good].mean() > 0.8
@@ -62,16 +63,15 @@ def test_the_summary_gives_the_cause_of_no_succ(loops, rng):
 
 
 def test_the_sensor_s_noise_is_calibrated_for(loops, rng):
-    keys, noise = {**CART, "rollout": "cart", "failure": "off_track"}, {"x": 0.15, "v": 0.3}
+    keys = {**CART, "rollout": "cart", "failure": "off_track"}
+    noise = {"x": 0.15, "v": 0.3}
     settings = ROA | {"calibration": 1500}
     save_verifier(
         path := loops.folder / "roa.npz", fit_verifier(loops.black_box(**keys), rng=rng, **settings)
     )
     starts = cart_starts(4000, rng)
-    measured, good = (
-        starts + rng.normal(0, [0.15, 0.3], starts.shape),
-        succeeds(loops, starts, loops.off_track),
-    )
+    measured = starts + rng.normal(0, [0.15, 0.3], starts.shape)
+    good = succeeds(loops, starts, loops.off_track)
     unaware, aware = (
         load_verifier(path, loops.black_box(**keys, noise=levels)).query(measured).labels
         == Label.SUCC
@@ -110,7 +110,8 @@ def test_a_state_may_be_named_role(loops):
 
 def test_repeats_are_found_and_independent_starts_are_left(rng):
     for trial in range(40):
-        size, count = rng.integers(1, 7), int(10 ** rng.uniform(1.1, 2.8))
+        size = rng.integers(1, 7)
+        count = int(10 ** rng.uniform(1.1, 2.8))
         spec = TaskFile(state=[f"s{axis}" for axis in range(size)], period=1)
         starts = (rng.normal if trial % 2 else rng.uniform)(size=(count, size))
         firsts = group_repeats(spec, [*starts[:, None]], 10)
@@ -121,7 +122,8 @@ def test_repeats_are_found_and_independent_starts_are_left(rng):
 
 
 def test_calibration_starts_that_were_picked_speak_only_for_their_like(loops, rng):
-    box, starts = loops.black_box(**CART, failure="off_track"), cart_starts(900, rng)
+    box = loops.black_box(**CART, failure="off_track")
+    starts = cart_starts(900, rng)
     uniform = StartSet.of(box.spec, "")
     assert all(uniform.is_filled_by(cart_starts(count, rng)) for count in (5, 20, 100, 900))
     starts = starts[np.abs(starts[:, 1]) < 0.7]

@@ -36,7 +36,8 @@ def test_overlapping_boxes_are_one_closed_skin(rng):
         lower = rng.integers(0, 5, (count, 3)).astype(float)  # so that many faces are flush
         upper = lower + rng.integers(1, 4, (count, 3))
         faces = triangles(boxes("tube", lower, upper, TUBE))
-        centres, areas = faces.mean(axis=1), normals(faces) / 2
+        centres = faces.mean(axis=1)
+        areas = normals(faces) / 2
         nudge = 0.01 * np.sign(areas) + [1e-4, 2e-4, 3e-4]
         assert inside(centres - nudge, lower, upper).all()
         assert not inside(centres + nudge, lower, upper).any()

@@ -21,7 +21,8 @@ from capture_ros.tasks.task_file import TaskFile
 
 def feed(monitor, rng, scales, steps):
     """Planar Gaussian errors, of a kind drawn at random. Returns the kinds and the hits."""
-    kinds, hits = rng.integers(len(scales), size=steps), []
+    kinds = rng.integers(len(scales), size=steps)
+    hits = []
     for kind, score in zip(kinds, rng.rayleigh(np.take(scales, kinds)), strict=True):
         score /= monitor.factors[0, kind]
         ratio = score / np.sqrt(-2 * np.log(monitor.alpha))
@@ -32,7 +33,8 @@ def feed(monitor, rng, scales, steps):
 
 @pytest.mark.parametrize("alpha", [0.01, 0.1, 0.5])
 def test_the_evidence_is_a_fair_bet_at_the_tolerated_rate(alpha):
-    edges, mean = np.array([alpha / 9, alpha / 3, alpha, 1]), 0
+    edges = np.array([alpha / 9, alpha / 3, alpha, 1])
+    mean = 0
     chances = np.diff([0, *1.2 * edges[:3], 1])
     for bins in itertools.product(range(4), repeat=4):
         evidence = EProcess(alpha, 1)
@@ -98,7 +100,8 @@ def test_what_could_not_miss_is_not_counted_as_covered(rng):
 
 @pytest.mark.parametrize("adapt", [True, False])
 def test_a_restored_monitor_has_recovered_only_with_its_factors(rng, adapt):
-    earlier, later = Monitor(0.1, 1, 2, adapt=True), Monitor(0.1, 1, 2, adapt)
+    earlier = Monitor(0.1, 1, 2, adapt=True)
+    later = Monitor(0.1, 1, 2, adapt)
     feed(earlier, rng, [2, 4], 1000)
     later.restore(*earlier.state())
     assert earlier.status == CoverageStatus.RECOVERED and later.alarms == earlier.alarms
@@ -176,7 +179,8 @@ def test_a_weaker_motor_raises_the_bands_alarm_and_withdraws_safe(rng, adapt):
             bands.begin([x, v])
             for _ in range(60):
                 push = strength * np.clip(-4 * x - 4 * v, -1, 1)
-                x, v = x + 0.05 * (v + 0.025 * push), v + 0.05 * push
+                x = x + 0.05 * (v + 0.025 * push)
+                v = v + 0.05 * push
                 if abs(x) > 1 or np.hypot(x, v) < 0.1:
                     break
                 bands.observe([], [x, v])
@@ -213,7 +217,8 @@ def test_live_rows_are_those_of_a_bag(rng, interval):
     }
     times["a"] = times["a"][abs(times["a"] - 9) > 0.5]
     series = {name: Series(own, rng.uniform(-3, 3, len(own))) for name, own in times.items()}
-    rows, live = Rows(spec), []
+    rows = Rows(spec)
+    live = []
     for time, name, value in sorted(
         (time, name, value)
         for name, own in series.items()

@@ -12,14 +12,13 @@ from capture_ros.roa import (
     Guarantee,
     Label,
     Reason,
-    Verifier,
     fit_verifier,
     load_verifier,
     save_verifier,
 )
 from capture_ros.roa.certificate import certify
 from capture_ros.roa.estimator import Estimate
-from capture_ros.roa.manifold import embed, moved, towards
+from capture_ros.roa.manifold import embed, exp_map, log_map
 from capture_ros.roa.rule import DecisionRule
 from capture_ros.roa.suggestions import suggestions
 from capture_ros.roa.verifier import CalibrationSet
@@ -44,6 +43,10 @@ def uniform(box, count, rng):
     return StartSet.of(box.spec, "").sample(count, rng)
 
 
+def recalibrated(verifier, runs, guarantee):
+    return replace(verifier, calibration_set=runs, guarantee=guarantee).recalibrated(False)
+
+
 @pytest.fixture(scope="module")
 def verifier(cart):
     return fit_verifier(cart, rng=np.random.default_rng(0), effort=0.3)
@@ -57,7 +60,9 @@ def weak(cart, tmp_path_factory):
     )
     settings = {"effort": 0.25, "lookahead": False, "budget": 100, "calibration": 0}
     fitted = fit_verifier(stronger.black_box, rng=np.random.default_rng(1), **settings)
-    return replace(fitted, box=cart, model=replace(fitted.model, rule=DecisionRule(0.5, 0.025)))
+    return replace(
+        fitted, black_box=cart, model=replace(fitted.model, rule=DecisionRule(0.5, 0.025))
+    )
 
 
 def test_labels_agree_with_the_carts_stopping_distance(verifier, rng):
@@ -72,10 +77,16 @@ def test_labels_agree_with_the_carts_stopping_distance(verifier, rng):
 @pytest.mark.parametrize("which", ["verifier", "weak"])
 def test_both_guarantees_hold_over_repeated_calibration(which, request, rng):
     fitted = request.getfixturevalue(which)
-    model, starts, asked = fitted.model, uniform(fitted.black_box, 6000, rng), Guarantee(alpha=0.25)
-    estimate, truth = model.estimator(starts), outcomes(fitted.black_box, starts)
-    scores, raw = model.rule.scores(estimate)[range(6000), truth], model.rule.labels(estimate)
-    coverages, broken, recalls = [], 0, []
+    model = fitted.model
+    starts = uniform(fitted.black_box, 6000, rng)
+    asked = Guarantee(alpha=0.25)
+    estimate = model.estimator(starts)
+    truth = outcomes(fitted.black_box, starts)
+    scores = model.rule.scores(estimate)[range(6000), truth]
+    raw = model.rule.labels(estimate)
+    coverages = []
+    broken = 0
+    recalls = []
     for _ in range(300):
         drawn = rng.integers(6000, size=500)
         found = certify(model, Estimate(*(part[drawn] for part in estimate)), truth[drawn], asked)
@@ -97,7 +108,7 @@ def test_both_guarantees_hold_over_repeated_calibration(which, request, rng):
 def test_a_succ_label_is_always_a_singleton_set(weak, rng):
     paths = weak.black_box.until_failure(weak.black_box.rollout(uniform(weak.black_box, 1000, rng)))
     loose = Guarantee(alpha=0.3, false_succ=0.1)
-    fitted = Verifier.calibrated(weak.black_box, weak.model, CalibrationSet.of(paths, 2), loose)
+    fitted = recalibrated(weak, CalibrationSet.of(paths, 2), loose)
     answer = fitted.query(fitted.calibration_set.starts)
     succ = answer.labels == Label.SUCC
     assert (answer.sets[succ] == (True, False, False)).all()
@@ -106,7 +117,7 @@ def test_a_succ_label_is_always_a_singleton_set(weak, rng):
 
 def test_ten_calibration_rollouts_abstain_and_say_why(verifier, rng):
     few = CalibrationSet(*(part[:10] for part in verifier.calibration_set))
-    fitted = Verifier.calibrated(verifier.black_box, verifier.model, few, Guarantee(alpha=0.05))
+    fitted = recalibrated(verifier, few, Guarantee(alpha=0.05))
     answer = fitted.query(uniform(verifier.black_box, 50, rng))
     assert answer.sets.all() and (answer.labels == Label.UNC).all()
     assert (answer.reasons == Reason.TOO_FEW_CALIBRATION_ROLLOUTS).all()
@@ -124,10 +135,8 @@ def test_outside_the_starts_is_uncertain(verifier):
 def test_a_state_gets_one_answer_alone_in_a_batch_and_from_a_file(verifier, tmp_path, rng):
     starts = uniform(verifier.black_box, 150, rng)
     save_verifier(tmp_path / "roa.npz", verifier)
-    loaded, together = (
-        load_verifier(tmp_path / "roa.npz", verifier.black_box),
-        verifier.query(starts),
-    )
+    loaded = load_verifier(tmp_path / "roa.npz", verifier.black_box)
+    together = verifier.query(starts)
     alone = map(np.concatenate, zip(*map(loaded.query, starts), strict=True))
     assert all(map(np.array_equal, together, alone))
     assert together.probabilities.sum(axis=1) == pytest.approx(1)
@@ -181,11 +190,10 @@ def test_logs_speak_only_for_where_they_started(cart, tmp_path, rng):
 
 @pytest.mark.parametrize("kept", ["role", "episode"])
 def test_suggested_starts_keep_their_roles(verifier, tmp_path, rng, kept):
-    box, table = (
-        verifier.black_box,
-        suggestions(verifier.black_box, verifier.model.estimator, 40, 25, 0),
-    )
-    starts, adaptive = table[["x", "v"]].to_numpy(), (table.role == "training").to_numpy()
+    box = verifier.black_box
+    table = suggestions(verifier.black_box, verifier.model.estimator, 40, 25, 0)
+    starts = table[["x", "v"]].to_numpy()
+    adaptive = (table.role == "training").to_numpy()
     gaps = np.abs(np.abs(starts[:, 0] + starts[:, 1] * np.abs(starts[:, 1]) / 2) - 1)
     assert np.median(gaps[adaptive]) < 0.6 * np.median(gaps[~adaptive])
     log = write_runs(tmp_path / "log.csv", box.rollout(starts), **{kept: table[kept].tolist()})
@@ -202,7 +210,8 @@ def test_an_interrupted_fit_resumes_and_repeats_no_rollout(tmp_path, monkeypatch
         "    os.environ['RUN'] += os.environ['MARK'] * len(starts)\n"
         "    states = [starts]\n",
     )
-    box, out = edited_task(tmp_path, CART, counted).black_box, tmp_path / "roa.npz"
+    box = edited_task(tmp_path, CART, counted).black_box
+    out = tmp_path / "roa.npz"
 
     def fit(stop, resumes=True):
         monkeypatch.setenv("STOP", str(stop))
@@ -222,7 +231,8 @@ def test_an_interrupted_fit_resumes_and_repeats_no_rollout(tmp_path, monkeypatch
 
 
 def test_a_changed_controller_does_not_resume(tmp_path):
-    out, starts = tmp_path / "roa.npz", np.array([[0.5, 0.0]])
+    out = tmp_path / "roa.npz"
+    starts = np.array([[0.5, 0.0]])
     (first,) = RolloutCache.beside(out, edited_task(tmp_path, CART).black_box, 0).run("a", starts)
     for edit, same in ((("cart.py", "weak", "feeble"), True), (("cart.py", "-4 *", "-2 *"), False)):
         cache = RolloutCache.beside(out, edited_task(tmp_path, CART, edit).black_box, 0)
@@ -246,11 +256,13 @@ def test_a_faulty_black_box_is_named(tmp_path, rng, old, new, complaint):
 
 def test_geodesics_and_features_agree_with_scipy(rng):
     manifold = shipped("spatial_quadrotor").model.estimator.flow.manifold
-    first, second, shape = manifold.noise(200, rng), manifold.noise(200, rng), manifold.shape
+    first = manifold.noise(200, rng)
+    second = manifold.noise(200, rng)
+    shape = manifold.shape
     one, other = (Rotation.from_quat(part[[10, 11, 12, 9]].T) for part in (first, second))
-    tangents = towards(first, second, shape)
+    tangents = log_map(first, second, shape)
     assert pytest.approx((one.inv() * other).as_rotvec(), abs=1e-4) == tangents[9:].T
-    assert embed(moved(first, tangents, shape), shape) == pytest.approx(
+    assert embed(exp_map(first, tangents, shape), shape) == pytest.approx(
         embed(second, shape), abs=1e-4
     )
     assert manifold.points(manifold.states(3 * first)) == pytest.approx(3 * first, abs=1e-4)
@@ -270,7 +282,8 @@ def test_shipped_verifiers_fit_their_systems(name, share, rng, caplog):
     fitted = shipped(name)
     assert not caplog.records
     starts = uniform(fitted.black_box, 100 if name == "quadrotor" else 600, rng)
-    truth, labels = outcomes(fitted.black_box, starts), fitted.query(starts).labels
+    truth = outcomes(fitted.black_box, starts)
+    labels = fitted.query(starts).labels
     assert (truth == Label.SUCC).mean() == pytest.approx(share, abs=0.05)
     assert (labels == truth).mean() > 0.94
     assert (truth[labels == Label.SUCC] == Label.SUCC).mean() > 0.94

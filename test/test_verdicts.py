@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from closed_loops import BANDS, CART, Loops, cart_starts, is_safe
 
+from benchmarks._band_coverage import holds
 from capture_ros.bands import BandMonitor, Checker, Obstacle, fit_bands, load_bands, save_bands
 from capture_ros.errors import InputError
 from capture_ros.tasks.task_file import TaskFile
@@ -67,12 +68,14 @@ def test_which_actions_are_the_setpoint(action, expected):
 
 def test_a_simulator_that_stops_at_failure(loops, rng):
     keys = {**CART, "rollout": "cart_until_off_track", "limits": {"x": [-1.5, 1.5]}}
-    box, path = loops.black_box(**keys, failure="off_track"), loops.folder / "bands.npz"
+    box = loops.black_box(**keys, failure="off_track")
+    path = loops.folder / "bands.npz"
     save_bands(path, fit_bands(box, rng=rng, **BANDS))
-    bands, starts = load_bands(path, box), cart_starts(500, rng)
+    bands = load_bands(path, box)
+    starts = cart_starts(500, rng)
     truth = loops.cart(starts)[:, :61]
     assert_right(is_safe(bands, starts), (np.abs(truth[..., 0]) > 1).any(axis=1))
-    assert bands.bands(starts).holds(truth).mean() == pytest.approx(0.95, abs=0.04)
+    assert holds(bands.bands(starts), truth).mean() == pytest.approx(0.95, abs=0.04)
     found = Checker(bands).check([0.9, 1.9])
     assert found.reason == "failure criterion" and found.time <= 0.1
     assert np.isfinite(found.band.upper[0]).all() and np.isinf(found.band.upper[3:]).all()
@@ -93,16 +96,17 @@ def test_a_small_failure_set_is_found_within_the_tube(loops, rng):
 def test_a_simulator_that_stops_at_success_while_it_moves(loops, rng, rollout):
     keys = {"starts": {"x": [0.3, 1], "v": [-0.5, 0.5]}, "limits": {"x": [-0.3, 5]}}
     box = loops.black_box(**keys, rollout=rollout, success="home")
-    bands, starts = fit_bands(box, rng=rng, **BANDS), rng.uniform([0.3, -0.5], [1, 0.5], (300, 2))
+    bands = fit_bands(box, rng=rng, **BANDS)
+    starts = rng.uniform([0.3, -0.5], [1, 0.5], (300, 2))
     truth = loops.swinging(starts)
     violates = (truth[..., 0] < -0.3).any(axis=1)
     assert violates.mean() > 0.3 and not is_safe(bands, starts)[violates].any()
-    assert bands.bands(starts).holds(truth).mean() == pytest.approx(0.95, abs=0.04)
+    assert holds(bands.bands(starts), truth).mean() == pytest.approx(0.95, abs=0.04)
     roomy = loops.black_box(**keys | {"limits": {"x": [-1.2, 5]}}, success="home")
-    assert is_safe(replace(bands, box=roomy), starts).mean() > 0.9
+    assert is_safe(replace(bands, black_box=roomy), starts).mean() > 0.9
 
 
-def test_runs_that_end_at_once_cannot_be_carried_on_and_are_misses(loops, rng):
+def test_runs_that_end_at_once_cannot_be_extrapolated_and_are_misses(loops, rng):
     keys = {"rollout": "slow_until_home", "success": "home", "horizon": 0.5}
     bands = fit_bands(
         loops.black_box(**keys, starts={"x": [0.09, 1], "v": [0, 1]}), rng=rng, **BANDS
@@ -110,6 +114,13 @@ def test_runs_that_end_at_once_cannot_be_carried_on_and_are_misses(loops, rng):
     assert 0 < np.isinf(bands.scores.of(0)).mean() < 0.03 and bands.band([0.5, 0.5]).bounded
     with pytest.raises(InputError, match="let it run to the horizon"):
         fit_bands(loops.black_box(**keys, starts={"x": [0, 0.09], "v": [0, 1]}), rng=rng, **BANDS)
+
+
+@pytest.mark.parametrize("criteria", [{}, {"failure": "far_off_track"}])
+def test_a_rollout_that_ends_early_for_no_reason_is_refused(loops, rng, criteria):
+    box = loops.black_box(starts=CART["starts"], rollout="servo", horizon=9.0, **criteria)
+    with pytest.raises(InputError, match="ended before the horizon.*return 181 rows"):
+        fit_bands(box, rng=rng, **BANDS)
 
 
 @pytest.fixture(scope="module")
@@ -159,7 +170,9 @@ def servo(tmp_path_factory, request):
 @pytest.mark.parametrize("damping", [4.0, 2.0])
 def test_the_monitor_follows_a_moving_setpoint(servo, rng, damping):
     loops, bands = servo
-    watcher, state, goal = BandMonitor(bands), np.zeros(2), np.zeros(1)
+    watcher = BandMonitor(bands)
+    state = np.zeros(2)
+    goal = np.zeros(1)
     watcher.begin(state)
     for goal[0] in np.sin(0.025 * np.arange(1500)):
         state[:] = loops.servo(state[None], goal[0], damping, steps=1)[0, 1]
@@ -178,6 +191,8 @@ def test_single_steps_are_not_reported_as_covered_trajectories(servo, rng):
 
 
 def test_a_check_leaves_its_arguments_alone(servo):
-    checker, state, setpoint = Checker(servo[1]), np.array([1.0, 0]), np.array([0.5, 0])
+    checker = Checker(servo[1])
+    state = np.array([1.0, 0])
+    setpoint = np.array([0.5, 0])
     ends = [checker.check(state, setpoint).band.mean[-1, 0] for _ in range(2)]
     assert ends == pytest.approx([0.51, 0.51], abs=0.01) and setpoint.tolist() == [0.5, 0]

@@ -11,7 +11,9 @@ import numpy as np
 
 from capture_ros.arrays import Array
 
-PERIOD, STEPS, SUBSTEPS = 0.1, 60, 4
+PERIOD = 0.1
+STEPS = 60
+SUBSTEPS = 4
 _NAMES = {
     "cart": ("x", "v"),
     "pendulum": ("a", "w"),
@@ -27,22 +29,24 @@ _PARTS = [
 
 
 def wrapped(angles: Array) -> Array:
-    """Within ±π."""
+    """The same `angles`, in radians, within ±π."""
     return np.angle(np.exp(1j * angles))
 
 
 class Loop:
-    """`keys` are its task file's. The same seed gives the same loop."""
+    """`keys` are its task file's. The same `seed` gives the same loop."""
 
     def __init__(self, seed: int) -> None:
         self._rng = rng = np.random.default_rng([seed, 0])
         self.parts = _PARTS[rng.choice(len(_PARTS), p=(0.3, 0.3, 0.1, 0.2, 0.1))]
         self.state = [name for part in self.parts for name in _NAMES[part]]
-        self._stiffness, self._most_push = rng.uniform(2, 6), rng.uniform(0.8, 4)
+        self._stiffness = rng.uniform(2, 6)
+        self._max_push = rng.uniform(0.8, 4)
         self._damping = 2 * rng.uniform(0.35, 1.1) * np.sqrt(self._stiffness)
         self._gravity = rng.uniform(0, 1.5)
         self._shake = rng.uniform(0.01, 0.1) * self._chance(0.25)
-        self._wraps, self._goal_radius = self._chance(0.7), rng.uniform(0.1, 0.3)
+        self._wraps = self._chance(0.7)
+        self._goal_radius = rng.uniform(0.1, 0.3)
         self._goal_is_a_place = self._chance(0.15)  # so a run may stop there at speed
         self._failure = self._draw_failure() if self._chance(0.75) else None
         self.stops_at_failure = bool(self._failure) and self._chance(0.5)
@@ -54,7 +58,7 @@ class Loop:
         return bool(self._rng.random() < probability)
 
     def column(self, states: Array, name: str) -> Array:
-        """One state (…) of `states` (…, d)."""
+        """A view (…) of the state with this `name`, in `states` (…, d)."""
         return states[..., self.state.index(name)]
 
     def _draw_failure(self) -> tuple[str, float, float]:
@@ -77,7 +81,8 @@ class Loop:
             if kind == "swing":
                 return np.abs(angle) > 2.3 + 0.8 * size
             return np.abs(wrapped(angle - side * (2 + size))) < 0.3
-        x, v = self.column(states, "x"), self.column(states, "v")
+        x = self.column(states, "x")
+        v = self.column(states, "v")
         if kind == "pit":
             return np.hypot(x - 0.7 * side, v + 0.5 * side) < 0.1 + 0.2 * size
         return np.abs(x) > 0.9 + 0.6 * size if kind == "track" else np.abs(v) > 1 + 0.6 * size
@@ -93,7 +98,8 @@ class Loop:
         return np.linalg.norm(errors, axis=0) < self._goal_radius
 
     def _draw_keys(self) -> dict[str, Any]:
-        rng, starts = self._rng, {}
+        rng = self._rng
+        starts = {}
         keys: dict[str, Any] = {"state": self.state, "period": PERIOD, "starts": starts}
         keys |= {"horizon": PERIOD * int(rng.integers(12, 41)), "budget": 150}
         if "cart" in self.parts:
@@ -121,7 +127,8 @@ class Loop:
         return keys
 
     def _draw_limits(self) -> dict[str, list[float]]:
-        rng, size = self._rng, self._rng.random()
+        rng = self._rng
+        size = self._rng.random()
         choices = {
             "x": [[-0.8 - size, 1 + size], [-np.inf, 0.05 + size], [-2 + size, np.inf]],
             "v": [[-0.7 - size, 0.7 + size]],
@@ -136,7 +143,8 @@ class Loop:
         }
 
     def _draw_obstacle(self, places: list[str]) -> dict[str, list[float]]:
-        rng, reach = self._rng, np.array([{"x": 1.5, "a": 4.0}[name] for name in places])
+        rng = self._rng
+        reach = np.array([{"x": 1.5, "a": 4.0}[name] for name in places])
         centre = reach * rng.uniform(0.1, 1, len(places)) * rng.choice((-1, 1), len(places))
         size = 10 ** rng.uniform(-2.5, -0.3, len(places)) * len(places) ** 2 / 2
         shape = rng.choice(("box", "sphere", "half_space"))
@@ -148,7 +156,7 @@ class Loop:
         return {"half_space": [*normal, rng.uniform(0.5, 0.9) * np.abs(normal) @ reach]}
 
     def draw_starts(self, count: int, rng: np.random.Generator) -> Array:
-        """Uniform starts (count, d), relative to the setpoint."""
+        """Uniform starts (`count`, d) from `rng`, relative to the setpoint."""
         lower, upper = np.reshape([*self.keys["starts"].values()], (-1, 2)).T
         units = rng.uniform(-1, 1, (10 * count, len(lower)))
         if "start_shape" in self.keys:
@@ -158,8 +166,9 @@ class Loop:
         return np.hstack([(lower + upper + units[:count] * (upper - lower)) / 2, attitudes])
 
     def simulate(self, starts: Array) -> Array:
-        """The truth (n, STEPS SUBSTEPS + 1, d), which never stops, and whose angles do not wrap."""
-        rng, dt = np.random.default_rng(zlib.crc32(starts.tobytes())), PERIOD / SUBSTEPS
+        """The truth (n, STEPS SUBSTEPS + 1, d) from `starts` (n, d). It neither stops nor wraps."""
+        rng = np.random.default_rng(zlib.crc32(starts.tobytes()))
+        dt = PERIOD / SUBSTEPS
         paths = np.empty((STEPS * SUBSTEPS + 1, len(self.state), len(starts)))
         paths[0] = starts.T
         for step in range(STEPS * SUBSTEPS):
@@ -167,27 +176,28 @@ class Loop:
                 shake = self._shake * rng.normal(size=len(starts))
             for part in self.parts:
                 first = self.state.index(_NAMES[part][0])
-                own = slice(first, first + len(_NAMES[part]))
-                paths[step + 1, own] = self._advance(part, paths[step, own], shake, dt)
+                rows = slice(first, first + len(_NAMES[part]))
+                paths[step + 1, rows] = self._advance(part, paths[step, rows], shake, dt)
         return paths.transpose(2, 0, 1)
 
     def _advance(self, part: str, state: Array, shake: Array, dt: float) -> Any:
         if part == "attitude":
-            scalar, vector = state[0], state[1:]
-            rate = np.sign(scalar) * np.minimum(self._stiffness, 1.5 * self._most_push) + shake
+            scalar = state[0]
+            vector = state[1:]
+            rate = np.sign(scalar) * np.minimum(self._stiffness, 1.5 * self._max_push) + shake
             turned = np.vstack([scalar + dt * rate * (1 - scalar**2) / 2, vector])
             turned[1:] *= 1 - dt * rate * scalar / 2
             return turned / np.linalg.norm(turned, axis=0)
         place, speed = state
         error = wrapped(place) if part == "pendulum" else place
         wanted = -self._stiffness * error - self._damping * speed
-        push = np.clip(wanted, -self._most_push, self._most_push) + shake
+        push = np.clip(wanted, -self._max_push, self._max_push) + shake
         if part == "pendulum":
             push += self._gravity * np.sin(place) - 0.2 * speed
         return place + dt * (speed + dt * push / 2), speed + dt * push
 
     def rollout(self, starts: Array) -> list[Array]:
-        """What the product is given: a row for each period, up to where the simulator stops."""
+        """What the product gets from `starts` (n, d): a row a period, until the simulator stops."""
         paths = self.simulate(starts)[:, ::SUBSTEPS].copy()
         if "a" in self.state and self._wraps:
             self.column(paths, "a")[:] = wrapped(self.column(paths, "a"))

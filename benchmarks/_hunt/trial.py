@@ -39,7 +39,7 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, good: Array, confident: Array, passed: Array, calibration: int) -> "Tally":
-        """From three flags (n,) of each start."""
+        """From the flags (n,) `good`, `confident` and `passed`, and the `calibration`'s size."""
         counts = (int(flags.sum()) for flags in (good, confident, passed, passed & ~good))
         return cls(len(good), *counts, calibration)
 
@@ -57,7 +57,8 @@ def _write_log(path: Path, loop: Loop, rng: np.random.Generator) -> None:
         lines = len(loop.keys["starts"])
         starts = np.tile(starts[: _EPISODES // 2], (3, 1))
         starts[:, :lines] += rng.normal(0, 3e-4, (len(starts), lines))
-    paths, offsets = loop.rollout(starts), _offsets(loop, len(starts), rng)
+    paths = loop.rollout(starts)
+    offsets = _offsets(loop, len(starts), rng)
     episodes = np.repeat(np.arange(len(paths)), [len(path) for path in paths])
     log = pd.DataFrame(np.concatenate(paths) + offsets[episodes], columns=loop.state)
     for name in loop.keys.get("setpoint", ()):
@@ -79,8 +80,12 @@ def _write_task(folder: Path, loop: Loop, seed: int) -> Path:
 
 
 def hunt(seed: int, folder: Path, asked: int, effort: float | None) -> tuple[Tally, Tally]:
-    """How the checker and the verifier did. With no `effort`, fits have their default settings."""
-    loop, rng = Loop(seed), np.random.default_rng([seed, 1])
+    """How the checker and the verifier did on the loop of a `seed`, over so many `asked` starts.
+
+    Files are written in the `folder`. With no `effort`, fits have their default settings.
+    """
+    loop = Loop(seed)
+    rng = np.random.default_rng([seed, 1])
     box = load_task(_write_task(folder, loop, seed)).black_box
     logs = None if loop.source == "rollouts" else [folder / "log.parquet"]
     if logs:
@@ -96,7 +101,8 @@ def hunt(seed: int, folder: Path, asked: int, effort: float | None) -> tuple[Tal
     checker = Checker(load_bands(folder / "bands.npz", box))
     verifier = load_verifier(folder / "roa.npz", box)
 
-    starts, offsets = loop.draw_starts(asked, rng), _offsets(loop, asked, rng)
+    starts = loop.draw_starts(asked, rng)
+    offsets = _offsets(loop, asked, rng)
     noise = [loop.keys.get("noise", {}).get(name, 0) for name in loop.state]
     measured = starts + rng.normal(size=starts.shape) * noise
     if "a" in loop.state:

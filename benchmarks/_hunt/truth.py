@@ -9,7 +9,7 @@ from capture_ros.arrays import Array
 
 
 def succeeds(loop: Loop, starts: Array) -> Array:
-    """Whether each run (n,) never fails, and ends in success."""
+    """Whether the `loop`'s run from each of `starts` (n, d) never fails, and ends in success."""
     return np.array(
         [loop.success(path[-1]) and not loop.failure(path).any() for path in loop.rollout(starts)]
     )
@@ -18,7 +18,8 @@ def succeeds(loop: Loop, starts: Array) -> Array:
 def violates(loop: Loop, starts: Array, offsets: Array) -> Array:
     """Whether each run (n,) fails, passes a limit or touches an obstacle, within the horizon.
 
-    `offsets` (n, d) are the setpoints. The robot goes on where its simulator would stop.
+    `starts` (n, d) are relative to the setpoints `offsets` (n, d). The `loop` goes on where its
+    simulator would stop.
     """
     keys = loop.keys
     paths = loop.simulate(starts)[:, : round(keys["horizon"] / PERIOD) * SUBSTEPS + 1]
@@ -35,7 +36,8 @@ def violates(loop: Loop, starts: Array, offsets: Array) -> Array:
 
 
 def _touches(loop: Loop, paths: Array, obstacle: dict[str, list[float]]) -> Array:
-    names, radius = loop.keys["position"], loop.keys["radius"]
+    names = loop.keys["position"]
+    radius = loop.keys["radius"]
     places = np.stack([loop.column(paths, name) for name in names], axis=2)
     # Obstacles may be thinner than a step of the simulator.
     shares = np.arange(8)[:, None] / 8

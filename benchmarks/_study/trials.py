@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
+from benchmarks._common import mean_interval
 from benchmarks._study.boards import Course
 from benchmarks._study.contenders import Knobs, planner_for
 from benchmarks._study.plants import PLANTS
@@ -87,18 +88,13 @@ def attempt_all(trials: list[Trial], label: str) -> list[Result]:
     return in_parallel(attempt, [(trial,) for trial in trials], label)
 
 
-def _mean(values: list[float]) -> tuple[float | None, tuple[float, float] | None]:
-    if len(values) < 2:
-        return None, None
-    mean, half = np.mean(values), stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
-    return float(mean), (float(mean - half), float(mean + half))
-
-
 def outcomes(results: list[Result]) -> dict[str, Any]:
     """Counts, and the mean time of the successes, with 95% intervals."""
     ends, count = [one.outcome for one in results], len(results)
     solved, falls = ends.count(Outcome.SUCCESS), ends.count(Outcome.FAILURE)
-    seconds, interval = _mean([one.seconds for one in results if one.outcome == Outcome.SUCCESS])
+    seconds, interval = mean_interval(
+        [one.seconds for one in results if one.outcome == Outcome.SUCCESS]
+    )
     return {
         "episodes": count,
         "successes": solved,
@@ -119,7 +115,7 @@ def paired(results: list[Result], ours: list[Result]) -> dict[str, Any]:
         for one, other in pairs
     ]
     more, differing = fell.count(1), len(fell) - fell.count(0)
-    slower, interval = _mean(
+    slower, interval = mean_interval(
         [
             one.seconds - other.seconds
             for one, other in pairs

@@ -17,19 +17,27 @@ _NOISE_SHARE = 0.02  # of alpha: how often the sensor's noise alone may look lik
 
 
 class BandMonitor:
-    """Scores each stretch of motion, up to the horizon, against the band from its start.
+    """Scores each segment of motion, up to the horizon, against the band from its start.
 
-    `checker` is the one to use, and widens after an alarm.
+    Args:
+        predictor: The fitted bands.
+        adapt: Whether to widen them after an alarm.
+
+    Attributes:
+        checker: The one to check with. It is replaced whenever the bands change.
+        monitor: The alarm, the running coverage and the factor in force.
     """
 
     def __init__(self, predictor: BandPredictor, adapt: bool = True) -> None:
-        self.checker, self.monitor = Checker(predictor), Monitor(predictor.alpha, 1, 1, adapt)
+        self.checker = Checker(predictor)
+        self.monitor = Monitor(predictor.alpha, 1, 1, adapt)
+        self._spec = predictor.black_box.spec
         self._restart_error = restart_error(predictor)
-        self._stretch: Segment | None = None
-        self._last: Array | None = None
+        self._segment: Segment | None = None
+        self._last_state: Array | None = None
 
     def set_alpha(self, alpha: float) -> None:
-        """Change the miscoverage rate."""
+        """Change the miscoverage rate to `alpha`. Raises InputError unless it is within (0, 1)."""
         self._use(self.checker.predictor.at_alpha(alpha))
         self.monitor.set_alpha(alpha)
 
@@ -38,36 +46,42 @@ class BandMonitor:
         self.observe((), state, follows=False)
 
     def observe(self, setpoint: ArrayLike, state: ArrayLike, follows: bool = True) -> None:
-        """Take the `setpoint` of one period, and the measured `state` (d,) that it led to.
+        """Take one period of motion.
 
-        Unless that `follows` the last state, it begins a run.
+        Args:
+            setpoint: The one in force during the period, as `Checker.check` takes it.
+            state: The measured state (d,) that it led to, as it is and not relative to that.
+            follows: Whether that came one period after the last state. If not, it begins a run.
+
+        Raises:
+            InputError: Either has the wrong length, or a value that is not finite.
         """
-        offset = as_state(self.checker.predictor.black_box.spec, setpoint)
-        now = checked(state, self.checker.predictor.black_box.spec.state, "state").copy()
-        before, self._last = self._last, now
-        if before is None or not follows:
-            self._close()
+        offset = as_state(self._spec, setpoint)
+        previous = self._last_state
+        self._last_state = state = checked(state, self._spec.state, "state").copy()
+        if previous is None or not follows:
+            self._end_segment()
             return
-        if self._stretch and not self._stretch.follow(offset):
-            self._close()
-        if not self._stretch:
-            self._stretch = Segment(self.checker.predictor, before, offset, self._restart_error)
-        self._stretch.add(now)
-        if self._stretch.share == 1:
-            self._close()
+        if self._segment and not self._segment.follow(offset):
+            self._end_segment()
+        if not self._segment:
+            self._segment = Segment(self.checker.predictor, previous, offset, self._restart_error)
+        self._segment.add(state)
+        if self._segment.share == 1:
+            self._end_segment()
 
-    def _close(self) -> None:
-        """The alarm gives the sensor's noise the benefit of the doubt. The widening does not."""
-        stretch, self._stretch = self._stretch, None
-        if not stretch:
+    def _end_segment(self) -> None:
+        """Score it. The alarm allows for the sensor's noise, and the widening does not."""
+        segment = self._segment
+        self._segment = None
+        if not segment:
             return
         predictor = self.checker.predictor
-        samples = len(predictor.times) * len(predictor.black_box.spec.state)
-        sigmas = -NormalDist().inv_cdf(_NOISE_SHARE * predictor.alpha / (2 * samples))
-        p_value, ratio = predictor.judge(
-            *stretch.scores(sigmas * predictor.black_box.spec.noise_levels)
-        )
-        self.monitor.observe([p_value], np.zeros(1, np.int64), np.array([ratio]), stretch.share)
+        readings = len(predictor.times) * len(self._spec.state)
+        sigmas = -NormalDist().inv_cdf(_NOISE_SHARE * predictor.alpha / (2 * readings))
+        scores = segment.scores(sigmas * self._spec.noise_levels)
+        p_value, ratio = predictor.p_value_and_ratio(*scores)
+        self.monitor.observe([p_value], np.array([0]), np.array([ratio]), segment.share)
         if self.monitor.adapting:
             self._use(predictor)
 

@@ -1,4 +1,8 @@
-"""A model and its calibration, ready for queries."""
+"""A model and its calibration, ready for queries.
+
+Shapes are for n starts, T times and d states. States are in the task's order and units, and
+relative to the setpoint if it has one.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,12 +13,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from capture_ros.arrays import Array, checked
-from capture_ros.bands.extrapolation import doubt
+from capture_ros.bands.extrapolation import extrapolation_margin
 from capture_ros.bands.failure import failure_rows
 from capture_ros.bands.model import Curves, Model, Scaling, Spread
 from capture_ros.bands.runs import Runs
-from capture_ros.bands.splines import ControlPoints, control_intervals, fit_residuals, knots_for
-from capture_ros.bands.tube import larger_end, sag
+from capture_ros.bands.splines import ControlPoints, fit_matrices, fit_residuals, knots_for
+from capture_ros.bands.tube import chord_error, endpoint_max
 from capture_ros.conformal import GroupedScores, scores_needed
 from capture_ros.conformal.widening import widened
 from capture_ros.trajectories.black_box import BlackBox
@@ -22,13 +26,18 @@ from capture_ros.trajectories.replay import Replays
 from capture_ros.trajectories.starts import StartSet
 
 _BAND, _TUBE, _SPLINE = range(3)  # the groups of the scores
-_RAISES = (1, 1.5, 2, 4, 8, np.inf)  # of the threshold
+_INFLATIONS = (1, 1.5, 2, 4, 8, np.inf)  # of the tube's threshold, to find a failure within it
 
 
 class Band(NamedTuple):
-    """The `mean` and bounds (…, T, d) at `times` (T,). They are infinite where nothing is known.
+    """One band, or n of them along a first axis. It is infinite where nothing is known.
 
-    Between two times, the trajectory is within `tube` (…, T - 1, d) of the mean's chord.
+    Attributes:
+        times: Seconds (T,) from the start, a period apart.
+        mean: The predicted states (…, T, d). Angles are unwrapped along it.
+        lower: The least states (…, T, d).
+        upper: The greatest states (…, T, d).
+        tube: How far (…, T - 1, d) the trajectory may be from the mean's chord, between two times.
     """
 
     times: Array
@@ -44,27 +53,38 @@ class Band(NamedTuple):
 
     @property
     def first(self) -> "Band":
-        """The first of many bands."""
-        return Band(self.times, *(part[0] for part in self[1:]))
+        """The first of many bands, as a view."""
+        return Band(self.times, *(values[0] for values in self[1:]))
 
     def unbound_after(self, rows: Array | int) -> None:
-        """Make each band infinite after one of its `rows` (…), in place."""
+        """Make each band infinite after its one of `rows` (…), in place. After -1 is everywhere."""
         later = np.arange(len(self.times)) > np.asarray(rows)[..., None]
-        self.lower[later], self.upper[later], self.tube[later[..., 1:]] = -np.inf, np.inf, np.inf
-
-    def holds(self, paths: Array) -> Array:
-        """Whether each band (…) holds the whole of its path (…, T, d)."""
-        return np.logical_and.reduce((self.lower <= paths) & (paths <= self.upper), axis=(-2, -1))
+        self.lower[later] = -np.inf
+        self.upper[later] = self.tube[later[..., 1:]] = np.inf
 
 
 @dataclass(frozen=True, eq=False)
 class BandPredictor:
     """Bands that hold a whole trajectory, in every state, with probability 1 - alpha.
 
-    `stops` (k, d) are some failed states at which runs ended. If there are any, nothing is known
-    of what follows a failure. If runs ended at success, the mean `is_extrapolated` from there.
-    `widening` multiplies the thresholds after a drift, and `replayed` is false if a loaded file's
-    controller could not be tried. Those two are not stored.
+    Get one by fitting or loading.
+
+    Attributes:
+        black_box: The closed loop, its criteria and its constraints.
+        times: The bands' times (T,), in seconds.
+        starts: The measured starts that the calibration speaks for.
+        scaling: Normalises the states for the model and the spread.
+        model: Predicts the mean.
+        spread: What the band's and the tube's scores divide an error by.
+        spline_scale: What the spline's score divides a residual by (d,).
+        scores: The calibration scores, in three groups: of the band, the tube and the spline.
+        alpha: The miscoverage rate.
+        failure_states: Some states (k, d) at which runs were stopped, as they had failed. If there
+            are any, nothing is known of what follows a failure.
+        is_extrapolated: Whether any runs were stopped at success, and extrapolated from there.
+        replays: Rollouts by which a load tells whether the controller has changed.
+        widening: A monitor's factor on the thresholds. It is not stored.
+        replayed: False if a load could not run the replays. It is not stored.
     """
 
     black_box: BlackBox
@@ -83,68 +103,103 @@ class BandPredictor:
     replayed: bool = True
 
     def at_alpha(self, alpha: float) -> "BandPredictor":
-        """The same calibration at another miscoverage rate."""
+        """A copy at the miscoverage rate `alpha`. Raises InputError unless it is within (0, 1)."""
         scores_needed(alpha)
         return replace(self, alpha=alpha)
 
     def calibrated(self, runs: Runs) -> "BandPredictor":
-        """Calibrated on runs that nothing was fitted on. One that was cut short is a miss."""
+        """A copy calibrated on `runs` that nothing was fitted on. An incomplete one is a miss."""
         runs = runs.take(self.starts.contains(runs.starts))
         scores = np.concatenate([np.empty((0, 3)), *map(self._score, runs.chunks())])
         scores = np.where(np.isnan(scores) | ~runs.complete[:, None], np.inf, scores.clip(min=0))
-        scores[:, _TUBE] = self._seeing_failures(runs, scores[:, _TUBE])
+        self._charge_unseen_failures(runs, scores[:, _TUBE])
         groups = np.tile(np.arange(3), len(scores))
         return replace(self, scores=GroupedScores.collect(scores.ravel(), groups, 3))
 
-    def _seeing_failures(self, runs: Runs, scores: Array) -> Array:
-        """The tube's `scores` (n,), raised until a check would see each failure of the `runs`."""
-        threshold = GroupedScores.collect(scores).threshold(self.alpha)
-        if np.isinf(threshold):
-            return scores
-        unseen, raised = np.flatnonzero(runs.failed & (scores <= threshold)), scores.copy()
-        for factor, following in pairwise(_RAISES):
-            rows = [np.empty(0)]
-            for some in runs.take(unseen).chunks():
-                band = self._around(some.starts, np.full(2, factor * threshold))
-                rows.append(failure_rows(self.black_box, band.mean, band.tube))
-            unseen = unseen[np.concatenate(rows) >= runs.lengths[unseen]]
-            raised[unseen] = widened(np.array(threshold), following)
-        return raised
+    def bands(self, starts: ArrayLike) -> Band:
+        """The n bands from measured `starts` (n, d), or from one (d,).
+
+        A band is unbounded if its start is outside the calibrated ones. If the fitted runs were
+        stopped at a failure, it is also unbounded after it may have met one.
+
+        Raises:
+            InputError: A start has the wrong length, or a value that is not finite.
+        """
+        bands = self.bands_to_the_horizon(starts)
+        if len(self.failure_states):
+            bands.unbound_after(failure_rows(self.black_box, bands.mean, bands.tube))
+        return bands
+
+    def band(self, start: ArrayLike) -> Band:
+        """As `bands`, from one `start` (d,), and with no first axis."""
+        return self.bands(start).first
+
+    def bands_to_the_horizon(self, starts: ArrayLike) -> Band:
+        """As `bands` from these `starts`, but not yet cut short at a failure."""
+        states = np.atleast_2d(checked(starts, self.black_box.spec.state, "state"))
+        return self._bands(states, self._thresholds[_BAND], self._thresholds[_TUBE])
+
+    def control_points(self, band: Band) -> ControlPoints:
+        """The spline intervals of one `band`. They are infinite unless all of it is bounded."""
+        knots = knots_for(band.times, band.mean, self.scaling.unit)
+        times = (knots[1:-3] + knots[2:-2] + knots[3:-1]) / 3
+        if not band.bounded:
+            infinite = np.full((len(times), len(self.spline_scale)), np.inf)
+            return ControlPoints(knots, times, -infinite, infinite, infinite[0])
+        _, inverse = fit_matrices(band.times, knots)
+        middle = inverse @ (band.lower + band.upper) / 2
+        radius = np.abs(inverse) @ (band.upper - band.lower) / 2
+        residual = self._thresholds[_SPLINE] * self.spline_scale
+        return ControlPoints(knots, times, middle - radius, middle + radius, residual)
 
     def curves(self, starts: Array) -> tuple[Curves, Array]:
-        """The mean with its raw quantiles, and the score's weights, in the states' own units."""
+        """The uncalibrated curves from `starts` (n, d), and the score's scales (n, T, d).
+
+        Both are in the states' own units, and the mean begins at the start.
+        """
         starts = self.black_box.normalised(starts)
-        scaled, unit = self.scaling(starts).clip(-100, 100), self._units
+        scaled = self.scaling(starts).clip(-100, 100)
+        unit = self._units
         change, below, above = self.model(scaled)
         if isinstance(below, np.ndarray):
-            below, above = below * unit, above * unit
+            below = below * unit
+            above = above * unit
         mean = starts[:, None] + change * unit
         if self.is_extrapolated:
-            unknown = doubt(self.black_box, mean)
-            below, above = below + unknown, above + unknown
+            margin = extrapolation_margin(self.black_box, mean)
+            below = below + margin
+            above = above + margin
         return Curves(mean, below, above), self.spread(scaled) * unit
 
-    def _score(self, runs: Runs) -> Array:
-        curves, weights = self.curves(runs.starts)
-        errors = runs.errors(curves.mean)
-        band = curves.excess(errors) / weights
-        reach = larger_end(np.abs(errors)) + sag(errors)
-        tube = (reach - _raw_tube(curves)) / larger_end(weights)
-        paths = curves.mean + errors
-        spline = fit_residuals(self.times, curves.mean, paths, self.scaling.unit)
-        spline /= self.spline_scale
-        return np.column_stack([band.max(axis=(1, 2)), tube.max(axis=(1, 2)), spline.max(axis=1)])
+    def p_value_and_ratio(self, lenient_score: float, score: float) -> tuple[float, float]:
+        """What a monitor takes of one trajectory, under the widening in force.
 
-    def judge(self, least: float, score: float) -> tuple[float, float]:
-        """The p-value of the `least` that a trajectory scores, and its `score` over the threshold.
-
-        A NaN score or an unbounded band tests nothing, and has no ratio: NaN.
+        Returns:
+            The conformal p-value of its `lenient_score`, and its `score` over the band's threshold.
+            A NaN score or an unbounded band tests nothing, and gives 1 and NaN.
         """
         if np.isnan(score) or np.isinf(self.scores.threshold(self.alpha, _BAND)):
             return 1.0, np.nan
         with np.errstate(divide="ignore"):
             ratio = score and score / self._thresholds[_BAND]
-        return self.scores.p_values(least / self.widening, _BAND).item(), float(ratio)
+        return self.scores.p_values(lenient_score / self.widening, _BAND).item(), ratio
+
+    @property
+    def why_unbounded(self) -> str:
+        """Why no band is finite; or empty, if those from the calibrated starts are."""
+        count = len(self.scores.of(_BAND))
+        needed = scores_needed(self.alpha)
+        if count < needed:
+            return f"alpha = {self.alpha:g} needs {needed} calibration runs, and there are {count}"
+        if np.isinf(self.widening):
+            return "the robot has drifted beyond any widening; fit again"
+        if np.isfinite(self._thresholds[_TUBE]):
+            return ""
+        if np.isfinite(self._thresholds[_BAND]):
+            return "too many calibration runs meet the failure criterion unseen by their tubes"
+        return (
+            "too many calibration runs end before the horizon, or change their setpoint; shorten it"
+        )
 
     @cached_property
     def _units(self) -> Array:
@@ -154,64 +209,43 @@ class BandPredictor:
     def _thresholds(self) -> Array:
         return widened(self.scores.thresholds(self.alpha), self.widening)
 
-    @property
-    def why_unbounded(self) -> str:
-        """Why no band is finite, or nothing if those from the calibrated starts are."""
-        count, needed = len(self.scores.of(_BAND)), scores_needed(self.alpha)
-        if count < needed:
-            return f"alpha = {self.alpha:g} needs {needed} calibration runs, and there are {count}"
-        if np.isinf(self.widening):
-            return "the robot has drifted beyond any widening; fit again"
-        if np.isinf(self._thresholds[_TUBE]):
-            if np.isfinite(self._thresholds[_BAND]):
-                return "too many calibration runs meet the failure criterion unseen by their tubes"
-            return (
-                "too many calibration runs end before the horizon, or change their setpoint; "
-                "shorten it"
-            )
-        return ""
-
-    def _around(self, starts: Array, thresholds: Array) -> Band:
-        curves, weights = self.curves(starts)
-        mean, inside = curves.mean, self.starts.contains(starts)[:, None, None]
-        half = np.where(inside, thresholds[_BAND], np.inf) * weights
-        tube = np.where(inside, thresholds[_TUBE], np.inf) * larger_end(weights) + sag(mean)
-        lower, upper = mean - half, mean + half
-        if isinstance(curves.below, np.ndarray):
-            lower, upper = lower - curves.below, upper + curves.above
-            tube += _raw_tube(curves)
+    def _bands(self, starts: Array, band_threshold: float, tube_threshold: float) -> Band:
+        (mean, below, above), scales = self.curves(starts)
+        inside = self.starts.contains(starts)[:, None, None]
+        half_width = np.where(inside, band_threshold, np.inf) * scales
+        lower = mean - half_width
+        upper = mean + half_width
+        tube = np.where(inside, tube_threshold, np.inf) * endpoint_max(scales) + chord_error(mean)
+        if isinstance(below, np.ndarray):
+            lower -= below
+            upper += above
+            tube += endpoint_max(np.maximum(below, above))
         return Band(self.times, mean, lower, upper, tube)
 
-    def bands_to_the_horizon(self, starts: ArrayLike) -> Band:
-        """As `bands`, before they are cut short at a failure."""
-        rows = np.atleast_2d(checked(starts, self.black_box.spec.state, "state"))
-        return self._around(rows, self._thresholds)
+    def _score(self, runs: Runs) -> Array:
+        """Each run's nonconformity scores (n, 3): for the band, the tube and the spline."""
+        curves, scales = self.curves(runs.starts)
+        mean, below, above = curves
+        errors = runs.errors(mean)
+        band = curves.excess(errors) / scales
+        tube = endpoint_max(np.abs(errors)) + chord_error(errors)
+        if isinstance(below, np.ndarray):
+            tube -= endpoint_max(np.maximum(below, above))
+        tube /= endpoint_max(scales)
+        spline = fit_residuals(self.times, mean, mean + errors, self.scaling.unit)
+        spline /= self.spline_scale
+        return np.column_stack([band.max(axis=(1, 2)), tube.max(axis=(1, 2)), spline.max(axis=1)])
 
-    def bands(self, starts: ArrayLike) -> Band:
-        """The bands from `starts` (n, d); unbounded from those outside the calibrated set.
-
-        If the fitted runs stopped at a failure, a band is unbounded after it may have met one.
-        """
-        bands = self.bands_to_the_horizon(starts)
-        if len(self.failure_states):
-            bands.unbound_after(failure_rows(self.black_box, bands.mean, bands.tube))
-        return bands
-
-    def band(self, start: ArrayLike) -> Band:
-        """The band from one start (d,)."""
-        return self.bands(start).first
-
-    def control_points(self, band: Band) -> ControlPoints:
-        """The spline intervals of one band."""
-        knots = knots_for(band.times, band.mean, self.scaling.unit)
-        sides = (band.lower, band.upper) if band.bounded else (band.mean, band.mean)
-        times, lower, upper = control_intervals(band.times, knots, *sides)
-        residual = self._thresholds[_SPLINE] * self.spline_scale
-        if not band.bounded:
-            lower[:], upper[:], residual[:] = -np.inf, np.inf, np.inf
-        return ControlPoints(knots, times, lower, upper, residual)
-
-
-def _raw_tube(curves: Curves) -> Array | float:
-    below, above = curves.below, curves.above
-    return larger_end(np.maximum(below, above)) if isinstance(below, np.ndarray) else 0.0
+    def _charge_unseen_failures(self, runs: Runs, scores: Array) -> None:
+        """Raise the tube's `scores` (n,) in place, until a check would see each run's failure."""
+        threshold = GroupedScores.collect(scores).threshold(self.alpha)
+        if np.isinf(threshold):
+            return
+        unseen = np.flatnonzero(runs.failed & (scores <= threshold))
+        for factor, next_factor in pairwise(_INFLATIONS):
+            rows: list[int] = []
+            for chunk in runs.take(unseen).chunks():
+                bands = self._bands(chunk.starts, 0, factor * threshold)
+                rows.extend(failure_rows(self.black_box, bands.mean, bands.tube))
+            unseen = unseen[runs.lengths[unseen] <= rows]
+            scores[unseen] = widened(threshold, next_factor)

@@ -13,9 +13,16 @@ from capture_ros.trajectories.network import Network
 
 @dataclass(frozen=True, eq=False)
 class PublishedModel:
-    """The start and the `network`'s lift, taken `into` (l, l) modes that decay at `rates` (l,).
+    """Lifts a start of d states to l values, and lets each of l modes decay.
 
-    `readout` (l, 3 d) gives the mean and the two quantile heads. All three arrays are complex.
+    `rates`, `into` and `readout` are complex, and their names are keys of the fitted file.
+
+    Attributes:
+        times: The seconds (T,) at which it is evaluated.
+        rates: The modes' eigenvalues (l,), per second.
+        into: Takes the lifted start into the modes (l, l).
+        readout: Takes the modes to the mean and the two quantile heads (l, 3 d).
+        network: Gives the l - d values that the lift adds to the start.
     """
 
     times: Array
@@ -29,8 +36,9 @@ class PublishedModel:
         return modes(self.rates, self.times)
 
     def __call__(self, starts: Array) -> Curves:
-        """The curves from normalised `starts` (n, d)."""
-        weights = (np.hstack([starts, self.network(starts)]) @ self.into)[:, :, None] * self.readout
-        outputs = self._modes @ np.concatenate([weights.real, -weights.imag], axis=1)
+        """The normalised change (n, T, d) and its quantiles, from normalised `starts` (n, d)."""
+        lifted = np.hstack([starts, self.network(starts)])
+        weights = (lifted @ self.into)[:, :, None] * self.readout
+        outputs = self._modes @ np.hstack([weights.real, -weights.imag])
         change, below, above = np.split(outputs, 3, axis=2)
         return Curves(change, below.clip(min=0), above.clip(min=0))

@@ -1,41 +1,49 @@
 """Trajectories on the horizon's grid of times, with the starts that a sensor would report."""
 
 from collections.abc import Iterable
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
 from capture_ros.arrays import Array
-from capture_ros.bands.extrapolation import carry_on
+from capture_ros.bands.extrapolation import extrapolate
 from capture_ros.errors import InputError
 from capture_ros.progress import tracked
 from capture_ros.trajectories.black_box import BlackBox
 from capture_ros.trajectories.rollout_cache import RolloutCache
 from capture_ros.trajectories.starts import StartSet
 
-_FEWEST_STEPS, _MOST_STEPS = 7, 5000
+_MIN_STEPS = 7
+_MAX_STEPS = 5000
+_NUMBERS_AT_ONCE = 300_000
 
 
 def time_grid(black_box: BlackBox) -> Array:
-    """The times (T,) of a band: every period, up to the horizon."""
-    if black_box.spec.horizon is None:
-        raise InputError(
-            f"{black_box.source}: horizon: is missing; give the seconds that bands cover"
-        )
-    steps = int(np.ceil(black_box.spec.horizon / black_box.spec.period - 1e-6))
-    if not _FEWEST_STEPS <= steps <= _MOST_STEPS:
-        raise InputError(
-            f"{black_box.source}: horizon: is {steps} periods; "
-            f"give {_FEWEST_STEPS} to {_MOST_STEPS}"
-        )
-    return (black_box.spec.period * np.arange(steps + 1)).round(12)
+    """The times (T,) of a band for `black_box`, in seconds: every period, up to the horizon.
+
+    Raises:
+        InputError: The task has no horizon, or one of under 7 or over 5,000 periods.
+    """
+    spec = black_box.spec
+    where = f"{black_box.source}: horizon"
+    if spec.horizon is None:
+        raise InputError(f"{where}: is missing; give the seconds that bands cover")
+    steps = ceil(spec.horizon / spec.period - 1e-6)
+    if not _MIN_STEPS <= steps <= _MAX_STEPS:
+        raise InputError(f"{where}: is {steps} periods; give {_MIN_STEPS} to {_MAX_STEPS}")
+    return (spec.period * np.arange(steps + 1)).round(12)
 
 
 class Runs(NamedTuple):
-    """Measured `starts` (n, d), and true `paths` (n, T, d), whose angles are unwrapped.
+    """n trajectories of d states, at the T times of a band.
 
-    Only the first `known` (n,) rows of a path were seen. After those, one that has `failed` (n,)
-    stands still, one that has succeeded is carried on, and any other is NaN.
+    Attributes:
+        starts: The measured first states (n, d).
+        paths: The true states (n, T, d), with angles unwrapped.
+        lengths: How many rows (n,) of each path were seen. After those, one that has failed stands
+            still, one that has succeeded is extrapolated, and any other is NaN.
+        failed: Whether any of those rows (n,) meets the failure criterion.
     """
 
     starts: Array
@@ -44,37 +52,59 @@ class Runs(NamedTuple):
     failed: Array
 
     @classmethod
-    def of(cls, black_box: BlackBox, starts: Array, batches: Iterable[dict[int, Array]]) -> "Runs":
-        """From `batches` of trajectories, by the index of each one's start."""
-        count, turning = len(time_grid(black_box)), black_box.spec.is_angle
-        paths = np.empty((len(starts), count, len(turning)))
-        runs = cls(starts, paths, np.zeros(len(starts), int), np.zeros(len(starts), bool))
+    def of(
+        cls,
+        black_box: BlackBox,
+        starts: Array,
+        batches: Iterable[dict[int, Array]],
+        strict: bool = False,
+    ) -> "Runs":
+        """Put trajectories of any length on the grid of times.
+
+        Args:
+            black_box: Gives the horizon and the criteria.
+            starts: The measured first states (n, d).
+            batches: The true trajectories, each under the index of its start.
+            strict: Whether they are rollouts, which may end early only by meeting a criterion.
+
+        Raises:
+            InputError: They are `strict`, and one ends early for no such reason.
+        """
+        spec = black_box.spec
+        times = len(time_grid(black_box))
+        count, size = starts.shape
+        paths = np.empty((count, times, size))
+        runs = cls(starts, paths, np.zeros(count, int), np.zeros(count, bool))
         for batch in filter(None, batches):
             rows = [*batch]
-            seen = [_unfrozen(black_box, path[:count]) for path in batch.values()]
-            lengths = np.array([*map(len, seen)])
-            met = black_box.has_failed(np.concatenate(seen))
-            ended = np.logical_or.reduceat(met, np.cumsum(lengths) - lengths)
-            runs.lengths[rows], runs.failed[rows] = lengths, ended
-            if black_box.spec.success and (lengths < count).any():
+            seen = [_without_padding(black_box, path[:times]) for path in batch.values()]
+            runs.lengths[rows] = lengths = np.array([*map(len, seen)])
+            failures = black_box.has_failed(np.concatenate(seen))
+            runs.failed[rows] = ended = np.logical_or.reduceat(failures, lengths.cumsum() - lengths)
+            is_short = lengths < times
+            if spec.success and is_short.any():
                 ended |= black_box.meets("success", np.array([path[-1] for path in seen]))
+            if strict and not ended[is_short].all():
+                raise InputError(
+                    f"rollout {spec.rollout} ended before the horizon, in neither success nor "
+                    f"failure; return {times} rows or more, one period apart"
+                )
             for row, path, has_ended in zip(rows, seen, ended, strict=True):
+                paths[row] = path[-1] if has_ended else np.nan
                 paths[row, : len(path)] = path
-                paths[row, len(path) :] = path[-1] if has_ended else np.nan
-            for axis in np.flatnonzero(turning):
-                joined = np.column_stack([starts[rows, axis], paths[rows, :, axis]])
-                paths[rows, :, axis] = np.unwrap(joined)[:, 1:]
-        if runs.extrapolated.any():
-            carry_on(black_box, paths, runs.lengths, np.flatnonzero(runs.extrapolated))
+            for axis in np.flatnonzero(spec.is_angle):
+                angles = np.column_stack([starts[rows, axis], paths[rows, :, axis]])
+                paths[rows, :, axis] = np.unwrap(angles)[:, 1:]
+        extrapolate(black_box, paths, runs.lengths, np.flatnonzero(runs.extrapolated))
         return runs
 
     @classmethod
     def from_paths(
         cls, black_box: BlackBox, paths: list[Array], rng: np.random.Generator
     ) -> "Runs":
-        """From true trajectories, with the sensor's noise added to each start."""
-        firsts = np.reshape([path[0] for path in paths], (-1, len(black_box.spec.state)))
-        return cls.of(black_box, black_box.measured(firsts, rng), [dict(enumerate(paths))])
+        """From true `paths` of any length. `rng` adds the noise of `black_box` to each start."""
+        starts = np.reshape([path[0] for path in paths], (-1, len(black_box.spec.state)))
+        return cls.of(black_box, black_box.measured(starts, rng), [dict(enumerate(paths))])
 
     @classmethod
     def from_rollouts(
@@ -83,28 +113,42 @@ class Runs(NamedTuple):
         starts: StartSet,
         count: int,
         rng: np.random.Generator,
-        cache: RolloutCache | None = None,
+        cache: RolloutCache,
     ) -> "Runs":
-        """New rollouts, whose measured starts are uniform."""
-        measured, rows = starts.sample(count, rng), len(time_grid(black_box))
-        true = black_box.normalised(
-            measured - rng.normal(size=measured.shape) * black_box.spec.noise_levels
-        )
-        cache = cache or RolloutCache(black_box)
-        batches = (_ended(black_box, batch, rows) for batch in cache.batches("bands", true))
-        calls = -(-count // cache.batch_size(count))
-        return cls.of(black_box, measured, tracked(batches, "Rolling out", calls))
+        """Run new rollouts, under a progress bar.
+
+        Args:
+            black_box: Gives the horizon, the criteria and the sensor's noise.
+            starts: The set from which the measured starts are drawn uniformly.
+            count: How many to run.
+            rng: Draws the starts, and the noise by which the true ones differ.
+            cache: Runs them, or gives back those that an interrupted fit had run.
+
+        Raises:
+            InputError: The rollout is faulty, or ends early without meeting a criterion.
+        """
+        measured = starts.sample(count, rng)
+        noise = rng.normal(size=measured.shape) * black_box.spec.noise_levels
+        batches = cache.batches("bands", black_box.normalised(measured - noise))
+        calls = ceil(count / cache.batch_size(count))
+        return cls.of(black_box, measured, tracked(batches, "Rolling out", calls), strict=True)
 
     def errors(self, means: Array) -> Array:
-        """From `means` (n, T, d) to the paths. Each stays as it was where its run was `stopped`."""
+        """The paths less their `means` (n, T, d). A `stopped` run keeps its last error."""
         errors = self.paths - means
         for row in np.flatnonzero(self.stopped):
-            errors[row, self.lengths[row] :] = errors[row, self.lengths[row] - 1]
+            length = self.lengths[row]
+            errors[row, length:] = errors[row, length - 1]
         return errors
 
     @property
+    def complete(self) -> Array:
+        """Whether each path (n,) has a state at every time, seen or filled in."""
+        return np.isfinite(self.paths[:, -1, 0])
+
+    @property
     def extrapolated(self) -> Array:
-        """Whether each run (n,) ended early, as it had succeeded."""
+        """Whether each run (n,) ended early at success, and was filled in from there."""
         return self.complete & ~self.failed & (self.lengths < self.paths.shape[1])
 
     @property
@@ -114,45 +158,29 @@ class Runs(NamedTuple):
 
     @property
     def failure_states(self) -> Array:
-        """The last states (k, d) of those."""
+        """The last states (k, d) of the k `stopped` runs."""
         return self.paths[self.stopped, -1]
 
-    @property
-    def complete(self) -> Array:
-        """Whether each path (n,) reaches the horizon."""
-        return np.isfinite(self.paths[:, -1, 0])
-
     def take(self, chosen: Array | slice) -> "Runs":
-        """Some of the runs."""
-        return Runs(*(part[chosen] for part in self))
+        """The runs that are `chosen` by indices, a mask or a slice."""
+        return Runs(*(values[chosen] for values in self))
 
     def chunks(self) -> list["Runs"]:
-        """Consecutive batches, which bound the memory of work on whole paths."""
-        size = max(1, 300_000 // self.paths[0].size) if len(self.starts) else 1
-        return [self.take(slice(at, at + size)) for at in range(0, len(self.starts), size)]
+        """Consecutive views of the runs, which bound the memory of work on whole paths."""
+        count, times, size = self.paths.shape
+        step = max(1, _NUMBERS_AT_ONCE // (times * size))
+        return [self.take(slice(begin, begin + step)) for begin in range(0, count, step)]
 
 
-def _unfrozen(black_box: BlackBox, path: Array) -> Array:
-    """Less the padding of a simulator that repeats the state at which a criterion was first met."""
+def _without_padding(black_box: BlackBox, path: Array) -> Array:
+    """Drop the rows of a simulator that repeats the state at which a criterion was first met."""
     if len(path) < 3 or (path[-1] != path[-2]).any():
         return path
-    moved = np.flatnonzero((path != path[-1]).any(axis=1))
-    moving = path[: moved[-1] + 2 if len(moved) else 1]
-    for key in (key for key in ("failure", "success") if getattr(black_box.spec, key)):
-        met = black_box.meets(key, moving)
-        if met[-1] and not met[:-1].any():
-            return moving
+    differing = np.flatnonzero((path != path[-1]).any(axis=1))
+    unpadded = path[: differing.max(initial=-1) + 2]
+    for key in ("failure", "success"):
+        if getattr(black_box.spec, key):
+            met = black_box.meets(key, unpadded)
+            if met[-1] and not met[:-1].any():
+                return unpadded
     return path
-
-
-def _ended(black_box: BlackBox, batch: dict[int, Array], rows: int) -> dict[int, Array]:
-    """A batch of rollouts, if each has so many `rows` or else has met a criterion."""
-    short = black_box.until_failure([path for path in batch.values() if len(path) < rows])
-    ends = np.reshape([path[-1] for path in short], (-1, len(black_box.spec.state)))
-    ends = ends[~black_box.has_failed(ends)]
-    if len(ends) and not (black_box.spec.success and black_box.meets("success", ends).all()):
-        raise InputError(
-            f"rollout {black_box.spec.rollout} ended before the horizon, in neither success nor "
-            f"failure; return {rows} rows or more, one period apart"
-        )
-    return batch

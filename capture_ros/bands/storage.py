@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from capture_ros.arrays import Array
 from capture_ros.bands.migration import from_version_1
 from capture_ros.bands.model import Scaling, Spread
 from capture_ros.bands.predictor import BandPredictor
@@ -24,84 +23,89 @@ from capture_ros.trajectories.starts import StartSet
 FORMAT = "capture_ros/bands", 2
 
 
-def _conditions(black_box: BlackBox) -> dict[str, object]:
-    return {"horizon": len(time_grid(black_box)), "noise": black_box.spec.noise_levels.tolist()}
-
-
 def save_bands(path: Path | str, predictor: BandPredictor) -> None:
-    """Write a fitted file atomically."""
-    model, spread, scaling = predictor.model, predictor.spread, predictor.scaling
-    assert isinstance(model, SpectralModel | PublishedModel)
+    """Write a `predictor` to the fitted file at `path`, atomically, and without its widening.
+
+    Raises:
+        InputError: The file cannot be written.
+    """
+    black_box = predictor.black_box
+    model: Any = predictor.model
     form = "spectral" if isinstance(model, SpectralModel) else "published"
-    parts: dict[str, dict[str, Array]] = {
+    centre, unit, _ = predictor.scaling
+    spread = predictor.spread
+    failure_states = predictor.failure_states
+    parts = {
         "starts": predictor.starts.arrays(),
-        "scales": {
-            "centre": scaling.centre,
-            "unit": scaling.unit,
-            "spline": predictor.spline_scale,
-        },
-        form: {one.name: getattr(model, one.name) for one in fields(model)[1:-1]},
+        "scales": {"centre": centre, "unit": unit, "spline": predictor.spline_scale},
+        # All but its times and its network.
+        form: {field.name: getattr(model, field.name) for field in fields(model)[1:-1]},
         "network": model.network.arrays(),
-        "spread": {
-            "profile": spread.profile,
-            **(spread.network.arrays() if spread.network else {}),
-        },
+        "spread": {"profile": spread.profile} | (spread.network.arrays() if spread.network else {}),
         "scores": vars(predictor.scores),
-        "stops": {
-            "states": predictor.failure_states,
-            "failed": predictor.black_box.has_failed(predictor.failure_states),
-        },
+        "stops": {"states": failure_states, "failed": black_box.has_failed(failure_states)},
         "replays": predictor.replays._asdict(),
     }
-    header = {"alpha": predictor.alpha, "conditions": _conditions(predictor.black_box)}
-    header["is_carried_on"] = predictor.is_extrapolated
-    storage.save(Path(path), FORMAT, predictor.black_box, header, parts)
+    header = {
+        "alpha": predictor.alpha,
+        "conditions": _conditions(black_box),
+        "is_carried_on": predictor.is_extrapolated,
+    }
+    storage.save(Path(path), FORMAT, black_box, header, parts)
 
 
 def load_bands(path: Path | str, black_box: BlackBox) -> BandPredictor:
-    """Read a fitted file, if it was fitted for this task. A few rollouts are run to tell."""
+    """Read the fitted file at `path`, if it was fitted for `black_box`. A few rollouts tell.
+
+    Raises:
+        InputError: The file is missing or damaged, or is for another task, controller, horizon or
+            noise, or its runs were stopped at states that no longer fail.
+    """
     return decode_bands(read_fitted(Path(path)), black_box, path)
 
 
 def decode_bands(data: bytes, black_box: BlackBox, path: object) -> BandPredictor:
-    """The same, from the contents of the file at `path`."""
+    """As `load_bands` for `black_box`, from a file's `data`. It raises errors naming `path`."""
+    spec = black_box.spec
+    size = len(spec.state)
     with storage.opened(data, FORMAT, black_box, path) as (header, parts):
         require_task(header["conditions"], _conditions(black_box), path)
-        times, size, scales, spread = (
-            time_grid(black_box),
-            len(black_box.spec.state),
-            parts["scales"],
-            parts["spread"],
-        )
+        times = time_grid(black_box)
+        scales = parts["scales"]
         require_shapes(scales, centre=(size,), unit=(size,), spline=(size,))
+        spread = parts["spread"]
         require_shapes(spread, profile=(len(times), size))
+        spread_network = Network.read(spread, size, size) if "sizes" in spread else None
         stops = parts.get("stops", {"states": np.empty((0, size))})
         require_shapes(stops, states=(None, size))
-        form = "spectral" if "spectral" in parts else "published"
         network = Network.read(parts["network"], size, parts["network"]["sizes"][-1])
-        model: Any = SpectralModel if form == "spectral" else PublishedModel
         predictor = BandPredictor(
             black_box,
             times,
-            StartSet.read(black_box.spec, parts["starts"]),
-            Scaling(scales["centre"], scales["unit"], black_box.spec.is_angle),
-            model(times, network=network, **parts[form]),
-            Spread(
-                spread["profile"], Network.read(spread, size, size) if "sizes" in spread else None
-            ),
+            StartSet.read(spec, parts["starts"]),
+            Scaling(scales["centre"], scales["unit"], spec.is_angle),
+            SpectralModel(times, network=network, **parts["spectral"])
+            if "spectral" in parts
+            else PublishedModel(times, network=network, **parts["published"]),
+            Spread(spread["profile"], spread_network),
             scales["spline"],
             GroupedScores.read(parts["scores"], 3),
             float(header["alpha"]),
             stops["states"],
             bool(header.get("is_carried_on")),
-            Replays.read(parts["replays"], size) if "replays" in parts else Replays.none(size),
+            Replays.read(parts.get("replays"), size),
         )
         band = predictor.band(scales["centre"])
-        if not np.isfinite(band.mean).all() or not (band.tube >= 0).all():
+        if not (np.isfinite(band.mean).all() and (band.tube >= 0).all()):
             raise ValueError("its bands are not numbers")
         if header["version"] == 1:
             return from_version_1(predictor, path)
         # Runs that were stopped say nothing of a robot that now may go on from there.
-        if (stops["failed"] & ~black_box.has_failed(predictor.failure_states)).any():
+        if (stops["failed"] & ~black_box.has_failed(stops["states"])).any():
             raise another_task(path, "failure criterion")
         return replace(predictor, replayed=storage.replay(black_box, path, predictor.replays))
+
+
+def _conditions(black_box: BlackBox) -> dict[str, object]:
+    """What bands depend on, besides the keys that every fit does."""
+    return {"horizon": len(time_grid(black_box)), "noise": black_box.spec.noise_levels.tolist()}

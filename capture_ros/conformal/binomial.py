@@ -1,11 +1,11 @@
-"""Shares with exact binomial intervals."""
+"""Binomial proportions, with exact confidence bounds."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Proportion:
-    """`hits` out of `count` trials."""
+    """`hits` out of `count` trials. Its bounds take the trials to be independent."""
 
     hits: int
     count: int
@@ -16,12 +16,13 @@ class Proportion:
         return self.hits / self.count if self.count else None
 
     def interval(self, confidence: float = 0.95) -> tuple[float, float]:
-        """The Clopper-Pearson interval, which takes the trials to be independent."""
-        each, misses = (1 + confidence) / 2, Proportion(self.count - self.hits, self.count)
-        return 1 - misses.upper(each), self.upper(each)
+        """The two-sided Clopper-Pearson interval (lower, upper) at this `confidence`."""
+        one_sided = (1 + confidence) / 2
+        misses = Proportion(self.count - self.hits, self.count)
+        return 1 - misses.upper(one_sided), self.upper(one_sided)
 
     def upper(self, confidence: float) -> float:
-        """The exact one-sided upper bound."""
+        """The one-sided Clopper-Pearson upper bound at this `confidence`; 1 without a miss."""
         from scipy.special import betaincinv
 
         misses = self.count - self.hits
@@ -31,4 +32,4 @@ class Proportion:
         if not self.count:
             return "no data"
         lower, upper = self.interval()
-        return f"{self.hits / self.count:.1%} ({lower:.1%} to {upper:.1%}) of {self.count:,}"
+        return f"{self.share:.1%} ({lower:.1%} to {upper:.1%}) of {self.count:,}"

@@ -1,4 +1,4 @@
-"""Thresholds and p-values for each group of calibration scores."""
+"""Thresholds and p-values for each group of calibration scores (Mondrian conformal prediction)."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,64 +14,84 @@ from capture_ros.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class GroupedScores:
-    """Calibration scores, sorted within each group, so that alpha can be chosen later.
+    """Nonconformity scores, sorted within each group, so that alpha can be chosen later.
 
-    Group `g` owns `scores[offsets[g]:offsets[g + 1]]`. Any other label names a group with no
-    scores, which is unbounded.
+    Group `g` has `scores[offsets[g]:offsets[g + 1]]`, and `len` counts the groups. Any other label
+    names a group with no scores, whose threshold is infinite.
     """
 
     scores: NDArray[np.float64]
     offsets: NDArray[np.int64]
 
     @classmethod
-    def collect(cls, scores: ArrayLike, groups: ArrayLike = 0, count: int = 0) -> "GroupedScores":
-        """Sort `scores` (n,) into `groups` (n,), labelled from 0; keep at least `count` groups."""
+    def collect(cls, scores: ArrayLike, groups: ArrayLike = 0, count: int = 1) -> "GroupedScores":
+        """Sort calibration scores into their groups.
+
+        Args:
+            scores: (n,), where infinity is a certain miss.
+            groups: Each score's label (n,), from 0, or one label for all.
+            count: The fewest groups to keep, even if the last are empty.
+
+        Raises:
+            InputError: A score is NaN.
+        """
         values = np.asarray(scores, dtype=np.float64)
         labels = np.broadcast_to(np.asarray(groups, dtype=np.int64), values.shape)
         if np.isnan(values).any():
             raise InputError("a calibration score is NaN; use infinity for a certain miss")
-        sizes = np.bincount(labels, minlength=max(count, 1))
-        return cls(values[np.lexsort((values, labels))], np.concatenate([[0], np.cumsum(sizes)]))
+        sizes = np.bincount(labels, minlength=count)
+        return cls(values[np.lexsort((values, labels))], np.cumsum([0, *sizes]))
 
     @classmethod
     def read(cls, arrays: Mapping[str, NDArray[Any]], count: int) -> "GroupedScores":
-        """From a fitted file, which must hold `count` sorted groups of scores of 0 or more."""
-        found = cls(arrays["scores"].astype(np.float64), arrays["offsets"].astype(np.int64))
-        groups = [np.sort(found.of(group)) for group in range(count)]
-        ends = np.cumsum([0, *map(len, groups)])
-        in_order = np.array_equal(found.scores, np.concatenate(groups))
-        if not (in_order and np.array_equal(found.offsets, ends) and (found.scores >= 0).all()):
+        """From the `arrays` of a fitted file, which are named as the fields are.
+
+        Raises:
+            ValueError: They are not `count` sorted groups of scores of 0 or more.
+        """
+        stored = cls(arrays["scores"].astype(np.float64), arrays["offsets"].astype(np.int64))
+        groups = [np.sort(stored.of(group)) for group in range(count)]
+        is_sorted = np.array_equal(stored.scores, np.concatenate(groups))
+        is_complete = np.array_equal(stored.offsets, np.cumsum([0, *map(len, groups)]))
+        if not (is_sorted and is_complete and (stored.scores >= 0).all()):
             raise ValueError("its scores are out of order")
-        return found
+        return stored
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     def of(self, group: int) -> NDArray[np.float64]:
-        """The sorted scores of one group."""
+        """The sorted scores of one `group`, as a view."""
         if not 0 <= group < len(self):
             return self.scores[:0]
         return self.scores[self.offsets[group] : self.offsets[group + 1]]
 
     def threshold(self, alpha: float, group: int = 0) -> float:
-        """A new score of the group is at most this with probability at least 1 - alpha."""
+        """A new score of the `group` is at most this with probability at least 1 - `alpha`.
+
+        It is infinite if the group has too few scores.
+        """
         scores = self.of(group)
         rank = conformal_rank(len(scores), alpha)
         return float(scores[rank - 1]) if rank <= len(scores) else np.inf
 
     def thresholds(self, alpha: float) -> NDArray[np.float64]:
-        """The threshold of every group, infinite where the group is too small."""
+        """The `threshold` of every group at this `alpha`, in a new array."""
         return np.array(_thresholds(self, alpha))
 
     def p_values(self, scores: ArrayLike, groups: ArrayLike = 0) -> NDArray[np.float64]:
-        """Conformal p-values. A score is within the threshold when its p-value exceeds alpha."""
+        """The conformal p-values of new `scores` in their `groups`, which broadcast together.
+
+        A score is within its threshold exactly when its p-value exceeds alpha.
+        """
         values, labels = np.broadcast_arrays(np.asarray(scores, dtype=np.float64), groups)
-        result = np.empty(values.shape)
+        p_values = np.empty(values.shape)
         for group in np.unique(labels):
-            known, chosen = self.of(int(group)), labels == group
-            at_least = len(known) - np.searchsorted(known, values[chosen], side="left")
-            result[chosen] = (at_least + 1) / (len(known) + 1)
-        return result
+            calibration = self.of(group)
+            members = labels == group
+            ranks = len(calibration) + 1
+            p_values[members] = (ranks - calibration.searchsorted(values[members])) / ranks
+        return p_values
 
 
 @lru_cache(maxsize=4)  # an adapting calibration asks at every step

@@ -13,14 +13,15 @@ from capture_ros.conformal.binomial import Proportion
 from capture_ros.conformal.e_process import EProcess, tolerated
 from capture_ros.conformal.widening import Widening
 
-FALSE_ALARM = 0.01
+_FALSE_ALARM_RATE = 0.01  # over a run of any length
 _WINDOW = 500  # outcomes of each kind in the running coverage
-_SEEN_ENOUGH = 0.25  # of an outcome, for it to count in the running coverage
-_SETTLED = 100  # outcomes that must be covered well enough to end an alarm
+_MIN_SHARE_SEEN = 0.25  # of an outcome, for it to count in the running coverage
+_RECOVERY_WINDOW = 100  # outcomes that must be covered well enough to end an alarm
+_SAVED_COUNTS = ("alarms", "count", "since_alarm")
 
 
 class CoverageStatus(str, Enum):
-    """What is known of the coverage."""
+    """No alarm so far, an alarm in force, or coverage that is back after one."""
 
     NOMINAL = "nominal"
     ALARM = "alarm"
@@ -28,10 +29,21 @@ class CoverageStatus(str, Enum):
 
 
 class Monitor:
-    """Takes outcomes in `rows`, such as steps ahead. The first row gives the running coverage.
+    """Tests a stream of outcomes for under-coverage, and widens the thresholds after an alarm.
 
-    Each of `tested` is a row and a stride: one whose outcomes overlap is tested once in so many.
-    `count` is the outcomes so far, and `since_alarm` those since the last alarm began.
+    Args:
+        alpha: The miscoverage rate that the predictions claim.
+        rows: How many predictions each outcome is scored against, such as one for each step ahead.
+        kinds: How many kinds of outcome there are. Each has its own coverage and factor.
+        adapt: Whether to widen after an alarm.
+        tested: A (row, stride) for each test. A row whose predictions overlap in time is tested
+            once in `stride` outcomes. The first gives the running coverage, and must be row 0.
+
+    Attributes:
+        status: Whether an alarm is in force.
+        alarms: How many alarms have begun.
+        count: The outcomes so far.
+        since_alarm: The outcomes since the last alarm began.
     """
 
     def __init__(
@@ -42,32 +54,41 @@ class Monitor:
         adapt: bool,
         tested: Sequence[tuple[int, int]] = ((0, 1),),
     ) -> None:
-        self.status, self.alarms, self.count, self.since_alarm = CoverageStatus.NOMINAL, 0, 0, 0
-        self._adapt, self._kinds, self._widening = adapt, kinds, Widening(rows, kinds)
-        self._ratios: deque[NDArray[np.float64]] = deque(maxlen=_WINDOW)
+        self.status = CoverageStatus.NOMINAL
+        self.alarms = self.count = self.since_alarm = 0
+        self._adapt = adapt
+        self._kinds = kinds
         self._tested = tested
+        self._widening = Widening(np.zeros(rows), np.zeros((rows, kinds)))
+        self._ratios: deque[NDArray[np.float64]] = deque(maxlen=_WINDOW)  # the latest first
         self.set_alpha(alpha)
 
     def set_alpha(self, alpha: float) -> None:
-        """Test and count afresh at this miscoverage rate. The factors carry over."""
+        """Test and count afresh at the miscoverage rate `alpha`. The factors carry over."""
         self.alpha = alpha
         self._restart_tests()
-        self._hits: deque[bool] = deque(maxlen=_WINDOW)
-        self._by_kind = [self._hits.copy() for _ in range(self._kinds)]
-        self._untested: deque[bool] = deque(maxlen=_SETTLED)
-        self._settling = 0  # tested outcomes since the last alarm began
+        # Of all outcomes, and then of each kind.
+        self._hits = [deque[bool](maxlen=_WINDOW) for _ in range(1 + self._kinds)]
+        self._untested: deque[bool] = deque(maxlen=_RECOVERY_WINDOW)
+        self._tested_since_alarm = 0
 
     def state(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        """The alarm as JSON, and the adaptation as arrays."""
-        counts = {"alarms": self.alarms, "count": self.count, "since_alarm": self.since_alarm}
+        """What must survive a restart: the alarm as JSON, and the adaptation as arrays."""
+        counts = {name: getattr(self, name) for name in _SAVED_COUNTS}
         return {"standing": self.status.value, **counts}, self._widening.arrays()
 
     def restore(self, alarm: Mapping[str, Any], adaptation: Mapping[str, NDArray[Any]]) -> None:
-        """Go on from the `state` of an earlier monitor. The running coverage starts afresh."""
-        standing, widening = CoverageStatus(alarm["standing"]), Widening(*self.factors.shape)
-        widening.restore(adaptation)
-        counts = [int(alarm[name]) for name in ("alarms", "count", "since_alarm")]
-        self.status, (self.alarms, self.count, self.since_alarm) = standing, counts
+        """Go on from the `alarm` and `adaptation` of an earlier monitor's `state`.
+
+        The running coverage starts afresh.
+
+        Raises:
+            ValueError: They are not those of a monitor of this shape. Nothing is changed then.
+        """
+        status = CoverageStatus(alarm["standing"])
+        widening = self._widening.restored(adaptation)
+        self.alarms, self.count, self.since_alarm = (int(alarm[name]) for name in _SAVED_COUNTS)
+        self.status = status
         if self._adapt:
             self._widening = widening
         elif widening.factors.max() > 1:  # it had recovered by factors that this one does not use
@@ -76,16 +97,14 @@ class Monitor:
     def declare_alarm(self) -> None:
         """Enter the alarm, which ends only once enough outcomes have been covered."""
         if self.status != CoverageStatus.ALARM:
-            self.status, self.alarms = CoverageStatus.ALARM, self.alarms + 1
-            self.since_alarm = self._settling = 0
-
-    def _restart_tests(self) -> None:
-        self._tests = [EProcess(self.alpha, self._kinds) for _ in self._tested]
+            self.status = CoverageStatus.ALARM
+            self.alarms += 1
+            self.since_alarm = self._tested_since_alarm = 0
 
     @property
     def evidence(self) -> float:
-        """Of under-coverage, scaled so that an alarm comes at 1. The tests share FALSE_ALARM."""
-        return max(test.value for test in self._tests) * FALSE_ALARM / len(self._tests)
+        """The largest e-value for under-coverage, scaled so that an alarm comes at 1."""
+        return max(test.value for test in self._tests) * _FALSE_ALARM_RATE / len(self._tests)
 
     @property
     def adapting(self) -> bool:
@@ -94,16 +113,16 @@ class Monitor:
 
     @property
     def factors(self) -> NDArray[np.float64]:
-        """What to multiply the thresholds by: (rows, kinds)."""
+        """What to multiply the thresholds by: (rows, kinds), each 1 or more."""
         return self._widening.factors
 
     def coverage(self) -> list[Proportion]:
-        """The running coverage of all tested outcomes, and then of each kind."""
-        return [Proportion(sum(hits), len(hits)) for hits in (self._hits, *self._by_kind)]
+        """The coverage of the last 500 tested outcomes, and then of the last 500 of each kind."""
+        return [*map(_proportion, self._hits)]
 
     def untested(self) -> Proportion:
-        """The latest outcomes that had no bounded prediction to be tested against."""
-        return Proportion(sum(self._untested), len(self._untested))
+        """How many of the last 100 outcomes had no bounded prediction to be tested against."""
+        return _proportion(self._untested)
 
     def observe(
         self,
@@ -112,52 +131,59 @@ class Monitor:
         ratios: NDArray[np.float64],
         share: float = 1,
     ) -> None:
-        """Take each tested row's p-value, and each row's kind and ratio of score to threshold.
-
-        All are under the factors in force. A negative kind is infeasible, and a NaN ratio was not
-        scored. An outcome of which only a `share` was seen narrows the factors by as much less.
-        One that was hardly seen may raise an alarm, but says nothing of the coverage.
+        """Take one outcome, as scored under the factors in force.
 
         An outcome tests nothing if it could not have missed: if its p-value or its ratio is NaN,
         or its factor is infinite. It then counts neither as covered nor against an alarm.
+
+        Args:
+            p_values: The conformal p-value for each of `tested`.
+            kinds: The outcome's kind (rows,), which is negative if it was infeasible.
+            ratios: Each score over its threshold (rows,), or NaN if it was not scored.
+            share: How much of the outcome was seen. A hit narrows the factors in proportion. One
+                that was hardly seen may raise an alarm, but says nothing of the coverage.
         """
         unbounded = np.isnan(ratios) | np.isinf(self.factors[np.arange(len(kinds)), kinds])
-        testing = [
+        informative = [
             bool(p_value <= self.alpha or not (np.isnan(p_value) or unbounded[row]))
             for (row, _), p_value in zip(self._tested, p_values, strict=True)
         ]
-        self.count, self.since_alarm = self.count + 1, self.since_alarm + 1
-        self._untested.append(not testing[0])
-        if testing[0] and share >= _SEEN_ENOUGH:
-            self._tally(int(kinds[0]), bool(p_values[0] > self.alpha))
-        if any(testing):
+        self.count += 1
+        self.since_alarm += 1
+        self._untested.append(not informative[0])
+        if informative[0] and share >= _MIN_SHARE_SEEN:
+            self._tested_since_alarm += 1
+            for stream in {0, max(1 + kinds[0], 0)}:
+                self._hits[stream].append(bool(p_values[0] > self.alpha))
+        if any(informative):
             self._ratios.appendleft(ratios)
         if self.adapting:
-            self._widening.learn(kinds, ratios, self.alpha * share)
-        rows = zip(self._tests, self._tested, p_values, testing, strict=True)
-        for test, (row, stride), p_value, counts in rows:
-            if counts and self.count % stride == 0:
-                test.add(p_value, int(kinds[row]))
+            self._widening.update(kinds, ratios, self.alpha * share)
+        for index, (row, stride) in enumerate(self._tested):
+            if informative[index] and self.count % stride == 0:
+                self._tests[index].add(p_values[index], kinds[row])
         if self.evidence >= 1:
             self._raise_alarm()
-        elif self.status == CoverageStatus.ALARM and self._has_settled():
+        elif self.status == CoverageStatus.ALARM and self._has_recovered():
             self.status = CoverageStatus.RECOVERED
 
-    def _tally(self, kind: int, hit: bool) -> None:
-        self._settling += 1
-        self._hits.append(hit)
-        if kind >= 0:
-            self._by_kind[kind].append(hit)
+    def _restart_tests(self) -> None:
+        self._tests = [EProcess(self.alpha, self._kinds) for _ in self._tested]
 
     def _raise_alarm(self) -> None:
         if self._adapt:
-            pairs = zip(self._tests, self._tested, strict=True)
-            test, (_, stride) = max(pairs, key=lambda pair: pair[0].value)
-            suspects = islice(self._ratios, stride * test.suspects)
-            self._widening.leap(np.array([*suspects]), self.alpha)
+            strongest = int(np.argmax([test.value for test in self._tests]))
+            _, stride = self._tested[strongest]
+            changed = islice(self._ratios, stride * self._tests[strongest].since_change_point)
+            self._widening.widen_to_cover(np.array([*changed]), self.alpha)
         self.declare_alarm()
         self._restart_tests()
 
-    def _has_settled(self) -> bool:
-        hits = sum(islice(reversed(self._hits), _SETTLED))
-        return self._settling >= _SETTLED and hits >= _SETTLED * (1 - tolerated(self.alpha))
+    def _has_recovered(self) -> bool:
+        hits = sum(islice(reversed(self._hits[0]), _RECOVERY_WINDOW))
+        needed = _RECOVERY_WINDOW * (1 - tolerated(self.alpha))
+        return self._tested_since_alarm >= _RECOVERY_WINDOW and hits >= needed
+
+
+def _proportion(flags: deque[bool]) -> Proportion:
+    return Proportion(sum(flags), len(flags))

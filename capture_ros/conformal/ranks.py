@@ -16,10 +16,20 @@ def _exact(alpha: float) -> Fraction:
 
 
 def conformal_rank(count: int, alpha: float) -> int:
-    """Rank, from 1, of the threshold among `count` sorted scores. Above `count`: unbounded."""
+    """The rank, from 1, of the threshold among `count` sorted scores: ⌈(count + 1)(1 - `alpha`)⌉.
+
+    A rank above `count` means that the threshold is infinite.
+
+    Raises:
+        InputError: `alpha` is not strictly between 0 and 1.
+    """
     return math.ceil((count + 1) * (1 - _exact(alpha)))
 
 
 def scores_needed(alpha: float) -> int:
-    """The fewest scores that give a finite threshold."""
+    """The fewest scores that give a finite threshold at the miscoverage rate `alpha`.
+
+    Raises:
+        InputError: `alpha` is not strictly between 0 and 1.
+    """
     return math.ceil(1 / _exact(alpha)) - 1

@@ -16,11 +16,12 @@ from capture_ros.nodes.server import Server
 from capture_ros.nodes.spinning import STEADY
 from capture_ros.nodes.waiting import Waiter
 from capture_ros.roa import Answer, Label
-from capture_ros.roa.slices import COLOURS, slice_states
+from capture_ros.roa.slices import slice_states
 from capture_ros.roa.storage import decode_verifier
 from capture_ros.runtime import Observation
 from capture_ros.runtime.settings import VerifierSettings
 from capture_ros.trajectories.setpoints import relative, setpoint_of
+from capture_ros.viz.colours import LABEL_COLOURS
 from capture_ros.viz.shapes import Shape, lift
 
 _AT_ONCE = 32
@@ -96,6 +97,6 @@ class RoaVerifierNode(Server[VerifierSettings]):
             cells = np.argwhere(np.equal(labels.T, label))
             corners = (cells[:, None] + _TRIANGLES).reshape(-1, 2)
             points = lift(_SIDE * (corners / _CELLS - 0.5), 0)
-            red, green, blue = COLOURS[label]
+            red, green, blue = LABEL_COLOURS[label]
             shapes.append(Shape(label.name.lower(), "triangles", points, (red, green, blue, 1.0)))
         return shapes

@@ -13,11 +13,11 @@ from capture_ros.roa.estimator import Estimate
 from capture_ros.roa.model import RoaModel
 from capture_ros.trajectories.black_box import Label
 
-_RUNGS = 12
+_QUANTILE_LEVELS = 12
 
 
 class Guarantee(Schema):
-    """What the calibration must hold to."""
+    """What the calibration must hold to. Each value is strictly between 0 and 1."""
 
     alpha: Alpha = Field(default=0.1, description="The share of sets that may miss the outcome")
     false_succ: Alpha = Field(default=0.05, description="The share of Succ that may be wrong")
@@ -30,10 +30,16 @@ class Guarantee(Schema):
 
 
 class Certificate(NamedTuple):
-    """A set holds the labels that score at most `threshold`. Succ needs `least_confidence`.
+    """What a calibration found.
 
-    Of the `count` calibration starts, so many were labelled `succ`, and `wrong` of those were not.
-    If no Succ label is certified, those two are of the surest, which failed their test.
+    Attributes:
+        threshold: A prediction set holds the labels that score at most this. It is infinite if
+            there were too few calibration starts.
+        least_confidence: The `Estimate.confidence` that Succ needs; infinite if none is certified.
+        count: The calibration starts.
+        succ: How many of those were labelled Succ. If none is certified, this counts the surest,
+            which failed their test.
+        wrong: How many of those `succ` did not succeed.
     """
 
     threshold: float
@@ -44,39 +50,49 @@ class Certificate(NamedTuple):
 
 
 def certify(model: RoaModel, estimate: Estimate, truth: Array, guarantee: Guarantee) -> Certificate:
-    """Calibrate on fresh starts, given their `estimate` and their true outcomes.
+    """Find the conformal threshold, and then the confidence that Succ needs.
 
-    Ever looser confidence levels take an exact binomial test, in an order that the calibration
-    data does not affect, until one fails. All that passed then hold at once, so the loosest whose
-    Succ labels are also conformal singletons may be chosen.
+    This is fixed-sequence testing. Ever lower confidence levels take an exact binomial test, in an
+    order that the calibration data does not affect, until one fails. All that passed then hold at
+    once, so the lowest whose Succ labels are also singleton sets may be chosen.
+
+    Args:
+        model: What was learned, on other starts than these.
+        estimate: The model's estimate for n calibration starts.
+        truth: Their true outcomes (n,), as values of `Label`.
+        guarantee: The rates to hold to.
     """
-    rule, count = model.rule, len(truth)
+    rule = model.rule
+    count = len(truth)
     scores = rule.scores(estimate)[np.arange(count), truth]
-    result = Certificate(
-        GroupedScores.collect(scores).threshold(guarantee.alpha), np.inf, count, 0, 0
-    )
-    labelled, confidence = rule.labels(estimate) == Label.SUCC, estimate.confidence
+    threshold = GroupedScores.collect(scores).threshold(guarantee.alpha)
+    labelled_succ = rule.labels(estimate) == Label.SUCC
     samples = model.estimator.flow.noise.shape[1]
-    for level in _ladder(model, count, guarantee, samples):
-        chosen = labelled & (confidence >= level)
-        wrong = Proportion(int((truth[chosen] != Label.SUCC).sum()), int(chosen.sum()))
-        least_share = math.floor(level * samples + 1e-9) / samples
-        if (
-            wrong.upper(guarantee.confidence) > guarantee.false_succ
-            or round(least_share - rule.thresholds[0], 9) <= result.threshold
-        ):
-            if np.isinf(result.least_confidence):
-                result = result._replace(succ=wrong.count, wrong=wrong.hits)
+    least_confidence = np.inf
+    reported = Proportion(0, 0)
+    for level in _confidence_levels(model, count, guarantee, samples):
+        outcomes = truth[labelled_succ & (estimate.confidence >= level)]
+        wrong = Proportion(int((outcomes != Label.SUCC).sum()), len(outcomes))
+        least_probability = math.floor(level * samples + 1e-9) / samples
+        is_singleton = round(least_probability - rule.thresholds[0], 9) > threshold
+        passed = is_singleton and wrong.upper(guarantee.confidence) <= guarantee.false_succ
+        if passed or np.isinf(least_confidence):
+            reported = wrong
+        if not passed:
             break
-        result = result._replace(least_confidence=level, succ=wrong.count, wrong=wrong.hits)
-    return result
+        least_confidence = level
+    return Certificate(threshold, least_confidence, count, reported.count, reported.hits)
 
 
-def _ladder(model: RoaModel, count: int, guarantee: Guarantee, samples: int) -> list[float]:
-    """Falling levels. The first should keep enough starts to pass with two errors."""
-    if not model.succ_share * count:
+def _confidence_levels(
+    model: RoaModel, count: int, guarantee: Guarantee, samples: int
+) -> list[float]:
+    """Falling levels. The first should keep enough of `count` starts to pass with two errors."""
+    expected_succ = model.succ_share * count
+    if not expected_succ:
         return []
-    kept = min(1.0, 2.3 * guarantee.succ_needed / (model.succ_share * count))
-    levels = np.quantile(model.succ_confidences, np.linspace(1 - kept, 0, _RUNGS), method="lower")
-    shares = np.arange(samples + 1) / samples
-    return sorted({*levels.tolist(), *shares[shares < levels[0]].tolist()}, reverse=True)
+    kept = min(1.0, 2.3 * guarantee.succ_needed / expected_succ)
+    quantiles = np.linspace(1 - kept, 0, _QUANTILE_LEVELS)
+    levels = np.quantile(model.succ_confidences, quantiles, method="lower")
+    fractions = np.arange(samples + 1) / samples
+    return np.union1d(levels, fractions[fractions < levels[0]])[::-1].tolist()

@@ -1,6 +1,7 @@
 """The probabilities of each outcome, before any calibration."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,77 +17,95 @@ _CHUNK = 64
 
 
 class Estimate(NamedTuple):
-    """The `shares` (n, 3) of samples that succeed, fail and are invalid, and success `logits`."""
+    """What the model makes of n starts.
 
-    shares: Array
+    Attributes:
+        probabilities: The shares (n, 3) of samples that succeed, fail and are invalid.
+        logits: The log-odds (n,) of success, from the encoder's own output.
+        start_failed: Whether each start (n,) meets the failure criterion already.
+    """
+
+    probabilities: Array
     logits: Array
+    start_failed: Array
 
     @property
     def confidence(self) -> Array:
-        """The share that succeeds, with ties broken by the logit."""
-        return self.shares[:, Label.SUCC] + 1e-3 * (1 + np.arctan(self.logits, dtype=float) / 2)
+        """The probability (n,) of success, with ties broken by the logit."""
+        tie_break = 1e-3 * (1 + np.arctan(self.logits, dtype=float) / 2)
+        return self.probabilities[:, Label.SUCC] + tie_break
 
 
 @dataclass(frozen=True, eq=False)
 class Estimator:
-    """A flow, and the `outcomes` (m + 1, 3), one-hot, of its endings and of having none."""
+    """Samples where each start will end, and counts the outcomes.
+
+    Attributes:
+        black_box: Gives the criteria, which need not be those of the training.
+        flow: Samples the terminal states.
+        terminal_states: The true ones, by which those samples are classified.
+        lookahead: If there is one, it carries each start forward before the flow reads it.
+    """
 
     black_box: BlackBox
     flow: Flow
     terminal_states: TerminalStates
-    outcomes: Array
-    lookahead: Lookahead | None
+    lookahead: Lookahead | None = None
 
-    @classmethod
-    def of(
-        cls,
-        flow: Flow,
-        endings: TerminalStates,
-        black_box: BlackBox,
-        lookahead: Lookahead | None = None,
-    ) -> "Estimator":
-        """Under the criteria of `black_box`, which need not be those of the training."""
-        outcomes = np.eye(len(Label))[[*black_box.labels(endings.states), Label.UNC]]
-        return cls(black_box, flow, endings, outcomes, lookahead)
+    @cached_property
+    def outcomes(self) -> Array:
+        """The `Label` (m + 1,) of each of the m terminal states, and UNC for being near none."""
+        return np.append(self.black_box.labels(self.terminal_states.states), Label.UNC)
 
     def __call__(self, states: Array) -> Estimate:
         """The estimate for `states` (n, d). One that has failed already is sure to fail."""
-        shares, logits = np.empty((len(states), len(Label))), np.empty(len(states))
-        manifold, has_failed = self.flow.manifold, self.black_box.starts_failed(states)
+        manifold = self.flow.manifold
+        probabilities = np.zeros((len(states), len(Label)))
+        logits = np.empty(len(states))
+        start_failed = self.black_box.starts_failed(states)
         for first in range(0, len(states), _CHUNK):
             rows = slice(first, first + _CHUNK)
-            reached, failed = states[rows, None], np.zeros((len(shares[rows]), 1), bool)
+            reached = states[rows, None]
+            failed = start_failed[rows, None]
             if self.lookahead:
-                reached, failed = self.lookahead.reached(manifold, self.black_box, states[rows])
-            points, each = self.flow.run(reached)
-            nearest = self.terminal_states.nearest(embed(points, manifold.shape)).reshape(
-                len(each), -1
-            )
-            failed |= has_failed[rows, None]
-            _tally(self.outcomes, nearest, each, failed, shares[rows], logits[rows])
-        return Estimate(shares, logits)
+                reached, on_the_way = self.lookahead.reached(manifold, self.black_box, states[rows])
+                failed = failed | on_the_way
+            points, path_logits = self.flow.run(reached)
+            nearest = self.terminal_states.nearest(embed(points, manifold.shape))
+            nearest = nearest.reshape(len(reached), -1)
+            _pool(self.outcomes, nearest, path_logits, failed, probabilities[rows], logits[rows])
+        return Estimate(probabilities, logits, start_failed)
 
     def margins(self, states: Array) -> Array:
-        """How sure it is (n,) whether `states` (n, d) succeed. The logit breaks ties."""
-        shares, logits = self(states)
-        return np.abs(2 * shares[:, Label.SUCC] - 1) + 1e-3 * np.abs(logits)
+        """How sure it is (n,) whether `states` (n, d) succeed, from 0. The logit breaks ties."""
+        probabilities, logits, _ = self(states)
+        return np.abs(2 * probabilities[:, Label.SUCC] - 1) + 1e-3 * np.abs(logits)
 
 
 @kernel
-def _tally(
-    outcomes: Array, nearest: Array, each: Array, failed: Array, shares: Array, logits: Array
+def _pool(
+    outcomes: Array,
+    nearest: Array,
+    path_logits: Array,
+    failed: Array,
+    probabilities: Array,
+    logits: Array,
 ) -> None:
-    """Pool the samples and the paths of each start. A path that has failed counts as failing."""
-    samples, paths = nearest.shape[1], each.shape[1]
-    for i in range(len(shares)):
-        shares[i], good, bad = 0, 1e-30, 1e-30
+    """Fill the zeroed `probabilities` and the `logits` from each start's samples and paths.
+
+    `nearest` is (n, samples), and `path_logits` and `failed` are (n, paths). The samples of a path
+    that has failed count as failing.
+    """
+    samples = nearest.shape[1]
+    paths = path_logits.shape[1]
+    for i in range(len(logits)):
         for sample in range(samples):
-            if failed[i, sample * paths // samples]:
-                shares[i, Label.FAIL.value] += 1
-            else:
-                shares[i] += outcomes[nearest[i, sample]]
+            has_failed = failed[i, sample * paths // samples]
+            probabilities[i, Label.FAIL.value if has_failed else outcomes[nearest[i, sample]]] += 1
+        probabilities[i] /= samples
+        success = failure = 1e-30
         for path in range(paths):
-            logit = -np.inf if failed[i, path] else np.float64(each[i, path])
-            good, bad = good + 1 / (1 + np.exp(-logit)), bad + 1 / (1 + np.exp(logit))
-        shares[i] /= samples
-        logits[i] = np.log(good / bad)
+            logit = -np.inf if failed[i, path] else np.float64(path_logits[i, path])
+            success += 1 / (1 + np.exp(-logit))
+            failure += 1 / (1 + np.exp(logit))
+        logits[i] = np.log(success / failure)

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -102,8 +101,9 @@ def fit_verifier(
         _logger.warning(
             "%.0f%% of the runs ended in neither success nor failure", 100 * undecided.mean()
         )
-    verifier = Verifier.calibrated(black_box, model, calibration_set, options.subset(Guarantee))
-    return replace(verifier, replays=cache.replays())
+    guarantee = options.subset(Guarantee)
+    certificate = calibration_set.calibrate(black_box, model, guarantee)
+    return Verifier(black_box, model, calibration_set, guarantee, certificate, cache.replays())
 
 
 def _first_states(paths: list[Array]) -> Array:

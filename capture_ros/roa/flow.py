@@ -1,4 +1,4 @@
-"""The conditional flow from noise to final states, as queries run it."""
+"""The conditional flow from noise to terminal states, as queries run it."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -6,17 +6,23 @@ from typing import NamedTuple
 import numpy as np
 
 from capture_ros.arrays import Array, kernel
-from capture_ros.roa.manifold import Manifold, embed, moved
+from capture_ros.roa.manifold import Manifold, embed, exp_map
 from capture_ros.trajectories.network import Network
 
-SAMPLES, STEPS, WIDTH = 20, 8, 64
 
+class VectorField(NamedTuple):
+    """Two ReLU layers of width w that give the tangent from a point to its terminal state.
 
-class Field(NamedTuple):
-    """Two ReLU layers that give the tangent from a point on the way to its final state.
+    On the manifold's lines, they give the terminal coordinate itself. The encoder adds a bias of
+    its own to each layer, so that the start is read only once. All arrays are in single precision,
+    and their names are keys of the fitted file.
 
-    Weights are (out, in). `times` (steps, width) is the first layer's bias at each step. The
-    encoder adds a bias of its own to each layer, so that the start is read only once.
+    Attributes:
+        first: The first layer's weights (w, features).
+        times: Its bias (steps, w) at each step of the integration.
+        second: The second layer's weights (w, w).
+        last: The output's weights (tangents, w).
+        offset: The output's bias (tangents,).
     """
 
     first: Array
@@ -28,21 +34,30 @@ class Field(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Flow:
-    """The `encoder` gives the field's two biases, and the logit of success. `noise` is (d, K).
+    """A rectified flow on a `manifold`, conditioned on the start.
 
-    Every query starts from the same noise, so that a state always gets the same answer.
+    Attributes:
+        encoder: From a start's features, gives the field's two biases and the logit of success.
+        field: What is integrated.
+        noise: The K points (d, K) that every query starts from, so that a state always gets the
+            same answer.
     """
 
     manifold: Manifold
     encoder: Network
-    field: Field
+    field: VectorField
     noise: Array
 
     def run(self, states: Array) -> tuple[Array, Array]:
-        """K final points (d, n K), shared out among `states` (n, p, d), and logits (n, p)."""
+        """Sample the terminal states of n starts, given `states` (n, p, d) on p paths from each.
+
+        Returns:
+            K points of the manifold for each start (d, n K), shared out evenly among its paths;
+            and each path's logit of success (n, p).
+        """
         count, paths, size = states.shape
-        codes = self.encoder.in_blocks(self.manifold.features(states.reshape(-1, size)), paths)
-        codes = codes.reshape(count, paths, -1)
+        features = self.manifold.features(states.reshape(-1, size))
+        codes = self.encoder.in_blocks(features, paths).reshape(count, paths, -1)
         return _integrate(codes, *self.field, self.noise, self.manifold.shape), codes[..., -1]
 
 
@@ -64,22 +79,27 @@ def _integrate(
     noise: Array,
     shape: tuple[int, ...],
 ) -> Array:
-    (steps, width), count = times.shape, noise.shape[1]
-    out = np.empty((len(noise), len(codes) * count), np.float32)
-    hidden, deeper = np.empty((width, count), np.float32), np.empty((width, count), np.float32)
-    paths, none = np.arange(count) * codes.shape[1] // count, np.zeros(width, np.float32)
-    for index in range(len(codes)):
-        points, code = noise, codes[index][paths].T.copy()
+    """Euler steps along geodesics. Each covers an equal share of the way that remains."""
+    steps, width = times.shape
+    size, samples = noise.shape
+    ends = np.empty((size, len(codes), samples), np.float32)
+    hidden = np.empty((width, samples), np.float32)
+    deeper = np.empty_like(hidden)
+    sample_paths = np.arange(samples) * codes.shape[1] // samples
+    no_bias = np.zeros(width, np.float32)
+    for start in range(len(codes)):
+        points = noise
+        code = codes[start][sample_paths].T.copy()
         for step in range(steps):
             np.dot(first, embed(points, shape), hidden)
             _rectify(hidden, code[:width], times[step])
             np.dot(second, hidden, deeper)
-            _rectify(deeper, code[width:], none)
+            _rectify(deeper, code[width:], no_bias)
             tangents = np.dot(last, deeper)
             for row in range(len(tangents)):
-                for i in range(count):
+                for i in range(samples):
                     here = points[row, i] if row < shape[0] else np.float32(0)
                     tangents[row, i] = (tangents[row, i] + offset[row] - here) / (steps - step)
-            points = moved(points, tangents, shape)
-        out[:, index * count : (index + 1) * count] = points
-    return out
+            points = exp_map(points, tangents, shape)
+        ends[:, start] = points
+    return ends.reshape(size, -1)

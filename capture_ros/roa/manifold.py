@@ -1,11 +1,13 @@
 """States on their manifold: a line for most names, a circle for angles, SO(3) for quaternions.
 
-Points are (d, n) in single precision: the lines' coordinates, then the angles, then the
-quaternions. Tangents have three rows for each quaternion, in its own frame, so q and -q move alike.
+n states of d values are (n, d), in the task's units. As points, they are (d, n) in single
+precision: the lines' coordinates, then the angles, then the quaternions as w, x, y, z. Tangents
+have three rows for each quaternion, a rotation vector in its own frame, so q and -q move alike.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +20,7 @@ _KNEE = 3.0  # coordinates grow as logarithms beyond this, so that diverging run
 
 @dataclass(frozen=True, eq=False)
 class Manifold:
-    """The coordinate of a line is (state - `centre`) / `scale`, which are (d,)."""
+    """The states of `spec`. A line's coordinate is (state - `centre`) / `scale`, both (d,)."""
 
     spec: ClosedLoopSpec
     centre: Array
@@ -26,68 +28,79 @@ class Manifold:
 
     @classmethod
     def fit(cls, starts: StartSet, paths: list[Array]) -> "Manifold":
-        """Scaled to the starts, or to the paths where those go much further."""
-        reaches = [np.abs(path - starts.centre).max(axis=0) for path in paths]
-        scale = np.maximum(starts.half, np.median(reaches, axis=0) / 2)
+        """Scaled to the set of `starts`, or to the `paths` (T, d) where those go much further."""
+        excursions = [np.abs(path - starts.centre).max(axis=0) for path in paths]
+        scale = np.maximum(starts.half, np.median(excursions, axis=0) / 2)
         return cls(starts.spec, starts.centre, np.where(scale > 0, scale, 1.0))
 
     @cached_property
     def _order(self) -> Array:
-        curved = [*np.flatnonzero(self.spec.is_angle), *self.spec.quaternion_axes.ravel()]
-        return np.array([*(axis for axis in range(len(self.scale)) if axis not in curved), *curved])
+        """The state's axis for each row of a point."""
+        curved = np.append(np.flatnonzero(self.spec.is_angle), self.spec.quaternion_axes)
+        return np.append(np.setdiff1d(range(len(self.scale)), curved), curved)
 
     @cached_property
     def shape(self) -> tuple[int, int, int]:
         """How many lines, angles and quaternions there are."""
-        angles, quaternions = int(self.spec.is_angle.sum()), len(self.spec.quaternions)
+        angles = int(self.spec.is_angle.sum())
+        quaternions = len(self.spec.quaternions)
         return len(self.scale) - angles - 4 * quaternions, angles, quaternions
 
     @property
     def feature_count(self) -> int:
-        """The rows of `embed`."""
+        """The rows of `embed`: one for a line, two for an angle and nine for a quaternion."""
         return int(np.dot(self.shape, (1, 2, 9)))
 
     @property
     def tangent_count(self) -> int:
-        """The rows of a tangent."""
+        """The rows of a tangent: one for a line or an angle, and three for a quaternion."""
         return int(np.dot(self.shape, (1, 1, 3)))
 
     def points(self, states: Array) -> Array:
-        """The points (d, n) of states (n, d)."""
-        return _points(
-            np.ascontiguousarray(states), self._order, self.centre, self.scale, self.shape
-        )
+        """The points (d, n) of `states` (n, d)."""
+        states = np.ascontiguousarray(states)
+        return _points(states, self._order, self.centre, self.scale, self.shape)
 
     def states(self, points: Array) -> Array:
-        """The states (n, d) of points (d, n)."""
+        """The states (n, d) of `points` (d, n), with angles within ±π."""
         return _states(points, self._order, self.centre, self.scale, self.shape)
 
     def features(self, states: Array) -> Array:
-        """What a network sees of states (n, d): (n, features)."""
-        return np.ascontiguousarray(embed(self.points(states), self.shape).T)
+        """What a network sees of `states` (n, d): (n, feature_count), in single precision."""
+        return embed(self.points(states), self.shape).T.copy()
 
     def noise(self, count: int, rng: np.random.Generator) -> Array:
-        """Points that are Gaussian on the lines, and uniform on the rest."""
+        """Points (d, `count`) from `rng`: standard normal on the lines, and uniform on the rest."""
         lines, angles, quaternions = self.shape
-        parts = [rng.normal(size=(lines, count)), rng.uniform(-np.pi, np.pi, (angles, count))]
-        parts += [directions(count, 4, rng).T for _ in range(quaternions)]
-        return np.ascontiguousarray(np.concatenate(parts), np.float32)
+        rows = [
+            rng.normal(size=(lines, count)),
+            rng.uniform(-np.pi, np.pi, (angles, count)),
+            *(directions(count, 4, rng).T for _ in range(quaternions)),
+        ]
+        return np.ascontiguousarray(np.concatenate(rows), np.float32)
+
+
+@kernel
+def _wrap(angle: Any) -> Any:
+    """An angle within [-π, π), rounded just as `wrap` rounds it."""
+    return (angle + np.pi) % (2 * np.pi) - np.pi
 
 
 @kernel
 def _points(
     states: Array, order: Array, centre: Array, scale: Array, shape: tuple[int, ...]
 ) -> Array:
-    out = np.empty((len(order), len(states)), np.float32)
+    lines, angles, _ = shape
+    out = np.empty(states.T.shape, np.float32)
     for row, axis in enumerate(order):
         for i in range(len(states)):
             value = states[i, axis]
-            if row < shape[0]:
+            if row < lines:
                 value = (value - centre[axis]) / scale[axis]
                 if abs(value) > _KNEE:
                     value = np.copysign(_KNEE + np.log1p(abs(value) - _KNEE), value)
-            elif row < shape[0] + shape[1]:
-                value = (value + np.pi) % (2 * np.pi) - np.pi
+            elif row < lines + angles:
+                value = _wrap(value)
             out[row, i] = value
     return out
 
@@ -96,30 +109,36 @@ def _points(
 def _states(
     points: Array, order: Array, centre: Array, scale: Array, shape: tuple[int, ...]
 ) -> Array:
-    out = np.empty((points.shape[1], len(order)))
+    lines, angles, _ = shape
+    out = np.empty(points.T.shape)
     for i in range(len(out)):
         for row, axis in enumerate(order):
             value = np.float64(points[row, i])
-            if row < shape[0]:
+            if row < lines:
                 if abs(value) > _KNEE:
                     value = np.copysign(_KNEE + np.expm1(abs(value) - _KNEE), value)
                 value = centre[axis] + scale[axis] * value
-            elif row < shape[0] + shape[1] and abs(value) > np.pi:
-                value = (value + np.pi) % (2 * np.pi) - np.pi
+            elif row < lines + angles and abs(value) > np.pi:
+                value = _wrap(value)
             out[i, axis] = value
     return out
 
 
 @kernel
-def _quaternion(points: Array, row: int, i: int) -> tuple[float, float, float, float]:
-    w, x, y, z = points[row, i], points[row + 1, i], points[row + 2, i], points[row + 3, i]
+def _unit_quaternion(points: Array, row: int, i: int) -> tuple[float, float, float, float]:
+    """The four values of point `i` from `row` on, scaled to unit length."""
+    w = points[row, i]
+    x = points[row + 1, i]
+    y = points[row + 2, i]
+    z = points[row + 3, i]
     norm = np.sqrt(w * w + x * x + y * y + z * z) + 1e-20
     return w / norm, x / norm, y / norm, z / norm
 
 
 @kernel
-def _product(first: tuple[float, ...], second: tuple[float, ...]) -> tuple[float, ...]:
-    (a, b, c, d), (w, x, y, z) = first, second
+def _hamilton_product(first: tuple[float, ...], second: tuple[float, ...]) -> tuple[float, ...]:
+    a, b, c, d = first
+    w, x, y, z = second
     return (
         a * w - b * x - c * y - d * z,
         a * x + b * w + c * z - d * y,
@@ -130,58 +149,71 @@ def _product(first: tuple[float, ...], second: tuple[float, ...]) -> tuple[float
 
 @kernel
 def embed(points: Array, shape: tuple[int, ...]) -> Array:
-    """Features (f, n) with no seam: an angle's cosine and sine, and a rotation's matrix."""
+    """Continuous features (f, n) of `points` (d, n), on a manifold of this `shape`.
+
+    They are a line's coordinate, an angle's cosine and sine, and a quaternion's rotation matrix.
+    """
     lines, angles, quaternions = shape
-    out = np.empty((lines + 2 * angles + 9 * quaternions, points.shape[1]), np.float32)
+    matrices = lines + 2 * angles  # the row at which they begin
+    out = np.empty((matrices + 9 * quaternions, points.shape[1]), np.float32)
     for i in range(points.shape[1]):
         for row in range(lines):
             out[row, i] = points[row, i]
-        for angle in range(angles):
-            out[lines + 2 * angle, i] = np.cos(points[lines + angle, i])
-            out[lines + 2 * angle + 1, i] = np.sin(points[lines + angle, i])
-        for group in range(quaternions):
-            w, x, y, z = _quaternion(points, lines + angles + 4 * group, i)
+        for index in range(angles):
+            angle = points[lines + index, i]
+            row = lines + 2 * index
+            out[row, i] = np.cos(angle)
+            out[row + 1, i] = np.sin(angle)
+        for index in range(quaternions):
+            w, x, y, z = _unit_quaternion(points, lines + angles + 4 * index, i)
             diagonal = (0.5 - y * y - z * z, 0.5 - x * x - z * z, 0.5 - x * x - y * y)
             above = (x * y - w * z, x * z + w * y, y * z - w * x)
             below = (x * y + w * z, x * z - w * y, y * z + w * x)
             for entry, value in enumerate(diagonal + above + below):
-                out[lines + 2 * angles + 9 * group + entry, i] = 2 * value
+                out[matrices + 9 * index + entry, i] = 2 * value
     return out
 
 
 @kernel
-def towards(points: Array, targets: Array, shape: tuple[int, ...]) -> Array:
-    """The shortest tangents from `points` to `targets`."""
+def log_map(points: Array, targets: Array, shape: tuple[int, ...]) -> Array:
+    """The shortest tangents from `points` to `targets` (d, n), on a manifold of this `shape`."""
     lines, angles, quaternions = shape
-    flat = lines + angles
-    out = np.empty((flat + 3 * quaternions, points.shape[1]), np.float32)
+    scalars = lines + angles
+    out = np.empty((scalars + 3 * quaternions, points.shape[1]), np.float32)
     for i in range(points.shape[1]):
-        for row in range(flat):
+        for row in range(scalars):
             gap = targets[row, i] - points[row, i]
-            out[row, i] = gap if row < lines else (gap + np.pi) % (2 * np.pi) - np.pi
-        for group in range(quaternions):
-            w, x, y, z = _quaternion(points, flat + 4 * group, i)
-            w, x, y, z = _product((w, -x, -y, -z), _quaternion(targets, flat + 4 * group, i))
+            out[row, i] = gap if row < lines else _wrap(gap)
+        for index in range(quaternions):
+            row = scalars + 4 * index
+            w, x, y, z = _unit_quaternion(points, row, i)
+            w, x, y, z = _hamilton_product((w, -x, -y, -z), _unit_quaternion(targets, row, i))
             sine = np.sqrt(x * x + y * y + z * z) + 1e-20
             gain = np.copysign(2 * np.arctan2(sine, abs(w)) / sine, w)
             for axis, value in enumerate((x, y, z)):
-                out[flat + 3 * group + axis, i] = gain * value
+                out[scalars + 3 * index + axis, i] = gain * value
     return out
 
 
 @kernel
-def moved(points: Array, tangents: Array, shape: tuple[int, ...]) -> Array:
-    """`points` after following `tangents` along geodesics."""
-    flat, out = shape[0] + shape[1], np.empty_like(points)
+def exp_map(points: Array, tangents: Array, shape: tuple[int, ...]) -> Array:
+    """Where geodesics along `tangents` take `points` (d, n), on a manifold of this `shape`."""
+    lines, angles, quaternions = shape
+    scalars = lines + angles
+    out = np.empty_like(points)
     for i in range(points.shape[1]):
-        for row in range(flat):
+        for row in range(scalars):
             out[row, i] = points[row, i] + tangents[row, i]
-        for group in range(shape[2]):
-            row = flat + 3 * group
-            x, y, z = tangents[row, i], tangents[row + 1, i], tangents[row + 2, i]
+        for index in range(quaternions):
+            row = scalars + 3 * index
+            x = tangents[row, i]
+            y = tangents[row + 1, i]
+            z = tangents[row + 2, i]
             angle = np.sqrt(x * x + y * y + z * z) + 1e-20
             gain = np.sin(angle / 2) / angle
-            turn = (np.cos(angle / 2), gain * x, gain * y, gain * z)
-            for axis, value in enumerate(_product(_quaternion(points, flat + 4 * group, i), turn)):
-                out[flat + 4 * group + axis, i] = value
+            rotation = (np.cos(angle / 2), gain * x, gain * y, gain * z)
+            row = scalars + 4 * index
+            rotated = _hamilton_product(_unit_quaternion(points, row, i), rotation)
+            for axis, value in enumerate(rotated):
+                out[row + axis, i] = value
     return out

@@ -16,7 +16,7 @@ _DRAWS = 2000
 
 @dataclass(frozen=True, eq=False)
 class RoaModel:
-    """An estimator, its rule, and the starts that it was trained for."""
+    """An `estimator`, the decision `rule` tuned for it, and the `starts` it was trained on."""
 
     estimator: Estimator
     rule: DecisionRule
@@ -24,7 +24,7 @@ class RoaModel:
 
     @cached_property
     def succ_confidences(self) -> Array:
-        """Those of the random starts that the rule labels Succ. They cost no rollout."""
+        """The confidence of each of 2,000 fixed uniform starts that the rule labels Succ."""
         estimate = self.estimator(self.starts.sample(_DRAWS, np.random.default_rng(0)))
         return estimate.confidence[self.rule.labels(estimate) == Label.SUCC]
 

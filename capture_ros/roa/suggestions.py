@@ -5,7 +5,6 @@ import zlib
 import numpy as np
 import pandas as pd
 
-from capture_ros.files.logs import Role
 from capture_ros.roa.acquisition import acquire
 from capture_ros.roa.estimator import Estimator
 from capture_ros.trajectories.black_box import BlackBox
@@ -19,25 +18,37 @@ def suggestions(
     calibration: int,
     seed: int | None,
 ) -> pd.DataFrame:
-    """Adaptive starts for training and uniform ones for calibration, in random order.
+    """Starts to run, in random order.
 
-    Every call gets new starts, unless it has the `seed` and the model of another. An episode's
-    name holds its role too, so that a log which keeps either one is used rightly.
+    Args:
+        black_box: Gives the task's `starts`. No rollout is run.
+        estimator: The model so far, which draws the training starts to its boundary. Without one,
+            they are uniform.
+        training: How many starts to train on.
+        calibration: How many uniform starts to calibrate on.
+        seed: Repeats the starts for the same model. Without it, every call gets new ones.
+
+    Returns:
+        A row for each start, with the columns `episode`, `role` and the states. An episode's name
+        holds its role too, so that a log which keeps either column is used rightly.
+
+    Raises:
+        InputError: The task does not give a range for every state.
     """
-    starts = StartSet.of(black_box.spec, black_box.source)
-    model = zlib.crc32(estimator.flow.encoder.values.tobytes()) if estimator else 0
-    adaptive, uniform, rng = np.random.default_rng(None if seed is None else [seed, model]).spawn(3)
-    chosen = (
-        acquire(estimator.margins, starts, training, adaptive)
-        if estimator
-        else starts.sample(training, adaptive)
-    )
-    table = pd.DataFrame(
-        np.vstack([chosen, starts.sample(calibration, uniform)]), columns=black_box.spec.state
-    )
-    roles = [Role.TRAINING.name.lower()] * training + [Role.CALIBRATION.name.lower()] * calibration
-    batch = rng.bytes(3).hex()
+    spec = black_box.spec
+    starts = StartSet.of(spec, black_box.source)
+    model_id = zlib.crc32(estimator.flow.encoder.values.tobytes()) if estimator else 0
+    rng = np.random.default_rng(None if seed is None else [seed, model_id])
+    training_rng, calibration_rng, table_rng = rng.spawn(3)
+    if estimator:
+        training_starts = acquire(estimator.margins, starts, training, training_rng)
+    else:
+        training_starts = starts.sample(training, training_rng)
+    states = np.vstack([training_starts, starts.sample(calibration, calibration_rng)])
+    table = pd.DataFrame(states, columns=spec.state)
+    roles = ["training"] * training + ["calibration"] * calibration
+    batch = table_rng.bytes(3).hex()
     table.insert(0, "episode", [f"{role}-{batch}-{index}" for index, role in enumerate(roles)])
-    if "role" not in map(str.lower, black_box.spec.state + black_box.spec.action):
+    if "role" not in map(str.lower, spec.state + spec.action):
         table.insert(1, "role", roles)
-    return table.iloc[rng.permutation(len(table))]
+    return table.iloc[table_rng.permutation(len(table))]

@@ -1,6 +1,6 @@
-"""Judging predicted final states by the true ones that they resemble.
+"""Classifying predicted terminal states by the nearest true ones.
 
-A true final state lies exactly on the border of a criterion, so a sample near it would miss half
+A true terminal state lies exactly on the border of a criterion, so a sample near it would miss half
 the time. Each sample instead takes the outcome of the nearest true one, if any is within reach.
 """
 
@@ -11,14 +11,20 @@ import numpy as np
 from capture_ros.arrays import Array, kernel
 from capture_ros.roa.manifold import Manifold
 
-_MOST = 256
-_NEIGHBOUR = 2
-_LEAST_REACH = 0.4
+_MAX_STATES = 256
+_NEIGHBOUR = 2  # a state reaches as far as its second nearest neighbour, plus the least reach
+_MIN_REACH = 0.4
 
 
 @dataclass(frozen=True, eq=False)
 class TerminalStates:
-    """True final `states` (m, d), their `features` (f, m), and how far each one's `reach` is."""
+    """Where m of the training runs ended. The fields' names are keys of the fitted file.
+
+    Attributes:
+        states: (m, d), in the task's units.
+        features: Their embedding (f, m), in single precision.
+        reach: The distance (m,) in that embedding within which a sample may take each's outcome.
+    """
 
     states: Array
     features: Array
@@ -26,38 +32,49 @@ class TerminalStates:
 
     @classmethod
     def choose(cls, manifold: Manifold, ends: Array, rng: np.random.Generator) -> "TerminalStates":
-        """Half at random, which follows their density, and half far from all those before."""
+        """Keep at most 256 of the `ends` (n, d), as `manifold` embeds them.
+
+        `rng` draws half, which follow their density. The rest are by farthest-point sampling.
+        """
         ends = rng.permutation(ends)
         features = manifold.features(ends)
         chosen: list[int] = []
-        gaps = np.full(len(ends), np.inf)
-        for index in range(min(_MOST, len(ends))):
-            chosen.append(index if index < _MOST // 2 else int(gaps.argmax()))
-            gaps = np.minimum(gaps, np.linalg.norm(features - features[chosen[-1]], axis=1))
+        distances = np.full(len(ends), np.inf)  # to the nearest chosen one
+        for index in range(min(_MAX_STATES, len(ends))):
+            latest = index if index < _MAX_STATES // 2 else int(distances.argmax())
+            chosen.append(latest)
+            distances = np.minimum(distances, np.linalg.norm(features - features[latest], axis=1))
         kept = features[chosen]
-        apart = np.sort(np.linalg.norm(kept[:, None] - kept, axis=2), axis=1)
-        reach = _LEAST_REACH + apart[:, min(_NEIGHBOUR, len(kept) - 1)]
-        return cls(ends[chosen], np.ascontiguousarray(kept.T), reach)
+        neighbours = np.sort(np.linalg.norm(kept[:, None] - kept, axis=2))
+        reach = _MIN_REACH + neighbours[:, min(_NEIGHBOUR, len(kept) - 1)]
+        return cls(ends[chosen], kept.T.copy(), reach)
 
     def nearest(self, features: Array) -> Array:
-        """The index (n,) of the ending that each of `features` (f, n) is nearest, or m for none."""
+        """The index (n,) of the state that each of `features` (f, n) is nearest, or m for none.
+
+        Distances count in units of each state's reach, and must be under 1.
+        """
         return _nearest(features, self.features, self.reach**-2)
 
 
 @kernel
-def _nearest(features: Array, known: Array, weights: Array) -> Array:
+def _nearest(features: Array, terminal_features: Array, weights: Array) -> Array:
     count = features.shape[1]
-    out, best = np.full(count, len(weights), np.int32), np.ones(count, np.float32)
+    nearest = np.full(count, len(weights), np.int32)
+    best = np.ones(count, np.float32)
     squares = np.empty(count, np.float32)
-    for ending in range(len(weights)):
+    for terminal, weight in enumerate(weights):
         squares[:] = 0
         for row in range(len(features)):
-            value, values = known[row, ending], features[row]
+            centre = terminal_features[row, terminal]
+            values = features[row]
             for i in range(count):
-                squares[i] += (values[i] - value) * (values[i] - value)
-        weight, number = weights[ending], np.int32(ending)
+                offset = values[i] - centre
+                squares[i] += offset * offset
+        index = np.int32(terminal)
         for i in range(count):
-            closer = squares[i] * weight < best[i]
-            out[i] = number if closer else out[i]
-            best[i] = squares[i] * weight if closer else best[i]
-    return out
+            distance = squares[i] * weight
+            closer = distance < best[i]
+            nearest[i] = index if closer else nearest[i]
+            best[i] = distance if closer else best[i]
+    return nearest

@@ -47,8 +47,10 @@ class Replays(NamedTuple):
         return cls(np.empty((0, size)), np.empty((0, len(_KEPT_STEPS), size), np.float32))
 
     @classmethod
-    def read(cls, arrays: Mapping[str, Array], size: int) -> "Replays":
-        """From a fitted file's `arrays`. Raises ValueError unless they are of `size` states."""
+    def read(cls, arrays: Mapping[str, Array] | None, size: int) -> "Replays":
+        """From a fitted file's `arrays`, if any. Raises ValueError unless of `size` states."""
+        if arrays is None:
+            return cls.none(size)
         require_shapes(arrays, starts=(None, size))
         if arrays["sketches"].shape != (len(arrays["starts"]), len(_KEPT_STEPS), size):
             raise ValueError("its array 'sketches' does not agree with the rest")

@@ -1,5 +1,6 @@
 """The picture of one band."""
 
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -12,31 +13,38 @@ from capture_ros.viz.figures import save_figure
 
 
 def plot_band(path: Path, predictor: BandPredictor, state: Array, setpoint: ArrayLike = ()) -> None:
-    """Each state's band with its control points."""
-    found, names = Checker(predictor).check(state, setpoint), predictor.black_box.spec.state
-    band, points = found.band, predictor.control_points(found.band)
-    known = np.isfinite(band.upper[:, 0])
+    """Draw a panel for each state's band and control points, under the checker's verdict.
+
+    Args:
+        path: The picture to write, in the format that its suffix names.
+        predictor: The fitted bands.
+        state: The measured start (d,).
+        setpoint: As `Checker.check` takes it.
+    """
+    check = Checker(predictor).check(state, setpoint)
+    times, mean, lower, upper, _ = band = check.band
+    points = predictor.control_points(band)
+    finite = np.isfinite(upper[:, 0]).sum()  # a band that ends early is infinite from there on
+    shown = slice(finite or None)
+    names = predictor.black_box.spec.state
     columns = min(len(names), 3)
-    rows = -(-len(names) // columns)
+    rows = ceil(len(names) / columns)
     figure = Figure(figsize=(4.2 * columns + 0.6, 2.3 * rows + 1), layout="constrained")
     for axis, name in enumerate(names):
         panel = figure.add_subplot(rows, columns, axis + 1, xlabel="t, s", ylabel=name)
-        lower, upper = band.lower[known, axis], band.upper[known, axis]
-        shown = known if known.any() else slice(None)
-        panel.plot(band.times[shown], band.mean[shown, axis], "C0", linewidth=1, label="mean")
-        if known.any():
-            panel.fill_between(band.times[known], lower, upper, color="C0", alpha=0.3, label="band")
-            panel.set_title(f"half-width up to {np.max(upper - lower) / 2:.2g}", fontsize=9)
-        if not known.all():
-            span = band.times[known.sum() - 1 if known.any() else 0], band.times[-1]
-            panel.axvspan(*span, color="0.9", label="unbounded")
+        panel.plot(times[shown], mean[shown, axis], "C0", linewidth=1, label="mean")
+        if finite:
+            sides = lower[shown, axis], upper[shown, axis]
+            panel.fill_between(times[shown], *sides, color="C0", alpha=0.3, label="band")
+            panel.set_title(f"half-width up to {np.ptp(sides, axis=0).max() / 2:.2g}", fontsize=9)
         if band.bounded:
-            least, most = points.lower[:, axis], points.upper[:, axis]
-            middle, half = (least + most) / 2, (most - least) / 2
+            ends = points.lower[:, axis], points.upper[:, axis]
+            middle = np.mean(ends, axis=0)
+            half = np.ptp(ends, axis=0) / 2
             panel.errorbar(points.times, middle, half, fmt="k.", ms=3, lw=1, label="control points")
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
-    figure.suptitle(
-        f"A {1 - predictor.alpha:.4g} band: {found.verdict.value}"
-        + f", {found.reason}" * bool(found.reason)
-    )
+        if finite < len(times):
+            panel.axvspan(times[max(finite - 1, 0)], times[-1], color="0.9", label="unbounded")
+    figure.legend(*panel.get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    title = f"A {1 - predictor.alpha:.4g} band: {check.verdict.value}"
+    figure.suptitle(f"{title}, {check.reason}" if check.reason else title)
     save_figure(path, figure)

@@ -13,9 +13,11 @@ _KINDS = [
     (0.60, 0.55, 0.10),
 ]
 INK = (0.1, 0.1, 0.1, 1.0)
-PLAN, TRAIL = (0.0, 0.55, 0.3, 1.0), (0.35, 0.35, 0.35, 1.0)
+PLAN = (0.0, 0.55, 0.3, 1.0)
+TRAIL = (0.35, 0.35, 0.35, 1.0)
+LABEL_COLOURS = [_KINDS[3], _KINDS[4], (0.75, 0.75, 0.75)]  # RGB of Succ, Fail and Uncertain
 
 
 def kind_colour(kind: int, opacity: float = 1.0) -> Colour:
-    """The colour of a kind of stratum."""
+    """The RGBA colour of a stratum's `kind`, with an `opacity` from 0 to 1. Seven kinds differ."""
     return (*_KINDS[kind % len(_KINDS)], opacity)

@@ -11,35 +11,42 @@ _GRID = 40
 
 
 def region_shapes(region: Region, view: tuple[Array, Array]) -> dict[str, shapely.Geometry] | None:
-    """The part of a region in each kind of stratum, within the box `view`; None unless planar.
+    """The part of a region in each kind of stratum.
 
     Areas and lines are traced on a grid, so use `Region.contains` for membership.
+
+    Args:
+        region: A prediction region.
+        view: The lower and upper corners (2,) of the box to draw, in the configuration's units.
+
+    Returns:
+        The parts that are not empty, by their kind's name; or None if the space is not planar.
     """
     strata = region.space.shapes(*view)
     if strata is None:
         return None
     shapes = {}
     for kind, (name, stratum) in enumerate(zip(region.space.kinds, strata, strict=True)):
-        lower, upper = region.reach(kind)
-        lower, upper = np.maximum(lower, view[0]), np.minimum(upper, view[1])
+        lower, upper = np.clip(region.reach(kind), *view)
         if stratum.is_empty:
             continue
         if shapely.get_dimensions(stratum) == 0:
             points = shapely.get_coordinates(stratum)
-            part = shapely.MultiPoint(points[region.contains(points)])
+            shape = shapely.MultiPoint(points[region.contains(points)])
         elif (lower >= upper).any():
             continue
         else:
-            part = shapely.clip_by_rect(stratum, *(lower - 1e-9), *(upper + 1e-9))
-            if not part.is_empty and np.isfinite(region.thresholds[kind]):
-                within = _within_threshold(region, kind, lower, upper)
-                part = shapely.make_valid(part).intersection(within)
-        if not part.is_empty:
-            shapes[name] = part
+            shape = shapely.clip_by_rect(stratum, *(lower - 1e-9), *(upper + 1e-9))
+            if not shape.is_empty and np.isfinite(region.thresholds[kind]):
+                sublevel_set = _sublevel_set(region, kind, lower, upper)
+                shape = shapely.make_valid(shape).intersection(sublevel_set)
+        if not shape.is_empty:
+            shapes[name] = shape
     return shapes
 
 
-def _within_threshold(region: Region, kind: int, lower: Array, upper: Array) -> shapely.Geometry:
+def _sublevel_set(region: Region, kind: int, lower: Array, upper: Array) -> shapely.Geometry:
+    """Where the score is within this kind's threshold, in the box from `lower` to `upper`."""
     x, y = np.meshgrid(*np.linspace(lower, upper, _GRID).T)
     scores = region.scores(np.column_stack([x.ravel(), y.ravel()])).reshape(x.shape)
     tracer = contourpy.contour_generator(x, y, scores, fill_type="OuterOffset")

@@ -1,6 +1,7 @@
 """The figure that `--plot` draws for prediction regions."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
@@ -18,6 +19,8 @@ from capture_ros.viz.colours import kind_colour
 from capture_ros.viz.figures import save_figure
 from capture_ros.viz.region_geometry import region_shapes
 
+_MAX_WINDOWS = 2000
+
 
 def plot_regions(
     path: Path,
@@ -26,105 +29,110 @@ def plot_regions(
     rng: np.random.Generator,
     held_out: bool = False,
 ) -> None:
-    """Coverage (if the log is held out) or amounts of data, region sizes, and sample regions."""
-    system, windows = predictor.system, Windows.of(log, predictor.calibration.steps)
-    steps = int(windows.valid.any(axis=1).sum())
+    """Draw the regions' coverage or amounts of data, their widths, and one region of each kind.
+
+    Args:
+        path: The picture to write, in the format that its suffix names.
+        predictor: The fitted regions.
+        log: The steps to predict.
+        rng: Draws the steps that are shown, and the model's particles.
+        held_out: Whether the fit never saw `log`. If so, its coverage is drawn, and otherwise the
+            number of calibration steps.
+    """
+    system = predictor.system
+    names = system.spec.configuration
+    steps = int(Windows.of(log, predictor.calibration.steps).valid.any(axis=1).sum())
     windows = Windows.of(log, steps)
-    most = min(2000, predictor.chunks(1, steps)[0].stop)
-    windows = windows.take(windows.valid[-1]).sample(most, rng)
+    count = min(_MAX_WINDOWS, predictor.chunks(1, steps)[0].stop)
+    windows = windows.take(windows.valid[-1]).sample(count, rng)
     batch = predictor.regions_from(predictor.forecast(windows.inputs, rng))
     outcomes = windows.outcomes[:, system.axes]
-    kinds = batch.contains(outcomes)[1][0]
-    seen = [kind for kind in range(len(system.space.kinds)) if (kinds == kind).any()]
+
     figure = Figure(figsize=(11, 7.5), layout="constrained")
     top, bottom = figure.subfigures(2, 1, squeeze=False)[:, 0]
     left, right = top.subplots(1, 2)
     if held_out:
-        _coverage(left, predictor, log, steps, rng)
+        _draw_coverage(left, predictor, log, steps, rng)
     else:
-        _amounts(left, predictor)
+        _draw_counts(left, predictor)
     widths = np.array([np.diff(batch.bounds(step), axis=0)[0] for step in range(steps)])
     medians = np.median(np.nan_to_num(widths, posinf=np.inf), axis=1)
-    for name, column in zip(system.spec.configuration, medians.T, strict=True):
+    ahead = np.arange(steps) + 1
+    for name, column in zip(names, medians.T, strict=True):
         label = name if np.isfinite(column).all() else f"{name} (unbounded)"
-        right.plot(np.arange(1, steps + 1), column, "o-", label=label)
-    right.set(
-        title="Median width of a region",
-        ylim=(0, 1.1 * medians[np.isfinite(medians)].max(initial=1e-9)),
-    )
-    for axes in (left, right):
-        axes.set(xlabel="Steps ahead", xticks=np.arange(1, steps + 1))
-        axes.legend()
-    for axes, kind in zip(
-        bottom.subplots(1, max(len(seen), 1), squeeze=False)[0], seen, strict=False
-    ):
-        sample = int((kinds == kind).argmax())
-        _sample(axes, batch.region(0, sample), outcomes[0, :, sample])
-        axes.set(title=f"A step that ended in: {system.space.kinds[kind]}")
-        axes.set(**dict(zip(("xlabel", "ylabel"), system.spec.configuration, strict=False)))
-    figure.supxlabel(
-        "\n".join(advice(predictor)) or "Every kind has enough calibration steps.", fontsize=9
-    )
+        right.plot(ahead, column, "o-", label=label)
+    highest = medians[np.isfinite(medians)].max(initial=1e-9)
+    right.set(title="Median width of a region", ylim=(0, 1.1 * highest))
+    for panel in (left, right):
+        panel.set(xlabel="Steps ahead", xticks=ahead)
+        panel.legend()
+
+    _, kinds = batch.contains(outcomes)
+    seen = np.intersect1d(kinds[0], range(len(system.space.kinds)))
+    for index, kind in enumerate(seen, 1):
+        sample = int((kinds[0] == kind).argmax())
+        title = f"A step that ended in: {system.space.kinds[kind]}"
+        axis_labels = dict(zip(("xlabel", "ylabel"), names, strict=False))
+        panel = bottom.add_subplot(1, len(seen), index, title=title, **axis_labels)
+        _draw_region(panel, batch.region(0, sample), outcomes[0, :, sample])
+    footnote = "\n".join(advice(predictor)) or "Every kind has enough calibration steps."
+    figure.supxlabel(footnote, fontsize=9)
     save_figure(path, figure)
 
 
-def _coverage(
-    axes: Axes, predictor: RegionPredictor, log: Log, steps: int, rng: np.random.Generator
+def _draw_coverage(
+    panel: Axes, predictor: RegionPredictor, log: Log, steps: int, rng: np.random.Generator
 ) -> None:
-    results = [check_coverage(predictor, log, rng, step + 1).strata for step in range(steps)]
+    by_step = [check_coverage(predictor, log, rng, step + 1).strata for step in range(steps)]
     for kind, name in enumerate(predictor.system.space.kinds):
-        parts = [(step, strata[name]) for step, strata in enumerate(results, 1) if name in strata]
-        if parts:
-            rows = [(step + 0.06 * kind, part.share, *part.interval()) for step, part in parts]
+        rows = [
+            (step + 0.06 * kind, strata[name].share, *strata[name].interval())
+            for step, strata in enumerate(by_step, 1)
+            if name in strata
+        ]
+        if rows:
             x, share, lower, upper = np.array(rows).T
             errors = [share - lower, upper - share]
-            axes.errorbar(x, share, errors, fmt="o", color=kind_colour(kind), label=name)
-    axes.axhline(1 - predictor.calibration.alpha, color="grey", linestyle="--", label="target")
-    axes.set(title="Coverage, with 95% intervals")
+            panel.errorbar(x, share, errors, fmt="o", color=kind_colour(kind), label=name)
+    panel.axhline(1 - predictor.calibration.alpha, color="grey", linestyle="--", label="target")
+    panel.set(title="Coverage, with 95% intervals")
 
 
-def _amounts(axes: Axes, predictor: RegionPredictor) -> None:
-    calibration = predictor.calibration
+def _draw_counts(panel: Axes, predictor: RegionPredictor) -> None:
+    counts = predictor.calibration.counts
+    ahead = np.arange(len(counts)) + 1
     for kind, name in enumerate(predictor.system.space.kinds):
-        steps = np.arange(1, calibration.steps + 1)
-        axes.plot(steps, calibration.counts[:, kind], "o-", color=kind_colour(kind), label=name)
-    axes.axhline(
-        scores_needed(calibration.alpha), color="grey", linestyle="--", label="least needed"
-    )
-    axes.set(
-        title="Calibration steps", yscale="symlog", ylim=(0, 3 * calibration.counts.max() + 30)
-    )
+        panel.plot(ahead, counts[:, kind], "o-", color=kind_colour(kind), label=name)
+    needed = scores_needed(predictor.calibration.alpha)
+    panel.axhline(needed, color="grey", linestyle="--", label="least needed")
+    panel.set(title="Calibration steps", yscale="symlog", ylim=(0, 3 * counts.max() + 30))
 
 
-def _sample(axes: Axes, region: Region, outcome: Array) -> None:
+def _draw_region(panel: Axes, region: Region, outcome: Array) -> None:
     """A region in the first two dimensions: its shapes if it is planar, or else its box."""
     points = np.vstack([region.particles, outcome])
-    lower, upper = np.clip(
-        region.bounds(), points.min(0) - 8 * region.scale, points.max(0) + 8 * region.scale
-    )
-    parts = (
-        region_shapes(region, (lower - region.scale, upper + region.scale))
-        if np.isfinite(lower).all()
-        else {}
-    )
-    if parts is None and len(lower) > 1:
-        plotting.plot_polygon(
-            shapely.box(*lower[:2], *upper[:2]), axes, False, label="bounding box"
-        )
-    for name, part in (parts or {}).items():
-        colour, label = kind_colour(region.space.kinds.index(name)), name
-        for piece in shapely.get_parts(part):
+    scale = region.scale
+    lower, upper = np.clip(region.bounds(), points.min(0) - 8 * scale, points.max(0) + 8 * scale)
+    view = lower - scale, upper + scale
+    shapes = region_shapes(region, view) if np.isfinite(lower).all() else {}
+    if shapes is None and len(lower) > 1:
+        box = shapely.box(*lower[:2], *upper[:2])
+        plotting.plot_polygon(box, panel, False, label="bounding box")
+    for name, shape in (shapes or {}).items():
+        style: dict[str, Any] = {
+            "color": kind_colour(region.space.kinds.index(name)),
+            "label": name,
+        }
+        for piece in shapely.get_parts(shape):
             x, y = shapely.get_coordinates(getattr(piece, "exterior", piece)).T
             if piece.area:
-                axes.fill(x, y, color=colour, alpha=0.3, label=label)
+                panel.fill(x, y, alpha=0.3, **style)
             else:
-                axes.plot(
-                    x, y, "-" if piece.length else "o", color=colour, lw=3, ms=11, label=label
-                )
-            label = "_"
+                panel.plot(x, y, "-" if piece.length else "o", lw=3, ms=11, **style)
+            style["label"] = "_"  # which the legend leaves out
     x, y = np.pad(points, ((0, 0), (0, 1)))[:, :2].T
-    axes.plot(x[:-1], y[:-1], "k.", label="particles")
-    axes.plot(x[-1], y[-1], "rx", label="outcome")
-    axes.locator_params(nbins=4)
-    axes.ticklabel_format(useOffset=False)
-    axes.legend(fontsize="small")
+    panel.plot(x[:-1], y[:-1], "k.", label="particles")
+    panel.plot(x[-1], y[-1], "rx", label="outcome")
+    panel.locator_params(nbins=4)
+    panel.ticklabel_format(useOffset=False)
+    panel.legend(fontsize="small")

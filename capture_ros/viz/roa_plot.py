@@ -7,25 +7,34 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from capture_ros.roa import Label, Verifier
-from capture_ros.roa.slices import COLOURS, take_slice
+from capture_ros.roa import Verifier
+from capture_ros.roa.slices import slice_states
+from capture_ros.viz.colours import LABEL_COLOURS
 from capture_ros.viz.figures import save_figure
+
+_CELLS = 100
 
 
 def plot_slice(path: Path, verifier: Verifier, axes: str = "", at: str = "") -> None:
-    """The certified labels across two `axes`, with the other states held `at` given values."""
-    plane = take_slice(verifier, axes, at, 100)
+    """Draw the certified labels of a `verifier` over a plane of states, into the file at `path`.
+
+    `axes` and `at` choose the plane, as `slice_states` takes them.
+    """
+    names, edges, states = slice_states(verifier, axes, at, _CELLS)
+    labels = verifier.query(states.reshape(_CELLS**2, -1)).labels.reshape(_CELLS, _CELLS)
+    corner = zip(verifier.black_box.spec.state, states[0, 0], strict=True)
+    held = ", ".join(f"{name} = {value:g}" for name, value in corner if name not in names)
+    title = f"Certified labels at {held}" if held else "Certified labels"
+
     figure = Figure(figsize=(7, 6), layout="constrained")
-    panel = figure.subplots()
+    panel = figure.add_subplot(xlabel=names[0], ylabel=names[1])
     panel.pcolormesh(
-        *plane.edges, plane.labels, cmap=ListedColormap(COLOURS), vmin=0, vmax=2, rasterized=True
+        *edges, labels, cmap=ListedColormap(LABEL_COLOURS), vmin=0, vmax=2, rasterized=True
     )
-    held = ", ".join(f"{name} = {value:g}" for name, value in plane.held.items())
-    panel.set(xlabel=plane.names[0], ylabel=plane.names[1])
-    panel.set_title(textwrap.fill(f"Certified labels{' at ' * bool(held)}{held}", 85), fontsize=10)
+    panel.set_title(textwrap.fill(title, 85), fontsize=10)
     keys = [
-        Patch(color=COLOURS[label], label=f"{name}: {(plane.labels == label).mean():.1%}")
-        for label, name in zip(Label, ("Succ", "Fail", "Uncertain"), strict=True)
+        Patch(color=LABEL_COLOURS[label], label=f"{name}: {(labels == label).mean():.1%}")
+        for label, name in enumerate(("Succ", "Fail", "Uncertain"))
     ]
     figure.legend(handles=keys, loc="outside lower center", ncols=3)
     save_figure(path, figure)

@@ -9,7 +9,7 @@ import shapely
 
 from capture_ros.arrays import Array
 
-Colour = tuple[float, float, float, float]
+Colour = tuple[float, float, float, float]  # red, green, blue and opacity, from 0 to 1
 # DELETEALL. Given a namespace, RViz 2 would delete only the markers that have it.
 CLEAR_ALL = {"ns": "", "action": 3}
 _BRIGHTNESS = np.array([0.7, 0.85, 1.0])  # of a face that looks along x, y or z
@@ -32,7 +32,10 @@ class Shape(NamedTuple):
 
 
 class Camera(NamedTuple):
-    """A view along the third axis, with the world's `axes` to the right and up."""
+    """An orthographic view, with two of the world's `axes` to the right and up.
+
+    It shows `width` by `height` metres, around a `centre` in those two axes.
+    """
 
     axes: tuple[int, int]
     centre: tuple[float, float]
@@ -41,19 +44,27 @@ class Camera(NamedTuple):
 
 
 def lift(points: Array, height: float) -> Array:
-    """Planar points (n, 2) at a height."""
+    """Planar `points` (n, 2) as points (n, 3) whose z is `height`."""
     return np.column_stack([points, np.full(len(points), height)])
 
 
 def segments(points: Array) -> Array:
-    """A polyline (n, 3) as the ends of its segments."""
+    """The polyline through `points` (n, k) as the two ends of each segment: (2 (n - 1), k)."""
     return np.repeat(points, 2, axis=0)[1:-1]
 
 
 def planar(
     name: str, geometry: shapely.Geometry, height: float, colour: Colour, size: float = 0.0
 ) -> Shape:
-    """The parts of highest dimension in a shapely geometry, at a height."""
+    """A planar geometry as a shape: triangles for areas, or else lines, or else dots.
+
+    Args:
+        name: The shape's name, which is a marker's namespace.
+        geometry: In metres. Only its parts of the highest dimension are drawn.
+        height: The z at which it lies.
+        colour: The shape's colour.
+        size: A line's width in metres. Dots are 2.5 times as wide.
+    """
     dimension = shapely.get_dimensions(geometry)
     parts = shapely.get_parts(shapely.get_parts(geometry))
     parts = parts[shapely.get_dimensions(parts) == dimension]
@@ -71,51 +82,50 @@ class Marker(NamedTuple):
     """A shape as a visualization_msgs/Marker has it, in Python's own numbers.
 
     Triangles have `vertex_colours`, which RViz 2 shows as they are. It would light any others from
-    the camera alone, and so paint black every face that is seen from behind.
+    the camera alone, and so paint black every face that is seen from behind. It multiplies their
+    opacity by that of `overall_colour`, the message's `color`.
+
+    `name`, `number` and `form` are the message's `ns`, `id` and `type`.
     """
 
     name: str
     number: int
     form: int
     scale: tuple[float, float, float]
-    colour: tuple[float, ...]
+    overall_colour: tuple[float, ...]
     points: list[list[float]]
     vertex_colours: list[tuple[float, ...]]
 
-    @property
-    def overall_colour(self) -> tuple[float, ...]:
-        """The message's `color`, by whose opacity RViz 2 multiplies each vertex's."""
-        return (*self.colour[:3], 1.0) if self.vertex_colours else self.colour
-
 
 def normals(triangles: Array) -> Array:
-    """The normal of each of the triangles (n, 3, 3), twice as long as its area."""
-    return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
+    """The outward normal (n, 3) of each of the `triangles` (n, 3, 3), twice as long as its area."""
+    first, second, third = triangles.swapaxes(0, 1)
+    return np.cross(second - first, third - first)
 
 
-def _shaded(points: Array, colour: Colour) -> list[tuple[float, ...]]:
+def _shaded(points: Array, colour: tuple[float, ...]) -> list[tuple[float, ...]]:
     """A colour for each corner, by the way that its face looks. A flat shape keeps its own."""
     squares = normals(points.reshape(-1, 3, 3).astype(float)) ** 2 + 1e-300
     brightness = (squares * _BRIGHTNESS).sum(axis=1) / squares.sum(axis=1)
     shades = np.repeat(brightness / brightness.max(), 3).round(2).tolist()
-    red, green, blue, opacity = map(float, colour)
+    red, green, blue, opacity = colour
     return [(shade * red, shade * green, shade * blue, opacity) for shade in shades]
 
 
 def as_markers(shapes: Iterable[Shape]) -> Iterator[Marker]:
-    """Those that a viewer can draw: finite, and not empty."""
+    """A marker for each of the `shapes` that is finite and not empty, numbered within its name."""
     counts = Counter[str]()
     for name, form, points, colour, size in shapes:
-        if len(points) and np.isfinite(points).all():
-            width = 1.0 if form == "triangles" else float(size)
-            scale = (width, 0.0, 0.0) if form == "lines" else (width, width, width)
-            yield Marker(
-                name,
-                counts[name],
-                _MARKER_TYPES[form],
-                scale,
-                (*map(float, colour),),
-                points.astype(float).tolist(),
-                _shaded(points, colour) if form == "triangles" else [],
-            )
-            counts[name] += 1
+        if not (len(points) and np.isfinite(points).all()):
+            continue
+        rgba = tuple(map(float, colour))
+        width = float(size)
+        shaded = []
+        if form == "triangles":
+            shaded = _shaded(points, rgba)
+            rgba = (*rgba[:3], 1.0)
+            width = 1.0
+        scale = (width, 0.0, 0.0) if form == "lines" else (width, width, width)
+        vertices = points.astype(float).tolist()
+        yield Marker(name, counts[name], _MARKER_TYPES[form], scale, rgba, vertices, shaded)
+        counts[name] += 1

@@ -1,6 +1,5 @@
 """The paper's spectral network in torch, and its training."""
 
-from collections.abc import Callable, Iterator
 from itertools import count
 
 import numpy as np
@@ -9,6 +8,7 @@ from capture_ros.arrays import Array
 from capture_ros.bands.model import Scaling
 from capture_ros.bands.published import PublishedModel
 from capture_ros.bands.runs import Runs
+from capture_ros.bands.training.spread import pinball_loss
 from capture_ros.trajectories.training import (
     DEVICE,
     array,
@@ -19,42 +19,48 @@ from capture_ros.trajectories.training import (
     torch,
 )
 
-_ENCODER, _LIFT = (128, 64, 128), 116
-_BATCH, _TIMES, _RATE = 256, 16, 4e-3
+RATE = 4e-3
+_HIDDEN = (128, 64, 128)
+_LIFT = 116  # values that the encoder adds to a start
+_BATCH = 256
+_TIMES_EACH_STEP = 16
 _WARM_UP = (0.45, 0.55)  # the share of the training over which the quantile heads come in
 
 
 class SpectralNetwork(torch.nn.Module):
-    """Lifts a start, evolves it by Q exp(Λ t) Qᴴ, and decodes what has changed since t = 0."""
+    """Lifts a start, evolves it by Q exp(Λ t) Qᴴ, and decodes what has changed since t = 0.
+
+    Args:
+        size: The number of states, d.
+        horizon: In seconds. The eigenvalues are learned in units of its inverse.
+        rng: Draws the first weights.
+    """
 
     def __init__(self, size: int, horizon: float, rng: np.random.Generator) -> None:
         super().__init__()
-        self.size, self.horizon, lifted = size, horizon, size + _LIFT
-        self.encoder = perceptron([size, *_ENCODER, _LIFT], rng)
+        self._size = size
+        self._horizon = horizon
+        lifted = size + _LIFT
+        self.encoder = perceptron([size, *_HIDDEN, _LIFT], rng)
         self.generator = torch.nn.Parameter(tensor(rng.normal(size=(lifted, lifted)) / lifted**0.5))
-        self.decays = torch.nn.Parameter(tensor(rng.uniform(0, 4, lifted)))
-        self.turns = torch.nn.Parameter(tensor(rng.normal(0, 0.5, lifted)))
-        self.heads = torch.nn.Parameter(tensor(np.zeros((3 * size, 2 * lifted - size))))
-        self.to(DEVICE)
+        self.log_decays = torch.nn.Parameter(tensor(rng.uniform(0, 4, lifted)))
+        self.frequencies = torch.nn.Parameter(tensor(rng.normal(0, 0.5, lifted)))
+        self.heads = torch.nn.Parameter(torch.zeros(3 * size, _LIFT + lifted, device=DEVICE))
 
     def spectrum(self) -> tuple[torch.Tensor, torch.Tensor]:
         """Q, which is unitary as the Cayley transform of a skew-Hermitian matrix, and Λ."""
         real = self.generator
         skew = torch.complex(real - real.T, real + real.T) / 4
-        one = torch.eye(len(real), device=real.device)
-        rates = torch.complex(-self.decays.exp(), 10 * self.turns) / self.horizon
-        return torch.linalg.solve(one + skew, one - skew), rates
+        identity = torch.eye(len(real), device=DEVICE)
+        rates = torch.complex(-self.log_decays.exp(), 10 * self.frequencies) / self._horizon
+        return torch.linalg.solve(identity + skew, identity - skew), rates
 
-    def _readout(self, unitary: torch.Tensor) -> torch.Tensor:
-        """The heads read the real parts of the lift, and the imaginary parts of everything."""
-        real, imaginary = self.heads.split([_LIFT, len(unitary)], dim=1)
-        return torch.complex(torch.nn.functional.pad(real, (self.size, 0)), -imaginary) @ unitary
+    def forward(self, starts: torch.Tensor, times: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        """The change since the start, and the two quantile heads before their ReLU: each (n, T, d).
 
-    def forward(
-        self, starts: torch.Tensor, times: torch.Tensor, spectrum: tuple[torch.Tensor, torch.Tensor]
-    ) -> tuple[torch.Tensor, ...]:
-        """The change (n, T, d) since the start, and the two quantile heads before their ReLU."""
-        unitary, rates = spectrum
+        `starts` (n, d) are normalised, and `times` (T,) are in seconds.
+        """
+        unitary, rates = self.spectrum()
         lifted = torch.cat([starts, self.encoder(starts)], dim=1)
         weights = lifted @ torch.cat([unitary.real, -unitary.imag], dim=1)
         evolved = torch.expm1(times[:, None] * rates)[:, None]
@@ -65,48 +71,62 @@ class SpectralNetwork(torch.nn.Module):
 
         heads = decode(weights.detach(), evolved.detach() * self._readout(unitary.detach()))
         correction, below, above = heads.chunk(3, dim=2)
-        return decode(weights, evolved * unitary[: self.size]) + correction, below, above
+        return decode(weights, evolved * unitary[: self._size]) + correction, below, above
+
+    def loss(
+        self,
+        runs: Runs,
+        scaling: Scaling,
+        times: Array,
+        alpha: float,
+        done: float,
+        rng: np.random.Generator,
+    ) -> torch.Tensor:
+        """The squared error on one random batch of runs and times, and later the pinball loss too.
+
+        Args:
+            runs: What to train on.
+            scaling: Normalises their states.
+            times: Their times (T,), in seconds.
+            alpha: The heads learn the quantiles alpha / 2 and 1 - alpha / 2.
+            done: The share of the training so far, by which the pinball loss comes in.
+            rng: Draws the batch.
+        """
+        rows = rng.integers(len(runs.starts), size=_BATCH)
+        steps = rng.integers(1, len(times), size=_TIMES_EACH_STEP)
+        starts = runs.starts[rows]
+        targets = (runs.paths[rows[:, None], steps] - starts[:, None]) / scaling.unit
+        change, *heads = self(tensor(scaling(starts)), tensor(times[steps]))
+        errors = tensor(targets) - change
+        # Leaky in training, so that a head which starts at zero has a gradient.
+        quantiles = torch.nn.functional.leaky_relu(torch.stack(heads), 0.1)
+        pinball = pinball_loss(torch.stack([-errors, errors]).detach() - quantiles, 1 - alpha / 2)
+        return errors.square().mean() + float(np.interp(done, _WARM_UP, (0, 1e-2))) * pinball
 
     def folded(self, times: Array) -> PublishedModel:
-        """The same function in plain arrays."""
+        """The same function in plain arrays, to be evaluated at `times` (T,), in seconds."""
         unitary, rates = self.spectrum()
-        readout = array(self._readout(unitary)).astype(complex)
-        readout[: self.size] += array(unitary[: self.size])
-        into = array(unitary).astype(complex).conj()
-        return PublishedModel(
-            times, array(rates).astype(complex), into, readout.T.copy(), exported(self.encoder)
+        into, eigenvalues, readout = (
+            array(values).astype(complex) for values in (unitary, rates, self._readout(unitary))
         )
+        readout[: self._size] += into[: self._size]
+        encoder = exported(self.encoder)
+        return PublishedModel(times, eigenvalues, into.conj(), readout.T.copy(), encoder)
+
+    def _readout(self, unitary: torch.Tensor) -> torch.Tensor:
+        """The heads read the real parts of the lift, and the imaginary parts of everything."""
+        real, imaginary = self.heads.split([_LIFT, len(unitary)], dim=1)
+        return torch.complex(torch.nn.functional.pad(real, (self._size, 0)), -imaginary) @ unitary
 
 
 def fit(
-    runs: Runs,
-    scaling: Scaling,
-    times: Array,
-    alpha: float,
-    progress: Callable[[int], float] | int,
-    rng: np.random.Generator,
+    runs: Runs, scaling: Scaling, times: Array, alpha: float, steps: int, rng: np.random.Generator
 ) -> SpectralNetwork:
-    """Squared error, and then pinball losses too. Each step takes a few random times."""
-    network = SpectralNetwork(runs.starts.shape[1], times[-1], rng)
-    starts, level = scaling(runs.starts), 1 - alpha / 2
+    """Train a new network for so many `steps`.
 
-    def losses() -> Iterator[torch.Tensor]:
-        for step in count():
-            rows, at = (
-                rng.integers(len(starts), size=_BATCH),
-                rng.integers(1, len(times), size=_TIMES),
-            )
-            wanted = (runs.paths[rows[:, None], at] - runs.starts[rows, None]) / scaling.unit
-            change, below, above = network(
-                tensor(starts[rows]), tensor(times[at]), network.spectrum()
-            )
-            errors = tensor(wanted) - change
-            # Leaky in training, so that a head which starts at zero has a gradient.
-            heads = torch.nn.functional.leaky_relu(torch.stack([below, above]), 0.1)
-            excess = torch.stack([-errors, errors]).detach() - heads
-            pinball = torch.maximum(level * excess, (level - 1) * excess).mean()
-            done = step / progress if isinstance(progress, int) else progress(step)
-            yield errors.square().mean() + float(np.interp(done, _WARM_UP, (0, 1e-2))) * pinball
-
-    minimise(network.parameters(), losses(), progress, _RATE)
+    `runs`, `scaling`, `times`, `alpha` and `rng` are as `SpectralNetwork.loss` takes them.
+    """
+    network = SpectralNetwork(len(scaling.unit), times[-1], rng)
+    losses = (network.loss(runs, scaling, times, alpha, step / steps, rng) for step in count())
+    minimise(network.parameters(), losses, steps, RATE)
     return network
