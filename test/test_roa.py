@@ -142,6 +142,14 @@ def test_a_state_gets_one_answer_alone_in_a_batch_and_from_a_file(verifier, tmp_
     assert together.probabilities.sum(axis=1) == pytest.approx(1)
 
 
+def test_stored_calibration_starts_of_another_width_are_refused(verifier, tmp_path):
+    runs = verifier.calibration_set
+    narrow = replace(verifier, calibration_set=runs._replace(starts=runs.starts[:, :1]))
+    save_verifier(tmp_path / "roa.npz", narrow)
+    with pytest.raises(InputError, match="damaged.*'starts'"):
+        load_verifier(tmp_path / "roa.npz", verifier.black_box)
+
+
 def test_new_criteria(verifier, tmp_path):
     save_verifier(path := tmp_path / "roa.npz", verifier)
     left = edited_task(

@@ -91,7 +91,7 @@ def _points(
     states: Array, order: Array, centre: Array, scale: Array, shape: tuple[int, ...]
 ) -> Array:
     lines, angles, _ = shape
-    out = np.empty(states.T.shape, np.float32)
+    out = np.empty((len(order), len(states)), np.float32)
     for row, axis in enumerate(order):
         for i in range(len(states)):
             value = states[i, axis]
@@ -110,7 +110,7 @@ def _states(
     points: Array, order: Array, centre: Array, scale: Array, shape: tuple[int, ...]
 ) -> Array:
     lines, angles, _ = shape
-    out = np.empty(points.T.shape)
+    out = np.empty((points.shape[1], len(order)))
     for i in range(len(out)):
         for row, axis in enumerate(order):
             value = np.float64(points[row, i])

@@ -74,16 +74,19 @@ def load_verifier(path: Path | str, black_box: BlackBox) -> Verifier:
 def decode_verifier(data: bytes, black_box: BlackBox, path: object) -> Verifier:
     """As `load_verifier` for `black_box`, from a file's `data`. It raises errors naming `path`."""
     spec = black_box.spec
+    size = len(spec.state)
     with storage.opened(data, FORMAT, black_box, path) as (header, parts):
         rule = DecisionRule(*(header["rule"][key] for key in ("centre", "width", "doubt")))
         starts = StartSet.read(spec, parts["starts"])
+        calibration_set = CalibrationSet(**parts["trials"])
+        require_shapes(parts["trials"], starts=(None, size), ends=calibration_set.starts.shape)
         verifier = Verifier(
             black_box,
             RoaModel(_read_estimator(parts, black_box), rule, starts),
-            CalibrationSet(**parts["trials"]),
+            calibration_set,
             Guarantee(**header["guarantee"]),
             Certificate(**header["certificate"]),
-            Replays.read(parts.get("replays"), len(spec.state)),
+            Replays.read(parts.get("replays"), size),
         )
         verdicts = _criteria_verdicts(verifier)
         if not np.array_equal(verdicts["failed"], parts["verdicts"]["failed"]):
