@@ -136,6 +136,6 @@ def test_calibration_starts_that_were_picked_speak_only_for_their_like(loops, rn
 def test_rollouts_that_would_not_fit_in_memory_are_refused(loops, rng, monkeypatch):
     with pytest.raises(InputError, match="budget.*500000"):
         loops.black_box(**CART | {"budget": 10**9})
-    monkeypatch.setattr(rollout_cache, "MOST_NUMBERS", 121 * 2 * 10)
+    monkeypatch.setattr(rollout_cache, "MAX_NUMBERS", 121 * 2 * 10)
     with pytest.raises(InputError, match="too many to hold at once.* 10 at most"):
         fit_verifier(loops.black_box(**CART, rollout="cart"), rng=rng, **HASTY)

@@ -65,7 +65,7 @@ def test_files_of_format_version_1_are_replayed_too(tmp_path, capfd, kind, name)
 def test_a_controller_that_now_diverges_is_refused(tmp_path, apart):
     edit = ("cart.py", "-1, 1)", "-1, 1) * np.nan")
     box = edited_task(tmp_path, RELEASED / "task.yaml", edit).black_box
-    with pytest.raises(InputError, match=CHANGED), box.apart() if apart else nullcontext():
+    with pytest.raises(InputError, match=CHANGED), box.in_subprocess() if apart else nullcontext():
         load_verifier(RELEASED / "roa.npz", box)
 
 
@@ -73,7 +73,7 @@ def test_a_node_s_replay_runs_apart_and_still_refuses(tmp_path):
     edit = ("cart.py", "-1, 1)", "-0.7, 0.7) + 0 * open(__file__ + '.pid', 'w').write(PID)")
     pid = ("cart.py", "PERIOD, STEPS =", "PID = str(__import__('os').getpid())\nPERIOD, STEPS =")
     box = edited_task(tmp_path, RELEASED / "task.yaml", edit, pid).black_box
-    with pytest.raises(InputError, match=CHANGED), box.apart():
+    with pytest.raises(InputError, match=CHANGED), box.in_subprocess():
         load_bands(RELEASED / "spectral.npz", box)
     assert int((tmp_path / "cart.py.pid").read_text()) != os.getpid()
 

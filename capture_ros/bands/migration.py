@@ -10,9 +10,9 @@ from capture_ros.arrays import Array, wrap
 from capture_ros.bands.predictor import BandPredictor
 from capture_ros.bands.runs import Runs
 from capture_ros.conformal import GroupedScores
-from capture_ros.trajectories.replay import FALSE_REFUSAL, MOST_REPLAYS, staged
-from capture_ros.trajectories.setpoints import off_the_origin
-from capture_ros.trajectories.storage import is_replayed
+from capture_ros.trajectories.replay import FALSE_REFUSAL, MAX_REPLAYS, staged_slices
+from capture_ros.trajectories.setpoints import settling_offset
+from capture_ros.trajectories.storage import check_controller
 
 _logger = logging.getLogger(__name__)
 
@@ -28,20 +28,20 @@ def from_version_1(predictor: BandPredictor, path: object) -> BandPredictor:
     black_box = predictor.black_box
     spec = black_box.spec
     rng = np.random.default_rng(0)
-    starts = predictor.starts.sample(MOST_REPLAYS, rng)
+    starts = predictor.starts.sample(MAX_REPLAYS, rng)
     if len(predictor.starts.anchors):  # it was fitted on logs
         means = predictor.curves(starts)[0].mean
-        if spec.setpoint_actions and (where := off_the_origin(spec, [*means])):
+        if spec.setpoint_actions and (where := settling_offset(spec, [*means])):
             _logger.warning("%s: was fitted on logs that settle at %s; fit it again", path, where)
             predictor = replace(predictor, scores=GroupedScores.collect([], count=3))
-        return replace(predictor, replayed=is_replayed(black_box, path, None))
+        return replace(predictor, replayed=check_controller(black_box, path, None))
 
     failure_states = [predictor.failure_states]
 
     def differ() -> bool:
         stored = predictor.scores.of(0)
         fresh: list[float] = []
-        for rows in staged(len(starts), lambda: _p_value(stored, fresh) < 0.05):
+        for rows in staged_slices(len(starts), lambda: _p_value(stored, fresh) < 0.05):
             paths = black_box.rollout(black_box.measured(starts[rows], rng))
             runs = Runs.of(black_box, starts[rows], [dict(enumerate(paths))])
             failure_states.append(wrap(runs.failure_states, spec.is_angle))
@@ -50,7 +50,7 @@ def from_version_1(predictor: BandPredictor, path: object) -> BandPredictor:
                 return True
         return False
 
-    replayed = is_replayed(black_box, path, differ)
+    replayed = check_controller(black_box, path, differ)
     return replace(predictor, failure_states=np.concatenate(failure_states), replayed=replayed)
 
 

@@ -17,7 +17,14 @@ from capture_ros.regions.coverage import kind_names
 def answer_table(
     predictor: RegionPredictor, path: Path, step: int, rng: np.random.Generator
 ) -> str:
-    """CSV with a row for each of the table's. An action holds until a column NAME_h changes it."""
+    """CSV of each query's bounding box and, if it gives an outcome, whether that is inside.
+
+    Args:
+        predictor: The fitted regions.
+        path: A table of states and actions. An action holds until a column NAME_h changes it.
+        step: How many steps ahead.
+        rng: Draws the model's particles.
+    """
     predictor.require_step(step)
     spec = predictor.system.spec
     names = np.array([as_text(name) for name in kind_names(predictor.system.space)])
@@ -25,7 +32,8 @@ def answer_table(
     states = checked(table.numbers(spec.state), spec.state, str(path))
     actions = read_actions(table, spec, step)
     header = [f"{name}_{side}" for name in spec.configuration for side in ("lower", "upper")]
-    if (outcomes := read_outcomes(table, spec)) is not None:
+    outcomes = read_outcomes(table, spec)
+    if outcomes is not None:
         header += ["inside", "stratum"]
     text = [csv_rows([header])]
     for rows in predictor.chunks(len(table), step):

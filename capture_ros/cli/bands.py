@@ -95,12 +95,13 @@ def query(task_name: TaskName, fitted: Fitted, table: States, alpha: OtherAlpha 
     import numpy as np
 
     from capture_ros.cli.printing import csv_numbers, csv_rows
-    from capture_ros.cli.starts import read_starts
+    from capture_ros.cli.queries import read_starts
 
     predictor = _open(task_name, fitted, alpha)
-    names, times = predictor.black_box.spec.state, predictor.times
-    starts, setpoints = read_starts(table, predictor.black_box.spec)
-    header = [f"{name}_{part}" for name in names for part in ("lower", "mean", "upper")]
+    spec = predictor.black_box.spec
+    times = predictor.times
+    starts, setpoints = read_starts(table, spec)
+    header = [f"{name}_{part}" for name in spec.state for part in ("lower", "mean", "upper")]
     sys.stdout.write(csv_rows([["query", "t", *header]]))
     for first in range(0, len(starts), _CHUNK):
         rows = slice(first, first + _CHUNK)
@@ -124,17 +125,14 @@ def check(
     """Print each row's verdict under the task's constraints. Columns setpoint_NAME are optional."""
     from capture_ros.bands import Checker
     from capture_ros.cli.printing import csv_rows
-    from capture_ros.cli.queries import read_setpoints
-    from capture_ros.files.tables import read_queries
+    from capture_ros.cli.queries import read_states
 
     require_plottable(plot, [fitted, table])
     checker = Checker(_open(task_name, fitted, alpha))
-    spec = checker.predictor.black_box.spec
-    cells = read_queries(table, spec.state)
-    starts, setpoints = cells.numbers(spec.state), read_setpoints(cells, spec)
+    starts, setpoints = read_states(table, checker.predictor.black_box.spec)
     rows: list[list[object]] = [["verdict", "time", "reason"]]
-    for found in map(checker.check, starts, setpoints):
-        rows.append([found.verdict.value, found.time if found.time >= 0 else "", found.reason])
+    for result in map(checker.check, starts, setpoints):
+        rows.append([result.verdict.value, result.time if result.time >= 0 else "", result.reason])
     sys.stdout.write(csv_rows(rows))
     if plot and len(starts):
         from capture_ros.viz.band_plot import plot_band

@@ -11,7 +11,7 @@ from capture_ros.files.formulas import as_text
 
 
 def csv_rows(rows: Iterable[Iterable[object]]) -> str:
-    """Rows of anything."""
+    """CSV of `rows` of words and numbers."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(
         [as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
@@ -20,14 +20,15 @@ def csv_rows(rows: Iterable[Iterable[object]]) -> str:
 
 
 def csv_table(table: pd.DataFrame) -> str:
-    """A table of numbers and of our own words, under a header that may hold a user's names."""
+    """CSV of a `table` of numbers and of our own words, under a header of the user's names."""
     return csv_rows([table.columns]) + table.to_csv(index=False, header=False)
 
 
 def csv_numbers(columns: Sequence[Array]) -> str:
-    """Columns of numbers, several times as fast."""
+    """CSV of `columns` (n,) of numbers, with no header. It is several times as fast as pandas."""
     import pyarrow.csv
 
-    table, out = pyarrow.table({str(at): one for at, one in enumerate(columns)}), io.BytesIO()
+    table = pyarrow.table({str(index): column for index, column in enumerate(columns)})
+    out = io.BytesIO()
     pyarrow.csv.write_csv(table, out, pyarrow.csv.WriteOptions(include_header=False))
     return out.getvalue().decode()

@@ -1,34 +1,60 @@
-"""The optional columns of a table of queries: setpoints, later actions and outcomes."""
+"""Tables of queries, and their optional columns: setpoints, later actions and outcomes.
+
+In shapes, n counts the rows, and d, m and c the task's state, action and configuration names.
+"""
+
+from pathlib import Path
 
 import numpy as np
 
-from capture_ros.arrays import Array
+from capture_ros.arrays import Array, checked
+from capture_ros.errors import InputError
 from capture_ros.files.headings import Column, Headings, letters, setpoint_headings
 from capture_ros.files.signals import Signals
-from capture_ros.files.tables import Table
+from capture_ros.files.tables import Table, read_queries
 from capture_ros.regions.spec import RegionSpec
 from capture_ros.trajectories.setpoints import fill_states
 
 _LIKE_NEXT = ("after", "new", "outcome")
 
 
-def read_setpoints(table: Table, task: Signals) -> Array:
-    """Each row's setpoint as a whole state (n, d), which is the origin if the table gives none."""
-    headings = setpoint_headings(table, task)
-    return fill_states(task, headings, table.numbers([*headings.values()]))
+def read_states(path: Path, spec: Signals) -> tuple[Array, Array]:
+    """The states (n, d) of `spec` in the table at `path`, and their setpoints (n, d).
+
+    A setpoint is the origin if the table gives none. Raises InputError for a bad table.
+    """
+    table = read_queries(path, spec.state)
+    states = checked(table.numbers(spec.state), spec.state, str(path))
+    headings = setpoint_headings(table, spec)
+    return states, fill_states(spec, headings, table.numbers([*headings.values()]))
+
+
+def read_starts(path: Path, spec: Signals) -> tuple[Array, Array]:
+    """As `read_states` of `path` and `spec`, with each state relative to its setpoint.
+
+    Raises InputError too for a setpoint that moves a state which the task's does not.
+    """
+    states, setpoints = read_states(path, spec)
+    if np.delete(setpoints, spec.axes(spec.setpoint), axis=1).any():
+        raise InputError(f"{path}: the task's setpoint may only move {list(spec.setpoint)}")
+    return states - setpoints, setpoints
 
 
 def read_actions(table: Table, task: Signals, steps: int) -> Array:
-    """Each row's actions (n, steps, m). An action holds until a column NAME_h changes it."""
+    """The actions (n, `steps`, m) of `task` in `table`. Each holds until a column NAME_h follows.
+
+    Raises InputError for a bad cell, or a heading that may be meant for one of those.
+    """
     columns = [
         Column(f"{name}_{step}", (f"{step}", f"0{step}", f"step{step}"), (f"t{step}",), name)
         for step in range(1, steps + 1)
         for name in task.action
     ]
     headings = Headings(table, task)
-    found = np.array(headings.find_each(columns * (steps > 1)), object).reshape(steps, -1)
-    held, actions = list(task.action), []
-    for step, row in enumerate(found):
+    matched = np.array(headings.find_each(columns * (steps > 1)), object).reshape(steps, -1)
+    held = list(task.action)
+    actions = []
+    for step, row in enumerate(matched):
         for place, heading in enumerate(row):
             if heading and step == 0:  # the steps may have been counted from 0
                 raise headings.near_miss(heading, f"{task.action[place]}_2")
@@ -38,12 +64,13 @@ def read_actions(table: Table, task: Signals, steps: int) -> Array:
 
 
 def read_outcomes(table: Table, task: RegionSpec) -> Array | None:
-    """The configurations (n, c) in the columns next_NAME, or None if the table has none."""
+    """The configurations (n, c) of `task` in the columns next_NAME, if `table` has any."""
     headings = Headings(table, task)
     columns = [Column(f"next_{name}", ("next",), _LIKE_NEXT, name) for name in task.configuration]
     others = {letters(f"next_{name}") for name in task.state if name not in task.configuration}
     headings.spare = [heading for heading in headings.spare if letters(heading) not in others]
-    found = headings.find_each(columns)
-    if not any(found):
+    matched = headings.find_each(columns)
+    if not any(matched):
         return None
-    return table.numbers([own or column.name for own, column in zip(found, columns, strict=True)])
+    pairs = zip(matched, columns, strict=True)
+    return table.numbers([heading or column.name for heading, column in pairs])

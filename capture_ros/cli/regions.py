@@ -24,7 +24,6 @@ from capture_ros.files.kinds import Kind
 
 if TYPE_CHECKING:
     from capture_ros.regions import RegionPredictor
-    from capture_ros.tasks import Task
 
 app = typer.Typer(no_args_is_help=True, help="Where may the robot be next?")
 Step = Annotated[int, typer.Option(min=1, help="How many steps ahead.")]
@@ -54,10 +53,12 @@ def fit(
     from capture_ros.tasks import load_task
 
     scores_needed(alpha)  # refuses a bad alpha before any work
-    task, rng = load_task(task_name, maze), np.random.default_rng(seed)
+    task = load_task(task_name, maze)
+    rng = np.random.default_rng(seed)
     require_apart(out, [task.path, task.maze_path, *logs])
     require_plottable(plot, [out, *logs])
-    system, log = task.system, read_logs(logs, task.spec)
+    system = task.system
+    log = read_logs(logs, task.spec)
     require_writable(out, Kind.REGIONS)
     predictor = fit_regions(system, log, rng, alpha, steps)
     if plot:
@@ -96,9 +97,11 @@ def check(
     from capture_ros.regions import check_coverage
 
     require_plottable(plot, [fitted, *logs])
-    task, predictor = _open(task_name, maze, fitted, alpha)
-    log, rng = read_logs(logs, task.spec), np.random.default_rng(seed)
-    coverage, alpha = check_coverage(predictor, log, rng, step), predictor.calibration.alpha
+    predictor = _open(task_name, maze, fitted, alpha)
+    log = read_logs(logs, predictor.system.spec)
+    rng = np.random.default_rng(seed)
+    coverage = check_coverage(predictor, log, rng, step)
+    alpha = predictor.calibration.alpha
     if plot:
         from capture_ros.viz.region_plot import plot_regions
 
@@ -107,9 +110,9 @@ def check(
         print(json.dumps({"alpha": alpha, "step": step, **coverage.as_json()}))
         return
     print(f"Coverage {step} ahead: {coverage.overall} steps; the target is {1 - alpha:.1%}")
-    for name, part in coverage.strata.items():
+    for name, covered in coverage.strata.items():
         unbounded = coverage.unbounded[name]
-        print(f"  {name}: {part}" + (f", {unbounded:,} of them unbounded" if unbounded else ""))
+        print(f"  {name}: {covered}" + (f", {unbounded:,} of them unbounded" if unbounded else ""))
 
 
 @app.command()
@@ -127,16 +130,13 @@ def query(
 
     from capture_ros.cli.answers import answer_table
 
-    _, predictor = _open(task_name, maze, fitted, alpha)
+    predictor = _open(task_name, maze, fitted, alpha)
     sys.stdout.write(answer_table(predictor, table, step, np.random.default_rng(seed)))
 
 
-def _open(
-    task_name: str, maze: str | None, fitted: Path, alpha: float | None
-) -> "tuple[Task, RegionPredictor]":
+def _open(task_name: str, maze: str | None, fitted: Path, alpha: float | None) -> "RegionPredictor":
     from capture_ros.regions import load_regions
     from capture_ros.tasks import load_task
 
-    task = load_task(task_name, maze)
-    predictor = load_regions(fitted, task.system)
-    return task, predictor if alpha is None else predictor.at_alpha(alpha)
+    predictor = load_regions(fitted, load_task(task_name, maze).system)
+    return predictor if alpha is None else predictor.at_alpha(alpha)

@@ -92,10 +92,11 @@ def query(task_name: TaskName, fitted: Fitted, table: States) -> None:
     import pandas as pd
 
     from capture_ros.cli.printing import csv_table
-    from capture_ros.cli.starts import read_starts
+    from capture_ros.cli.queries import read_starts
 
     verifier = _open(task_name, fitted)
-    answer = verifier.query(read_starts(table, verifier.black_box.spec)[0])
+    starts, _ = read_starts(table, verifier.black_box.spec)
+    answer = verifier.query(starts)
     sys.stdout.write(csv_table(pd.DataFrame(answer.columns())))
 
 

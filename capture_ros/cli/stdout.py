@@ -45,6 +45,9 @@ def checked_stdout() -> Iterator[None]:
     """Write UTF-8 through a buffer. Python's own unbuffered stdout drops the rest of a short write.
 
     A reader that leaves early, as `head` does, ends the command quietly.
+
+    Raises:
+        InputError: stdout is closed, or could not be written in full.
     """
     if sys.stdout is None:
         raise InputError("stdout is closed; send it to a file, or to /dev/null")

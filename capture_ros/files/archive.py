@@ -15,11 +15,18 @@ from capture_ros.arrays import Array
 from capture_ros.errors import InputError
 from capture_ros.files.disk import read_bytes
 
-_MOST_MB = 500
+_MAX_MB = 500
 
 
 def pack(form: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
-    """The bytes of a fitted file. Equal contents give equal bytes."""
+    """The bytes of a fitted file. Equal contents give equal bytes.
+
+    Args:
+        form: The format's name, such as "capture_ros/roa".
+        version: The format's version.
+        header: JSON values.
+        arrays: Plain arrays by name.
+    """
     text = json.dumps({"format": form, "version": version, **header})
     contents: dict[str, Any] = {"header": np.array(text), **arrays}
     contents["checksum"] = np.array(_checksum(contents))
@@ -38,52 +45,61 @@ def _checksum(contents: Mapping[str, Array]) -> str:
 
 
 def digest(data: bytes) -> str:
-    """A short name for these contents."""
+    """Eight hexadecimal digits that identify `data`."""
     return hashlib.sha256(data).hexdigest()[:8]
 
 
 def read_fitted(path: Path) -> bytes:
-    """The bytes of a fitted file. A request may name it, so a pipe or a device is refused."""
+    """The bytes of the fitted file at `path`.
+
+    Raises InputError if it is too large, or is no plain file: a request could name a pipe.
+    """
     if not os.path.isfile(path):  # noqa: PTH113, as Path.is_file raises for some names
         raise InputError(f"{path}: cannot be read, as there is no such plain file; check the path")
-    return read_bytes(path, _MOST_MB)
+    return read_bytes(path, _MAX_MB)
 
 
 def unpack(
     data: bytes, form: str, version: int, source: object
 ) -> tuple[dict[str, Any], dict[str, Array]]:
-    """The header and arrays of a fitted file of this format, no newer than `version`."""
+    """The header and arrays in `data`, the bytes of a fitted file.
+
+    Raises:
+        InputError: They are damaged, are not of the format `form`, or are newer than `version`.
+            The message begins with `source`.
+    """
     try:
         with np.load(io.BytesIO(data), allow_pickle=False) as archive:
-            if sum(entry.file_size for entry in archive.zip.infolist()) > _MOST_MB * 1e6:
+            if sum(entry.file_size for entry in archive.zip.infolist()) > _MAX_MB * 1e6:
                 raise ValueError("it unpacks to more than any fit writes")
             arrays = dict(archive)
-        whole = str(arrays.pop("checksum", "")) == _checksum(arrays)
+        is_intact = str(arrays.pop("checksum", "")) == _checksum(arrays)
         header = json.loads(str(arrays.pop("header")))
-        found_form, found_version = header["format"], int(header["version"])
+        stored_form = header["format"]
+        stored_version = int(header["version"])
     except Exception as error:  # zipfile, zlib, NumPy and json each have their own
         raise InputError(f"{source}: not a fitted file, or a damaged one; fit it again") from error
-    if found_form != form:
-        raise InputError(f"{source}: holds {found_form}, but {form} is needed here")
-    if found_version > version:
+    if stored_form != form:
+        raise InputError(f"{source}: holds {stored_form}, but {form} is needed here")
+    if stored_version > version:
         raise InputError(
-            f"{source}: has format version {found_version}, and this release reads up to "
+            f"{source}: has format version {stored_version}, and this release reads up to "
             f"{version}; upgrade capture_ros"
         )
-    if not whole:
+    if not is_intact:
         raise InputError(f"{source}: is damaged, or was edited; fit it again")
     return header, arrays
 
 
 def another_task(source: object, part: str) -> InputError:
-    """The error for a file that was fitted for a task which differs in this part."""
+    """The error for the file `source`, which was fitted for a task that differs in `part`."""
     return InputError(
         f"{source}: was fitted for another task, whose {part} differs; use that task, or fit again"
     )
 
 
 def require_task(stored: Mapping[str, Any], described: Mapping[str, Any], source: object) -> None:
-    """Refuse a file whose `stored` description of its task is not this one."""
+    """Raise InputError if the file `source` has `stored` another task than is `described` now."""
     for key, value in json.loads(json.dumps(described)).items():
         if stored[key] != value:
             raise another_task(source, key)
@@ -91,7 +107,7 @@ def require_task(stored: Mapping[str, Any], described: Mapping[str, Any], source
 
 @contextmanager
 def interpreting(source: object) -> Iterator[None]:
-    """Blame the file for what goes wrong in making sense of its contents."""
+    """Raise any error in making sense of a file's contents as an InputError about `source`."""
     try:
         yield
     except InputError as error:
@@ -106,9 +122,14 @@ def interpreting(source: object) -> Iterator[None]:
 def require_shapes(
     arrays: Mapping[str, Array], dtype: type = np.float64, **shapes: tuple[int | None, ...]
 ) -> None:
-    """Check finite arrays before a kernel indexes them unchecked. None is any length."""
+    """Check a file's `arrays` before a kernel indexes them unchecked.
+
+    Raises:
+        ValueError: One that `shapes` names has another shape or `dtype`, or is not finite. In a
+            shape, None is any length.
+    """
     for name, shape in shapes.items():
-        found = arrays[name]
-        fits = all(want in (None, have) for want, have in zip(shape, found.shape, strict=True))
-        if not (fits and found.dtype == dtype and np.isfinite(found).all()):
+        array = arrays[name]
+        fits = all(want in (None, have) for want, have in zip(shape, array.shape, strict=True))
+        if not (fits and array.dtype == dtype and np.isfinite(array).all()):
             raise ValueError(f"its array '{name}' does not agree with the rest")

@@ -3,7 +3,7 @@
 import logging
 from array import array
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,90 +18,118 @@ from capture_ros.files.signals import Signals
 from capture_ros.files.tables import Table
 
 LOG_TOPIC = "/log"  # where a demo's bag has each name, as a joint's position
-_MOST_MESSAGES = 10_000_000
+_MAX_MESSAGES = 10_000_000
 _logger = logging.getLogger(__name__)
 
 
-def _topics(reader: AnyReader, spec: Signals, path: Path) -> list[Fields]:
+class _Messages(NamedTuple):
+    """A topic's n messages: their `values` (n, names), and their times (n,) in nanoseconds."""
+
+    fields: Fields
+    recorded: Array
+    stamped: Array
+    values: Array
+
+    @property
+    def has_stamps(self) -> bool:
+        return len(self.stamped) > 1 and bool(self.stamped[1:].all())
+
+
+def _topics(reader: AnyReader, spec: Signals) -> list[Fields]:
     """The task's mapping. A relative name matches in any namespace, if in only one."""
-    held = {connection.topic for connection in reader.connections}
-    mapping, names = spec.topics, ("episode", *spec.state, *spec.action)
-    if LOG_TOPIC in held and (not mapping or len(held & {*mapping}) == 0):
+    in_bag = {connection.topic for connection in reader.connections}
+    names = ("episode", *spec.state, *spec.action)
+    mapping = spec.topics
+    if LOG_TOPIC in in_bag and in_bag.isdisjoint(mapping):
         mapping = {LOG_TOPIC: {name: f"position[{name}]" for name in names}}
-    listed = f"the bag has {', '.join(sorted(held)) or 'no topic'}"
+    listed = f"the bag has {', '.join(sorted(in_bag)) or 'no topic'}"
     if not mapping:
-        raise InputError(
-            f"{path}: add 'topics:' to the task file, to map fields to names; {listed}"
-        )
+        raise InputError(f"add 'topics:' to the task file, to map fields to names; {listed}")
     topics = []
     for topic, fields in mapping.items():
         if wanted := {name: field for name, field in fields.items() if name in names}:
-            found = [one for one in held if one == topic or one.endswith(f"/{topic}")]
-            if len(found) != 1:
-                raise InputError(f"{path}: topics: '{topic}' must match one topic; {listed}")
-            topics.append(Fields(found[0], wanted))
+            matches = [name for name in in_bag if name == topic or name.endswith(f"/{topic}")]
+            if len(matches) != 1:
+                raise InputError(f"topics: '{topic}' must match one topic; {listed}")
+            topics.append(Fields(matches[0], wanted))
     return topics
 
 
-def _read(reader: AnyReader, fields: Fields) -> tuple[Array, Array, Array]:
-    """The nanoseconds (n,) at which messages were recorded and stamped, and their values."""
-    recorded, stamped, values = array("q"), array("q"), array("d")
-    chosen = [one for one in reader.connections if one.topic == fields.topic]
-    for connection, time, data in reader.messages(chosen):
+def _read(reader: AnyReader, fields: Fields) -> _Messages:
+    recorded = array("q")
+    stamped = array("q")
+    values = array("d")
+    for connection, time, data in reader.messages(reader.topics[fields.topic].connections):
         message: Any = reader.deserialize(data, connection.msgtype)
         stamp = message.header.stamp if hasattr(message, "header") else None
         recorded.append(time)
         stamped.append(stamp.sec * 10**9 + stamp.nanosec if stamp else 0)
         values.extend(fields(message))
-    return np.array(recorded), np.array(stamped), np.reshape(values, (-1, len(fields.names)))
+    rows = np.reshape(values, (-1, len(fields.names)))
+    return _Messages(fields, np.array(recorded), np.array(stamped), rows)
 
 
-def _series(
-    topics: list[Fields], parts: list[tuple[Array, Array, Array]], path: Path
-) -> dict[str, Series]:
-    """On the headers' clock. A topic with no stamps, or on another clock, goes by its recording."""
-    has_stamps = [len(stamped) > 1 and bool(stamped[1:].all()) for _, stamped, _ in parts]
-    lead = next((part for part, has in zip(parts, has_stamps, strict=True) if has), None)
-    origin, series, skipped = None, {}, 0
-    for fields, (recorded, stamped, values), has in zip(topics, parts, has_stamps, strict=True):
-        times = recorded
-        if lead and len(recorded):
-            # Simulated time may run at any speed, so the two clocks are related point by point.
-            lags = lead[1] - lead[0]
-            drift = np.interp(recorded - lead[0][0], lead[0] - lead[0][0], lags - lags[0]) + 0.0
-            if np.abs(lags).max() > 10**9:
-                times = recorded + lags[0] + drift.round().astype(np.int64)
-            if has and np.median(np.abs(stamped - times)) < 10**9:
-                times = stamped
-        for name, column in zip(fields.names, values.T, strict=True):
+def _times(topic: _Messages, lead: _Messages | None) -> Array:
+    """Nanoseconds (n,) on the clock of the headers of `lead`.
+
+    A topic with no stamps, or on another clock, goes by when it was recorded.
+    """
+    times = topic.recorded
+    if lead is None or not len(times):
+        return times
+    lags = lead.stamped - lead.recorded
+    if np.abs(lags).max() > 10**9:
+        # Simulated time may run at any speed, so the two clocks are related point by point.
+        drift = np.interp(
+            times - lead.recorded[0], lead.recorded - lead.recorded[0], lags - lags[0]
+        )
+        times = times + lags[0] + drift.round().astype(np.int64)
+    if topic.has_stamps and np.median(np.abs(topic.stamped - times)) < 10**9:
+        return topic.stamped
+    return times
+
+
+def _series(topics: list[_Messages], path: Path) -> dict[str, Series]:
+    """Each name's finite samples, in seconds from the first topic's first message."""
+    lead = next((topic for topic in topics if topic.has_stamps), None)
+    origin = None
+    series = {}
+    skipped = 0
+    for topic in topics:
+        times = _times(topic, lead)
+        for name, column in zip(topic.fields.names, topic.values.T, strict=True):
             finite = np.isfinite(column)
             if not finite.any():
-                raise InputError(f"{path}: no message on {fields.topic} gives '{name}' a number")
+                raise InputError(
+                    f"{path}: no message on {topic.fields.topic} gives '{name}' a number"
+                )
             origin = times[0] if origin is None else origin
-            once, rows = np.unique(times[finite][::-1], return_index=True)
-            series[name] = Series((once - origin) / 1e9, column[finite][::-1][rows])
-            skipped += int(finite.sum()) - len(once)
+            # Of the samples at one time, the last counts.
+            distinct, rows = np.unique(times[finite][::-1], return_index=True)
+            series[name] = Series((distinct - origin) / 1e9, column[finite][::-1][rows])
+            skipped += int(finite.sum()) - len(distinct)
     if skipped:
         _logger.warning("%s: skipped %s values whose time came again", path, f"{skipped:,}")
     return series
 
 
 def read_bag(path: Path, spec: Signals) -> Table:
-    """A bag's folder, or one of its files, resampled to the task's period."""
+    """The bag at `path`, its folder or one of its files, resampled to the period of `spec`.
+
+    Raises InputError if it is damaged or too long, or lacks a topic or a field of the task's.
+    """
     folder = path.parent if path.name == "metadata.yaml" else path
     try:
         with AnyReader([folder], default_typestore=get_typestore(Stores.ROS2_JAZZY)) as reader:
-            topics = _topics(reader, spec, path)
+            topics = _topics(reader, spec)
             used = {fields.topic for fields in topics}
-            count = sum(one.msgcount for one in reader.connections if one.topic in used)
-            if count > _MOST_MESSAGES:
-                raise InputError(
-                    f"{path}: has {count:,} messages to read; split it at {_MOST_MESSAGES:,}"
-                )
-            parts = [_read(reader, fields) for fields in topics]
+            count = sum(reader.topics[topic].msgcount for topic in used)
+            if count > _MAX_MESSAGES:
+                raise InputError(f"has {count:,} messages to read; split it at {_MAX_MESSAGES:,}")
+            messages = [_read(reader, fields) for fields in topics]
     except InputError as error:
         raise error.within(path) from error
     except Exception as error:  # each storage format has errors of its own
         raise InputError(f"{path}: is not a whole rosbag2 recording ({error})") from error
-    cells = pd.DataFrame(resample(_series(topics, parts, path), spec))
+    cells = pd.DataFrame(resample(_series(messages, path), spec))
     return Table.of(path, cells.dropna(subset=cells.columns.intersection(["episode"])))

@@ -11,7 +11,13 @@ _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|VALUE|REF|NUM|NULL|SPILL|C
 
 
 class Layout(NamedTuple):
-    """How a table's lines are split, how many columns it has, and which must hold numbers."""
+    """How a CSV table is laid out.
+
+    Attributes:
+        separator: What stands between cells.
+        width: How many columns the header has.
+        numeric: The indices of the columns that must hold numbers.
+    """
 
     separator: str
     width: int
@@ -19,20 +25,20 @@ class Layout(NamedTuple):
 
     @classmethod
     def of(cls, separator: str, header: Sequence[str], names: Sequence[str]) -> "Layout":
-        """For a table of which `names` are read."""
+        """For a table with this `separator` and `header`, of which `names` are read."""
         wanted = {name.lower() for name in names}
         numeric = tuple(place for place, name in enumerate(header) if name.lower() in wanted)
         return cls(separator, len(header), numeric)
 
     def cells(self, line: str) -> list[str]:
-        """A line's cells, as if nothing in it were quoted but whole cells."""
+        """The cells of `line`, as if nothing in it were quoted but whole cells."""
         text = line[:100_000].replace("\0", "").strip(" ")
         text = text.replace('"', "") if text.count('"') % 2 else text
         row = next(csv.reader([text], delimiter=self.separator, skipinitialspace=True))
         return [cell.strip() for cell in row] or [""]
 
     def is_row(self, line: str) -> bool:
-        """Whether it has numbers where a row has them. Some may be lost, and the first cell odd."""
+        """Whether `line` has numbers where a row does. Some may be lost, and the first cell odd."""
         cells = self.cells(line)
         if len(cells) <= max(self.numeric) or any(cells[self.width :]):
             return False
@@ -41,35 +47,41 @@ class Layout(NamedTuple):
         return bool(numbers) and all(_NO_NUMBER.fullmatch(cells[place]) for place in others)
 
     def has_number(self, line: str) -> bool:
-        """Whether it has a number in any column that needs one."""
+        """Whether `line` has a number in any column that needs one."""
         cells = self.cells(line) + [""] * self.width
         return any(_NUMBER.fullmatch(cells[place]) for place in self.numeric)
 
     def is_whole_row(self, line: str) -> bool:
-        """Whether it has a cell for each column, and a number in each of several that need one."""
+        """Whether `line` has a cell for each column, and numbers in the several that need one."""
         cells = self.cells(line)
         whole = len(cells) == self.width and len(self.numeric) > 1
         return whole and all(_NUMBER.fullmatch(cells[place]) for place in self.numeric)
 
 
 class Comments(NamedTuple):
-    """Skipped lines that hold numbers: `rows` that are commented out, and `doubtful` ones."""
+    """Skipped lines' numbers: `rows` that are commented out, and `doubtful` ones that may be."""
 
     rows: list[int]
     doubtful: list[int]
 
 
 def without_comments(text: str, layout: Layout) -> tuple[str, Comments]:
-    """The text with its comments made empty lines. A row whose first cell begins with `#` stays."""
-    comments, pieces, done, line = Comments([], []), [], 0, 1
+    """`text` with its comments made empty lines, and those of them that hold numbers.
+
+    A line that begins with `#` stays if, by the `layout`, it is a row with such a label.
+    """
+    comments = Comments([], [])
+    pieces = []
+    done = 0
+    line = 1
     plain = re.search(r"(?m)^ *[^#\s].*$", text)
     numbered = bool(plain and _NUMBER.fullmatch(layout.cells(plain[0])[0]))
-    for found in re.finditer(r"(?m)^ *#.*$", text):
-        line += text.count("\n", done, found.start())
-        pieces.append(text[done : found.start()])
-        done = found.end()
-        if _is_data(found[0], line, layout, numbered, comments):
-            pieces.append(found[0])
+    for match in re.finditer(r"(?m)^ *#.*$", text):
+        line += text.count("\n", done, match.start())
+        pieces.append(text[done : match.start()])
+        done = match.end()
+        if _is_data(match[0], line, layout, numbered, comments):
+            pieces.append(match[0])
     return "".join([*pieces, text[done:]]), comments
 
 

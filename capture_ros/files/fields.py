@@ -18,11 +18,13 @@ _ANGLES: dict[str, Callable[[Any], float]] = {
 
 def _getter(field: str) -> Callable[[Any], float]:
     angle, _, path = field.removesuffix(")").rpartition("(")
-    steps, finish = re.findall(r"(\w+)(?:\[([^\]]+)\])?", path), _ANGLES.get(angle, float)
+    steps = re.findall(r"(\w+)(?:\[([^\]]+)\])?", path)
+    convert = _ANGLES.get(angle, float)
 
     def get(value: Any) -> float:
         for name, index in steps:
-            holder, value = value, getattr(value, name)
+            holder = value
+            value = getattr(holder, name)
             if index.isdigit():
                 value = value[int(index)]
             elif index:  # a joint's name, which some messages do not hold
@@ -30,20 +32,32 @@ def _getter(field: str) -> Callable[[Any], float]:
                 if index not in names or names.index(index) >= len(value):
                     return math.nan
                 value = value[names.index(index)]
-        return finish(value)
+        return convert(value)
 
     return get
 
 
 class Fields:
-    """Reads the `names` that one topic gives. A value that a message lacks is NaN."""
+    """Reads the values that one topic gives from its messages.
+
+    Args:
+        topic: The topic's name.
+        fields: For each of the task's names, a field such as `yaw(pose.orientation)`.
+
+    Attributes:
+        names: Those names, in the order of the values.
+    """
 
     def __init__(self, topic: str, fields: Mapping[str, str]) -> None:
-        self.topic, self.names = topic, tuple(fields)
+        self.topic = topic
+        self.names = tuple(fields)
         self._getters = [(field, _getter(field)) for field in fields.values()]
 
     def __call__(self, message: Any) -> list[float]:
-        """A value for each name."""
+        """A value for each name, or NaN where `message` lacks that index or joint.
+
+        Raises InputError if its type has no number at a field.
+        """
         values = []
         for field, get in self._getters:
             try:
@@ -51,8 +65,9 @@ class Fields:
             except IndexError:
                 values.append(math.nan)
             except (AttributeError, TypeError, ValueError):
-                form = type(message).__name__.rpartition("__")[2]
+                type_name = type(message).__name__.rpartition("__")[2]
                 raise InputError(
-                    f"topics: {self.topic}: a {form} has no number at '{field}'; mend the field"
+                    f"topics: {self.topic}: a {type_name} has no number at '{field}'; "
+                    "mend the field"
                 ) from None
         return values

@@ -21,9 +21,13 @@ _WITH_UNIT = (
 
 
 class Column(NamedTuple):
-    """An optional column, whose `name` joins a word to the state or action that it is `of`.
+    """An optional column, such as `next_x`, whose name joins a word to a state or an action.
 
-    Each of `spellings` is that word beyond doubt, and each of `doubtful` may be meant for it.
+    Attributes:
+        name: Its proper heading.
+        spellings: Forms of the word that are read as it. The first is the usual one.
+        doubtful: Words that may be meant for it, and are refused.
+        of: The state or action, if any.
     """
 
     name: str
@@ -43,21 +47,30 @@ TIME = Column("t", ("t",))
 _LIKE_SETPOINT = ("sp", "set", "setpt", "ref", "reference", "goal", "target", "des", "desired")
 
 
-def is_misspelt(found: str, word: str) -> bool:
-    """Whether a letter or so is wrong, lost, added or out of place. Short words have no slips."""
-    if len(word) < 4 or abs(len(found) - len(word)) > 1:
+def is_misspelt(text: str, word: str) -> bool:
+    """Whether `text` is `word` but for a letter or so. Words of under four letters never are."""
+    if len(word) < 4 or abs(len(text) - len(word)) > 1:
         return False
-    swapped = found[0] == word[0] and sorted(found) == sorted(word)
-    return swapped or SequenceMatcher(None, found, word).ratio() >= 0.8
+    swapped = text[0] == word[0] and sorted(text) == sorted(word)
+    return swapped or SequenceMatcher(None, text, word).ratio() >= 0.8
 
 
 def letters(heading: str) -> str:
-    """A heading without its case, spaces and punctuation."""
+    """`heading` without its case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", heading.lower())
 
 
 class Headings:
-    """The headings of a table that are not the task's states and actions, `but` for some."""
+    """Finds optional columns among the headings that the task does not use itself.
+
+    Args:
+        table: The table to look in.
+        task: Its states and actions are not optional columns.
+        but: Those of the actions that may be, all the same.
+
+    Attributes:
+        spare: The headings that are searched.
+    """
 
     def __init__(self, table: Table, task: Signals, but: Sequence[str] = ()) -> None:
         taken = {name.lower() for name in (*task.state, *task.action) if name not in but}
@@ -66,29 +79,33 @@ class Headings:
         self.spare = [heading for heading in table.header if heading.lower() not in taken]
 
     def find(self, column: Column) -> str | None:
-        """The heading of a column, or None if nothing is like it. A doubtful one is refused."""
+        """The heading of `column`, or None if nothing is like it. Raises as `find_each` does."""
         return self.find_each([column])[0]
 
     def find_each(self, columns: Sequence[Column]) -> list[str | None]:
-        """The same for columns with similar names, of which none takes another's heading."""
+        """The heading of each of `columns`, or None. None of them takes another's heading.
+
+        Raises InputError for a heading that is doubtful, or is in units that would need converting.
+        """
         exact = {heading.lower(): heading for heading in self.spare}
-        found = [exact.get(column.name.lower()) for column in columns]
+        matched = [exact.get(column.name.lower()) for column in columns]
         for doubtful in (False, True):
-            free = [heading for heading in self.spare if heading not in found]
+            free = [heading for heading in self.spare if heading not in matched]
             for place, column in enumerate(columns):
-                if found[place] is not None:
+                if matched[place] is not None:
                     continue
                 for heading in free:
-                    if (unit := _unit_if_like(heading, column, doubtful)) is None:
+                    unit = _unit_if_like(heading, column, doubtful)
+                    if unit is None:
                         continue
-                    if doubtful or found[place] or heading in found:
+                    if doubtful or matched[place] or heading in matched:
                         raise self.near_miss(heading, column.name)
                     self._require_unit(heading, unit, column)
-                    found[place] = heading
-        return found
+                    matched[place] = heading
+        return matched
 
     def near_miss(self, heading: str, name: str) -> InputError:
-        """The error for a heading that may be meant for the column `name`."""
+        """The error for a `heading` that may be meant for the column `name`."""
         return InputError(
             f"{self._source}: column '{heading}' may be meant for '{name}'; "
             "call it that, or else rename or remove it"
@@ -96,11 +113,14 @@ class Headings:
 
     def _require_unit(self, heading: str, unit: str, column: Column) -> None:
         if column == TIME:
-            known, needed = _SECONDS, "seconds"
+            known = _SECONDS
+            needed = "seconds"
         elif column.of in self._angles:
-            known, needed = _RADIANS, "radians"
+            known = _RADIANS
+            needed = "radians"
         else:
-            known, needed = _SI, f"the units of '{column.of}'"
+            known = _SI
+            needed = f"the units of '{column.of}'"
         if unit and (column.of or column == TIME) and not re.fullmatch(known, unit):
             raise InputError(
                 f"{self._source}: column '{heading}' is in {unit}; "
@@ -109,19 +129,19 @@ class Headings:
 
 
 def setpoint_headings(table: Table, task: Signals) -> dict[str, str]:
-    """The heading for each state name that the table's setpoint moves. Empty if it gives none.
+    """The heading in `table` for each state name of `task` that its setpoint moves, if it has one.
 
     It is in the columns setpoint_NAME, or else in the action's, if that is the setpoint. A part
     that is left out gets its proper heading, so that it is refused as missing.
     """
-    if given := _named_setpoint(table, task):
-        return {name: f"setpoint_{name}" for name in task.setpoint} | given
+    if named := _named_setpoint(table, task):
+        return {name: f"setpoint_{name}" for name in task.setpoint} | named
     actions = task.setpoint_actions
     headings = Headings(table, task, but=actions)
-    found = headings.find_each([Column(action, ("",), of=action) for action in actions])
-    if not any(found):
+    matched = headings.find_each([Column(action, ("",), of=action) for action in actions])
+    if not any(matched):
         return {}
-    names = zip(task.setpoint, actions, found, strict=True)
+    names = zip(task.setpoint, actions, matched, strict=True)
     return {name: heading or action for name, action, heading in names}
 
 
@@ -129,36 +149,38 @@ def _named_setpoint(table: Table, task: Signals) -> dict[str, str]:
     """The heading of setpoint_NAME, for each state name that has one."""
     # Beside the proper columns, a goal or a reference is something else.
     proper = ([f"setpoint_{name}" for name in task.setpoint], task.setpoint_actions)
-    whole = not task.setpoint or any(
+    is_complete = not task.setpoint or any(
         names and all(name in table for name in names) for names in proper
     )
-    doubtful = () if whole else _LIKE_SETPOINT
+    doubtful = () if is_complete else _LIKE_SETPOINT
     columns = [
         Column(f"setpoint_{name}", ("setpoint", "setpoints"), doubtful, name) for name in task.state
     ]
-    headings = Headings(table, task, but=[one.name for one in columns if one.name in task.action])
-    found = zip(task.state, headings.find_each(columns), strict=True)
-    given = {name: heading for name, heading in found if heading}
-    for heading in headings.spare if not given else ():
-        if "setpoint" in letters(heading):
+    headings = Headings(
+        table, task, but=[column.name for column in columns if column.name in task.action]
+    )
+    matched = zip(task.state, headings.find_each(columns), strict=True)
+    named = {name: heading for name, heading in matched if heading}
+    for heading in headings.spare:
+        if not named and "setpoint" in letters(heading):
             raise headings.near_miss(heading, "setpoint_NAME")
-    return given
+    return named
 
 
 def _unit_if_like(heading: str, column: Column, doubtful: bool) -> str | None:
     """The unit that a heading for this column states, if any. None if it is not for it."""
     readings = [(heading, "")]
     for pattern in _WITH_UNIT:
-        if found := pattern.fullmatch(heading.lower()):
-            readings.append((found["name"], found["unit"].strip()))
+        if match := pattern.fullmatch(heading.lower()):
+            readings.append((match["name"], match["unit"].strip()))
     stem = letters(column.of)
     for name, unit in readings:
         if column == TIME and not re.fullmatch(f"|{_SECONDS}|{_FRACTIONS_OF_TIME}", unit):
             continue  # T (K) is a temperature
         text = letters(name)
-        words = [text.removeprefix(stem)] * text.startswith(stem)
-        words += [text.removesuffix(stem)] * text.endswith(stem)
-        for word in words:
+        for word in {text.removeprefix(stem), text.removesuffix(stem)}:
+            if stem and word == text:
+                continue
             slip = word in column.doubtful or is_misspelt(word, column.spellings[0])
             if word in column.spellings or (doubtful and slip):
                 return unit

@@ -45,7 +45,7 @@ _SIGNATURES = {
 
 
 def kind_of(path: Path) -> Kind:
-    """The kind of an existing file, by its contents. Raises OSError if it cannot be read."""
+    """The kind of the file at `path`, by its contents. Raises OSError if it cannot be read."""
     head = _head(path).replace(b"\0", b"")  # NumPy stores a fitted file's header as UTF-32
     for kind, signature in _SIGNATURES.items():
         if re.match(signature, head, re.DOTALL):
@@ -59,7 +59,7 @@ def kind_of(path: Path) -> Kind:
 
 
 def columns_of(path: Path) -> list[str]:
-    """The header of a log or a table of starts."""
+    """The header of the log or table of starts at `path`, or nothing for another file."""
     return [from_text(name) for row in _first_rows(path, 1) for name in row]
 
 

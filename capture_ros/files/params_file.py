@@ -18,7 +18,7 @@ _logger = logging.getLogger(__name__)
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings under ROS 2's dotted names."""
+    """Nested `values` under ROS 2's dotted names, each of which begins with `prefix`."""
     flat: dict[str, Any] = {}
     for key, value in values.items():
         name = f"{prefix}{key}"
@@ -27,7 +27,7 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def nest(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Dotted names as settings with one level of groups."""
+    """`values` with dotted names, as settings with one level of groups."""
     nested: dict[str, Any] = {}
     for name, value in values.items():
         group, dot, key = name.partition(".")
@@ -54,8 +54,8 @@ class _Entry(NamedTuple):
 def _entries(path: Path) -> list[_Entry]:
     entries = []
     for name, value in flatten(read_yaml(path)).items():
-        section, found, key = name.partition(".ros__parameters.")
-        if not found:
+        section, separator, key = name.partition(".ros__parameters.")
+        if not separator:
             raise InputError(f"{path}: {name}: put it under a node's 'ros__parameters:'")
         entries.append(_Entry(path, section.replace(".", "/"), key, value))
     return entries
@@ -70,38 +70,47 @@ def _applies(pattern: str, name: str) -> bool:
 
 
 def full_name(namespace: str, node: str) -> str:
-    """A node's name with its namespace, as in /robot/planner."""
+    """The name of `node` in `namespace`, as in /robot/planner."""
     return str(PurePosixPath("/", namespace, node))
 
 
 def read_params(
     paths: Sequence[Path], namespace: str = "", nodes: Sequence[str] = ()
 ) -> dict[str, dict[str, Any]]:
-    """The dotted parameters of `nodes`, or of each that the files name. Later entries win.
+    """Each node's parameters, by their dotted names.
 
-    A section for a misspelling of one of `nodes` is an error. Any other that reaches no node is
-    logged, as one file may serve several launches.
+    A section that reaches no node is only logged, as one file may serve several launches.
+
+    Args:
+        paths: Parameter files. Later entries win.
+        namespace: The nodes' namespace.
+        nodes: The nodes' names; by default, all that the files name.
+
+    Raises:
+        InputError: A file is malformed, or has a section for a misspelling of one of `nodes`.
     """
     entries = [entry for path in paths for entry in _entries(path)]
     named = [entry.node for entry in entries if "*" not in entry.node]
-    found: dict[str, dict[str, Any]] = {node: {} for node in nodes or named}
+    parameters: dict[str, dict[str, Any]] = {node: {} for node in nodes or named}
     unused: list[tuple[Path, str]] = []
     for entry in entries:
         _refuse_misspelling(entry, nodes)
-        reached = [node for node in found if _applies(entry.section, full_name(namespace, node))]
+        reached = [
+            node for node in parameters if _applies(entry.section, full_name(namespace, node))
+        ]
         if not reached:
             unused.append((entry.path, entry.section))
         if entry.value is not None:
             for node in reached:
-                found[node][entry.key] = entry.value
-    running = ", ".join(full_name(namespace, node) for node in found)
+                parameters[node][entry.key] = entry.value
+    running = ", ".join(full_name(namespace, node) for node in parameters)
     for path, section in dict.fromkeys(unused):
         _logger.warning("%s: ignored '%s', which is for none of %s", path, section, running)
-    return found
+    return parameters
 
 
 def refuse_misspelt_node(path: Path, node: str) -> None:
-    """Check a file that ROS 2 reads itself, as it passes over a misspelt node without a word."""
+    """Raise InputError if the file at `path` misspells `node`, which ROS 2 would pass over."""
     try:
         entries = _entries(path)
     except InputError:  # ROS 2 is the judge of the file's form

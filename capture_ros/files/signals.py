@@ -13,7 +13,17 @@ from capture_ros.files.schema import Name, Positive, Schema
 
 
 class Signals(Schema):
-    """All that reading a log takes. Each field is the task file's key of that name."""
+    """All that reading a log takes. Each field is the task's key of that name.
+
+    Attributes:
+        state: The d state names, in order.
+        action: The m action names, in order.
+        angles: State names that are in radians, and wrap at ±π.
+        quaternions: Groups of four state names, with the scalar first.
+        period: Seconds from one row to the next.
+        topics: For each topic, the message field that gives each name.
+        setpoint: State names that a setpoint moves.
+    """
 
     state: tuple[Name, ...] = Field(min_length=1)
     action: tuple[Name, ...] = ()
@@ -57,13 +67,18 @@ class Signals(Schema):
         """Where each quaternion's names stand in the state: (quaternions, 4)."""
         return self.axes(name for group in self.quaternions for name in group).reshape(-1, 4)
 
+    @property
+    def in_quaternion(self) -> NDArray[np.bool_]:
+        """Whether each state (d,) is part of a quaternion."""
+        return np.isin(self.state, self.quaternions)
+
     @model_validator(mode="after")
     def _signals_agree(self) -> "Signals":
         columns = [name.lower() for name in ("episode", "t", *self.state, *self.action)]
-        turning = [*self.angles, *(name for group in self.quaternions for name in group)]
+        rotations = [*self.angles, *(name for group in self.quaternions for name in group)]
         mapped = [name for fields in self.topics.values() for name in fields]
-        require_distinct(columns, turning, self.setpoint)
-        require_among(self.state, angles=self.angles, quaternions=turning, setpoint=self.setpoint)
+        require_distinct(columns, rotations, self.setpoint)
+        require_among(self.state, angles=self.angles, quaternions=rotations, setpoint=self.setpoint)
         require_among(("episode", *self.state, *self.action), topics=mapped)
         for name in (*self.state, *self.action) if self.topics else ():
             if mapped.count(name) != 1:
@@ -85,7 +100,7 @@ def require_distinct(*lists: Sequence[str]) -> None:
 
 
 def require_among(known: Collection[str], /, **names_by_key: Iterable[str]) -> None:
-    """Raise ValueError, which blames the key, for a name that is not `known`."""
+    """Raise ValueError, which blames the key, for any of `names_by_key` that is not `known`."""
     for key, names in names_by_key.items():
         for name in names:
             if name not in known:
@@ -93,7 +108,7 @@ def require_among(known: Collection[str], /, **names_by_key: Iterable[str]) -> N
 
 
 def require_ordered(key: str, ranges: Mapping[str, tuple[float, float]]) -> None:
-    """Raise ValueError, which blames `key`, for a range that is not [lower, upper]."""
+    """Raise ValueError, which blames `key`, for any of `ranges` that is not [lower, upper]."""
     for name, (lower, upper) in ranges.items():
         if not lower <= upper:
             raise ValueError(f"{key}.{name} is {[lower, upper]}; give [lower, upper]")

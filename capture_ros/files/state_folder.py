@@ -11,6 +11,7 @@ from urllib.parse import quote
 from platformdirs import user_state_path
 
 from capture_ros.caches import is_writable, spare_cache
+from capture_ros.files.disk import replacing
 
 
 class StateFolder:
@@ -21,9 +22,10 @@ class StateFolder:
 
     def __init__(self, owner: str) -> None:
         self.home = user_state_path("capture_ros") / quote(owner, safe="")[-200:]
-        name, spare = hashlib.sha256(bytes(self.home)).hexdigest()[:16], spare_cache()
+        name = hashlib.sha256(bytes(self.home)).hexdigest()[:16]
+        spare = spare_cache()
         self._spare = spare / "state" / name if spare else None
-        self._place: Path | None = None
+        self._folder: Path | None = None
         self._written: Mapping[str, bytes] = {}
         self._unsynced: set[Path] = set()
 
@@ -39,12 +41,12 @@ class StateFolder:
         return files
 
     def write(self, files: Mapping[str, bytes]) -> Path | None:
-        """Keep just these files, safe from a kill. Returns their folder, if any took them."""
+        """Keep just these `files`, safe from a kill. Returns their folder, if any took them."""
         for folder in filter(None, (self.home, self._spare)):
             with suppress(OSError):
                 self._write_in(folder, files)
                 return folder
-        self._place = None
+        self._folder = None
         return None
 
     def sync(self) -> None:
@@ -58,19 +60,20 @@ class StateFolder:
                     os.close(descriptor)
 
     def _write_in(self, folder: Path, files: Mapping[str, bytes]) -> None:
-        moved = folder != self._place
+        moved = folder != self._folder
         if moved and not is_writable(folder):
             raise PermissionError(folder)
         folder.mkdir(parents=True, exist_ok=True)
         for name, data in files.items():
             if moved or self._written.get(name) != data:
-                (partial := folder / ".part").write_bytes(data)
-                partial.replace(folder / name)
+                with replacing(folder / name) as partial:
+                    partial.write_bytes(data)
                 self._unsynced |= {folder / name, folder}
         for path in folder.iterdir():
             if path.name not in files:
                 path.unlink()
-        self._place, self._written = folder, files
+        self._folder = folder
+        self._written = files
         if folder == self.home:
             if moved and self._spare:
                 shutil.rmtree(self._spare, ignore_errors=True)

@@ -21,7 +21,8 @@ from capture_ros.files.formulas import from_text
 
 _SEPARATORS = ",;\t| "
 _LINES_ABOVE_HEADER = 100
-_MOST_MB, _MOST_PARQUET_ROWS = 1000, 20_000_000
+_MAX_MB = 1000
+_MAX_PARQUET_ROWS = 20_000_000
 _TOTAL = r"((\S+ )?(sub-?)?totals?|sum|summe|gesamt)\W*(\(.*\))?"
 _SUMMARY = rf"{_TOTAL}|(average|avg|mean|median)\W*"
 _logger = logging.getLogger(__name__)
@@ -58,7 +59,7 @@ class Table:
         return cls(source, cells, tuple(str(name).strip() for name in frame.columns))
 
     def take(self, rows: Array) -> "Table":
-        """Some rows, which keep their line numbers."""
+        """The `rows` at these indices or under this mask, which keep their line numbers."""
         return Table(self.source, self.cells.iloc[rows], self.header)
 
     def __len__(self) -> int:
@@ -68,9 +69,13 @@ class Table:
         return name.lower() in map(str.lower, self.header)
 
     def column(self, name: str) -> pd.Series:
-        """The cells under `name`, without outer spaces; blank ones are NaN."""
-        places = [i for i, found in enumerate(self.header) if found == name] or [
-            i for i, found in enumerate(self.header) if found.lower() == name.lower()
+        """The cells under `name`, without outer spaces; blank ones are NaN.
+
+        Raises InputError if no column has that name, or two do.
+        """
+        exact = [index for index, heading in enumerate(self.header) if heading == name]
+        places = exact or [
+            index for index, heading in enumerate(self.header) if heading.lower() == name.lower()
         ]
         if len(places) != 1:
             problem = "appears twice; remove one" if places else "is missing; add it"
@@ -82,7 +87,10 @@ class Table:
         return cells.mask(cells == "")
 
     def numbers(self, names: Sequence[str], may_be_blank: bool = False) -> Array:
-        """The finite numbers (rows, names). Blank cells are NaN, if they are allowed."""
+        """The numbers (rows, names) under `names`. Blank cells are NaN, if they `may_be_blank`.
+
+        Raises InputError for a missing column, or any other cell that is not a finite number.
+        """
         values = np.empty((len(self), len(names)))
         for index, name in enumerate(names):
             cells = self.column(name)
@@ -93,26 +101,26 @@ class Table:
         return values
 
     def fault(self, row: int, name: str, mend: str) -> InputError:
-        """An error that names the line, column and value of a cell."""
+        """An error that names the cell at index `row` under `name`, its value, and the `mend`."""
         cell = self.column(name).iloc[row]
-        found = "is empty" if pd.isna(cell) else f"is '{cell}'"
+        problem = "is empty" if pd.isna(cell) else f"is '{cell}'"
         number = self.cells.index[row]
         place = f"line {number}" if isinstance(self.source, Path) else f"row {number - 1}"
-        return InputError(f"{self.source}, {place}: column '{name}' {found}; {mend}")
+        return InputError(f"{self.source}, {place}: column '{name}' {problem}; {mend}")
 
     def labelled(self, pattern: str) -> Array:
-        """Whether each row has a cell that matches, unlike the rows above and below it.
+        """Whether each row has a cell that matches `pattern`, unlike the rows beside it.
 
         A word that fills several rows in turn names an episode or a mode.
         """
-        found = np.zeros(len(self), bool)
+        is_labelled = np.zeros(len(self), bool)
         for place in range(len(self.header)):
             if self.cells[place].dtype.kind == "O":
                 codes, words = pd.factorize(self.cells[place].astype(str).fillna(""))
                 matches = np.asarray(words.str.strip().str.fullmatch(pattern, case=False), bool)
                 changes = np.diff(codes, prepend=-1, append=-1) != 0
-                found |= matches[codes] & changes[:-1] & changes[1:]
-        return found
+                is_labelled |= matches[codes] & changes[:-1] & changes[1:]
+        return is_labelled
 
     def _parse(self, name: str, cells: pd.Series) -> Array:
         if not pd.api.types.is_any_real_numeric_dtype(cells):
@@ -135,37 +143,34 @@ def _find_header(lines: list[str], names: Sequence[str]) -> tuple[int, str, tupl
             text = line[:100_000].replace("\0", "").strip("\r\n ")
             row = next(csv.reader([text.lstrip("# ")], delimiter=separator, skipinitialspace=True))
             cells = tuple(from_text(cell.strip()) for cell in row)
-            found = len(wanted & {cell.lower() for cell in cells})
+            named = len(wanted & {cell.lower() for cell in cells})
             # A title or comment may mention every name, so a plain header wins a tie.
-            rank = (found, separator != " ", not text.startswith("#"))
+            rank = (named, separator != " ", not text.startswith("#"))
             candidates.append((rank, (number, separator, cells)))
     return max(candidates, key=lambda candidate: candidate[0])[1]
 
 
 def is_parquet(path: Path) -> bool:
-    """Whether a file's name says so."""
+    """Whether the suffix of `path` is one of Parquet's."""
     return path.suffix.lower() in (".parquet", ".pq")
 
 
-def _read_parquet(path: Path, names: Sequence[str]) -> Table:
+def _read_parquet(path: Path) -> Table:
     from pyarrow import parquet
 
     try:
         with parquet.ParquetFile(path) as file:
-            if file.metadata.num_rows > _MOST_PARQUET_ROWS:
-                raise InputError(f"{path}: has over {_MOST_PARQUET_ROWS:,} rows; split it")
-            table = Table.of(path, file.read().to_pandas(ignore_metadata=True))
+            if file.metadata.num_rows > _MAX_PARQUET_ROWS:
+                raise InputError(f"{path}: has over {_MAX_PARQUET_ROWS:,} rows; split it")
+            return Table.of(path, file.read().to_pandas(ignore_metadata=True))
     except InputError:
         raise
     except Exception as error:  # its metadata is JSON and UTF-8, which have errors of their own
         raise InputError(f"{path}: cannot be read as Parquet ({error})") from error
-    for name in names:
-        table.column(name)
-    return table
 
 
 def _read_csv(path: Path, names: Sequence[str]) -> tuple[Table, Comments]:
-    text = re.sub(r"\r\n?", "\n", read_text(path, _MOST_MB))
+    text = re.sub(r"\r\n?", "\n", read_text(path, _MAX_MB))
     lines = text.split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
     number, separator, header = _find_header(lines, names)
     missing = [name for name in names if name.lower() not in map(str.lower, header)]
@@ -182,7 +187,8 @@ def _read_csv(path: Path, names: Sequence[str]) -> tuple[Table, Comments]:
     body = "\n" * (number + 1) + "".join(text.split("\n", number + 1)[number + 1 :])
     rows, comments = without_comments(body, layout)
     cells = _cells(path, rows, layout).dropna(how="all")
-    if (extra := cells[len(header)].dropna()).size:
+    extra = cells[len(header)].dropna()
+    if extra.size:
         raise InputError(
             f"{path}, line {extra.index[0]}: more cells than the header's {len(header)}; "
             "with decimal commas, separate the cells by ';'"
@@ -211,7 +217,8 @@ def _cells(path: Path, rows: str, layout: Layout) -> pd.DataFrame:
     if len(cells) >= rows.count("\n") + (not rows.endswith("\n")):
         return cells.set_axis(cells.index + 1)
     # A quoted cell runs over several lines: a long note, or else a stray quotation mark.
-    lines, begins = rows.split("\n"), [1]
+    lines = rows.split("\n")
+    begins = [1]
     for row in cells.itertuples(index=False):
         first = begins[-1]
         last = first + sum(cell.count("\n") for cell in row if isinstance(cell, str))
@@ -226,7 +233,7 @@ def _cells(path: Path, rows: str, layout: Layout) -> pd.DataFrame:
 def _read(path: Path, names: Sequence[str]) -> tuple[Table, Comments]:
     """The table whose header holds `names`, without titles, comments and empty rows."""
     if is_parquet(path):
-        return _read_parquet(path, names), Comments([], [])
+        return _read_parquet(path), Comments([], [])
     return _read_csv(path, names)
 
 
@@ -255,14 +262,18 @@ def without_summaries(table: Table) -> Table:
 
 
 def read_queries(path: Path, names: Sequence[str]) -> Table:
-    """Read rows that each get an answer. A line that may or may not be one of them is refused."""
+    """Rows that each get an answer, from the table at `path` whose header holds `names`.
+
+    Raises InputError for a file that is not such a table, or a line that may or may not be a query.
+    """
     table, comments = _read(path, names)
     if comments.doubtful:
         raise InputError(
             f"{path}, line {comments.doubtful[0]}: may be a row or a comment; "
             "remove the '#', or the line"
         )
-    if len(totals := table.cells.index[table.labelled(_TOTAL)]):
+    totals = table.cells.index[table.labelled(_TOTAL)]
+    if len(totals):
         raise InputError(f"{path}, line {totals[0]}: is a row of totals; remove it, or rename it")
     _report_skipped(path, comments.rows, "a row behind a '#'")
     return table

@@ -8,9 +8,10 @@ from typing import Any
 import yaml
 
 from capture_ros.errors import InputError
+from capture_ros.files.disk import read_text
 
-_MOST_MB = 1
-_MOST_VALUES = 500_000
+_MAX_MB = 1
+_MAX_VALUES = 500_000
 
 
 class _Loader(yaml.SafeLoader):
@@ -28,27 +29,19 @@ class _Loader(yaml.SafeLoader):
 
 def _count_values(value: Any, counter: Iterator[int]) -> None:
     """Aliases can make a small file endless, or larger than any memory."""
-    if next(counter) > _MOST_VALUES:
-        raise ValueError(f"it stands for over {_MOST_VALUES:,} values")
+    if next(counter) > _MAX_VALUES:
+        raise ValueError(f"it stands for over {_MAX_VALUES:,} values")
     if isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
             _count_values(inner, counter)
 
 
-def _read_text(path: Path) -> str:
-    try:
-        if (size := path.stat().st_size / 1e6) > _MOST_MB:
-            raise InputError(f"{path}: has {size:,.0f} MB, and the limit is {_MOST_MB}; split it")
-        return path.read_text("utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: byte {error.start} is not UTF-8; save it as UTF-8") from error
-
-
 def read_yaml(path: Path) -> dict[str, Any]:
-    """The mapping that a YAML file holds."""
-    text = _read_text(path).replace("\N{NO-BREAK SPACE}", " ").expandtabs(2)
+    """The mapping in the YAML file at `path`.
+
+    Raises InputError if it is unreadable, too large, not valid YAML, or not a mapping.
+    """
+    text = read_text(path, _MAX_MB).replace("\N{NO-BREAK SPACE}", " ").expandtabs(2)
     try:
         document = yaml.load(text, _Loader)
         _count_values(document, count())

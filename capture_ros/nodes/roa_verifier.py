@@ -51,7 +51,7 @@ class RoaVerifierNode(Server[VerifierSettings]):
 
     def decode(self, fitted: bytes, source: object) -> None:
         """Answer from the verifier in `fitted`. Raises InputError, which blames `source`."""
-        with self.task.black_box.apart():
+        with self.task.black_box.in_subprocess():
             self._verifier = decode_verifier(fitted, self.task.black_box, source)
 
     async def _answers(self, states: Array) -> list[Answer]:

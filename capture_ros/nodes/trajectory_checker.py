@@ -40,7 +40,7 @@ class TrajectoryCheckerNode(MonitoredServer[CheckerSettings]):
 
     def decode(self, fitted: bytes, source: object) -> None:
         """Answer from the bands in `fitted`. Raises InputError, which blames `source`."""
-        with self.task.black_box.apart():
+        with self.task.black_box.in_subprocess():
             predictor = decode_bands(fitted, self.task.black_box, source)
         self.tracker = BandMonitor(predictor, self.settings.adapt)
 

@@ -21,7 +21,7 @@ from capture_ros.roa.verifier import CalibrationSet, Verifier
 from capture_ros.trajectories.black_box import BlackBox, Label
 from capture_ros.trajectories.logged import read_trajectories, split_episodes
 from capture_ros.trajectories.rollout_cache import RolloutCache
-from capture_ros.trajectories.spec import MOST_ROLLOUTS, Effort
+from capture_ros.trajectories.spec import MAX_ROLLOUTS, Effort
 from capture_ros.trajectories.starts import StartSet
 
 _SUCC_WANTED = 3.5  # multiples of the fewest Succ labels that could be certified
@@ -40,8 +40,8 @@ class RoaSettings(Guarantee):
         effort: A multiple of the usual training steps.
     """
 
-    budget: int | None = Field(default=None, ge=0, le=MOST_ROLLOUTS)
-    calibration: int | None = Field(default=None, ge=0, le=MOST_ROLLOUTS)
+    budget: int | None = Field(default=None, ge=0, le=MAX_ROLLOUTS)
+    calibration: int | None = Field(default=None, ge=0, le=MAX_ROLLOUTS)
     uniform: bool = False
     lookahead: bool = True
     effort: Effort = 1.0

@@ -7,7 +7,7 @@ import numpy as np
 from capture_ros.arrays import Array
 from capture_ros.roa.verifier import Verifier
 from capture_ros.trajectories.replay import differs
-from capture_ros.trajectories.storage import is_replayed
+from capture_ros.trajectories.storage import check_controller
 
 
 def replay_version_1(verifier: Verifier, path: object) -> bool:
@@ -18,7 +18,7 @@ def replay_version_1(verifier: Verifier, path: object) -> bool:
     """
     is_logged = len(verifier.model.starts.anchors) or not len(verifier.calibration_set.starts)
     differ = None if is_logged else partial(_outcomes_differ, verifier)
-    return is_replayed(verifier.black_box, path, differ)
+    return check_controller(verifier.black_box, path, differ)
 
 
 def _outcomes_differ(verifier: Verifier) -> bool:

@@ -19,7 +19,14 @@ _ROBOT_IN_TASKS = re.compile(r"^\s*capture_ros\.tasks\.(?=\w+\.\w+\s*:)")
 
 
 class SpaceSection(Schema):
-    """Where the robot can be: within `bounds`, in a `maze`, in a space of the user's, or free."""
+    """The `space` key: where the robot can be. With none of the first three, anywhere.
+
+    Attributes:
+        bounds: The lower and upper side of a box, for configuration names.
+        maze: A built-in maze's name, or a maze file.
+        custom: A `Space` of the user's.
+        tolerance: A configuration this close to a face, in its own units, is in contact.
+    """
 
     bounds: dict[Name, tuple[float, float]] = Field(default_factory=dict)
     maze: Name | None = None
@@ -40,7 +47,10 @@ class SpaceSection(Schema):
 
 
 class TaskFile(RegionSpec, ClosedLoopSpec, Constraints):
-    """Every key of a task file: those of the three specifications, and the parts that it names."""
+    """Every key of a task: those of the three specifications, and the parts that it refers to.
+
+    `docs/files.md` describes each.
+    """
 
     model: Reference | None = None
     space: SpaceSection = SpaceSection()

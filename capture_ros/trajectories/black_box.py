@@ -156,7 +156,7 @@ class BlackBox:
                 yield done + index, paths
 
     @contextmanager
-    def apart(self) -> Iterator[None]:
+    def in_subprocess(self) -> Iterator[None]:
         """Meanwhile, run rollouts in another process, so that this one never holds a simulator.
 
         Functions that were given as objects are in this process already, and stay in it.

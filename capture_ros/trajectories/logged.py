@@ -10,7 +10,7 @@ from capture_ros.errors import InputError
 from capture_ros.files.log_files import Logs, read_closed_loop_logs
 from capture_ros.files.logs import Log, Role
 from capture_ros.trajectories.repeats import group_repeats
-from capture_ros.trajectories.setpoints import off_the_origin, relative
+from capture_ros.trajectories.setpoints import relative, settling_offset
 from capture_ros.trajectories.spec import ClosedLoopSpec
 
 Episode = tuple[Role, Array]
@@ -42,7 +42,7 @@ def read_trajectories(logs: Logs | None, spec: ClosedLoopSpec, across_gaps: bool
         episodes += logged
         if not log.actions.size:
             without_setpoint[label] = [states for _, states in logged]
-    if without_setpoint and (rest := off_the_origin(spec, [*chain(*without_setpoint.values())])):
+    if without_setpoint and (rest := settling_offset(spec, [*chain(*without_setpoint.values())])):
         names = spec.setpoint_actions or [f"setpoint_{name}" for name in spec.setpoint]
         raise InputError(
             f"{next(iter(without_setpoint))}: its episodes settle at {rest}, and it gives no "

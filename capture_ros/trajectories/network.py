@@ -13,27 +13,33 @@ from capture_ros.arrays import Array, kernel
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """SiLU layers of `sizes`. `values` holds each one's weights (in, out), and then its biases."""
+    """A multilayer perceptron with SiLU activations, and a linear last layer.
+
+    Attributes:
+        sizes: The widths of the input, of each hidden layer and of the output.
+        values: Each layer's weights (in, out) and then its biases (out,), flat, in float32.
+    """
 
     sizes: Array
     values: Array
 
     @classmethod
     def of(cls, layers: Sequence[tuple[Array, Array]]) -> "Network":
-        """From weights (in, out) and biases (out,)."""
+        """From `layers` of weights (in, out) and biases (out,)."""
         sizes = [len(layers[0][0]), *(len(biases) for _, biases in layers)]
         values = np.concatenate([part.ravel() for layer in layers for part in layer])
         return cls(np.array(sizes, np.int64), values.astype(np.float32))
 
     @classmethod
     def read(cls, arrays: Mapping[str, Array], inputs: int, outputs: int) -> "Network":
-        """From a fitted file, checked, as the kernel does not check its indices."""
-        sizes, values = arrays["sizes"].astype(np.int64), arrays["values"].astype(np.float32)
-        agree = (sizes[0], sizes[-1], *values.shape) == (
-            inputs,
-            outputs,
-            (sizes[:-1] + 1) @ sizes[1:],
-        )
+        """From a fitted file's `arrays`, checked, as the kernel does not check its indices.
+
+        Raises ValueError unless they make a finite network with so many `inputs` and `outputs`.
+        """
+        sizes = arrays["sizes"].astype(np.int64)
+        values = arrays["values"].astype(np.float32)
+        count = (sizes[:-1] + 1) @ sizes[1:]
+        agree = (sizes[0], sizes[-1], *values.shape) == (inputs, outputs, count)
         if not (agree and len(sizes) > 1 and sizes.min() > 0 and np.isfinite(values).all()):
             raise ValueError("a network's arrays do not agree")
         return cls(sizes, values)
@@ -59,14 +65,18 @@ class Network:
         return inputs @ self.layers[-1][0] + self.layers[-1][1]
 
     def in_blocks(self, inputs: Array, block: int) -> Array:
-        """The same, compiled. The result of a `block` of rows never depends on another's."""
+        """The float32 outputs (n, out) of `inputs` (n, in), compiled, `block` rows at a time.
+
+        A block's result never depends on the other blocks, even in its rounding.
+        """
         return _in_blocks(self.sizes, self.values, np.ascontiguousarray(inputs, np.float32), block)
 
 
 @kernel
 def _silu(value: Any) -> Any:
     """The exponential is (e^(x / 32))^32, from a series, because `exp` would not vectorise."""
-    one, x = np.float32(1), min(max(-value, np.float32(-20)), np.float32(20)) / np.float32(32)
+    one = np.float32(1)
+    x = min(max(-value, np.float32(-20)), np.float32(20)) / np.float32(32)
     power = one
     for inverse in (1 / 5, 1 / 4, 1 / 3, 1 / 2, 1.0):
         power = one + power * x * np.float32(inverse)
@@ -77,17 +87,22 @@ def _silu(value: Any) -> Any:
 
 @kernel
 def evaluate(sizes: Array, values: Array, inputs: Array) -> Array:
-    """The outputs (n, out) of a few `inputs` (n, in)."""
-    at, layer = 0, inputs
+    """The outputs (n, out) of a few float32 `inputs` (n, in).
+
+    `sizes` and `values` are a `Network`'s.
+    """
+    end = 0
+    layer = inputs
     for index in range(len(sizes) - 1):
-        rows, columns = sizes[index], sizes[index + 1]
-        layer = np.dot(layer, values[at : at + rows * columns].reshape(rows, columns))
-        at += (rows + 1) * columns
-        biases, hidden = values[at - columns : at], index < len(sizes) - 2
+        rows = sizes[index]
+        columns = sizes[index + 1]
+        layer = np.dot(layer, values[end : end + rows * columns].reshape(rows, columns))
+        end += (rows + 1) * columns
+        biases = values[end - columns : end]
         for row in range(len(layer)):
             for i in range(columns):
                 layer[row, i] += biases[i]
-        if hidden:
+        if index < len(sizes) - 2:
             flat = layer.ravel()
             for i in range(len(flat)):
                 flat[i] = _silu(flat[i])

@@ -15,7 +15,7 @@ from capture_ros.arrays import Array
 from capture_ros.files.archive import require_shapes
 from capture_ros.trajectories.black_box import BlackBox
 
-MOST_REPLAYS = 256
+MAX_REPLAYS = 256
 FALSE_REFUSAL = 1e-5  # the level of each test
 _KEPT_STEPS = np.unique(1.5 ** np.arange(22) // 1).astype(int)
 _ROUNDING = 1e-4  # of a state's range
@@ -25,7 +25,7 @@ _MIN_MISMATCHES = 8  # fewer may be runs in which something rare happened
 _MARGINS = (1, 3)  # times as far from the stored run as from a repeat
 # Each stage is how many starts to have run, and the most seconds that it may be expected to take.
 # The first bears the cost of starting the simulator.
-_STAGES = ((2, np.inf), (8, np.inf), (64, 20.0), (MOST_REPLAYS, 2.0))
+_STAGES = ((2, np.inf), (8, np.inf), (64, 20.0), (MAX_REPLAYS, 2.0))
 
 Distance = Callable[[Array, Array], Array]
 
@@ -86,7 +86,7 @@ def subsample(paths: list[Array]) -> Array:
     return samples
 
 
-def staged(
+def staged_slices(
     count: int, suspicious: Callable[[], bool], stages: Sequence[tuple[int, float]] = _STAGES
 ) -> Iterator[slice]:
     """Ever larger slices of starts for a sequential test, timed by what the caller does with each.
@@ -127,14 +127,14 @@ def differs(
         stored: Their summaries (n, …).
         summarise: Gives such summaries of trajectories.
         distance: Gives the distances (n,) between two arrays of summaries.
-        stages: As for `staged`.
+        stages: As for `staged_slices`.
     """
     gaps: list[tuple[float, float]] = []  # from each replay to the stored run, and to the repeat
 
     def suspicious() -> bool:
         return _sign_test(gaps) <= _SUSPICIOUS or _mismatches(gaps) > 0
 
-    for rows in staged(len(starts), suspicious, stages):
+    for rows in staged_slices(len(starts), suspicious, stages):
         replayed = summarise(black_box.rollout(starts[rows]))
         to_stored = distance(replayed, stored[rows])
         to_repeat = np.zeros(len(to_stored))

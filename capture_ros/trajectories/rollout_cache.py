@@ -17,12 +17,12 @@ from capture_ros.errors import InputError
 from capture_ros.files.archive import pack, unpack
 from capture_ros.files.disk import atomic_write, read_bytes
 from capture_ros.trajectories.black_box import BlackBox
-from capture_ros.trajectories.replay import MOST_REPLAYS, Replays, differs, subsample
+from capture_ros.trajectories.replay import MAX_REPLAYS, Replays, differs, subsample
 
 _FORMAT = "capture_ros/rollouts", 1
 _CALLS = 8  # to the rollout function, for each request
 _MAX_BATCH = 500
-MOST_NUMBERS = 2e8  # in the trajectories that a fit holds at once, which take 1.6 GB
+MAX_NUMBERS = 2e8  # in the trajectories that a fit holds at once, which take 1.6 GB
 _RESUME_STAGES = ((3, np.inf), (16, 0.0), (64, 0.0))  # over three replays only if those are off
 _logger = logging.getLogger(__name__)
 
@@ -77,16 +77,16 @@ class RolloutCache:
             paths |= batch
             numbers += sum(path.size for path in batch.values())
             mean_size = numbers / len(paths)
-            if mean_size * len(starts) > MOST_NUMBERS:
+            if mean_size * len(starts) > MAX_NUMBERS:
                 raise InputError(
                     f"{len(starts):,} rollouts of this length are too many to hold at once; lower "
-                    f"the budget or the calibration, for {MOST_NUMBERS // mean_size:,.0f} at most"
+                    f"the budget or the calibration, for {MAX_NUMBERS // mean_size:,.0f} at most"
                 )
         return [paths[index] for index in range(len(starts))]
 
     def batches(self, name: str, starts: Array) -> Iterator[dict[int, Array]]:
         """What `run` gives for `name` and `starts`, in batches of any order, by start index."""
-        stride = max(1, len(starts) // MOST_REPLAYS)
+        stride = max(1, len(starts) // MAX_REPLAYS)
         for batch in self._stored_or_run(name, starts):
             for index, path in batch.items():
                 if index % stride == 0:
@@ -118,7 +118,7 @@ class RolloutCache:
         samples = [self._samples[key] for key in sorted(self._samples)]
         if not samples:
             return Replays.none(len(self._black_box.spec.state))
-        chosen = np.random.default_rng(0).permutation(len(samples))[:MOST_REPLAYS]
+        chosen = np.random.default_rng(0).permutation(len(samples))[:MAX_REPLAYS]
         return Replays(*(np.array(column)[chosen] for column in zip(*samples, strict=True)))
 
     def clear(self) -> None:

@@ -47,20 +47,25 @@ def relative(spec: Signals, states: Array, setpoints: Array) -> Array:
 
 
 def setpoint_of(spec: Signals, action: Array) -> Array:
-    """The setpoint (s,) in a robot's `action` (m,). It is empty if the task has none."""
+    """The setpoint (s,) in a robot's `action` (m,). It is empty if `spec` has none.
+
+    Raises InputError if the task does not tell which actions are the setpoint.
+    """
     if spec.setpoint and spec.action and not spec.setpoint_actions:
         names = ", ".join(f"setpoint_{name}" for name in spec.setpoint)
         raise InputError(f"action: none is known to be the setpoint; name {names} among them")
     return np.asarray(action)[[spec.action.index(name) for name in spec.setpoint_actions]]
 
 
-def off_the_origin(spec: Signals, paths: Sequence[Array]) -> str:
-    """Where most of `paths` (T, d) come to rest, as "x = 0.5", if not at a setpoint of 0."""
+def settling_offset(spec: Signals, paths: Sequence[Array]) -> str:
+    """Where most of `paths` (T, d) settle, as "x = 0.5", if a setpoint name of `spec` is not 0."""
     for name, axis in zip(spec.setpoint, spec.axes(spec.setpoint), strict=True):
-        values = [wrap(path[:, axis], spec.is_angle[axis]) for path in paths]
-        ends, travel = np.array([(own[-1], np.ptp(own)) for own in values]).T
-        lately = np.array([np.ptp(own[4 * len(own) // 5 - 1 :]) for own in values])
-        resting = (lately < 0.05 * travel) & (lately < 0.2 * np.abs(ends))
-        if (away := resting & (np.abs(ends) > 0.01 * np.median(travel))).mean() > 0.5:
+        traces = [wrap(path[:, axis], spec.is_angle[axis]) for path in paths]
+        ends = np.array([trace[-1] for trace in traces])
+        travel = np.array([np.ptp(trace) for trace in traces])
+        final_travel = np.array([np.ptp(trace[4 * len(trace) // 5 - 1 :]) for trace in traces])
+        settled = (final_travel < 0.05 * travel) & (final_travel < 0.2 * np.abs(ends))
+        away = settled & (np.abs(ends) > 0.01 * np.median(travel))
+        if away.mean() > 0.5:
             return f"{name} = {np.median(ends[away]):.3g}"
     return ""

@@ -10,17 +10,28 @@ from capture_ros.files.references import Reference
 from capture_ros.files.schema import Finite, Name, NonNegative, Positive
 from capture_ros.files.signals import Signals, require_among, require_ordered
 
-MOST_ROLLOUTS = 500_000
+MAX_ROLLOUTS = 500_000
 Effort = Annotated[float, Field(gt=0, le=100)]  # a multiple of the usual training steps
 
 
 class ClosedLoopSpec(Signals):
-    """The signals, the rollouts and their criteria. Each field is the task file's key."""
+    """The signals, the rollouts and their criteria. Each field is the task's key of that name.
+
+    Attributes:
+        rollout: From starts (n, d) to n trajectories (T, d), with rows one period apart.
+        starts: The lower and upper start of each state, but for quaternions.
+        start_shape: Whether starts fill those ranges, or the ellipsoid within them.
+        budget: Rollouts that a verifier trains on.
+        success: From states (n, d) to n booleans.
+        failure: The same, for states that end a run as a failure.
+        horizon: Seconds that bands cover.
+        noise: The sensor's standard deviation, for each state that has any.
+    """
 
     rollout: Reference | None = None
     starts: dict[Name, tuple[Finite, Finite]] = Field(default_factory=dict)
     start_shape: Literal["box", "ellipsoid"] = "box"
-    budget: int = Field(default=1000, ge=1, le=MOST_ROLLOUTS)
+    budget: int = Field(default=1000, ge=1, le=MAX_ROLLOUTS)
     success: Reference | None = None
     failure: Reference | None = None
 

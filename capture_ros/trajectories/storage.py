@@ -24,23 +24,44 @@ _logger = logging.getLogger(__name__)
 def save(
     path: Path, form: tuple[str, int], black_box: BlackBox, header: Mapping[str, Any], parts: Parts
 ) -> None:
-    """Write named groups of arrays atomically, with the task that they are for."""
-    whole = {"task": black_box.describe(), **header}
-    arrays = {f"{part}/{name}": own[name] for part, own in parts.items() for name in own}
+    """Write a fitted file atomically.
+
+    Args:
+        path: The file to write.
+        form: The format's name and version.
+        black_box: The closed loop that it was fitted for, whose description is stored.
+        header: JSON values.
+        parts: Named groups of arrays.
+
+    Raises:
+        InputError: The file cannot be written, or exists and is of another kind.
+    """
+    arrays = {f"{part}/{name}": group[name] for part, group in parts.items() for name in group}
     with atomic_write(path) as file:
-        file.write(pack(*form, whole, arrays))
+        file.write(pack(*form, {"task": black_box.describe(), **header}, arrays))
 
 
 @contextmanager
 def opened(
     data: bytes, form: tuple[str, int], black_box: BlackBox, path: object
 ) -> Iterator[tuple[Any, Parts]]:
-    """The header and groups of a file for this task. A fault in using them counts as damage."""
+    """The header and the groups of arrays that `save` wrote.
+
+    Args:
+        data: The file's bytes.
+        form: The format's name, and the newest version that is understood.
+        black_box: The closed loop that it must have been fitted for.
+        path: The file's name, for messages.
+
+    Raises:
+        InputError: The file is damaged, or is for another task. Any error within the block counts
+            as damage too.
+    """
     header, arrays = unpack(data, *form, path)
     with interpreting(path):
         described = black_box.describe()
         if not (described["rollout"] and header["task"]["rollout"]):
-            del described["rollout"]  # a robot need not carry its simulator
+            del described["rollout"]  # a robot need not carry its simulator, nor a closure a name
         require_task(header["task"], described, path)
         parts: dict[str, dict[str, Array]] = {}
         for key, values in arrays.items():
@@ -50,34 +71,40 @@ def opened(
 
 
 def replay(black_box: BlackBox, path: object, replays: Replays) -> bool:
-    """Refuse a file if its `replays` now go elsewhere. False if they could not be run."""
-    return is_replayed(
-        black_box, path, partial(replays.differ, black_box) if len(replays.starts) else None
-    )
+    """As `check_controller` for the file at `path`, by running its `replays` on `black_box`."""
+    differs = partial(replays.differ, black_box) if len(replays.starts) else None
+    return check_controller(black_box, path, differs)
 
 
-def is_replayed(black_box: BlackBox, path: object, differs: Callable[[], bool] | None) -> bool:
-    """Refuse a file if its controller `differs`. False if there was no way to tell.
+def check_controller(black_box: BlackBox, path: object, differs: Callable[[], bool] | None) -> bool:
+    """Check that a file's controller is unchanged. Warns and returns False if it cannot tell.
 
-    `differs` runs rollouts. It is None for a fit that ran none itself.
+    Args:
+        black_box: The closed loop as it is now.
+        path: The file's name, for messages.
+        differs: Runs rollouts, and says whether it has changed. None for a fit that ran none.
+
+    Raises:
+        InputError: The controller has changed.
     """
-    obstacle = "it was fitted on logs" if differs is None else ""
+    why_not = "it was fitted on logs" if differs is None else ""
     try:
         with _printing_to_stderr():
             changed = differs is not None and differs()
     except DivergedError:  # which no run of the fit did
         changed = True
     except InputError as error:
-        changed, obstacle = False, str(error)
+        changed = False
+        why_not = str(error)
     if changed:
         raise another_task(path, "closed loop, when its starts are run again,")
-    if obstacle:
+    if why_not:
         _logger.warning(
             "%s: no rollout was replayed, so a change in the controller would not be seen (%s)",
             path,
-            obstacle,
+            why_not,
         )
-    return not obstacle
+    return not why_not
 
 
 @contextmanager

@@ -22,12 +22,12 @@ _REFRESH = 80  # steps between eigendecompositions
 
 
 def tensor(values: Array) -> torch.Tensor:
-    """Single precision, on the training device."""
+    """`values` in single precision, on the training device."""
     return torch.as_tensor(np.ascontiguousarray(values, np.float32), device=DEVICE)
 
 
 def array(values: torch.Tensor) -> Array:
-    """A copy for NumPy."""
+    """A copy of `values` for NumPy, apart from the graph and the device."""
     return values.detach().cpu().numpy().copy()
 
 
@@ -40,7 +40,7 @@ def seeded(rng: np.random.Generator) -> Iterator[None]:
 
 
 def perceptron(sizes: Sequence[int], rng: np.random.Generator) -> torch.nn.Sequential:
-    """SiLU layers, as `Network` evaluates them."""
+    """SiLU layers of `sizes`, from input to output, as in `Network`. `rng` draws the weights."""
     with seeded(rng):
         layers = [torch.nn.Linear(*pair) for pair in pairwise(sizes)]
         for layer in layers[:-1]:
@@ -50,12 +50,12 @@ def perceptron(sizes: Sequence[int], rng: np.random.Generator) -> torch.nn.Seque
 
 
 def exported(model: torch.nn.Sequential) -> Network:
-    """A perceptron as plain arrays."""
+    """A `model` from `perceptron` as plain arrays, which need no torch."""
     return Network.of([(array(layer.weight.T), array(layer.bias)) for layer in model[::2]])
 
 
 def batches(count: int, size: int, steps: int, rng: np.random.Generator) -> Iterator[torch.Tensor]:
-    """`steps` random batches of indices below `count`."""
+    """`steps` batches of `size` indices below `count`, which `rng` draws with replacement."""
     for _ in range(steps):
         yield torch.as_tensor(rng.integers(count, size=size), device=DEVICE)
 
@@ -67,7 +67,7 @@ def _eigenvectors(covariance: torch.Tensor) -> torch.Tensor:
     return torch.linalg.eigh(unit)[1].float()
 
 
-class _Rotated:
+class _Soap:
     """Adam's state for one tensor, in the eigenvectors of a matrix's gradient covariances.
 
     This is the SOAP method. It fits small networks closely in several times fewer steps.
@@ -75,12 +75,13 @@ class _Rotated:
 
     def __init__(self, weights: torch.Tensor) -> None:
         self.weights = weights
-        self._mean, self._square = torch.zeros_like(weights), torch.zeros_like(weights)
+        self._mean = torch.zeros_like(weights)
+        self._square = torch.zeros_like(weights)
         sides = weights.shape if weights.ndim == 2 else ()
         self._covariances = [weights.new_zeros(side, side) for side in sides]
         self._bases: list[torch.Tensor] = []
 
-    def _turned(self, matrix: torch.Tensor) -> torch.Tensor:
+    def _rotated(self, matrix: torch.Tensor) -> torch.Tensor:
         return self._bases[0].T @ matrix @ self._bases[1] if self._bases else matrix
 
     def _refresh(self, gradient: torch.Tensor, step: int) -> None:
@@ -92,12 +93,12 @@ class _Rotated:
         if self._bases:
             self._mean = self._bases[0] @ self._mean @ self._bases[1].T
         self._bases = [*map(_eigenvectors, self._covariances)]
-        self._mean = self._turned(self._mean)
+        self._mean = self._rotated(self._mean)
 
     def descend(self, gradient: torch.Tensor, step: int, rate: float, decay: float) -> None:
         if step % 4 == 0:
             self._refresh(gradient, step)
-        gradient = self._turned(gradient)
+        gradient = self._rotated(gradient)
         self._mean.lerp_(gradient, 0.1)
         self._square.lerp_(gradient * gradient, max(0.02, 1 / (step + 1)))
         # Bounded, as the squares lag behind a change of basis.
@@ -114,12 +115,17 @@ def minimise(
     rate: float,
     decay: float = 0.0,
 ) -> None:
-    """A step on each of `losses`, at a rate that warms up and then falls to zero.
+    """Train with SOAP, at a learning rate that warms up and then falls linearly to zero.
 
-    `progress` is the number of steps, or else gives the share of the training done by a step.
+    Args:
+        parameters: The tensors to update, in place.
+        losses: A scalar loss for each step, computed only when it is asked for.
+        progress: The number of steps; or a function from a step to the share of training done.
+        rate: The peak learning rate.
+        decay: The decoupled weight decay.
     """
     weights = list(parameters)
-    states = [_Rotated(one.detach()) for one in weights]
+    states = [_Soap(weight.detach()) for weight in weights]
     # These networks gain nothing from threads, lose much to them on a busy machine, and would
     # round differently for each number of cores.
     threads = torch.get_num_threads()
@@ -130,10 +136,10 @@ def minimise(
             done = step / progress if isinstance(progress, int) else progress(step)
             if done >= 1:
                 break
-            shape = min(1, (step + 1) / 30) * (1 - done)
+            schedule = min(1, (step + 1) / 30) * (1 - done)
             gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
             for state, gradient in zip(states, gradients, strict=True):
-                state.descend(gradient, step, rate * shape, decay)
+                state.descend(gradient, step, rate * schedule, decay)
     finally:
         torch.set_flush_denormal(False)
         torch.set_num_threads(threads)
