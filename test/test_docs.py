@@ -21,6 +21,7 @@ DOCS = TEST.parent / "docs"
         ("monitoring.md", "alarms: 1"),
         ("roa.md", "['succ' 'fail']"),
         ("bands.md", "unsafe wall"),
+        ("runtime.md", "near the goal: True"),
     ],
 )
 def test_python_examples_run(tmp_path, puck_files, page, shown):
