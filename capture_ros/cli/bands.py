@@ -30,6 +30,7 @@ _CHUNK = 100
 
 @app.command()
 def fit(
+    context: typer.Context,
     task_name: TaskName,
     out: Out,
     logs: OptionalLogs = None,
@@ -47,11 +48,14 @@ def fit(
     """Learn a closed loop's trajectories, and calibrate bands. An interrupted fit resumes."""
     import numpy as np
 
-    from capture_ros.bands import fit_bands, save_bands
+    from capture_ros.bands import BandSettings, fit_bands, save_bands
+    from capture_ros.files.schema import validate
     from capture_ros.parallel import on_cluster
     from capture_ros.tasks import load_task
     from capture_ros.trajectories.rollout_cache import RolloutCache
 
+    options = {name: context.params[name] for name in BandSettings.model_fields}
+    settings = validate(BandSettings, options, "the command line")
     task = load_task(task_name)
     rng = np.random.default_rng(seed)
     paths = logs or []
@@ -60,17 +64,7 @@ def fit(
     draws = ["bands", seed, budget, calibration, alpha, task.spec.noise_levels.tolist()]
     cache = None if logs else RolloutCache.beside(out, task.black_box, draws)
     with on_cluster(cluster):
-        predictor = fit_bands(
-            task.black_box,
-            logs or None,
-            rng,
-            alpha,
-            cache=cache,
-            form=form,
-            budget=budget,
-            calibration=calibration,
-            effort=effort,
-        )
+        predictor = fit_bands(task.black_box, logs or None, rng, cache=cache, **dict(settings))
     save_bands(out, predictor)
     if cache:
         cache.clear()

@@ -29,6 +29,7 @@ app = typer.Typer(no_args_is_help=True, help="Will my controller succeed from he
 
 @app.command()
 def fit(
+    context: typer.Context,
     task_name: TaskName,
     out: Out,
     logs: OptionalLogs = None,
@@ -50,31 +51,24 @@ def fit(
     seed: Seed = 0,
 ) -> None:
     """Learn and certify a controller's region of attraction. An interrupted fit resumes."""
+    from capture_ros.files.schema import validate
     from capture_ros.parallel import on_cluster
-    from capture_ros.roa import fit_verifier, save_verifier
+    from capture_ros.roa import RoaSettings, fit_verifier, save_verifier
     from capture_ros.tasks import load_task
     from capture_ros.trajectories.rollout_cache import RolloutCache
+    from capture_ros.trajectories.starts import StartSet
 
+    options = {name: context.params[name] for name in RoaSettings.model_fields}
+    settings = validate(RoaSettings, options, "the command line")
     task = load_task(task_name)
+    if not logs:
+        StartSet.of(task.spec, task.source)  # refuses a task that is not for a verifier
     paths = logs or []
     require_writable(out, Kind.ROA, [task.path, *paths])
     require_plottable(plot, [out, *paths])
     cache = RolloutCache.beside(out, task.black_box, [seed, budget, uniform, len(paths)], batch)
     with on_cluster(cluster):
-        verifier = fit_verifier(
-            task.black_box,
-            logs or None,
-            seed,
-            alpha,
-            cache=cache,
-            budget=budget,
-            calibration=calibration,
-            uniform=uniform,
-            lookahead=lookahead,
-            effort=effort,
-            false_succ=false_succ,
-            confidence=confidence,
-        )
+        verifier = fit_verifier(task.black_box, logs or None, seed, cache=cache, **dict(settings))
     save_verifier(out, verifier)
     cache.clear()
     calibrated = len(verifier.calibration_set.starts)
