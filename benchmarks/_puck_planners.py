@@ -8,9 +8,11 @@ import numpy as np
 import torch
 from pytorch_mppi import MPPI
 
+from benchmarks._steering import steer
 from capture_ros.files.logs import Log
 from capture_ros.planning import Planner, PlannerSettings
 from capture_ros.regions import fit_regions
+from capture_ros.sim import SimulatedRobot
 from capture_ros.tasks import load_task
 
 _TASK = Path(__file__).parents[1] / "examples/puck/task.yaml"
@@ -49,13 +51,11 @@ def puck_planners(moments: int, rng: np.random.Generator) -> dict[str, Callable[
     plant = task.plant()
     log = Log.from_episodes(plant.explore(rng) for _ in range(500))
     ours = Planner(fit_regions(task.system, log, rng), task.mission().problem, _SETTINGS)
-    states = [plant.reset(rng)]
-    plans = [None]
-    for _ in range(moments):
-        plans.append(ours.plan(states[-1], rng, plans[-1]))
-        states.append(plant.step(plans[-1].action))
+    robot = SimulatedRobot(task, plant=plant)
+    robot.reset(rng=rng)
+    _, states, plans = steer(ours, robot, rng, lambda states: len(states) > moments)
     clouds = torch.tensor(np.repeat(states, _PARTICLES, axis=1), dtype=torch.float32)
-    for state, cloud, plan in zip(states, clouds, plans[1:], strict=False):
+    for state, cloud, plan in zip(states, clouds, plans, strict=False):
         pushes = np.tile(plan.action, (100, 1))
         theirs = _dynamics(cloud.repeat(100, 1), torch.tensor(pushes, dtype=torch.float32))
         expected = task.system.model.step(np.tile(state, (1, 100, 1)), pushes, _PARTICLES, rng)

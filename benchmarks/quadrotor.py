@@ -3,10 +3,9 @@
 from typing import Any
 
 import numpy as np
-from scipy.stats import sem
 
 from benchmarks._band_coverage import holds
-from benchmarks._common import demo_settings, parser, report
+from benchmarks._common import demo_settings, mean_interval, parser, report
 from benchmarks._episodes import row
 from capture_ros.arrays import Array
 from capture_ros.conformal import Proportion
@@ -75,12 +74,12 @@ def measure(method: str, seed: int, episodes: int) -> dict[str, Any]:
     whole.episodes, whole.verdicts, whole.milliseconds, whole.alarms, held = (
         [one for own in part for one in own] for part in parts
     )
-    steps = [len(run.actions) for run in whole.episodes if run.outcome == Outcome.SUCCESS]
-    half = 1.96 * whole.task.spec.period * sem(steps) if len(steps) > 1 else None
+    solved = [run for run in whole.episodes if run.outcome == Outcome.SUCCESS]
+    mean, interval = mean_interval([len(run.actions) * whole.task.spec.period for run in solved])
     return {
         "method": method,
         **row(whole),
-        "seconds_within": half,
+        "seconds_within": interval and interval[1] - mean,
         "whole_bands_held": str(Proportion(sum(held), len(held))),
     }
 

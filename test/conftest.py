@@ -12,10 +12,12 @@ import pandas as pd
 import pytest
 from explored import MARBLE_FIT, PEG_FIT, SMALL_MAZE
 
+from benchmarks._steering import steer
 from capture_ros.files.log_files import write_log
 from capture_ros.files.logs import Log
 from capture_ros.nodes import ros_is_available
 from capture_ros.regions import fit_regions, save_regions
+from capture_ros.sim import SimulatedRobot
 from capture_ros.tasks import load_task
 
 TEST = Path(__file__).parent
@@ -85,6 +87,22 @@ def isolated(tmp_path_factory):
 def explore(task, episodes, seed):
     plant, rng = task.plant(), np.random.default_rng(seed)
     return Log.from_episodes(plant.explore(rng) for _ in range(episodes))
+
+
+def steer_puck(planner, task, rng, steps, start):
+    """The puck's true states from a `start`, and the plans."""
+    robot = SimulatedRobot(task)
+    drop = robot.plant.reset
+
+    def place(rng):
+        drop(rng)
+        robot.plant.state = np.array(start, float)
+        return robot.plant.state
+
+    robot.plant.reset = place
+    robot.reset(rng=rng)
+    _, states, plans = steer(planner, robot, rng, lambda states: len(states) > steps)
+    return np.array(states), plans
 
 
 def capture(*arguments, cwd=None):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from conftest import PUCK, edited_task
+from conftest import PUCK, edited_task, steer_puck
 
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
@@ -227,14 +227,8 @@ def test_a_task_files_obstacles_are_hazards_of_its_costs(tmp_path, puck_regions,
     planner = Planner(
         puck_regions, task.mission().problem, PlannerSettings(temperature=0.01, samples=64)
     )
-    plant, plan = task.plant(), None
-    plant.reset(rng)
-    states = [np.array([0.3, 0.3, 0, 0])]
-    plant.state = states[0]
-    for _ in range(60):
-        plan = planner.plan(states[-1], rng, plan)
-        states.append(plant.step(plan.action))
-    assert not inside(np.array(states), task.spec).any()
+    states, _ = steer_puck(planner, task, rng, 60, [0.3, 0.3, 0, 0])
+    assert not inside(states, task.spec).any()
     assert np.linalg.norm(states[-1][:2] - [0.7, 0.3]) < 0.1
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import shapely
-from conftest import explore
+from conftest import explore, steer_puck
 
 from capture_ros.errors import InputError
 from capture_ros.planning import (
@@ -51,17 +51,6 @@ def calibrated(puck):
     }
 
 
-def drive(mppi, puck, rng, steps, start=START):
-    """The true positions, and the plans."""
-    plant, states, plans = puck.plant(), [np.array(start)], [None]
-    plant.reset(rng)
-    plant.state = states[0]
-    for _ in range(steps):
-        plans.append(mppi.plan(states[-1], rng, plans[-1]))
-        states.append(plant.step(plans[-1].action))
-    return np.array(states)[:, :2], plans[1:]
-
-
 def distance_from_pit(positions):
     return shapely.distance(shapely.LineString(positions), shapely.Point(PIT.centres)) - PIT.radius
 
@@ -69,7 +58,8 @@ def distance_from_pit(positions):
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_takes_a_users_model_round_a_pit(puck, calibrated, rng, method):
     mppi = planner(calibrated[method], hazards=[PIT], method=method)
-    positions, plans = drive(mppi, puck, rng, 80)
+    states, plans = steer_puck(mppi, puck, rng, 80, START)
+    positions = states[:, :2]
     assert distance_from_pit(positions) > 0
     assert np.linalg.norm(positions[-20:] - GOAL, axis=1).mean() < 0.06
     assert list(plans[-1].costs) == ["goal", "failure", method]

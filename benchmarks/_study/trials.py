@@ -8,6 +8,7 @@ import numpy as np
 from scipy import stats
 
 from benchmarks._common import mean_interval
+from benchmarks._steering import steer
 from benchmarks._study.boards import Course
 from benchmarks._study.contenders import Knobs, planner_for
 from benchmarks._study.plants import PLANTS
@@ -16,7 +17,6 @@ from capture_ros.conformal import Proportion
 from capture_ros.parallel import in_parallel
 from capture_ros.robots.labyrinth.board import POSITION
 from capture_ros.robots.labyrinth.space import MazeSpace
-from capture_ros.runtime import Observation, run_episode
 from capture_ros.sim import SimulatedRobot
 from capture_ros.tasks import Mission, Outcome, Task, load_task
 
@@ -58,24 +58,17 @@ def attempt(trial: Trial) -> Result:
     robot = SimulatedRobot(task, plant=PLANTS[trial.condition](placed))
     noise, rng = np.random.default_rng(trial.seed).spawn(2)
     robot.reset(rng=noise)
-    states = [robot.true_state]
-    plan = None
 
-    def control(now: Observation) -> Array:
-        nonlocal plan
-        plan = planner.plan(now.state, rng, plan)
-        return plan.action
-
-    def has_finished() -> bool:
+    def has_finished(states: list[Array]) -> bool:
         return mission.remaining(states[-1]) <= course.finish
 
-    def section_is_over() -> bool:
+    def section_is_over(states: list[Array]) -> bool:
         is_late = (len(states) - 1) * task.spec.period >= _SECTION_SECONDS
-        return bool(course.start) and (is_late or has_finished())
+        return bool(course.start) and (is_late or has_finished(states))
 
-    outcome = run_episode(robot, control, lambda now: states.append(now.state), section_is_over)
+    outcome, states, _ = steer(planner, robot, rng, section_is_over)
     if outcome == Outcome.RUNNING:
-        outcome = Outcome.SUCCESS if has_finished() else Outcome.TIMEOUT
+        outcome = Outcome.SUCCESS if has_finished(states) else Outcome.TIMEOUT
     seconds = (len(states) - 1) * task.spec.period
     first, last = (mission.remaining(states[row]) - course.finish for row in (0, -1))
     distances = np.linalg.norm(np.array(states)[:, None, POSITION] - task.space.maze.holes, axis=2)

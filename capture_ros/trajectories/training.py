@@ -39,12 +39,18 @@ def seeded(rng: np.random.Generator) -> Iterator[None]:
         yield
 
 
-def perceptron(sizes: Sequence[int], rng: np.random.Generator) -> torch.nn.Sequential:
-    """SiLU layers of `sizes`, from input to output, as in `Network`. `rng` draws the weights."""
+def perceptron(
+    sizes: Sequence[int], rng: np.random.Generator, output_gain: float = 1.0
+) -> torch.nn.Sequential:
+    """SiLU layers of `sizes`, from input to output, as in `Network`.
+
+    `rng` draws the weights, and `output_gain` multiplies those of the last layer.
+    """
     with seeded(rng):
         layers = [torch.nn.Linear(*pair) for pair in pairwise(sizes)]
         for layer in layers[:-1]:
             torch.nn.init.kaiming_normal_(layer.weight)
+    layers[-1].weight.data *= output_gain
     modules = [part for layer in layers for part in (layer, torch.nn.SiLU())]
     return torch.nn.Sequential(*modules[:-1]).to(DEVICE)
 

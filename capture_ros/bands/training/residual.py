@@ -48,9 +48,8 @@ def fit(
     residuals = residuals @ components[:, -_COMPONENTS:]
     inputs = tensor(starts)
     targets = tensor(residuals / (np.linalg.norm(residuals, axis=1).mean() + 1e-30))
-    network = perceptron([size, *_HIDDEN, targets.shape[1]], rng)
+    network = perceptron([size, *_HIDDEN, targets.shape[1]], rng, output_gain=0.1)
     last_layer = network[-1]
-    last_layer.weight.data *= 0.1
 
     def errors(rows: torch.Tensor | slice) -> torch.Tensor:
         """Norms and not their squares, so that a few wild runs do not widen every band."""

@@ -55,8 +55,7 @@ def scaled(
 
     inputs = tensor(scaling(runs.starts))
     targets = tensor(np.log((excesses / profile.astype(np.float32)).max(axis=1)))
-    network = perceptron([size, *_HIDDEN, size], rng)
-    network[-1].weight.data *= 0.1
+    network = perceptron([size, *_HIDDEN, size], rng, output_gain=0.1)
     # Where some runs diverge, the factors span many orders of magnitude, and take longer to learn.
     span = max(1.0, float(targets.std()))
     steps = ceil(min(effort * span, 3) * np.clip(count / 6, 60, 1500))

@@ -21,8 +21,7 @@ class StepTrainer:
         self._manifold = manifold
         self._rng = rng
         sizes = [manifold.feature_count, *_HIDDEN, 2 * manifold.tangent_count]
-        self._network = perceptron(sizes, rng)
-        self._network[-1].weight.data *= 0.1
+        self._network = perceptron(sizes, rng, output_gain=0.1)
         self._transitions: list[Array] = []  # (k, 2, d) from each run
         self._scale = np.zeros(manifold.tangent_count, np.float32)
 
