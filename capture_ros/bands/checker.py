@@ -58,7 +58,6 @@ class Checker:
         self._constraints = constraints = predictor.black_box.constraints
         self.position = spec.axes(constraints.position)
         self._is_angle = spec.is_angle[self.position]
-        self._setpoint_axes = spec.axes(spec.setpoint)
         self._limits = Limits(constraints, spec.state)
         self._why_unbounded = predictor.why_unbounded
         self._tabulate(())
@@ -90,7 +89,7 @@ class Checker:
         if offset.any():
             for curve in (band.mean, band.lower, band.upper):
                 curve += offset
-            offset[self._setpoint_axes] = 0
+            offset[spec.setpoint_axes] = 0
             if offset.any():
                 band.unbound_after(-1)
                 reason = f"the task's setpoint may only move {list(spec.setpoint)}"

@@ -35,7 +35,7 @@ def read_starts(path: Path, spec: Signals) -> tuple[Array, Array]:
     Raises InputError too for a setpoint that moves a state which the task's does not.
     """
     states, setpoints = read_states(path, spec)
-    if np.delete(setpoints, spec.axes(spec.setpoint), axis=1).any():
+    if np.delete(setpoints, spec.setpoint_axes, axis=1).any():
         raise InputError(f"{path}: the task's setpoint may only move {list(spec.setpoint)}")
     return states - setpoints, setpoints
 

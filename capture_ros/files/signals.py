@@ -63,6 +63,11 @@ class Signals(Schema):
         return np.isin(self.state, self.angles)
 
     @cached_property
+    def setpoint_axes(self) -> NDArray[np.int64]:
+        """Where each of the `setpoint` names (s,) stands in the state."""
+        return self.axes(self.setpoint)
+
+    @cached_property
     def quaternion_axes(self) -> NDArray[np.int64]:
         """Where each quaternion's names stand in the state: (quaternions, 4)."""
         return self.axes(name for group in self.quaternions for name in group).reshape(-1, 4)

@@ -42,8 +42,10 @@ def relative(spec: Signals, states: Array, setpoints: Array) -> Array:
     """
     if not setpoints.size:
         return states
-    offsets = fill_states(spec, spec.setpoint, setpoints)
-    return wrap(states - offsets, spec.is_angle & np.isin(spec.state, spec.setpoint))
+    axes = spec.setpoint_axes
+    shifted = states.copy()
+    shifted[..., axes] = wrap(states[..., axes] - setpoints, spec.is_angle[axes])
+    return shifted
 
 
 def setpoint_of(spec: Signals, action: Array) -> Array:
@@ -59,7 +61,7 @@ def setpoint_of(spec: Signals, action: Array) -> Array:
 
 def settling_offset(spec: Signals, paths: Sequence[Array]) -> str:
     """Where most of `paths` (T, d) settle, as "x = 0.5", if a setpoint name of `spec` is not 0."""
-    for name, axis in zip(spec.setpoint, spec.axes(spec.setpoint), strict=True):
+    for name, axis in zip(spec.setpoint, spec.setpoint_axes, strict=True):
         traces = [wrap(path[:, axis], spec.is_angle[axis]) for path in paths]
         ends = np.array([trace[-1] for trace in traces])
         travel = np.array([np.ptp(trace) for trace in traces])

@@ -14,4 +14,4 @@ def succeeded(states: Array) -> Array:
 
 def failed(states: Array) -> Array:
     """Whether each of `states` (n, 12) is tipped too far to hold its height."""
-    return np.logical_or.reduce(np.abs(states[:, 6:8]) > _MAX_TILT, axis=1)
+    return (np.abs(states[:, 6]) > _MAX_TILT) | (np.abs(states[:, 7]) > _MAX_TILT)
