@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -101,6 +102,29 @@ def test_a_controller_drives_a_robot_and_each_fault_stops_it(rover):
     assert overruled == [True]
     with pytest.raises(InputError, match="drive is nan"):
         robot.command(np.array([np.nan, 0]))
+
+
+@pytest.mark.parametrize("rover", [Twist], indirect=True)
+def test_ctrl_c_stops_the_robot(rover, tmp_path):
+    base, _ = rover
+    program = f"""
+import rclpy
+from capture_ros.nodes.topic_robot import TopicRobot
+from capture_ros.runtime import run_episode
+from capture_ros.tasks import load_task
+
+rclpy.init()
+node = rclpy.create_node("user", namespace="{base.node.get_namespace()}")
+run_episode(TopicRobot(node, load_task("{tmp_path}/task.yaml")), lambda now: [0.5, 0])
+"""
+    with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE) as user:
+        try:
+            assert base.comes_to(0.5)
+            user.send_signal(signal.SIGINT)
+            errors = user.communicate(timeout=30)[1]
+        finally:
+            user.kill()
+    assert base.comes_to(0) and errors.strip().endswith(b"KeyboardInterrupt"), errors
 
 
 def test_what_cannot_be_commanded_is_refused(new_stack, tmp_path):

@@ -136,6 +136,20 @@ def test_readings_wrap_hold_and_go_stale(monkeypatch):
         readings.observation()
 
 
+def test_a_dropout_is_not_taken_for_the_sensors_rate(monkeypatch):
+    readings, clock = Readings(Signals(state=["x"], period=0.1)), [0.0]
+    monkeypatch.setattr("capture_ros.runtime.readings.time.monotonic", lambda: clock[0])
+    for clock[0] in (0.0, 0.1, 0.2, 1.1):
+        readings.add({"x": 0.0}, clock[0])
+    clock[0] = 1.5
+    with pytest.raises(InputError, match="stale"):
+        readings.observation()
+    for clock[0] in (1.6, 2.1):  # a sensor that is slow
+        readings.add({"x": 1.0}, clock[0])
+    clock[0] = 2.55
+    assert readings.observation().state.tolist() == [1]
+
+
 def steer(puck, regions, sense, steps=60):
     """The true positions of a puck whose sensor reports `sense(true state, step)`."""
     robot = SimulatedRobot(puck)

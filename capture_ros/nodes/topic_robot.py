@@ -9,6 +9,7 @@ import numpy as np
 import rclpy
 from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.node import Node
+from rclpy.signals import uninstall_signal_handlers
 
 from capture_ros.arrays import Array, checked
 from capture_ros.errors import InputError
@@ -25,6 +26,9 @@ _LEAST_SPIN = 0.1  # of a period, in which to catch up after a slow step
 class TopicRobot(Robot):
     """Observes the task's state topics, and publishes actions on its action topics.
 
+    It removes rclpy's signal handlers. On Ctrl-C they would shut ROS 2 down at once, and the stop
+    could then not be published.
+
     Args:
         node: A node that nothing else spins; `wait` does.
         task: Its `topics` map the actions to fields of a Twist or a TwistStamped.
@@ -37,6 +41,7 @@ class TopicRobot(Robot):
         self.spec = spec = task.spec
         if not spec.topics:
             raise InputError("topics: is missing; map the states and actions to the robot's topics")
+        uninstall_signal_handlers()
         self._node = node
         self._stop_values = spec.stop
         self._readings = Readings(spec)

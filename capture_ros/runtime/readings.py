@@ -26,7 +26,7 @@ class Readings:
         self._spec = spec
         self.values = {name: 0.0 for name in spec.action if name not in spec.setpoint_actions}
         self._arrivals = dict.fromkeys(spec.state, -math.inf)
-        self._intervals = dict.fromkeys(spec.state, math.inf)
+        self._intervals = dict.fromkeys(spec.state, (math.inf, math.inf))  # the last two
         self._stamp = 0
         self._run = 0
 
@@ -39,7 +39,7 @@ class Readings:
         now = time.monotonic()
         self.values |= values
         for name in values.keys() & self._arrivals.keys():
-            self._intervals[name] = now - self._arrivals[name]
+            self._intervals[name] = self._intervals[name][1], now - self._arrivals[name]
             self._arrivals[name] = now
         if self._spec.state[0] in values:
             self._run += seconds < self._stamp / 1e9 - self._spec.period
@@ -56,7 +56,9 @@ class Readings:
         spec = self._spec
         self._require_setpoint()
         for name, arrival in self._arrivals.items():
-            interval = self._intervals[name] if self._intervals[name] < _LONGEST_INTERVAL else 0
+            interval = min(self._intervals[name])  # so that one dropout is not taken for the rate
+            if interval >= _LONGEST_INTERVAL:
+                interval = 0
             if time.monotonic() - arrival > STALE_PERIODS * max(spec.period, interval):
                 raise InputError(f"'{name}' is missing or stale")
         state = checked([self.values[name] for name in spec.state], spec.state, "topics")
