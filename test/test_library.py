@@ -283,6 +283,7 @@ def test_regions_are_the_same_from_any_form_of_log(tmp_path, rng):
         log,
         frame,
         frame.set_index("episode").rename(columns=str.upper),
+        frame.assign(t=pd.to_timedelta(frame.index * SPEC.period, "s")).set_index("t"),
         frame.to_dict("list"),
         [frame[:220], read_logs(frame[220:], SPEC)],
         (states, actions),
@@ -373,6 +374,22 @@ def test_bad_arguments_to_a_fit_of_regions_are_refused(puck, puck_log):
     for key, value in (("grouping", "locl"), ("steps", -1)):
         with pytest.raises(InputError, match=f"{key}: "):
             fit_regions(puck.system, puck_log, **{key: value})
+
+
+def test_a_task_in_place_of_its_part_is_refused_and_not_taken_for_damage(puck, puck_files):
+    for use in (fit_regions, lambda task, path: load_regions(path, task)):
+        with pytest.raises(InputError, match="is a Task; give task.system"):
+            use(puck, puck_files[1])
+    for use in (fit_verifier, fit_bands, lambda task: load_bands(puck_files[1], task)):
+        with pytest.raises(InputError, match="is a Task; give task.black_box"):
+            use(puck)
+
+
+def test_a_query_takes_a_seed(puck_regions):
+    query = [0.5, 0.3, 0, 0], [1, 0]
+    drawn = puck_regions.region(*query, np.random.default_rng(0)).particles
+    assert np.array_equal(puck_regions.region(*query).particles, drawn)
+    assert not np.array_equal(puck_regions.region(*query, 1).particles, drawn)
 
 
 def test_only_tables_need_pandas():

@@ -14,7 +14,7 @@ from capture_ros.bands.runs import Runs, time_grid
 from capture_ros.bands.splicing import spliced
 from capture_ros.bands.splines import fit_residuals
 from capture_ros.conformal import GroupedScores, scores_needed
-from capture_ros.errors import InputError
+from capture_ros.errors import InputError, require_part
 from capture_ros.files.log_files import Logs
 from capture_ros.files.schema import Alpha, Schema, validate
 from capture_ros.trajectories.black_box import BlackBox
@@ -74,6 +74,7 @@ def fit_bands(
         InputError: A setting is unknown or out of range, a log is bad, the task lacks `horizon`,
             `starts` or a function, or too few runs last the horizon.
     """
+    require_part(black_box, BlackBox, "black_box")
     episodes = read_trajectories(logs, black_box.spec, across_gaps=False)
     options = validate(BandSettings, {**settings, "alpha": alpha}, "the fit")
     from capture_ros.bands.training import published, residual, spread

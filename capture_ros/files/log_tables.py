@@ -108,11 +108,14 @@ def _regular_intervals(table: Table, heading: str, period: float, within: Array)
 
 
 def _seconds(table: Table, heading: str) -> Array:
-    """The column of times, which holds seconds or ISO 8601 times."""
+    """The column of times, which holds seconds, ISO 8601 times or time deltas."""
     cells = table.column(heading)
     if ":" not in str(cells.iloc[0]):
         return table.numbers([heading])[:, 0]
-    times = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
+    if " days " in cells.iloc[0]:  # as pandas writes a time delta
+        times = pd.to_timedelta(cells, errors="coerce")
+    else:
+        times = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
     if times.isna().any():
         raise table.fault(int(times.isna().argmax()), heading, "give seconds, or an ISO 8601 time")
     return (times - times.iloc[0]).dt.total_seconds().to_numpy()

@@ -9,7 +9,7 @@ import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.conformal import GroupedScores, conformal_rank, scores_needed
-from capture_ros.errors import InputError
+from capture_ros.errors import InputError, require_part
 from capture_ros.files.log_files import Logs, read_logs
 from capture_ros.files.logs import Log
 from capture_ros.files.schema import validate
@@ -77,6 +77,7 @@ def fit_regions(
         InputError: A setting is out of range, a log is bad or too short, over 1% of its rows are
             outside the space, or the model fails.
     """
+    require_part(system, System, "system")
     conformal_rank(0, alpha)  # refuses a bad alpha before any work
     if grouping not in get_args(Grouping):
         raise InputError(f"grouping: is '{grouping}'; use one of {get_args(Grouping)}")

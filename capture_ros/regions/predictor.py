@@ -107,7 +107,7 @@ class RegionPredictor:
         self,
         states: ArrayLike,
         actions: ArrayLike,
-        rng: np.random.Generator,
+        rng: np.random.Generator | int = 0,
         previous: ArrayLike | None = None,
     ) -> RegionBatch:
         """The regions after each action, for a batch of queries.
@@ -115,7 +115,7 @@ class RegionPredictor:
         Args:
             states: (n, d). Where each query starts.
             actions: (n, h, m); or (n, m), for one step.
-            rng: The source of the model's noise.
+            rng: A generator or a seed, for the model's noise.
             previous: (n, m). The actions that led to the states. They make the regions smaller,
                 if the model uses them.
 
@@ -124,6 +124,7 @@ class RegionPredictor:
                 the batch's particles would take too much memory: divide it by `chunks`.
         """
         spec = self.system.spec
+        rng = np.random.default_rng(rng)
         starts = np.atleast_2d(checked(states, spec.state, "state"))
         sequences = np.atleast_2d(checked(actions, spec.action, "action"))
         if sequences.ndim == 2:
@@ -141,7 +142,9 @@ class RegionPredictor:
             inputs = inputs._replace(previous=earlier.T)
         return predictor.regions_from(predictor.forecast(inputs, rng))
 
-    def region(self, state: ArrayLike, actions: ArrayLike, rng: np.random.Generator) -> Region:
+    def region(
+        self, state: ArrayLike, actions: ArrayLike, rng: np.random.Generator | int = 0
+    ) -> Region:
         """The region from one `state` (d,), after all of `actions` (h, m), or after one (m,).
 
         `rng` and the errors are as for `predict`.

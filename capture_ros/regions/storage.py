@@ -8,6 +8,7 @@ import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.conformal import GroupedScores
+from capture_ros.errors import require_part
 from capture_ros.files.archive import (
     another_task,
     interpreting,
@@ -60,6 +61,7 @@ def decode_regions(data: bytes, system: System, source: object) -> RegionPredict
     Raises:
         InputError: The contents are damaged, of a newer version, or fitted for another system.
     """
+    require_part(system, System, "system")
     header, arrays = unpack(data, FORMAT, VERSION, source)
     with interpreting(source):
         require_task(header["task"], system.describe(), source)

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from capture_ros.arrays import Array
-from capture_ros.errors import InputError
+from capture_ros.errors import InputError, require_part
 from capture_ros.files.log_files import Logs
 from capture_ros.files.logs import Role
 from capture_ros.files.schema import validate
@@ -71,6 +71,7 @@ def fit_verifier(
         InputError: A setting is unknown or out of range, a log is bad, the task lacks `starts` or
             a function, or there is nothing to train on.
     """
+    require_part(black_box, BlackBox, "black_box")
     episodes = read_trajectories(logs, black_box.spec, across_gaps=True)
     options = validate(RoaSettings, {**settings, "alpha": alpha}, "the fit")
     rng = np.random.default_rng(rng)

@@ -23,7 +23,7 @@ def run_episode(
     left early, by `stopped` or by an exception.
 
     Args:
-        robot: A simulator that has been reset, or a real robot.
+        robot: A simulator or a real robot.
         controller: From an observation to an action (m,), or to a plan (T, m).
         watch: Is shown the observation that each period leads to.
         stopped: Is asked before each period whether to leave. A real robot's episode has no

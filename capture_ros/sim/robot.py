@@ -17,7 +17,7 @@ from capture_ros.world import World
 class SimulatedRobot(Robot):
     """A simulator that takes one step for each `command` or `stop`, and otherwise stands still.
 
-    Each episode is a run of its own, whose clock starts at 0. Call `reset` first.
+    Each episode is a run of its own, whose clock starts at 0. The first begins when it is needed.
 
     Args:
         task: The robot's task.
@@ -42,6 +42,7 @@ class SimulatedRobot(Robot):
         self._drift: tuple[str, ...] = ()
         self._drift_step: int | None = None
         self._world = World()
+        self._is_reset = False
 
     @classmethod
     def from_settings(cls, task: Task, settings: PlantSettings) -> "SimulatedRobot":
@@ -63,6 +64,7 @@ class SimulatedRobot(Robot):
         """Start an `episode`. Its noise is from `rng`, or else from the seed and its number."""
         rng = rng or np.random.default_rng([self._seed, Stream.PLANT, episode])
         self.true_state = self.plant.reset(rng)
+        self._is_reset = True
         self._period_began = time.perf_counter()
         at_rest = np.zeros(len(self.spec.action))
         self._measure(Observation(0, self.true_state, at_rest, episode))
@@ -71,22 +73,24 @@ class SimulatedRobot(Robot):
 
     def observe(self) -> Observation:
         """The state as the plant's sensor reports it, which is never missing or stale."""
+        if not self._is_reset:
+            self.reset()
         return self._now
 
     def truth(self) -> Observation:
         """The same with the true state, for records and drawings."""
-        return self._now._replace(state=self.true_state)
+        return self.observe()._replace(state=self.true_state)
 
     def command(self, action: Array) -> None:
         """Step the plant under `action` (m,)."""
+        before = self.observe()
         if self.steps == self._drift_step:
             self.plant.drifted = self._drift
         self.true_state = self.plant.step(action)
         self.steps += 1
         period = self.spec.period
-        stamp = to_stamp((self._now.step(period) + 1) * period)
-        run = self._now.run
-        self._measure(Observation(stamp, self.true_state, action, run, self.plant.outcome))
+        stamp = to_stamp((before.step(period) + 1) * period)
+        self._measure(Observation(stamp, self.true_state, action, before.run, self.plant.outcome))
 
     def stop(self) -> None:
         """Step the plant under its safe action."""

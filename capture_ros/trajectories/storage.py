@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from capture_ros.arrays import Array
-from capture_ros.errors import InputError
+from capture_ros.errors import InputError, require_part
 from capture_ros.files.archive import another_task, interpreting, pack, require_task, unpack
 from capture_ros.files.disk import atomic_write
 from capture_ros.trajectories.black_box import BlackBox, DivergedError
@@ -57,6 +57,7 @@ def opened(
         InputError: The file is damaged, or is for another task. Any error within the block counts
             as damage too.
     """
+    require_part(black_box, BlackBox, "black_box")
     header, arrays = unpack(data, *form, path)
     with interpreting(path):
         described = black_box.describe()

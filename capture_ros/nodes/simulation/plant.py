@@ -38,7 +38,6 @@ class PlantNode(StackNode[PlantSettings]):
         super().__init__("plant", **options)
         self._sources = CommandSources(self)
         self.robot = SimulatedRobot.from_settings(self.task, self.settings)
-        self.robot.reset()
         self.finished = False
         self._watchdog = Watchdog(self.robot)
         self._view = self.task.view()
