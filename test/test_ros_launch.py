@@ -49,7 +49,7 @@ def test_the_quadrotor_and_each_second_launch_in_its_namespace(new_stack):
 
 
 def test_the_servers_share_a_namespace(stack):
-    launch(stack, "regions", label="regions", maze=SMALL_MAZE)
+    launch(stack, "regions", label="regions", task="labyrinth", maze=SMALL_MAZE)
     launch(stack, "roa", label="roa", task="quadrotor")
     launch(stack, "checker", label="checker", task="quadrotor")
     assert stack.query([0.03, 0, 0.02, 0, 0, 0], [0, 0]).ok
@@ -73,3 +73,10 @@ def test_a_misspelt_node_or_argument_is_reported(new_stack, tmp_path):
     assert stack.processes["launch"].wait(60) == 1
     assert "did you mean navigator?" in stack.output("launch")
     assert "did you mean alpha?" in stack.output("launch")
+
+
+def test_a_server_with_no_task_says_so(new_stack):
+    stack = new_stack(None)
+    launch(stack, "regions")
+    assert stack.processes["launch"].wait(60) == 1
+    assert "task: is missing" in stack.output("launch")
