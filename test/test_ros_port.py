@@ -105,7 +105,8 @@ def test_a_controller_drives_a_robot_and_each_fault_stops_it(rover):
 
 
 @pytest.mark.parametrize("rover", [Twist], indirect=True)
-def test_ctrl_c_stops_the_robot(rover, tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_the_robot(rover, tmp_path, number):
     base, _ = rover
     program = f"""
 import rclpy
@@ -120,7 +121,7 @@ run_episode(TopicRobot(node, load_task("{tmp_path}/task.yaml")), lambda now: [0.
     with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE) as user:
         try:
             assert base.comes_to(0.5)
-            user.send_signal(signal.SIGINT)
+            user.send_signal(number)
             errors = user.communicate(timeout=30)[1]
         finally:
             user.kill()

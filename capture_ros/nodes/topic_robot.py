@@ -1,5 +1,6 @@
 """A real robot behind the port, on its own topics."""
 
+import signal
 import time
 from contextlib import suppress
 from functools import reduce
@@ -26,8 +27,8 @@ _LEAST_SPIN = 0.1  # of a period, in which to catch up after a slow step
 class TopicRobot(Robot):
     """Observes the task's state topics, and publishes actions on its action topics.
 
-    It removes rclpy's signal handlers. On Ctrl-C they would shut ROS 2 down at once, and the stop
-    could then not be published.
+    It makes SIGINT and SIGTERM raise KeyboardInterrupt, so that `run_episode` sends the stop.
+    rclpy's own handlers would shut ROS 2 down first.
 
     Args:
         node: A node that nothing else spins; `wait` does.
@@ -41,7 +42,7 @@ class TopicRobot(Robot):
         self.spec = spec = task.spec
         if not spec.topics:
             raise InputError("topics: is missing; map the states and actions to the robot's topics")
-        uninstall_signal_handlers()
+        _interrupt_on_signals()
         self._node = node
         self._stop_values = spec.stop
         self._readings = Readings(spec)
@@ -86,6 +87,15 @@ class TopicRobot(Robot):
         self._due = max(self._due + period, time.monotonic() + _LEAST_SPIN * period)
         while (left := self._due - time.monotonic()) > 0:
             rclpy.spin_once(self._node, timeout_sec=left)
+
+
+def _interrupt_on_signals() -> None:
+    """A Python handler of the program's own is kept."""
+    uninstall_signal_handlers()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if not callable(signal.getsignal(number)):
+            with suppress(ValueError):  # only the main thread may set one
+                signal.signal(number, signal.default_int_handler)
 
 
 def _message_type(topic: str, fields: dict[str, str], actions: tuple[str, ...]) -> Any:
