@@ -97,6 +97,12 @@ def test_a_bad_action_is_an_error_and_a_stop(action):
     assert robot.told == [STOP]
 
 
+def test_an_episode_that_has_ended_takes_no_step():
+    robot = Bench()
+    robot.now = at(9)._replace(outcome=Outcome.FAILURE)
+    assert (run_episode(robot, lambda now: [1.0]), robot.told) == (Outcome.FAILURE, [])
+
+
 def test_a_controller_that_raises_stops_the_robot():
     robot = Bench([at(1)])
     with pytest.raises(ZeroDivisionError):

@@ -1,1 +1,1 @@
-"""Reading and writing task files, maze files, tables, logs and fitted files."""
+"""Readers and writers: logs, bags, tables, YAML and fitted files."""

@@ -40,6 +40,7 @@ def run_episode(
     try:
         with watchdog.in_background() if robot.is_free_running else nullcontext():
             now = robot.observe()
+            outcome = now.outcome if now else outcome
             while outcome == Outcome.RUNNING and not stopped():
                 if now:
                     watchdog.offer(now, controller(now))
