@@ -13,7 +13,7 @@ from capture_ros.runtime.readings import Readings
 from capture_ros.sim import SimulatedRobot
 from capture_ros.tasks import Outcome, load_task
 from capture_ros.tasks.plant import Percept
-from capture_ros.world import Obstacle
+from capture_ros.world import Obstacle, World
 
 PERIOD = 0.02
 EPOCH = 1_800_000_000 * 10**9
@@ -191,6 +191,18 @@ def test_the_planner_avoids_what_the_robot_sees_for_as_long_as_it_does(puck, puc
 
     gaps = np.linalg.norm(steer(puck, puck_regions, sense, 90) - [0.7, 0.3], axis=1)
     assert gaps[:50].min() > 0.15 > gaps[-10:].mean()
+
+
+def test_an_obstacle_that_appears_between_two_states_is_planned_around(puck, puck_regions):
+    planner = Planner(puck_regions, puck.mission().problem, PlannerSettings(samples=64))
+    controller = MpcController(planner)
+    now = Observation(0, np.array([0.3, 0.3, 0, 0]), np.zeros(2))
+    plan = controller.plan(now)
+    assert plan.safe and controller.plan(now) is plan
+    assert controller.plan(now._replace(world=World(Obstacle(sphere=(0.3, 0.3, 0.1))))).blocked
+    for _ in range(2):  # a repeat must not get the plan from before the error
+        with pytest.raises(InputError, match="dimensions"):
+            controller.plan(now._replace(world=World(Obstacle(sphere=(0, 0, 0, 1)))))
 
 
 def test_an_episode_depends_on_its_seed_and_number_alone():

@@ -8,6 +8,7 @@ from capture_ros.runtime.history import History
 from capture_ros.runtime.observation import Observation
 from capture_ros.runtime.regions import example_observation
 from capture_ros.runtime.seeds import Stream, step_rng
+from capture_ros.world import World
 
 
 class MpcController:
@@ -25,6 +26,7 @@ class MpcController:
         self._seed = seed
         self._period = planner.predictor.system.spec.period
         self._history = History(self._period)
+        self._planned_world: World | None = None
         example = example_observation(planner.predictor)
         rng = np.random.default_rng(0)
         self._plan = planner.plan(example.state, rng, planner.plan(example.state, rng))
@@ -34,13 +36,13 @@ class MpcController:
         return self.plan(now).actions
 
     def plan(self, now: Observation) -> Plan:
-        """The whole plan from `now`. An observation that is repeated gets the same plan again."""
-        if self._history.add(now):
-            previous = self._plan if len(self._history) > 1 else None
+        """The whole plan from `now`. A repeat, in the same world, gets the same plan again."""
+        is_new = self._history.add(now)
+        if is_new or now.world is not self._planned_world:
+            follows = is_new and len(self._history) > 1 and self._planned_world is not None
+            previous = self._plan if follows else None
             rng = step_rng(self._seed, Stream.PLANNER, now, self._period)
-            try:
-                self._plan = self.planner.plan(now.state, rng, previous, now.applied, now.world)
-            except BaseException:  # or a repeat of `now` would get the plan for another state
-                self._history = History(self._period)
-                raise
+            self._planned_world = None  # so that after an error, the last plan is not used again
+            self._plan = self.planner.plan(now.state, rng, previous, now.applied, now.world)
+            self._planned_world = now.world
         return self._plan
