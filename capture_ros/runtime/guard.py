@@ -55,7 +55,7 @@ class Guard:
         self._last: tuple[Observation, SetpointChoice] | None = None
 
     async def choose(self, now: Observation) -> SetpointChoice:
-        """The choice at `now`. An observation that is repeated gets the same one again.
+        """The choice at `now`. A repeat, in the same world, gets the same one again.
 
         Raises:
             InputError: The observation has no waypoint.
@@ -64,7 +64,7 @@ class Guard:
             raise InputError("the state comes with no waypoint")
         if not self._guarded:
             return SetpointChoice(now.waypoints[0])
-        if self._last and now.repeats(self._last[0]):
+        if self._last and now.repeats(self._last[0]) and now.world is self._last[0].world:
             return self._last[1]
         choice = self._held(now)
         ahead = now.waypoints[0] - choice.setpoint
