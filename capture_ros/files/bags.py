@@ -3,15 +3,14 @@
 import logging
 from array import array
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from rosbags.highlevel import AnyReader
-from rosbags.typesys import Stores, get_typestore
 
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
+from capture_ros.files.bag_files import Bag, open_bag
 from capture_ros.files.fields import Fields
 from capture_ros.files.resampling import Series, resample
 from capture_ros.files.signals import Signals
@@ -35,9 +34,9 @@ class _Messages(NamedTuple):
         return len(self.stamped) > 1 and bool(self.stamped[1:].all())
 
 
-def _topics(reader: AnyReader, spec: Signals) -> list[Fields]:
+def _topics(bag: Bag, spec: Signals) -> list[Fields]:
     """The task's mapping. A relative name matches in any namespace, if in only one."""
-    in_bag = {connection.topic for connection in reader.connections}
+    in_bag = {*bag.counts}
     names = ("episode", *spec.state, *spec.action)
     mapping = spec.topics
     if LOG_TOPIC in in_bag and in_bag.isdisjoint(mapping):
@@ -55,12 +54,11 @@ def _topics(reader: AnyReader, spec: Signals) -> list[Fields]:
     return topics
 
 
-def _read(reader: AnyReader, fields: Fields) -> _Messages:
+def _read(bag: Bag, fields: Fields) -> _Messages:
     recorded = array("q")
     stamped = array("q")
     values = array("d")
-    for connection, time, data in reader.messages(reader.topics[fields.topic].connections):
-        message: Any = reader.deserialize(data, connection.msgtype)
+    for time, message in bag.messages(fields.topic):
         stamp = message.header.stamp if hasattr(message, "header") else None
         recorded.append(time)
         stamped.append(stamp.sec * 10**9 + stamp.nanosec if stamp else 0)
@@ -118,18 +116,11 @@ def read_bag(path: Path, spec: Signals) -> Table:
 
     Raises InputError if it is damaged or too long, or lacks a topic or a field of the task's.
     """
-    folder = path.parent if path.name == "metadata.yaml" else path
-    try:
-        with AnyReader([folder], default_typestore=get_typestore(Stores.ROS2_JAZZY)) as reader:
-            topics = _topics(reader, spec)
-            used = {fields.topic for fields in topics}
-            count = sum(reader.topics[topic].msgcount for topic in used)
-            if count > _MAX_MESSAGES:
-                raise InputError(f"has {count:,} messages to read; split it at {_MAX_MESSAGES:,}")
-            messages = [_read(reader, fields) for fields in topics]
-    except InputError as error:
-        raise error.within(path) from error
-    except Exception as error:  # each storage format has errors of its own
-        raise InputError(f"{path}: is not a whole rosbag2 recording ({error})") from error
+    with open_bag(path, spec.messages) as bag:
+        topics = _topics(bag, spec)
+        count = sum(bag.counts[topic] for topic in {fields.topic for fields in topics})
+        if count > _MAX_MESSAGES:
+            raise InputError(f"has {count:,} messages to read; split it at {_MAX_MESSAGES:,}")
+        messages = [_read(bag, fields) for fields in topics]
     cells = pd.DataFrame(resample(_series(messages, path), spec))
     return Table.of(path, cells.dropna(subset=cells.columns.intersection(["episode"])))

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from capture_ros.files.fields import FIELD
-from capture_ros.files.schema import Name, Positive, Schema
+from capture_ros.files.schema import Finite, Name, Positive, Schema
 
 
 class Signals(Schema):
@@ -22,7 +23,9 @@ class Signals(Schema):
         quaternions: Groups of four state names, with the scalar first.
         period: Seconds from one row to the next.
         topics: For each topic, the message field that gives each name.
+        messages: The .msg files of types that a bag does not define.
         setpoint: State names that a setpoint moves.
+        stop: The action that stops the robot; zero for each name that is left out.
     """
 
     state: tuple[Name, ...] = Field(min_length=1)
@@ -34,7 +37,9 @@ class Signals(Schema):
     topics: dict[Name, dict[Name, Annotated[str, Field(pattern=FIELD)]]] = Field(
         default_factory=dict
     )
+    messages: tuple[Path, ...] = ()
     setpoint: tuple[Name, ...] = ()
+    stop: dict[Name, Finite] = Field(default_factory=dict)
 
     def axes(self, names: Iterable[str]) -> NDArray[np.int64]:
         """Where each of `names` stands in the state."""
@@ -84,6 +89,7 @@ class Signals(Schema):
         mapped = [name for fields in self.topics.values() for name in fields]
         require_distinct(columns, rotations, self.setpoint)
         require_among(self.state, angles=self.angles, quaternions=rotations, setpoint=self.setpoint)
+        require_among(self.action, stop=self.stop)
         require_among(("episode", *self.state, *self.action), topics=mapped)
         for name in (*self.state, *self.action) if self.topics else ():
             if mapped.count(name) != 1:

@@ -2,7 +2,7 @@
 
 from pydantic import Field, model_validator
 
-from capture_ros.files.schema import Name, Positive, Schema
+from capture_ros.files.schema import Finite, Name, Positive, Schema
 from capture_ros.files.signals import Signals, require_among, require_distinct
 
 MAX_PARTICLES = 1024
@@ -36,10 +36,18 @@ class RegionSpec(Signals):
 
     Attributes:
         configuration: The state names that regions are over.
+        pose: The state names that motion does not depend on: two or three positions, in metres,
+            and then a heading if there is one.
+        world_frame: Pairs of other states that are the x and y of a vector in the pose's frame,
+            and so turn with the heading. The rest are in the robot's own frame.
+        footprint: The robot's outline, in metres in its own frame.
         regions: How they are built.
     """
 
     configuration: tuple[Name, ...] = ()
+    pose: tuple[Name, ...] = ()
+    world_frame: tuple[tuple[Name, Name], ...] = ()
+    footprint: tuple[tuple[Finite, Finite], ...] = ()
     regions: RegionSettings = RegionSettings()
 
     @model_validator(mode="after")

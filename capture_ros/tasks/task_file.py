@@ -61,7 +61,6 @@ class TaskFile(RegionSpec, ClosedLoopSpec, Constraints):
     view: Reference | None = None
     controls: dict[Name, tuple[Finite, Finite]] = Field(default_factory=dict)
     costs: dict[Name, Reference] = Field(default_factory=dict)
-    stop: dict[Name, Finite] = Field(default_factory=dict)
 
     @field_validator("space", mode="before")
     @classmethod
@@ -71,7 +70,7 @@ class TaskFile(RegionSpec, ClosedLoopSpec, Constraints):
     @model_validator(mode="after")
     def _names_agree(self) -> "TaskFile":
         require_among(self.state, limits=self.limits, position=self.position)
-        require_among(self.action, controls=self.controls, stop=self.stop)
+        require_among(self.action, controls=self.controls)
         require_among(self.configuration, **{"space.bounds": self.space.bounds})
         if self.space.maze and len(self.configuration) != 2:
             raise ValueError("configuration: a maze needs two names, for x and y")
