@@ -2,6 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from capture_ros.conformal.dependence import Dependence
+
 
 @dataclass(frozen=True)
 class Proportion:
@@ -9,6 +14,23 @@ class Proportion:
 
     hits: int
     count: int
+    inflation: float = 1.0
+
+    @classmethod
+    def of(
+        cls, hits: ArrayLike, rows: ArrayLike, runs: ArrayLike, scores: ArrayLike | None = None
+    ) -> "Proportion":
+        """Count n steps of a log, which may depend on each other."""
+        hits = np.asarray(hits, bool)
+        scores = np.asarray(~hits if scores is None else scores, float)
+        p_values = 1 - np.searchsorted(np.sort(scores), scores) / (len(hits) + 1)
+        dependence = Dependence.estimate(p_values, rows, runs, 0.1)
+        return cls(int(hits.sum()), len(hits), dependence.inflation)
+
+    @property
+    def effective(self) -> float:
+        """How many independent trials these are worth."""
+        return self.count / self.inflation
 
     @property
     def share(self) -> float | None:
@@ -18,15 +40,16 @@ class Proportion:
     def interval(self, confidence: float = 0.95) -> tuple[float, float]:
         """The two-sided Clopper-Pearson interval (lower, upper) at this `confidence`."""
         one_sided = (1 + confidence) / 2
-        misses = Proportion(self.count - self.hits, self.count)
+        misses = Proportion(self.count - self.hits, self.count, self.inflation)
         return 1 - misses.upper(one_sided), self.upper(one_sided)
 
     def upper(self, confidence: float) -> float:
         """The one-sided Clopper-Pearson upper bound at this `confidence`; 1 without a miss."""
         from scipy.special import betaincinv
 
-        misses = self.count - self.hits
-        return float(betaincinv(self.hits + 1, misses, confidence)) if misses else 1.0
+        hits = self.hits / self.inflation
+        misses = (self.count - self.hits) / self.inflation
+        return float(betaincinv(hits + 1, misses, confidence)) if misses else 1.0
 
     def __str__(self) -> str:
         if not self.count:

@@ -4,12 +4,13 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from enum import Enum
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from capture_ros.conformal.binomial import Proportion
+from capture_ros.conformal.dependence import INDEPENDENT, Dependence
 from capture_ros.conformal.e_process import EProcess, tolerated
 from capture_ros.conformal.widening import Widening
 
@@ -28,6 +29,18 @@ class CoverageStatus(str, Enum):
     RECOVERED = "recovered"
 
 
+class Reference(NamedTuple):
+    """The calibration that a test's p-values come from.
+
+    Attributes:
+        counts: How many calibration scores each kind has.
+        dependence: How long the errors last.
+    """
+
+    counts: Sequence[int]
+    dependence: Dependence = INDEPENDENT
+
+
 class Monitor:
     """Tests a stream of outcomes for under-coverage, and widens the thresholds after an alarm.
 
@@ -38,6 +51,7 @@ class Monitor:
         adapt: Whether to widen after an alarm.
         tested: A (row, stride) for each test. A row whose predictions overlap in time is tested
             once in `stride` outcomes. The first gives the running coverage, and must be row 0.
+        references: The calibration behind each test. By default, the p-values are taken as exact.
 
     Attributes:
         status: Whether an alarm is in force.
@@ -53,12 +67,14 @@ class Monitor:
         kinds: int,
         adapt: bool,
         tested: Sequence[tuple[int, int]] = ((0, 1),),
+        references: Sequence[Reference] | None = None,
     ) -> None:
         self.status = CoverageStatus.NOMINAL
         self.alarms = self.count = self.since_alarm = 0
         self._adapt = adapt
         self._kinds = kinds
         self._tested = tested
+        self._references = references
         self._widening = Widening(np.zeros(rows), np.zeros((rows, kinds)))
         self._ratios: deque[NDArray[np.float64]] = deque(maxlen=_WINDOW)  # the latest first
         self.set_alpha(alpha)
@@ -71,6 +87,9 @@ class Monitor:
         self._hits = [deque[bool](maxlen=_WINDOW) for _ in range(1 + self._kinds)]
         self._untested: deque[bool] = deque(maxlen=_RECOVERY_WINDOW)
         self._tested_since_alarm = 0
+
+    def begin_run(self) -> None:
+        """Note that the next outcome does not directly follow the last one."""
 
     def state(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """What must survive a restart: the alarm as JSON, and the adaptation as arrays."""
