@@ -46,6 +46,13 @@ def test_a_label_that_begins_with_a_hash_is_answered_and_comments_are_not(ask_ca
     assert ask_cart(commented).equals(clean)
 
 
+def test_headings_may_have_units_and_stand_behind_a_hash(ask_cart):
+    rows = "0.1,0,0\n0.9,1.9,0\n"
+    assert ask_cart(f"# x(m), v [m/s], push (N)\n{rows}").equals(ask_cart(f"x,v,push\n{rows}"))
+    with pytest.raises(InputError, match=r"column 'x \(cm\)' is in cm"):
+        ask_cart(f"x (cm),v,push\n{rows}")
+
+
 def test_a_row_that_cannot_be_answered_is_refused_by_line(ask_cart):
     for text in (
         "x,v,push\n0.1,0,0\n#N/A,0,0\n0.2,0,0\n",
@@ -88,6 +95,8 @@ def test_a_logged_action_that_is_the_setpoint_is_used(ask):
         ask(f"{state},{to}_x,{to}_y,{to}_z\n{rows}", "bands", "check", "quadrotor", "shipped")
         for to in ("setpoint", "goal")
     )
+    header = f"{state},goal_x (m),goal_y (m),goal_z (m)\n"
+    assert ask(header + rows, "bands", "check", "quadrotor", "shipped").equals(logged)
     assert named.equals(logged) and [*named.verdict.eq("safe")] == [True, False]
 
 

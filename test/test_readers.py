@@ -1,4 +1,7 @@
+import gzip
+
 import numpy as np
+import pandas as pd
 import pytest
 from conftest import PUCK, SMALL_MAZE
 
@@ -40,6 +43,11 @@ def read(tmp_path):
         CLEAN.replace("\n0,", "\ntotal,"),
         CLEAN.replace("episode,t", "Episode ID,t (s)"),
         CLEAN.replace("episode,t", "episode_no,t_sec"),
+        CLEAN.replace("x,v,u", "x(m),V [m/s],u (N m)"),
+        CLEAN.replace("x,v,u", "x_m,v_m_s,u_Nm,x_v"),
+        "# " + CLEAN.replace("x,v,u", "x (m), v (m/s), u"),
+        "# " + CLEAN.replace("t,x,v,u", "time (s),x (m),v (m/s),u").replace(",", " "),
+        "# x (mm), v (mm/s), u (N)\n" + CLEAN.replace("x,v,u", "x,v,u,x (mm)"),
         "u,v,x,t,episode\n3,-2.25,1.5,1.7e9,a\n9,8,7,0,b\n6,5,4,1700000000.5,a\n12,11,10,0.5,b\n",
     ],
 )
@@ -86,6 +94,66 @@ def test_a_gap_in_time_breaks_the_run(read):
     assert (log.runs.tolist(), log.episodes.tolist()) == ([0, 0, 0, 1, 1], [0] * 5)
 
 
+@pytest.mark.parametrize(
+    ("heading", "second"),
+    [
+        ("time", 1),
+        ("Timestamp", 1),
+        ("__time", 1),
+        ("Time (UTC)", 1),
+        ("t (s)", 1),
+        ("t_ms", 10**3),
+        ("time [us]", 10**6),
+        ("timestamp", 10**3),
+        ("%time", 10**9),
+    ],
+)
+def test_the_time_is_read_under_its_usual_names_and_units(read, heading, second):
+    def log(*times):
+        return f"{heading},x,v,u\n" + "".join(f"{(1.8e9 + t) * second:f},1,2,3\n" for t in times)
+
+    assert read(log(0, 0.5, 1, 2.5, 3)).runs.tolist() == [0, 0, 0, 1, 1]
+    with pytest.raises(InputError, match="advances by 1 s a row, but the task's period is 0.5"):
+        read(log(0, 1, 2, 3))
+
+
+def test_one_of_several_times_counts(read):
+    rows = "".join(f"7,12:00:0{t},1,2,3\n" for t in (0, 0.5, 1, 2.5, 3))
+    for header in ("time,t", "timestamp,time", "T (K),time"):
+        assert read(f"{header},x,v,u\n{rows}").runs.tolist() == [0, 0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("heading", ["time", "time (s)"])
+def test_a_state_that_is_called_time_stays_a_state(heading):
+    spec = TaskFile(state=["time", "v"], period=0.5)
+    log = read_logs(pd.DataFrame({heading: [9, 4, 7], "v (m/s)": 1}), spec)
+    assert (log.states[:, 0].tolist(), log.runs.tolist()) == ([9, 4, 7], [0, 0, 0])
+
+
+def test_one_state_is_not_taken_for_another_with_a_unit():
+    with pytest.raises(InputError, match="column 'q' is missing"):
+        read_logs({"q_m": [1, 2]}, TaskFile(state=["q", "q_m"], period=0.5))
+
+
+def test_a_packed_log_is_read_and_written(read, tmp_path):
+    path = tmp_path / "log.csv.gz"
+    write_log(path, read(CLEAN), SPEC)
+    write_log(path, read_logs(path, SPEC), SPEC)
+    assert read(gzip.decompress(path.read_bytes()).decode()).states[-1].tolist() == [10, 11]
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(InputError, match="log.csv.gz: is not a whole gzip file"):
+        read_logs(path, SPEC)
+    path.write_bytes(gzip.compress(b"notes"))
+    with pytest.raises(InputError, match="is not a simulated log, so it is kept"):
+        write_log(path, read(CLEAN), SPEC)
+
+
+def test_a_packed_file_is_held_to_the_limit(tmp_path):
+    (path := tmp_path / "task.yaml.gz").write_bytes(gzip.compress(b" " * 2 * 10**6))
+    with pytest.raises(InputError, match="unpacks to over the limit of 1 MB"):
+        read_task_file(path)
+
+
 def test_empty_cells_break_the_run_and_are_reported(read, caplog):
     assert read("x,v,u\n1,2,3\n4,5,\n").actions.ravel().tolist() == [3, 0]
     assert not caplog.text
@@ -115,7 +183,11 @@ def test_empty_cells_break_the_run_and_are_reported(read, caplog):
         ("1,2,3\nx,v,u\n4,5,6\n7,8,9\n", "line 1: is a row above the header"),
         ('x,v,u,note\n1,2,3,"a\nb"\n4,five,6\n', "line 4: column 'v' is 'five'"),
         (CLEAN.replace("episode", "epsiode"), "'epsiode' may be meant for 'episode'"),
-        (CLEAN.replace(",t,", ",t [ms],"), r"'t \[ms\]' is in ms; give it in seconds"),
+        (CLEAN.replace(",t,", ",t [ms],"), r"'t \[ms\]' advances by 0.0005 s"),
+        (CLEAN.replace(",x,", ",x (mm),"), r"'x \(mm\)' is in mm; give it in SI units"),
+        (CLEAN.replace(",v,", ",v_deg,"), "'v_deg' is in deg; give it in SI units"),
+        (CLEAN.replace(",x,", ",x_v,"), "no column 'x'"),
+        ("x (m),x_m,v,u\n1,2,3,4\n1,2,3,4\n", "'x' appears twice"),
         ("rol,x,v,u\ntraining,1,2,3\ntraining,4,5,6\n", "'rol' may be meant for 'role'"),
         ("role,x,v,u\ntraining,1,2,3\ntraning,4,5,6\n", "line 3: column 'role' is 'traning'"),
         ("t,x,v,u\n0,1,2,3\n500,1,2,3\n", "advances by 500.*period is 0.5"),

@@ -23,7 +23,7 @@ def read_states(path: Path, spec: Signals) -> tuple[Array, Array]:
 
     A setpoint is the origin if the table gives none. Raises InputError for a bad table.
     """
-    table = read_queries(path, spec.state)
+    table = read_queries(path, spec.state).without_units(spec.setpoint_actions)
     states = checked(table.numbers(spec.state), spec.state, str(path))
     headings = setpoint_headings(table, spec)
     return states, fill_states(spec, headings, table.numbers([*headings.values()]))

@@ -3,8 +3,11 @@
 Launch files use this, so it needs only the standard library.
 """
 
+import gzip
+import io
 import os
 import secrets
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -25,12 +28,35 @@ def read_bytes(path: Path, max_mb: int = 1000) -> bytes:
         raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from error
 
 
-def read_text(path: Path, max_mb: int) -> str:
-    """The text of `path`. Raises InputError if it is unreadable, over `max_mb` MB or not UTF-8."""
+def is_gzip(path: Path) -> bool:
+    """Whether the suffix of `path` is gzip's."""
+    return path.suffix.lower() == ".gz"
+
+
+def _read_gzip(path: Path, max_mb: int) -> bytes:
     try:
-        return read_bytes(path, max_mb).decode("utf-8-sig")
+        with gzip.open(io.BytesIO(read_bytes(path, max_mb))) as file:
+            data = file.read(max_mb * 10**6 + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: is not a whole gzip file ({error}); pack it again") from error
+    if len(data) > max_mb * 10**6:
+        raise InputError(f"{path}: unpacks to over the limit of {max_mb:,} MB; split it")
+    return data
+
+
+def read_text(path: Path, max_mb: int, forms: str = "UTF-8") -> str:
+    """The text of `path`, which is unpacked if it ends in .gz.
+
+    Raises InputError if it is unreadable or over `max_mb` MB. If it is not UTF-8 text, the error
+    asks for one of the `forms`.
+    """
+    data = _read_gzip(path, max_mb) if is_gzip(path) else read_bytes(path, max_mb)
+    try:
+        return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: byte {error.start} is not UTF-8; save it as UTF-8") from error
+        raise InputError(
+            f"{path}: is not text, or byte {error.start} is not UTF-8; save it as {forms}"
+        ) from error
 
 
 def same_file(first: Path, second: Path) -> bool:

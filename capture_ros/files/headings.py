@@ -8,16 +8,7 @@ from typing import NamedTuple
 from capture_ros.errors import InputError
 from capture_ros.files.signals import Signals
 from capture_ros.files.tables import Table
-
-_SECONDS = "s|secs?|seconds?"
-_FRACTIONS_OF_TIME = "[mnuµμ]s(ec)?|(milli|micro|nano)s(econds?)?|min(utes?)?|h|hours?"
-_RADIANS = "rads?|radians?"
-_SI = rf"-|1|(m|met(re|er)s?|{_RADIANS})(/s(\^?2|²)?)?|{_SECONDS}|n|n[ .·*]?m|kg|v|a|pa"
-_NOT_SI = rf"([cmk]m|ft|in|deg(rees?)?|°)(/s)?|rpm|km/h|mph|%|kn|mn|{_FRACTIONS_OF_TIME}"
-_WITH_UNIT = (
-    re.compile(r"(?P<name>.+?)\s*[(\[{](?P<unit>[^(\[{]*)[)\]}]"),
-    re.compile(rf"(?P<name>.+?)( in |[\s_/,]+)(?P<unit>{_SI}|{_NOT_SI})"),
-)
+from capture_ros.files.units import RADIANS, SI, seconds_in, with_units
 
 
 class Column(NamedTuple):
@@ -43,7 +34,7 @@ EPISODE = Column(
     tuple(f"ep{ending}" for ending in ("", "id", "no", "num", "idx")),
 )
 ROLE = Column("role", ("role", "roles", "rolename", "episoderole"))
-TIME = Column("t", ("t",))
+_TIME_WORDS = ("t", "time", "timestamp", "stamp")  # the first that a table has is its time
 _LIKE_SETPOINT = ("sp", "set", "setpt", "ref", "reference", "goal", "target", "des", "desired")
 
 
@@ -58,6 +49,18 @@ def is_misspelt(text: str, word: str) -> bool:
 def letters(heading: str) -> str:
     """`heading` without its case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", heading.lower())
+
+
+class TimeColumn(NamedTuple):
+    """A log's column of times.
+
+    Attributes:
+        heading: Its heading.
+        unit: The seconds in one of its units, or None if the heading does not tell.
+    """
+
+    heading: str
+    unit: float | None
 
 
 class Headings:
@@ -104,6 +107,19 @@ class Headings:
                     matched[place] = heading
         return matched
 
+    def time(self) -> TimeColumn | None:
+        """The column of times, such as `t`, `%time` or `timestamp (ms)`, if there is one."""
+        matches = []
+        for place, heading in enumerate(self.spare):
+            for name, unit in [(heading, ""), *with_units(heading)]:
+                word = letters(name)
+                is_other = word == "t" and unit and not seconds_in(unit)  # as T (K) is
+                if word in _TIME_WORDS and not is_other:
+                    size = seconds_in(unit) or (1.0 if word == "t" else None)
+                    rank = (_TIME_WORDS.index(word), heading.lower() != word, place)
+                    matches.append((rank, TimeColumn(heading, size)))
+        return min(matches, key=lambda match: match[0])[1] if matches else None
+
     def near_miss(self, heading: str, name: str) -> InputError:
         """The error for a `heading` that may be meant for the column `name`."""
         return InputError(
@@ -112,16 +128,13 @@ class Headings:
         )
 
     def _require_unit(self, heading: str, unit: str, column: Column) -> None:
-        if column == TIME:
-            known = _SECONDS
-            needed = "seconds"
-        elif column.of in self._angles:
-            known = _RADIANS
+        if column.of in self._angles:
+            known = RADIANS
             needed = "radians"
         else:
-            known = _SI
+            known = SI
             needed = f"the units of '{column.of}'"
-        if unit and (column.of or column == TIME) and not re.fullmatch(known, unit):
+        if unit and column.of and not re.fullmatch(known, unit):
             raise InputError(
                 f"{self._source}: column '{heading}' is in {unit}; "
                 f"give it in {needed}, and call it '{column.name}'"
@@ -169,14 +182,8 @@ def _named_setpoint(table: Table, task: Signals) -> dict[str, str]:
 
 def _unit_if_like(heading: str, column: Column, doubtful: bool) -> str | None:
     """The unit that a heading for this column states, if any. None if it is not for it."""
-    readings = [(heading, "")]
-    for pattern in _WITH_UNIT:
-        if match := pattern.fullmatch(heading.lower()):
-            readings.append((match["name"], match["unit"].strip()))
     stem = letters(column.of)
-    for name, unit in readings:
-        if column == TIME and not re.fullmatch(f"|{_SECONDS}|{_FRACTIONS_OF_TIME}", unit):
-            continue  # T (K) is a temperature
+    for name, unit in [(heading, ""), *with_units(heading)]:
         text = letters(name)
         for word in {text.removeprefix(stem), text.removesuffix(stem)}:
             if stem and word == text:

@@ -1,7 +1,9 @@
 """Recognising the kinds of file that we write, so that none replaces a file of another kind."""
 
 import csv
+import gzip
 import re
+import zlib
 from enum import Enum
 from itertools import islice
 from pathlib import Path
@@ -10,6 +12,7 @@ from capture_ros.files.formulas import from_text
 
 _HEAD_BYTES = 1024
 _PARQUET = b"PAR1"
+_GZIP = b"\x1f\x8b"
 
 
 class Kind(str, Enum):
@@ -73,10 +76,11 @@ def _first_rows(path: Path, count: int) -> list[list[str]]:
     try:
         if _head(path).startswith(_PARQUET):
             return _first_parquet_rows(path)[:count]
-        with path.open(encoding="utf-8", newline="") as file:
+        opener = gzip.open if _head(path).startswith(_GZIP) else open
+        with opener(path, "rt", encoding="utf-8", newline="") as file:
             lines = iter(lambda: file.readline(1_000_000), "")
             return list(islice(csv.reader(lines), count))
-    except (ValueError, csv.Error):
+    except (ValueError, csv.Error, EOFError, gzip.BadGzipFile, zlib.error):
         return []
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from capture_ros.errors import InputError
-from capture_ros.files.disk import atomic_write, same_file
+from capture_ros.files.disk import atomic_write, is_gzip, same_file
 from capture_ros.files.formulas import as_text
 from capture_ros.files.log_arrays import columns_from_arrays
 from capture_ros.files.logs import Log
@@ -101,7 +101,8 @@ def write_log(path: Path, log: Log, spec: Signals) -> None:
     """Write a log atomically, with each run as an episode that starts at t = 0.
 
     Args:
-        path: A name that ends in .parquet or .pq gives Parquet, and any other CSV.
+        path: A name that ends in .parquet or .pq gives Parquet, and any other CSV, which is
+            packed if the name ends in .gz.
         log: The rows.
         spec: Gives the columns' names and the period.
 
@@ -119,4 +120,5 @@ def write_log(path: Path, log: Log, spec: Signals) -> None:
         if is_parquet(path):
             frame.to_parquet(file, index=False)
         else:
-            frame.rename(columns=as_text).to_csv(file, index=False)
+            compression = "gzip" if is_gzip(path) else None
+            frame.rename(columns=as_text).to_csv(file, index=False, compression=compression)

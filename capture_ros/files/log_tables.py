@@ -9,13 +9,15 @@ import pandas as pd
 
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
-from capture_ros.files.headings import EPISODE, ROLE, TIME, Headings, is_misspelt, setpoint_headings
+from capture_ros.files.headings import EPISODE, ROLE, Headings, is_misspelt, setpoint_headings
+from capture_ros.files.log_times import regular_intervals
 from capture_ros.files.logs import Log, Role, label_changes
 from capture_ros.files.signals import Signals
 from capture_ros.files.tables import Table, read_table, without_summaries
 
 _ROLES = {Role.CALIBRATION: r"cal|calib.*", Role.TRAINING: r"train.*"}
 _SUGGESTED = {role: rf"{role.name}-\w+-\d+" for role in _ROLES}
+_BAG_SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd", ".bag", ".bag.active")
 _logger = logging.getLogger(__name__)
 
 
@@ -36,20 +38,26 @@ def read_setpoint_log(label: object, source: Any, spec: Signals) -> Log:
 
 
 def _open(label: object, source: Any, spec: Signals, names: tuple[str, ...]) -> Table:
+    """The table in `source`. It must have `names`, and may have the rest of those in `spec`."""
     if not isinstance(source, Path):
-        return without_summaries(Table.of(label, source))
-    if source.is_dir() or source.suffix in (".mcap", ".db3") or source.name == "metadata.yaml":
+        table = without_summaries(Table.of(label, source))
+    elif source.is_dir() or source.name.endswith(_BAG_SUFFIXES) or source.name == "metadata.yaml":
         from capture_ros.files.bags import read_bag
 
-        return read_bag(source, spec)
-    return read_table(source, names)
+        table = read_bag(source, spec)
+    else:
+        table = read_table(source, names)
+    return table.without_units(spec.state + spec.action)
 
 
 def _parse(table: Table, spec: Signals, action: tuple[str, ...]) -> Log:
     """The table's states, with the columns `action` as the actions."""
     if len(table) < 2:
         raise InputError(f"{table.source}: has {len(table)} rows; a log needs two or more")
-    episode, time, role = map(Headings(table, spec).find, (EPISODE, TIME, ROLE))
+    headings = Headings(table, spec)
+    episode = headings.find(EPISODE)
+    role = headings.find(ROLE)
+    time = headings.time()
     episodes = np.zeros(len(table), dtype=int)
     if episode:
         episodes, labels = pd.factorize(table.column(episode))
@@ -64,7 +72,7 @@ def _parse(table: Table, spec: Signals, action: tuple[str, ...]) -> Log:
     new_episode = label_changes(episodes)
     new_run = new_episode.copy()
     if time and not new_episode.all():
-        new_run[1:] |= ~_regular_intervals(table, time, spec.period, ~new_episode[1:])
+        new_run[1:] |= ~regular_intervals(table, time, spec.period, ~new_episode[1:])
     names = spec.state + action
     values = table.numbers(names, may_be_blank=True)
     states, actions = np.split(values, [len(spec.state)], axis=1)
@@ -90,35 +98,6 @@ def _parse(table: Table, spec: Signals, action: tuple[str, ...]) -> Log:
         )
     roles = _roles(table, episode, role)
     return Log(states[kept], np.nan_to_num(actions[kept]), runs, episodes, roles[kept])
-
-
-def _regular_intervals(table: Table, heading: str, period: float, within: Array) -> Array:
-    """Whether each interval (n - 1,) is about a period. Those `within` episodes must mostly be."""
-    intervals = np.diff(_seconds(table, heading))
-    regular = np.abs(intervals - period) < period / 2
-    usual = np.median(intervals[within])
-    if regular[within].mean() >= 0.25:
-        usual = intervals[within & regular].mean()
-    if abs(usual - period) > period / 10:
-        raise InputError(
-            f"{table.source}: column '{heading}' advances by {usual:.6g} a row, but the task's "
-            f"period is {period:g} s; give t in seconds and in order, or mend the period"
-        )
-    return regular
-
-
-def _seconds(table: Table, heading: str) -> Array:
-    """The column of times, which holds seconds, ISO 8601 times or time deltas."""
-    cells = table.column(heading)
-    if ":" not in str(cells.iloc[0]):
-        return table.numbers([heading])[:, 0]
-    if " days " in cells.iloc[0]:  # as pandas writes a time delta
-        times = pd.to_timedelta(cells, errors="coerce")
-    else:
-        times = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
-    if times.isna().any():
-        raise table.fault(int(times.isna().argmax()), heading, "give seconds, or an ISO 8601 time")
-    return (times - times.iloc[0]).dt.total_seconds().to_numpy()
 
 
 def _roles(table: Table, episode: str | None, role: str | None) -> Array:

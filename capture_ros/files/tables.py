@@ -5,7 +5,7 @@ import io
 import logging
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,10 +18,12 @@ from capture_ros.errors import InputError
 from capture_ros.files.comments import Comments, Layout, without_comments
 from capture_ros.files.disk import read_text
 from capture_ros.files.formulas import from_text
+from capture_ros.files.units import SI, stated_unit
 
 _SEPARATORS = ",;\t| "
 _LINES_ABOVE_HEADER = 100
 _MAX_MB = 1000
+_KINDS = "CSV in UTF-8, as .csv.gz or as .parquet"
 _MAX_PARQUET_ROWS = 20_000_000
 _TOTAL = r"((\S+ )?(sub-?)?totals?|sum|summe|gesamt)\W*(\(.*\))?"
 _SUMMARY = rf"{_TOTAL}|(average|avg|mean|median)\W*"
@@ -61,6 +63,21 @@ class Table:
     def take(self, rows: Array) -> "Table":
         """The `rows` at these indices or under this mask, which keep their line numbers."""
         return Table(self.source, self.cells.iloc[rows], self.header)
+
+    def without_units(self, names: Sequence[str]) -> "Table":
+        """With a heading such as `x (m)` changed to `x`, for each of `names` that has no column.
+
+        Raises InputError if the unit is not an SI one.
+        """
+        header = list(self.header)
+        for place, name, unit in _with_units(self.header, names):
+            if unit and not re.fullmatch(SI, unit):
+                raise InputError(
+                    f"{self.source}: column '{header[place]}' is in {unit}; give it in SI units, "
+                    f"such as metres and radians, and call it '{name}'"
+                )
+            header[place] = name
+        return Table(self.source, self.cells, tuple(header))
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -134,6 +151,17 @@ class Table:
         return cells.to_numpy(dtype=float, na_value=np.nan)
 
 
+def _with_units(header: Sequence[str], names: Sequence[str]) -> Iterator[tuple[int, str, str]]:
+    """The place, name and unit of each heading that stands for one of `names` that is missing."""
+    plain = {name.lower() for name in names} & {heading.lower() for heading in header}
+    for name in names:
+        if name.lower() in plain:
+            continue
+        for place, heading in enumerate(header):
+            if heading.lower() not in plain and (unit := stated_unit(heading, name)) is not None:
+                yield place, name, unit
+
+
 def _find_header(lines: list[str], names: Sequence[str]) -> tuple[int, str, tuple[str, ...]]:
     """The line and separator that give the most of `names`, and that line's cells."""
     wanted = {name.lower() for name in names}
@@ -141,13 +169,21 @@ def _find_header(lines: list[str], names: Sequence[str]) -> tuple[int, str, tupl
     for number, line in enumerate(lines):
         for separator in _SEPARATORS:
             text = line[:100_000].replace("\0", "").strip("\r\n ")
-            row = next(csv.reader([text.lstrip("# ")], delimiter=separator, skipinitialspace=True))
-            cells = tuple(from_text(cell.strip()) for cell in row)
-            named = len(wanted & {cell.lower() for cell in cells})
+            cells = _headings(text.lstrip("# "), separator)
+            plain = wanted & {cell.lower() for cell in cells}
+            named = len(plain) + len({name for _, name, _ in _with_units(cells, names)})
             # A title or comment may mention every name, so a plain header wins a tie.
-            rank = (named, separator != " ", not text.startswith("#"))
+            rank = (named, len(plain), separator != " ", not text.startswith("#"))
             candidates.append((rank, (number, separator, cells)))
     return max(candidates, key=lambda candidate: candidate[0])[1]
+
+
+def _headings(line: str, separator: str) -> tuple[str, ...]:
+    """The cells of a header. Between spaces, a unit in brackets stays with its name."""
+    if separator == " ":
+        line = re.sub(r" (?=[(\[]\S*[)\]])", "", line)
+    row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return tuple(from_text(cell.strip()) for cell in row)
 
 
 def is_parquet(path: Path) -> bool:
@@ -170,9 +206,10 @@ def _read_parquet(path: Path) -> Table:
 
 
 def _read_csv(path: Path, names: Sequence[str]) -> tuple[Table, Comments]:
-    text = re.sub(r"\r\n?", "\n", read_text(path, _MAX_MB))
+    text = re.sub(r"\r\n?", "\n", read_text(path, _MAX_MB, _KINDS))
     lines = text.split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
     number, separator, header = _find_header(lines, names)
+    header = Table(path, pd.DataFrame(), header).without_units(names).header
     missing = [name for name in names if name.lower() not in map(str.lower, header)]
     if missing:
         raise InputError(
@@ -233,7 +270,7 @@ def _cells(path: Path, rows: str, layout: Layout) -> pd.DataFrame:
 def _read(path: Path, names: Sequence[str]) -> tuple[Table, Comments]:
     """The table whose header holds `names`, without titles, comments and empty rows."""
     if is_parquet(path):
-        return _read_parquet(path), Comments([], [])
+        return _read_parquet(path).without_units(names), Comments([], [])
     return _read_csv(path, names)
 
 

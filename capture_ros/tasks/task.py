@@ -175,6 +175,14 @@ def _find(name: str | Path, built_in: dict[str, Path], folder: Path, what: str) 
     return path.absolute()
 
 
+def _message_files(spec: TaskFile, source: Source) -> tuple[Path, ...]:
+    files = tuple(source.folder / file.expanduser() for file in spec.messages)
+    for file in files:
+        if not file.is_file():
+            raise InputError(f"{source}: messages: {file} is not a file; give a .msg file's path")
+    return files
+
+
 def load_task(task: str | Path | Mapping[str, Any], maze: str | Path | None = None) -> Task:
     """Read and check a task. Nothing that it refers to is imported yet.
 
@@ -195,6 +203,7 @@ def load_task(task: str | Path | Mapping[str, Any], maze: str | Path | None = No
     else:
         source = Source(None, Path.cwd())
         spec = validate(TaskFile, task, source)
+    spec = spec.model_copy(update={"messages": _message_files(spec, source)})
     if not spec.space.maze:
         if maze:
             raise InputError(f"{source}: this task is not in a maze; leave the maze out")
