@@ -10,7 +10,7 @@ from capture_ros.arrays import Array, checked
 from capture_ros.bands.checker import Checker
 from capture_ros.bands.predictor import BandPredictor
 from capture_ros.bands.segment import Segment, restart_error
-from capture_ros.conformal import Monitor
+from capture_ros.conformal import Monitor, Reference
 from capture_ros.trajectories.setpoints import as_state
 
 _NOISE_SHARE = 0.02  # of alpha: how often the sensor's noise alone may look like a miss
@@ -30,7 +30,8 @@ class BandMonitor:
 
     def __init__(self, predictor: BandPredictor, adapt: bool = True) -> None:
         self.checker = Checker(predictor)
-        self.monitor = Monitor(predictor.alpha, 1, 1, adapt)
+        reference = Reference([len(predictor.scores.of(0))])  # every group has a score of each run
+        self.monitor = Monitor(predictor.alpha, 1, 1, adapt, references=[reference])
         self._spec = predictor.black_box.spec
         self._restart_error = restart_error(predictor)
         self._segment: Segment | None = None

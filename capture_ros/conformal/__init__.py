@@ -1,9 +1,10 @@
 """Split conformal prediction on bare scores and group labels."""
 
+from capture_ros.conformal.alarm import Reference
 from capture_ros.conformal.binomial import Proportion
 from capture_ros.conformal.dependence import INDEPENDENT, Dependence
 from capture_ros.conformal.groups import GroupedScores
-from capture_ros.conformal.monitor import CoverageStatus, Monitor, Reference
+from capture_ros.conformal.monitor import CoverageStatus, Monitor
 from capture_ros.conformal.ranks import conformal_rank, scores_needed
 
 __all__ = [

@@ -4,17 +4,16 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from enum import Enum
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from capture_ros.conformal.alarm import Alarm, Reference
 from capture_ros.conformal.binomial import Proportion
-from capture_ros.conformal.dependence import INDEPENDENT, Dependence
-from capture_ros.conformal.e_process import EProcess, tolerated
+from capture_ros.conformal.e_process import tolerated
 from capture_ros.conformal.widening import Widening
 
-_FALSE_ALARM_RATE = 0.01  # over a run of any length
 _WINDOW = 500  # outcomes of each kind in the running coverage
 _MIN_SHARE_SEEN = 0.25  # of an outcome, for it to count in the running coverage
 _RECOVERY_WINDOW = 100  # outcomes that must be covered well enough to end an alarm
@@ -29,18 +28,6 @@ class CoverageStatus(str, Enum):
     RECOVERED = "recovered"
 
 
-class Reference(NamedTuple):
-    """The calibration that a test's p-values come from.
-
-    Attributes:
-        counts: How many calibration scores each kind has.
-        dependence: How long the errors last.
-    """
-
-    counts: Sequence[int]
-    dependence: Dependence = INDEPENDENT
-
-
 class Monitor:
     """Tests a stream of outcomes for under-coverage, and widens the thresholds after an alarm.
 
@@ -51,7 +38,8 @@ class Monitor:
         adapt: Whether to widen after an alarm.
         tested: A (row, stride) for each test. A row whose predictions overlap in time is tested
             once in `stride` outcomes. The first gives the running coverage, and must be row 0.
-        references: The calibration behind each test. By default, the p-values are taken as exact.
+        references: The calibration behind each of those. By default, the p-values are taken to be
+            exact, and the outcomes independent.
 
     Attributes:
         status: Whether an alarm is in force.
@@ -74,7 +62,8 @@ class Monitor:
         self._adapt = adapt
         self._kinds = kinds
         self._tested = tested
-        self._references = references
+        self._alarm = Alarm(alpha, kinds, [stride for _, stride in tested], references)
+        self._inflation = references[0].dependence.correlation_time if references else 1.0
         self._widening = Widening(np.zeros(rows), np.zeros((rows, kinds)))
         self._ratios: deque[NDArray[np.float64]] = deque(maxlen=_WINDOW)  # the latest first
         self.set_alpha(alpha)
@@ -82,7 +71,7 @@ class Monitor:
     def set_alpha(self, alpha: float) -> None:
         """Test and count afresh at the miscoverage rate `alpha`. The factors carry over."""
         self.alpha = alpha
-        self._restart_tests()
+        self._alarm.restart(alpha)
         # Of all outcomes, and then of each kind.
         self._hits = [deque[bool](maxlen=_WINDOW) for _ in range(1 + self._kinds)]
         self._untested: deque[bool] = deque(maxlen=_RECOVERY_WINDOW)
@@ -90,6 +79,7 @@ class Monitor:
 
     def begin_run(self) -> None:
         """Note that the next outcome does not directly follow the last one."""
+        self._alarm.begin_run()
 
     def state(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """What must survive a restart: the alarm as JSON, and the adaptation as arrays."""
@@ -123,7 +113,7 @@ class Monitor:
     @property
     def evidence(self) -> float:
         """The largest e-value for under-coverage, scaled so that an alarm comes at 1."""
-        return max(test.value for test in self._tests) * _FALSE_ALARM_RATE / len(self._tests)
+        return self._alarm.evidence
 
     @property
     def adapting(self) -> bool:
@@ -137,11 +127,11 @@ class Monitor:
 
     def coverage(self) -> list[Proportion]:
         """The coverage of the last 500 tested outcomes, and then of the last 500 of each kind."""
-        return [*map(_proportion, self._hits)]
+        return [Proportion(sum(hits), len(hits), self._inflation) for hits in self._hits]
 
     def untested(self) -> Proportion:
         """How many of the last 100 outcomes had no bounded prediction to be tested against."""
-        return _proportion(self._untested)
+        return Proportion(sum(self._untested), len(self._untested))
 
     def observe(
         self,
@@ -149,6 +139,7 @@ class Monitor:
         kinds: NDArray[np.int64],
         ratios: NDArray[np.float64],
         share: float = 1,
+        error: NDArray[np.floating] | None = None,
     ) -> None:
         """Take one outcome, as scored under the factors in force.
 
@@ -161,6 +152,8 @@ class Monitor:
             ratios: Each score over its threshold (rows,), or NaN if it was not scored.
             share: How much of the outcome was seen. A hit narrows the factors in proportion. One
                 that was hardly seen may raise an alarm, but says nothing of the coverage.
+            error: The outcome less the first row's prediction (c,), as `Dependence.estimate` was
+                given it. Without it, a robot whose errors last is slow to raise an alarm.
         """
         unbounded = np.isnan(ratios) | np.isinf(self.factors[np.arange(len(kinds)), kinds])
         informative = [
@@ -180,29 +173,24 @@ class Monitor:
             self._widening.update(kinds, ratios, self.alpha * share)
         for index, (row, stride) in enumerate(self._tested):
             if informative[index] and self.count % stride == 0:
-                self._tests[index].add(p_values[index], kinds[row])
+                self._alarm.add(index, p_values[index], int(kinds[row]))
+        if informative[0] and error is not None:
+            self._alarm.add_error(error, missed=p_values[0] <= self.alpha)
+        else:
+            self._alarm.begin_run()
         if self.evidence >= 1:
             self._raise_alarm()
         elif self.status == CoverageStatus.ALARM and self._has_recovered():
             self.status = CoverageStatus.RECOVERED
 
-    def _restart_tests(self) -> None:
-        self._tests = [EProcess(self.alpha, self._kinds) for _ in self._tested]
-
     def _raise_alarm(self) -> None:
         if self._adapt:
-            strongest = int(np.argmax([test.value for test in self._tests]))
-            _, stride = self._tested[strongest]
-            changed = islice(self._ratios, stride * self._tests[strongest].since_change_point)
+            changed = islice(self._ratios, self._alarm.since_change_point)
             self._widening.widen_to_cover(np.array([*changed]), self.alpha)
         self.declare_alarm()
-        self._restart_tests()
+        self._alarm.restart(self.alpha)
 
     def _has_recovered(self) -> bool:
         hits = sum(islice(reversed(self._hits[0]), _RECOVERY_WINDOW))
         needed = _RECOVERY_WINDOW * (1 - tolerated(self.alpha))
         return self._tested_since_alarm >= _RECOVERY_WINDOW and hits >= needed
-
-
-def _proportion(flags: deque[bool]) -> Proportion:
-    return Proportion(sum(flags), len(flags))

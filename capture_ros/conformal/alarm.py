@@ -1,0 +1,96 @@
+"""The tests behind a monitor's alarm, and how they share its false-alarm rate."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from capture_ros.conformal.dependence import INDEPENDENT, Dependence
+from capture_ros.conformal.e_process import EProcess, plausible_rates
+from capture_ros.conformal.innovations import TESTED_SHARE, InnovationTracker
+
+_FALSE_ALARM_RATE = 0.01  # over a run of any length
+_CALIBRATION_RISK = 0.005  # the part of that which is left for an unlucky calibration
+
+
+class Reference(NamedTuple):
+    """The calibration that a test's p-values come from.
+
+    Attributes:
+        counts: (kinds,). How many calibration scores each kind has.
+        dependence: How long the errors last.
+    """
+
+    counts: ArrayLike
+    dependence: Dependence = INDEPENDENT
+
+    def test(self, alpha: float, stride: int, risk: float) -> EProcess:
+        """A test of one outcome in `stride`, for all but the unluckiest `risk` of calibrations."""
+        effective = np.array([*map(self.dependence.effective, np.ravel(self.counts))])
+        rates = plausible_rates(alpha, effective, risk)
+        return EProcess(alpha, len(effective), rates, self.dependence.correlation_time / stride)
+
+
+class Alarm:
+    """A test of coverage for each stream of p-values, and one of innovations if the errors last.
+
+    Args:
+        alpha: The miscoverage rate.
+        kinds: How many kinds of outcome there are.
+        strides: How many outcomes pass for each p-value, in each stream.
+        references: The calibration behind each stream, or None if the p-values are exact.
+    """
+
+    def __init__(
+        self,
+        alpha: float,
+        kinds: int,
+        strides: Sequence[int],
+        references: Sequence[Reference] | None,
+    ) -> None:
+        self._kinds = kinds
+        self._strides = strides
+        self._references = references
+        self._innovations = references[0].dependence.innovations if references else None
+        self._tracker = InnovationTracker(self._innovations) if self._innovations else None
+        self._test_risk = _FALSE_ALARM_RATE - (_CALIBRATION_RISK if references else 0)
+        self.restart(alpha)
+
+    def restart(self, alpha: float) -> None:
+        """Drop the evidence so far, and test at the miscoverage rate `alpha`."""
+        if self._references:
+            risk = _CALIBRATION_RISK / len(self._references)
+            streams = zip(self._references, self._strides, strict=True)
+            self._tests = [reference.test(alpha, stride, risk) for reference, stride in streams]
+        else:
+            self._tests = [EProcess(alpha, self._kinds) for _ in self._strides]
+        if self._innovations:
+            time = self._innovations.correlation_time
+            self._tests.append(EProcess(TESTED_SHARE, 1, correlation_time=time))
+
+    def begin_run(self) -> None:
+        """Note that the next error does not directly follow the last one."""
+        if self._tracker:
+            self._tracker.begin_run()
+
+    def add(self, stream: int, p_value: float, kind: int) -> None:
+        """Take a `stream`'s `p_value` of an outcome of this `kind`, negative if it has none."""
+        self._tests[stream].add(p_value, kind)
+
+    def add_error(self, error: ArrayLike, missed: bool) -> None:
+        """Take an outcome's `error` (c,). However surprising, it counts only if it `missed`."""
+        if self._tracker:
+            p_value = self._tracker.p_value(np.array(error, float))
+            self._tests[-1].add(p_value if missed else 1.0, 0)
+
+    @property
+    def evidence(self) -> float:
+        """The largest e-value, scaled so that an alarm comes at 1."""
+        return max(test.value for test in self._tests) * self._test_risk / len(self._tests)
+
+    @property
+    def since_change_point(self) -> int:
+        """The outcomes since the change point of the test with most evidence."""
+        strongest = int(np.argmax([test.value for test in self._tests]))
+        return [*self._strides, 1][strongest] * self._tests[strongest].since_change_point
