@@ -53,7 +53,7 @@ def test_topics_at_their_own_rates_become_rows(tmp_path, plugin, clock):
 def test_a_dropout_is_not_bridged(tmp_path, caplog):
     log = read_logs([record(tmp_path / "bag", dropped=(1, 2))], SPEC)
     assert not ((log.states[:, 0] > 0.99) & (log.states[:, 0] < 2.02)).any()
-    assert log.runs[-1] == 1 and "skipped 11 rows" in caplog.text
+    assert log.runs[-1] == 1 and "across 1 gap" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -95,3 +95,60 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     for read in (lambda: read_logs([path], SPEC), lambda: read_task_file(path)):
         with pytest.raises(InputError, match="has 5,000 MB, and the limit is"):
             read()
+
+
+def write_drives(path, starts=(0,), first_command=0, frame="odom"):
+    """Drives of 2 s with x = t and y = -t on /tf, beside a wheel; the clock begins at `starts`."""
+    with Writer(path, version=8) as bag:
+        write = message_writer(bag)
+        for drive, start in enumerate(starts):
+            for ms in range(0, 2000, 50):
+                heard = EPOCH + (2000 * drive + ms) * 10**6
+                for child, parent, age in (("base", "odom", 30), ("wheel", "base", 0)):
+                    seconds, nanoseconds = divmod((start * 1000 + ms - age) * 10**6, 10**9)
+                    header = {"stamp": {"sec": seconds, "nanosec": nanoseconds}, "frame_id": parent}
+                    x = (ms - age) / 1000 if child == "base" else 9
+                    move = {"translation": {"x": x}}
+                    one = {"header": header, "child_frame_id": child, "transform": move}
+                    write("/tf", "tf2_msgs/msg/TFMessage", heard, transforms=[one])
+                header = {**header, "frame_id": frame}
+                point = {"y": -ms / 1000}
+                write("/fix", "geometry_msgs/msg/PointStamped", heard, header=header, point=point)
+                if ms >= first_command:
+                    write("/cmd", "geometry_msgs/msg/Twist", heard, linear={"x": drive + 1})
+    return path
+
+
+def on_tf(index):
+    topics = {
+        "/tf": {"x": f"transforms[{index}].transform.translation.x"},
+        "/fix": {"y": "point.y"},
+        "/cmd": {"u": "linear.x"},
+    }
+    return TaskFile(state=["x", "y"], action=["u"], period=0.1, topics=topics)
+
+
+def test_a_transform_is_chosen_by_its_frame_and_has_its_own_stamp(tmp_path):
+    bag = write_drives(tmp_path / "bag", starts=[50])
+    log = read_logs(bag, on_tf("base"))
+    assert len(log.states) == 19 and log.states[:, 0] == pytest.approx(-log.states[:, 1])
+    with pytest.raises(InputError, match=r"'base', and at times 'wheel'.*transforms\[base\]"):
+        read_logs(bag, on_tf(0))
+
+
+def test_poses_in_two_frames_are_refused(tmp_path):
+    with pytest.raises(
+        InputError, match="/fix has a pose in the frame 'map', but 'x' is in 'odom'"
+    ):
+        read_logs(write_drives(tmp_path / "bag", starts=[50], frame="map"), on_tf("base"))
+
+
+def test_each_start_of_the_clock_is_an_episode(tmp_path):
+    log = read_logs(write_drives(tmp_path / "bag", starts=[50, 50]), on_tf("base"))
+    assert log.runs.tolist() == log.episodes.tolist() == [0] * 19 + [1] * 19
+    assert (log.actions[:, 0] == log.runs + 1).all()
+
+
+def test_a_recording_may_begin_long_before_the_first_command(tmp_path):
+    log = read_logs(write_drives(tmp_path / "bag", [50], first_command=1500), on_tf("base"))
+    assert log.states[:, 0] == pytest.approx(1.47 + np.arange(5) / 10) and not log.runs.any()

@@ -10,13 +10,10 @@ from capture_ros.conformal import CoverageStatus, Monitor
 from capture_ros.conformal.e_process import EProcess
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
-from capture_ros.files.resampling import Series, resample
-from capture_ros.files.streams import Rows
 from capture_ros.planning.risk import risk_curves
 from capture_ros.regions import RegionMonitor, check_coverage
 from capture_ros.regions.storage import decode_regions, encode_regions
 from capture_ros.tasks import load_task
-from capture_ros.tasks.task_file import TaskFile
 
 
 def feed(monitor, rng, scales, steps):
@@ -207,28 +204,3 @@ def test_sensor_noise_raises_no_alarm_and_endless_widening_is_unknown(rng):
     lost = BandMonitor(replace(predictor, widening=np.inf)).checker
     found = lost.check(np.eye(12)[2], [0, 0, 1], [Obstacle(sphere=(9, 9, 9, 1))])
     assert found.verdict == Verdict.UNKNOWN and "drifted" in found.reason
-
-
-@pytest.mark.parametrize("interval", [0.013, 0.1, 0.17])
-def test_live_rows_are_those_of_a_bag(rng, interval):
-    spec = TaskFile(state=["x", "a"], action=["u"], angles=["a"], period=0.1)
-    times = {
-        name: np.arange(0, 20, own) for name, own in (("x", interval), ("a", 0.04), ("u", 0.3))
-    }
-    times["a"] = times["a"][abs(times["a"] - 9) > 0.5]
-    series = {name: Series(own, rng.uniform(-3, 3, len(own))) for name, own in times.items()}
-    rows = Rows(spec)
-    live = []
-    for time, name, value in sorted(
-        (time, name, value)
-        for name, own in series.items()
-        for time, value in zip(*own, strict=True)
-    ):
-        rows.add(name, time, value)
-        live += rows.take()
-    bag = resample(series, spec)
-    known = np.flatnonzero(np.isfinite(bag["x"] + bag["a"]))[: len(live)]
-    actions, states, follows = map(np.array, zip(*live, strict=True))
-    assert len(live) > 180 and np.flatnonzero(~follows).tolist() == [0, 85]
-    assert states == pytest.approx(np.column_stack([bag["x"], bag["a"]])[known], abs=1e-6)
-    assert actions[follows, 0] == pytest.approx(bag["u"][known[follows] - 1])

@@ -6,12 +6,11 @@ import pytest
 from conftest import PUCK
 
 from capture_ros.errors import InputError
+from capture_ros.files.clocks import to_stamp
 from capture_ros.files.signals import Signals
 from capture_ros.planning import Planner, PlannerSettings
 from capture_ros.runtime import History, MpcController, Observation, Robot, Watchdog, run_episode
 from capture_ros.runtime.guard import Guard
-from capture_ros.runtime.observation import to_stamp
-from capture_ros.runtime.readings import Readings
 from capture_ros.sim import SimulatedRobot
 from capture_ros.tasks import Outcome, load_task
 from capture_ros.tasks.plant import Percept
@@ -123,39 +122,6 @@ def test_a_controller_that_hangs_is_overruled_while_it_does():
 
     assert run_episode(robot, hang) == Outcome.SUCCESS
     assert robot.told and set(robot.told) == {STOP}  # and its late action is not applied
-
-
-def test_readings_wrap_hold_and_go_stale(monkeypatch):
-    clock = [100.0]
-    monkeypatch.setattr("capture_ros.runtime.readings.time.monotonic", lambda: clock[0])
-    readings = Readings(Signals(state=["a", "v"], action=["u"], angles=["a"], period=0.1))
-    readings.add({"a": 4.0}, 50.0)
-    with pytest.raises(InputError, match="'v' is missing"):
-        readings.observation()
-    readings.add({"v": 2.0}, 50.01)
-    first = readings.observation()
-    assert (first.stamp, first.applied.tolist()) == (50 * 10**9, [0])
-    assert first.state == pytest.approx([4 - 2 * np.pi, 2])
-    clock[0] += 0.1
-    readings.add({"a": 0.0, "u": 3.0}, 7.0)  # a bag that loops
-    assert (readings.observation().run, readings.observation().applied.tolist()) == (1, [3])
-    clock[0] += 0.25
-    with pytest.raises(InputError, match="'v' is missing or stale"):
-        readings.observation()
-
-
-def test_a_dropout_is_not_taken_for_the_sensors_rate(monkeypatch):
-    readings, clock = Readings(Signals(state=["x"], period=0.1)), [0.0]
-    monkeypatch.setattr("capture_ros.runtime.readings.time.monotonic", lambda: clock[0])
-    for clock[0] in (0.0, 0.1, 0.2, 1.1):
-        readings.add({"x": 0.0}, clock[0])
-    clock[0] = 1.5
-    with pytest.raises(InputError, match="stale"):
-        readings.observation()
-    for clock[0] in (1.6, 2.1):  # a sensor that is slow
-        readings.add({"x": 1.0}, clock[0])
-    clock[0] = 2.55
-    assert readings.observation().state.tolist() == [1]
 
 
 def steer(puck, regions, sense, steps=60):

@@ -1,73 +1,107 @@
-"""The mapping from the fields of messages to a task's names, for bags and live topics alike."""
+"""Where a number is in a message, for bags and live topics alike."""
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from capture_ros.errors import InputError
 
 _PATH = r"[a-zA-Z]\w*(\[[^\]]+\])?(\.[a-zA-Z]\w*(\[[^\]]+\])?)*"
 FIELD = rf"^({_PATH}|(roll|pitch|yaw)\({_PATH}\))$"
+_POSITION = r"(^|\.)(position|translation|point)\.[xyz]$"
+# An IMU's bare `orientation` is left out, as its header names the sensor's own frame.
+_ATTITUDE = r"(pose\.orientation|transform\.rotation)(\.[xyzw])?$"
 _ANGLES: dict[str, Callable[[Any], float]] = {
     "roll": lambda q: math.atan2(2 * (q.w * q.x + q.y * q.z), q.w**2 - q.x**2 - q.y**2 + q.z**2),
     "pitch": lambda q: math.asin(max(-1, min(1, 2 * (q.w * q.y - q.z * q.x)))),
     "yaw": lambda q: math.atan2(2 * (q.w * q.z + q.x * q.y), q.w**2 + q.x**2 - q.y**2 - q.z**2),
 }
 
-
-def _getter(field: str) -> Callable[[Any], float]:
-    angle, _, path = field.removesuffix(")").rpartition("(")
-    steps = re.findall(r"(\w+)(?:\[([^\]]+)\])?", path)
-    convert = _ANGLES.get(angle, float)
-
-    def get(value: Any) -> float:
-        for name, index in steps:
-            holder = value
-            value = getattr(holder, name)
-            if index.isdigit():
-                value = value[int(index)]
-            elif index:  # a joint's name, which some messages do not hold
-                names = list(holder.name)
-                if index not in names or names.index(index) >= len(value):
-                    return math.nan
-                value = value[names.index(index)]
-        return convert(value)
-
-    return get
+Transform = Callable[[Any], Any]
+"""Takes a point or a quaternion in one frame, and gives it in another."""
 
 
-class Fields:
-    """Reads the values that one topic gives from its messages.
+def frame_name(text: str) -> str:
+    """A frame's name in `text`, without the leading slash that tf once had."""
+    return text.lstrip("/")
 
-    Args:
-        topic: The topic's name.
-        fields: For each of the task's names, a field such as `yaw(pose.orientation)`.
+
+class MessageField:
+    """One field of a `topic`'s messages, whose `text` is such as `yaw(pose.orientation)`.
 
     Attributes:
-        names: Those names, in the order of the values.
+        is_pose: Whether it is part of a position or an attitude in the frame of its header.
     """
 
-    def __init__(self, topic: str, fields: Mapping[str, str]) -> None:
-        self.topic = topic
-        self.names = tuple(fields)
-        self._getters = [(field, _getter(field)) for field in fields.values()]
+    def __init__(self, topic: str, text: str) -> None:
+        self._topic = topic
+        self._text = text
+        angle, _, path = text.removesuffix(")").rpartition("(")
+        self.is_pose = bool(re.search(f"{_POSITION}|{_ATTITUDE}", path))
+        self._steps = re.findall(r"(\w+)(?:\[([^\]]+)\])?", path)
+        self._number = _ANGLES.get(angle, float)
+        if self.is_pose and not angle:
+            axis = self._steps.pop()[0]
+            self._number = lambda vector: float(getattr(vector, axis))
+        self._child_frame: str | None = None
 
-    def __call__(self, message: Any) -> list[float]:
-        """A value for each name, or NaN where `message` lacks that index or joint.
+    def read(self, message: Any, transform: Transform | None = None) -> tuple[float, Any]:
+        """The number in `message`, and the header that goes with it, or else None.
 
-        Raises InputError if its type has no number at a field.
+        The number is NaN if the message lacks that index, joint or frame. A pose is first put
+        through any `transform`.
+
+        Raises:
+            InputError: The type has no number at this field, or the field chooses by its place
+                among the transforms of several frames.
         """
-        values = []
-        for field, get in self._getters:
-            try:
-                values.append(get(message))
-            except IndexError:
-                values.append(math.nan)
-            except (AttributeError, TypeError, ValueError):
-                type_name = type(message).__name__.rpartition("__")[2]
-                raise InputError(
-                    f"topics: {self.topic}: a {type_name} has no number at '{field}'; "
-                    "mend the field"
-                ) from None
-        return values
+        value = message
+        header = getattr(message, "header", None)
+        try:
+            for name, index in self._steps:
+                value = self._element(value, name, index) if index else getattr(value, name)
+                if header is None:
+                    header = getattr(value, "header", None)
+            return self._number(transform(value) if transform and self.is_pose else value), header
+        except IndexError:
+            return math.nan, None
+        except InputError:
+            raise
+        except (AttributeError, TypeError, ValueError):
+            type_name = type(message).__name__.rpartition("__")[2]
+            raise InputError(
+                f"topics: {self._topic}: a {type_name} has no number at '{self._text}'; "
+                "mend the field"
+            ) from None
+
+    def _element(self, holder: Any, name: str, index: str) -> Any:
+        """An array's element by its place, its joint or its child frame. Else IndexError."""
+        elements = getattr(holder, name)
+        if index.isdigit():
+            element = elements[int(index)]
+            if hasattr(element, "child_frame_id"):
+                self._require_one_frame(name, frame_name(element.child_frame_id))
+            return element
+        if name == "transforms" and not hasattr(holder, "name"):
+            labels = [frame_name(element.child_frame_id) for element in elements]
+            index = frame_name(index)
+        else:
+            labels = list(holder.name)
+        if index not in labels:
+            raise IndexError(index)
+        return elements[labels.index(index)]
+
+    def _require_one_frame(self, name: str, child_frame: str) -> None:
+        if self._child_frame is None:
+            self._child_frame = child_frame
+        if child_frame != self._child_frame:
+            raise AmbiguousFieldError(
+                f"topics: {self._topic}: '{self._text}' is at times the frame "
+                f"'{self._child_frame}', and at times '{child_frame}'; choose by the child frame, "
+                f"as in {name}[{self._child_frame}]"
+            )
+
+
+class AmbiguousFieldError(InputError):
+    """A field stands for several things, so none of its values can be trusted."""

@@ -26,6 +26,7 @@ class Signals(Schema):
         messages: The .msg files of types that a bag does not define.
         setpoint: State names that a setpoint moves.
         stop: The action that stops the robot; zero for each name that is left out.
+        command_timeout: Seconds of silence after which the robot's driver stops it; never, if None.
     """
 
     state: tuple[Name, ...] = Field(min_length=1)
@@ -40,6 +41,7 @@ class Signals(Schema):
     messages: tuple[Path, ...] = ()
     setpoint: tuple[Name, ...] = ()
     stop: dict[Name, Finite] = Field(default_factory=dict)
+    command_timeout: Positive | None = None
 
     def axes(self, names: Iterable[str]) -> NDArray[np.int64]:
         """Where each of `names` stands in the state."""
@@ -61,6 +63,12 @@ class Signals(Schema):
             action for name in self.setpoint for action in self.action if name in action.split("_")
         )
         return matches if sorted(matches) == sorted(self.action) else self.action
+
+    @property
+    def stop_values(self) -> dict[str, float]:
+        """What stopping the robot sets each action to. A setpoint's are left out, as they hold."""
+        held = self.setpoint_actions
+        return {name: 0.0 for name in self.action if name not in held} | self.stop
 
     @cached_property
     def is_angle(self) -> NDArray[np.bool_]:

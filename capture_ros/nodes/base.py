@@ -14,6 +14,7 @@ from std_msgs.msg import Header
 
 from capture_ros.errors import InputError
 from capture_ros.files.params_file import flatten, nest
+from capture_ros.files.samples import nanoseconds
 from capture_ros.files.schema import unknown_key, validate
 from capture_ros.nodes.claims import Claims
 from capture_ros.nodes.health import ERROR, OK, Health, Status
@@ -22,6 +23,7 @@ from capture_ros.nodes.spinning import report_fault
 from capture_ros.runtime.settings import NODE_SETTINGS, NodeSettings
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+_DEFAULT_FRAME = "map"
 _REQUESTS = QoSProfile(depth=1000)  # rclpy's own 10 would drop most of a burst
 _Settings = TypeVar("_Settings", bound=NodeSettings)
 
@@ -36,6 +38,8 @@ class StackNode(Node, Generic[_Settings]):
     Attributes:
         task: The task that its settings name.
         calibration: The name of the calibration in force; empty if it has none.
+        frame: The frame of its messages: the parameter, or else that of its input.
+        knows_frame: Whether that is settled, and does not await the robot's own topics.
         exclusive_topics: Those that no other node may publish.
 
     Raises:
@@ -54,6 +58,8 @@ class StackNode(Node, Generic[_Settings]):
         self.task = self.settings.load_task()
         self.health = Health(self, self.task.spec.period)
         self.calibration = ""
+        self.frame = self.settings.frame or _DEFAULT_FRAME
+        self.knows_frame = bool(self.settings.frame) or not self.task.spec.topics
 
     def _read_parameters(self, schema: Any) -> Any:
         """Check the given parameters, and declare every one. Only `alpha` may change later."""
@@ -116,15 +122,24 @@ class StackNode(Node, Generic[_Settings]):
         gc.freeze()  # starting up left many objects, and scanning them would stall a step
         self.get_logger().info(f"Ready{detail}")
 
-    def header(self) -> Header:
-        """A header for now, in the fixed frame."""
-        return self.stamp(Header())
-
-    def stamp(self, header: Header) -> Header:
-        """Give `header` the time now and the fixed frame, in place, and return it."""
-        header.stamp.sec, header.stamp.nanosec = divmod(self.get_clock().now().nanoseconds, 10**9)
-        header.frame_id = self.settings.frame
+    def header(self, stamp: int | None = None) -> Header:
+        """A header in the node's frame, for the time `stamp` in nanoseconds, or else for now."""
+        header = Header(frame_id=self.frame)
+        if stamp is None:
+            stamp = self.get_clock().now().nanoseconds
+        header.stamp.sec, header.stamp.nanosec = divmod(stamp, 10**9)
         return header
+
+    def adopt_frame(self, frame: str) -> None:
+        """Publish in the input's `frame` from now on, unless the parameter names one."""
+        self.frame = self.settings.frame or frame or _DEFAULT_FRAME
+        self.knows_frame = True
+
+    def heard_plant(self, header: Header) -> None:
+        """Record that a plant's state came just now, and follow its `header`'s clock and frame."""
+        self.health.heard()
+        self.health.pace.note(nanoseconds(header.stamp))
+        self.adopt_frame(header.frame_id)
 
     def serve(self, form: type, name: str, callback: Callable[[Any, Any], Any]) -> None:
         """Offer a service. A request that fails gets `ok: false` and the reason.
@@ -156,5 +171,5 @@ class StackNode(Node, Generic[_Settings]):
     def finish_step(self, began: float) -> float:
         """Milliseconds since `began` on `time.perf_counter`, which count against the period."""
         seconds = time.perf_counter() - began
-        self.health.deadline(seconds <= self.health.period)
+        self.health.deadline(seconds <= self.health.real_period)
         return 1e3 * seconds

@@ -10,6 +10,7 @@ from rclpy.node import Node
 from std_msgs.msg import Header
 
 from capture_ros.nodes.spinning import STEADY
+from capture_ros.runtime.pace import Pace
 from capture_ros.runtime.robot import STALE_PERIODS
 
 OK, WARN, ERROR, STALE = (
@@ -31,6 +32,7 @@ class Health:
 
     Attributes:
         period: Seconds within which a step's work is due.
+        pace: The speed of the robot's clock, on which that is judged.
         needs_input: Whether it is a warning that no input has come yet.
         statuses: A function for each status, by name. Any node has `input` and `overruns`.
     """
@@ -38,6 +40,7 @@ class Health:
     def __init__(self, node: Node, period: float) -> None:
         self._node = node
         self.period = period
+        self.pace = Pace()
         self.needs_input = True
         self._heard = self._overran = -math.inf
         self._deadlines = self._overruns = 0
@@ -47,6 +50,11 @@ class Health:
         }
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         node.create_timer(1.0, self.publish, clock=STEADY)
+
+    @property
+    def real_period(self) -> float:
+        """The real seconds that a period takes."""
+        return self.period / self.pace.speed
 
     def heard(self) -> None:
         """Record that a valid input came just now."""
@@ -63,7 +71,7 @@ class Health:
         age = time.monotonic() - self._heard
         if age == math.inf:
             return Status(WARN if self.needs_input else OK, "none yet")
-        if age > STALE_PERIODS * self.period:
+        if age > STALE_PERIODS * self.real_period:
             return Status(STALE, f"none for {age:.1f} s")
         return Status(OK, "fresh")
 

@@ -13,12 +13,15 @@ from typing import Any
 from capture_ros.errors import InputError
 from capture_ros.files.params_file import CONFIG, read_params
 
+FRAME_NOTICE = "Publishing in the frame "  # a node prints this, and then the frame's name
+
 # For each argument that is a parameter: its type, the nodes that take it, and its description.
 _PARAMETERS: dict[str, tuple[type, tuple[str, ...], str]] = {
     "use_sim_time": (bool, (), "Stamp messages with /clock, which a plant then publishes"),
     "task": (str, (), "A built-in task, or a task file"),
     "maze": (str, (), "A built-in maze or a file, in place of the task's"),
     "seed": (int, (), "Seed of every random draw"),
+    "frame": (str, (), "The frame of messages, markers and RViz; by default, the input's"),
     "method": (str, ("region_server", "planner", "navigator"), "As in capture demo --method"),
     "episodes": (int, ("plant",), "Episodes to run; 0 for no end"),
     "lockstep": (bool, ("plant",), "Step as soon as each command arrives"),

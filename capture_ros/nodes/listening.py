@@ -19,7 +19,7 @@ def listen(
     callback: Callable[[Any], Any],
     qos: Any = QUEUE,
     **more: Any,
-) -> None:
+) -> Any:
     """Subscribe. A message for which the callback raises InputError is dropped with a warning.
 
     Args:
@@ -29,6 +29,9 @@ def listen(
         callback: A function or a coroutine, which takes the message.
         qos: A profile, or the length of the queue.
         **more: Further options for `create_subscription`.
+
+    Returns:
+        The subscription.
     """
 
     async def guarded(message: Any) -> None:
@@ -39,4 +42,4 @@ def listen(
             warning = f"Left a message on {topic} unanswered: {error}"
             node.get_logger().warning(warning[:LONGEST_REASON], throttle_duration_sec=1)
 
-    node.create_subscription(form, topic, guarded, qos, **more)
+    return node.create_subscription(form, topic, guarded, qos, **more)

@@ -34,16 +34,22 @@ def main(name: str) -> None:
         import numba
 
         from capture_ros.files.params_file import refuse_misspelt_node
+        from capture_ros.nodes.launch_plan import FRAME_NOTICE
         from capture_ros.nodes.spinning import ros_executor, spin_once
 
         for flag, value in pairwise(sys.argv):
             if flag == "--params-file":
                 refuse_misspelt_node(Path(value), name)
         with ros_executor(sys.argv) as executor:
-            executor.add_node(node_class(name)())
+            node = node_class(name)()
+            executor.add_node(node)
             if name != "planner":  # their idle threads would spin on the planner's cores
                 numba.set_num_threads(1)
             with interrupts.deferred():
+                while not (interrupts.requested or node.knows_frame):
+                    spin_once(executor)
+                if node.knows_frame:  # a launch file starts RViz on this, at any log level
+                    print(f"{FRAME_NOTICE}{node.frame}", flush=True)
                 while not interrupts.requested:
                     spin_once(executor)
 

@@ -27,7 +27,10 @@ class MarkerTopic:
         """Whether anybody could see a message."""
         return self._latched or bool(self._publisher.get_subscription_count())
 
-    def show(self, draw: Callable[[], list[Shape]]) -> None:
-        """Publish what `draw` gives, in the fixed frame. It is called only if anybody looks."""
+    def show(self, draw: Callable[[], list[Shape]], stamp: int | None = None) -> None:
+        """Publish what `draw` gives, in the node's frame. It is called only if anybody looks.
+
+        The markers have the time `stamp`, in nanoseconds, or else now.
+        """
         if self.watched:
-            self._publisher.publish(convert.markers(self._node.header(), draw()))
+            self._publisher.publish(convert.markers(self._node.header(stamp), draw()))

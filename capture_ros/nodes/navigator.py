@@ -58,7 +58,7 @@ class NavigatorNode(StackNode[NavigatorSettings]):
     async def _on_state(self, message: msg.State) -> None:
         began = time.perf_counter()
         now = convert.observation(message, self.task.spec)
-        self.health.heard()
+        self.heard_plant(message.header)
         if now.outcome != Outcome.RUNNING:
             return
         choice = await self._guard.choose(now)

@@ -60,7 +60,7 @@ class PlannerNode(StackNode[PlannerNodeSettings]):
 
     def _on_every_state(self, message: msg.State) -> None:
         self._goals.observe(convert.observation(message, self.task.spec), self._is_safe)
-        self.health.heard()
+        self.heard_plant(message.header)
 
     def _on_state(self, message: msg.State) -> None:
         began = time.perf_counter()

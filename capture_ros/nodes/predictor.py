@@ -6,6 +6,7 @@ from typing import Any
 
 from capture_ros import msg
 from capture_ros.arrays import Array
+from capture_ros.files.samples import nanoseconds
 from capture_ros.nodes import convert
 from capture_ros.nodes.base import StackNode
 from capture_ros.nodes.following import CalibrationFollower
@@ -24,7 +25,7 @@ class PredictorNode(StackNode[NodeSettings]):
     def __init__(self, **options: Any) -> None:
         super().__init__("predictor", **options)
         self._predictor: RegionPredictor | None = None
-        self._states: deque[Observation] = deque(maxlen=QUEUE)
+        self._states: deque[tuple[Observation, int]] = deque(maxlen=QUEUE)  # with their stamps
         self._early_command: msg.Command | None = None
         self._view = self.task.view()
         self._particles = self.create_publisher(msg.Particles, "particles", QUEUE)
@@ -38,8 +39,9 @@ class PredictorNode(StackNode[NodeSettings]):
         warm_up(predictor)
 
     def _on_state(self, message: msg.State) -> None:
-        self._states.appendleft(convert.observation(message, self.task.spec))
-        self.health.heard()
+        now = convert.observation(message, self.task.spec)
+        self._states.appendleft((now, nanoseconds(message.header.stamp)))
+        self.heard_plant(message.header)
         if self._early_command:  # topics keep no order between them
             self._on_command(self._early_command)
 
@@ -49,13 +51,16 @@ class PredictorNode(StackNode[NodeSettings]):
         self._early_command = None
         actions = convert.planned_actions(message, spec)
         answered = message.episode, message.step
-        matches = (now for now in self._states if (now.run, now.step(spec.period)) == answered)
-        now = next(matches, None)
-        if now is None or self._predictor is None:
+        matches = (
+            one for one in self._states if (one[0].run, one[0].step(spec.period)) == answered
+        )
+        match = next(matches, None)
+        if match is None or self._predictor is None:
             self._early_command = message
             return
+        now, stamp = match
         forecast = forecast_plan(self._predictor, now, actions, self.settings.seed)
-        particles = convert.particles_message(self.header(), message, forecast)
+        particles = convert.particles_message(self.header(stamp), message, forecast)
         particles.calibration = self.calibration
         particles.work_ms = message.work_ms + self.finish_step(began)
         self._particles.publish(particles)

@@ -11,6 +11,8 @@ from capture_ros import msg, srv
 from capture_ros.arrays import Array
 from capture_ros.conformal import scores_needed
 from capture_ros.files.archive import read_fitted
+from capture_ros.files.clocks import to_stamp
+from capture_ros.files.samples import nanoseconds
 from capture_ros.nodes import convert
 from capture_ros.nodes.base import LATCHED
 from capture_ros.nodes.listening import QUEUE
@@ -81,7 +83,7 @@ class RegionServerNode(MonitoredServer[RegionServerSettings]):
         predictor = self.tracker.predictor
         steps = predictor.calibration.steps
         batch = predictor.predict(now.state, np.tile(now.applied, (1, steps, 1)), self._rng)
-        self._publish([batch.region(step) for step in range(steps)], began)
+        self._publish([batch.region(step) for step in range(steps)], began, now.stamp)
 
     async def _on_recalibrate(self, request: Any, reply: Any) -> None:
         predictor = self.tracker.recalibrated(request.steps).at_alpha(self.fitted_alpha)
@@ -96,24 +98,28 @@ class RegionServerNode(MonitoredServer[RegionServerSettings]):
         began = time.perf_counter() - message.work_ms / 1e3
         predictor = self.tracker.predictor
         regions = regions_of(predictor, convert.forecast(message, predictor.with_history))
-        self._publish(regions, began, message.episode, message.step)
+        stamp = nanoseconds(message.header.stamp)
+        self._publish(regions, began, stamp, message.episode, message.step)
 
-    def _fill(self, message: msg.PredictionRegion, region: Region, steps: int) -> None:
-        self.stamp(message.header)
+    def _fill(self, message: msg.PredictionRegion, region: Region, steps: int, start: int) -> None:
+        """A region's stamp is the time that it is for: so many `steps` after the time `start`."""
+        message.header = self.header(start + to_stamp(steps * self.task.spec.period))
         message.calibration = self.calibration
         convert.fill_region(message, region, steps, self.tracker.predictor)
 
     def _publish(
-        self, regions: list[Region], began: float, episode: int = 0, step: int = 0
+        self, regions: list[Region], began: float, stamp: int, episode: int = 0, step: int = 0
     ) -> None:
-        message = msg.PredictionRegions(header=self.header(), episode=episode, step=step)
+        message = msg.PredictionRegions(header=self.header(stamp), episode=episode, step=step)
         message.regions = [msg.PredictionRegion() for _ in regions]
         for index, region in enumerate(regions):
-            self._fill(message.regions[index], region, index + 1)
+            self._fill(message.regions[index], region, index + 1, stamp)
         message.work_ms = self.finish_step(began)
         self._next_region.publish(message.regions[0])
         self._all_regions.publish(message)
-        self._markers.show(lambda: [shape for one in regions for shape in self._view.region(one)])
+        self._markers.show(
+            lambda: [shape for one in regions for shape in self._view.region(one)], stamp
+        )
 
     def _on_query(self, request: Any, reply: Any) -> None:
         actions = convert.rows(request.action, self.task.spec.action, "action")
@@ -122,7 +128,7 @@ class RegionServerNode(MonitoredServer[RegionServerSettings]):
             request.state, actions[None], self._query_rng, request.previous or None
         )
         region = batch.region(len(actions) - 1)
-        self._fill(reply.region, region, len(actions))
+        self._fill(reply.region, region, len(actions), self.get_clock().now().nanoseconds)
         if batch.calibrated[-1, 0]:
             reply.message = self._too_little_data(np.isinf(region.thresholds))
         else:

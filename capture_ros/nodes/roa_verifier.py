@@ -1,5 +1,6 @@
 """The `roa_verifier` node."""
 
+import time
 from typing import Any
 
 import numpy as np
@@ -76,10 +77,12 @@ class RoaVerifierNode(Server[VerifierSettings]):
         convert.fill_answer(reply, await self._answers(states))
 
     def _on_observation(self, now: Observation) -> None:
+        began = time.perf_counter()
         spec = self.task.spec
         answer = self._verifier.query(relative(spec, now.state, setpoint_of(spec, now.applied)))
-        message = convert.label_message(self.header(), now.state, answer, self.calibration)
+        message = convert.label_message(self.header(now.stamp), now.state, answer, self.calibration)
         self._labels.publish(message)
+        self.finish_step(began)
 
     async def _show_slice(self) -> None:
         """It is costly, so it is drawn once it is watched, and repeated for latecomers."""

@@ -98,7 +98,11 @@ class MonitoredServer(Server[_MonitorSettings]):
 
     @abstractmethod
     def on_observation(self, now: Observation) -> None:
-        """Publish the prediction from the robot's own observation `now`."""
+        """Publish the prediction from `now`, a row of the robot's own topics.
+
+        `on_step` has just been given the same row. `now.applied` is the command that is in force
+        from `now.stamp` on.
+        """
 
     def on_step(self, action: Array, state: Array, follows: bool) -> None:
         """Score the `state` (d,) after `action` (m,); or begin a run, unless it `follows`."""

@@ -22,6 +22,7 @@ from capture_ros.tasks import Task
 _TWIST = {f"{part}.{axis}" for part in ("linear", "angular") for axis in "xyz"}
 _FIELDS = {Twist: _TWIST, TwistStamped: {f"twist.{field}" for field in _TWIST}}
 _LEAST_SPIN = 0.1  # of a period, in which to catch up after a slow step
+_LONGEST_WAIT = 2  # periods, for a simulated clock that may have stopped
 
 
 class TopicRobot(Robot):
@@ -42,22 +43,29 @@ class TopicRobot(Robot):
         self.spec = spec = task.spec
         if not spec.topics:
             raise InputError("topics: is missing; map the states and actions to the robot's topics")
-        _interrupt_on_signals()
-        self._node = node
-        self._stop_values = spec.stop
-        self._readings = Readings(spec)
-        self._due = time.monotonic()
-        self._publishers = [
-            (node.create_publisher(_message_type(topic, fields, spec.action), topic, 1), fields)
+        forms = {
+            topic: _message_type(topic, fields, spec.action)
             for topic, fields in spec.topics.items()
             if fields.keys() & spec.action
+        }
+        _interrupt_on_signals()
+        self._node = node
+        self._readings = Readings(spec)
+        self._is_simulated = node.get_parameter("use_sim_time").value
+        self._due = self._seconds()
+        self._publishers = [
+            (node.create_publisher(form, topic, 1), spec.topics[topic])
+            for topic, form in forms.items()
         ]
-        MappedTopics(node, spec, self._readings.add)
+        self._topics = MappedTopics(node, spec, self._readings.add)
 
     def observe(self) -> Observation | None:
         """The latest value of each topic, with the first state's stamp; None if any is stale."""
+        row = self._readings.resampler.latest()
+        if row is None or self._topics.faults or self._readings.stale_state():
+            return None
         with suppress(InputError):
-            return self._readings.observation()
+            return self._readings.observation(row)
         return None
 
     def command(self, action: Array) -> None:
@@ -75,18 +83,31 @@ class TopicRobot(Robot):
 
     def stop(self) -> None:
         """Publish the task's `stop`, which is zeros by default. A setpoint is held instead."""
-        setpoints = self.spec.setpoint_actions
-        if not {*setpoints} <= self._readings.values.keys():
-            return  # a setpoint of zeros would send the robot to the origin
-        values = {name: self._readings.values[name] for name in setpoints} | self._stop_values
-        self.command(np.array([values.get(name, 0.0) for name in self.spec.action]))
+        values = self._readings.resampler.commanded | self.spec.stop_values
+        action = np.array([values[name] for name in self.spec.action])
+        if not np.isnan(action).any():  # a setpoint that has not come cannot be held
+            self.command(action)
 
     def wait(self) -> None:
-        """Spin the node until the next period begins."""
+        """Spin the node until the next period begins, on /clock if the node uses simulated time.
+
+        If that clock stops, it returns after two periods at the clock's last speed.
+        """
         period = self.spec.period
-        self._due = max(self._due + period, time.monotonic() + _LEAST_SPIN * period)
-        while (left := self._due - time.monotonic()) > 0:
+        if self._is_simulated:
+            self.clock_speed = self._readings.pace.speed
+        now = self._seconds()
+        next_due = min(self._due, now) + period  # the clock may have restarted
+        self._due = max(next_due, now + _LEAST_SPIN * period)
+        latest = time.monotonic() + _LONGEST_WAIT * period / self.clock_speed
+        while (left := min(self._due - self._seconds(), latest - time.monotonic())) > 1e-6:
             rclpy.spin_once(self._node, timeout_sec=left)
+
+    def _seconds(self) -> float:
+        """The time on the clock that periods are counted on."""
+        if self._is_simulated:
+            return self._node.get_clock().now().nanoseconds / 1e9
+        return time.monotonic()
 
 
 def _interrupt_on_signals() -> None:

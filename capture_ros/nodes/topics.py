@@ -1,77 +1,154 @@
 """A robot's own topics, read through the task's mapping."""
 
-import math
-import time
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 from rclpy.node import Node
-from rclpy.qos import qos_profile_sensor_data
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from capture_ros.files.fields import Fields
+from capture_ros.errors import InputError
+from capture_ros.files.fields import AmbiguousFieldError
+from capture_ros.files.samples import FrameError, Sample, SampleReader
 from capture_ros.files.signals import Signals
 from capture_ros.nodes.listening import listen
 from capture_ros.nodes.spinning import STEADY
+from capture_ros.nodes.transforms import Transforms
 
-_PACKAGES = ("geometry_msgs", "nav_msgs", "sensor_msgs", "std_msgs")
+_SEARCH_INTERVAL = 0.2  # seconds
+_QUEUE = 100  # messages, as those that were held up on the way come in a burst
+
+
+class _Offer(NamedTuple):
+    """A message class, and what all of a topic's publishers of that class offer."""
+
+    form: type
+    is_reliable: bool
+    is_latched: bool
+
+    @property
+    def qos(self) -> QoSProfile:
+        qos = QoSProfile(depth=_QUEUE)
+        if not self.is_reliable:
+            qos.reliability = ReliabilityPolicy.BEST_EFFORT
+        if self.is_latched:
+            qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
+        return qos
+
+    def serves(self, wanted: "_Offer") -> bool:
+        """Whether a subscription that was made for `wanted` hears these publishers."""
+        is_enough = self.is_reliable >= wanted.is_reliable and self.is_latched >= wanted.is_latched
+        return self.form is wanted.form and is_enough
 
 
 class MappedTopics:
-    """Subscribes to each of a task's `topics`, once somebody publishes it and so shows its type.
+    """Subscribes to each of a task's `topics`, with the type and the QoS of its publishers.
 
     Args:
-        node: The subscriber.
+        node: The subscriber. Arrivals are timed on its clock.
         spec: The robot's signals.
-        receive: Takes each message's finite values by name, and its time in seconds.
+        receive: Takes each sample.
+        frame: The frame that poses are wanted in. By default, that of the first pose in the state.
     """
 
     def __init__(
-        self, node: Node, spec: Signals, receive: Callable[[dict[str, float], float], None]
+        self, node: Node, spec: Signals, receive: Callable[[Sample], object], frame: str = ""
     ) -> None:
         self._node = node
-        self._period = spec.period
         self._receive = receive
-        self._clock_offset = 0.0
-        self._waiting = [Fields(topic, fields) for topic, fields in spec.topics.items()]
-        if self._waiting:
-            self._search = node.create_timer(0.2, self._subscribe, clock=STEADY)
+        self._reader = SampleReader(spec, spec.topics, frame, Transforms(node).lookup)
+        self._subscriptions: dict[str, tuple[_Offer, Any]] = {}
+        self._unread: dict[str, tuple[Any, int]] = {}  # the last pose that lacked its frame
+        self._ambiguous: set[str] = set()
+        self._type_faults: dict[str, str] = {}
+        self._message_faults: dict[str, str] = {}
+        node.create_timer(_SEARCH_INTERVAL, self._search, clock=STEADY)
 
-    def _subscribe(self) -> None:
+    @property
+    def faults(self) -> dict[str, str]:
+        """For each topic that cannot be read, the reason."""
+        return self._message_faults | self._type_faults
+
+    def _search(self) -> None:
         node = self._node
-        for fields in list(self._waiting):
-            publishers = node.get_publishers_info_by_topic(node.resolve_topic_name(fields.topic))
-            if not publishers:
+        self._type_faults.clear()
+        for topic in self._reader.topics:
+            publishers = node.get_publishers_info_by_topic(node.resolve_topic_name(topic))
+            try:
+                if publishers:
+                    self._subscribe(topic, self._offer(topic, publishers))
+            except InputError as error:
+                self._type_faults[topic] = str(error)
+        for topic, (message, arrival) in list(self._unread.items()):
+            self._read(topic, message, arrival)  # a latched one will not come again
+        if self.faults:
+            node.get_logger().error("; ".join(self.faults.values()), throttle_duration_sec=10)
+        elif waiting := [one for one in self._reader.topics if one not in self._subscriptions]:
+            node.get_logger().info(f"Waiting for {', '.join(waiting)}", throttle_duration_sec=10)
+
+    def _offer(self, topic: str, publishers: list[Any]) -> _Offer:
+        """That of the first type that has the task's fields. Raises InputError if none has."""
+        errors = []
+        for type_name in sorted({publisher.topic_type for publisher in publishers}):
+            try:
+                form = _message_class(topic, type_name)
+                self._reader.check(topic, form())
+            except InputError as error:
+                errors.append(error)
                 continue
-            self._waiting.remove(fields)
-            type_name = publishers[0].topic_type
-            package, _, name = type_name.partition("/msg/")
-            form = package in _PACKAGES and getattr(import_module(f"{package}.msg"), name, None)
-            if form:
-                callback = partial(self._on_message, fields)
-                listen(node, form, fields.topic, callback, qos_profile_sensor_data)
-            else:
-                known = ", ".join(_PACKAGES)
-                node.get_logger().error(f"{fields.topic} is a {type_name}; use {known}")
-        if self._waiting:
-            names = ", ".join(fields.topic for fields in self._waiting)
-            node.get_logger().info(f"Waiting for {names}", throttle_duration_sec=10)
-        else:
-            self._search.cancel()
+            profiles = [one.qos_profile for one in publishers if one.topic_type == type_name]
+            return _Offer(
+                form,
+                all(one.reliability == ReliabilityPolicy.RELIABLE for one in profiles),
+                all(one.durability == DurabilityPolicy.TRANSIENT_LOCAL for one in profiles),
+            )
+        raise errors[0]
 
-    def _on_message(self, fields: Fields, message: Any) -> None:
-        values = zip(fields.names, fields(message), strict=True)
-        finite = {name: value for name, value in values if math.isfinite(value)}
-        self._receive(finite, self._seconds(message))
+    def _subscribe(self, topic: str, offer: _Offer) -> None:
+        if topic in self._subscriptions:
+            wanted, subscription = self._subscriptions[topic]
+            if offer.serves(wanted):
+                return
+            self._node.destroy_subscription(subscription)
+            del self._subscriptions[topic]
+            if offer.form is wanted.form:  # a latched command must not be heard as new again
+                offer = offer._replace(is_latched=False)
+        callback = partial(self._on_message, topic)
+        subscription = listen(self._node, offer.form, topic, callback, offer.qos)
+        self._subscriptions[topic] = offer, subscription
 
-    def _seconds(self, message: Any) -> float:
-        """The time on the headers' clock. A message with no stamp goes by when it came."""
-        now = time.monotonic()
-        stamp = message.header.stamp if hasattr(message, "header") else None
-        if not (stamp and (stamp.sec or stamp.nanosec)):
-            return now + self._clock_offset
-        seconds = stamp.sec + stamp.nanosec / 1e9
-        if abs(seconds - now - self._clock_offset) > self._period:
-            self._clock_offset = seconds - now
-        return seconds
+    def _on_message(self, topic: str, message: Any) -> None:
+        if topic not in self._ambiguous:
+            self._read(topic, message, self._node.get_clock().now().nanoseconds)
+
+    def _read(self, topic: str, message: Any, arrival: int) -> None:
+        try:
+            samples = self._reader.read(topic, message, arrival)
+        except InputError as error:
+            self._message_faults[topic] = str(error)
+            if isinstance(error, AmbiguousFieldError):
+                self._ambiguous.add(topic)
+            elif isinstance(error, FrameError):
+                self._unread[topic] = message, arrival
+            return
+        if samples is None:
+            self._unread[topic] = message, arrival
+        elif samples:
+            self._unread.pop(topic, None)
+            self._message_faults.pop(topic, None)
+            for sample in samples:
+                self._receive(sample)
+
+
+def _message_class(topic: str, type_name: str) -> type:
+    """The class of a type such as `nav_msgs/msg/Odometry`, on `topic`, if it is installed."""
+    module, _, name = type_name.rpartition("/")
+    try:
+        return getattr(import_module(module.replace("/", ".")), name)
+    except (ImportError, AttributeError, ValueError):
+        package = module.partition("/")[0]
+        raise InputError(
+            f"topics: {topic} is a {type_name}, which is not installed; "
+            f"source the workspace that has {package}, and start again"
+        ) from None

@@ -8,6 +8,7 @@ from capture_ros.arrays import Array
 from capture_ros.bands import Band, BandMonitor, Verdict
 from capture_ros.bands.storage import decode_bands
 from capture_ros.files.archive import read_fitted
+from capture_ros.files.samples import nanoseconds
 from capture_ros.nodes import convert
 from capture_ros.nodes.base import LATCHED
 from capture_ros.nodes.markers import MarkerTopic
@@ -32,7 +33,8 @@ class TrajectoryCheckerNode(MonitoredServer[CheckerSettings]):
         self._axes = spec.axes(spec.position or spec.state[:3])
         self._bands = self.create_publisher(msg.IntervalBand, "band", 1)
         self._markers = MarkerTopic(self, "band")
-        MarkerTopic(self, "obstacles", LATCHED).show(lambda: obstacle_shapes(spec.obstacles))
+        self._obstacles = MarkerTopic(self, "obstacles", LATCHED)
+        self._show_obstacles()
         path = self.task.fitted("bands", self.settings.fitted)
         self.start(read_fitted(path), path, (), restarts)
         self.serve(srv.CheckTrajectory, "~/check", self._on_check)
@@ -44,22 +46,36 @@ class TrajectoryCheckerNode(MonitoredServer[CheckerSettings]):
             predictor = decode_bands(fitted, self.task.black_box, source)
         self.tracker = BandMonitor(predictor, self.settings.adapt)
 
+    def adopt_frame(self, frame: str) -> None:
+        """As for any node; and the task's obstacles are in that `frame` too."""
+        before = self.frame
+        super().adopt_frame(frame)
+        if self.frame != before:
+            self._show_obstacles()
+
+    def _show_obstacles(self) -> None:
+        self._obstacles.show(lambda: obstacle_shapes(self.task.spec.obstacles))
+
     def on_step(self, action: Array, state: Array, follows: bool) -> None:
         """Score `state` (d,) under the setpoint in `action` (m,), if it `follows` the last."""
         super().on_step(setpoint_of(self.task.spec, action), state, follows)
 
     def on_observation(self, now: Observation) -> None:
         """Publish the band from `now` to the setpoint in force."""
+        began = time.perf_counter()
         spec = self.task.spec
         checker = self.tracker.checker
         band = checker.check(now.state, setpoint_of(spec, now.applied)).band
-        self._bands.publish(self._message(band))
+        self._bands.publish(self._message(band, now.stamp))
         control_points = checker.predictor.control_points
-        self._markers.show(lambda: band_shapes(band, control_points(band), self._axes, spec.radius))
+        self._markers.show(
+            lambda: band_shapes(band, control_points(band), self._axes, spec.radius), now.stamp
+        )
+        self.finish_step(began)
 
-    def _message(self, band: Band) -> msg.IntervalBand:
+    def _message(self, band: Band, stamp: int | None = None) -> msg.IntervalBand:
         predictor = self.tracker.checker.predictor
-        return convert.band_message(self.header(), band, predictor, self.calibration)
+        return convert.band_message(self.header(stamp), band, predictor, self.calibration)
 
     def _on_check(self, request: Any, reply: Any) -> None:
         began = time.perf_counter()
@@ -78,4 +94,5 @@ class TrajectoryCheckerNode(MonitoredServer[CheckerSettings]):
 
     def _on_state(self, message: msg.State) -> None:
         if self._bands.get_subscription_count() or self._markers.watched:
-            self.on_observation(convert.observation(message, self.task.spec))
+            now = convert.observation(message, self.task.spec)
+            self.on_observation(now._replace(stamp=nanoseconds(message.header.stamp)))

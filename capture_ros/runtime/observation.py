@@ -9,11 +9,6 @@ from capture_ros.tasks.plant import Outcome, Percept
 from capture_ros.world import World
 
 
-def to_stamp(seconds: float) -> int:
-    """A time in `seconds` as whole nanoseconds."""
-    return round(1e9 * seconds)
-
-
 class Observation(NamedTuple):
     """What a robot knows at one time. A simulator's true state is no part of it.
 

@@ -16,10 +16,12 @@ class Robot(ABC):
         spec: Its state and action names, and its control period.
         is_free_running: Whether it moves on while its controller thinks. If so, `stop` may be
             called from another thread.
+        clock_speed: The seconds on its clock in each real second, as a simulator may be slow.
     """
 
     spec: Signals
     is_free_running = True
+    clock_speed = 1.0
 
     @abstractmethod
     def observe(self) -> Observation | None:

@@ -18,7 +18,9 @@ class NodeSettings(Schema):
     task: str = Field(description="A built-in task, or a task file")
     maze: str = Field(default="", description="A built-in maze or a file, in place of the task's")
     seed: int = Field(default=0, ge=0, lt=2**63, description="Seed of every random draw")
-    frame: str = Field(default="map", description="The fixed frame of messages and markers")
+    frame: str = Field(
+        default="", description="The frame of messages and markers; if empty, the input's, or map"
+    )
 
     def load_task(self) -> Task:
         """The task, in its maze. Raises InputError if either cannot be read."""

@@ -82,7 +82,8 @@ class Watchdog:
 
         def stop_if_overdue() -> None:
             while not done.wait(period / 2):
-                if time.monotonic() - self._last_acted > STALE_PERIODS * period:
+                idle = (time.monotonic() - self._last_acted) * self._robot.clock_speed
+                if idle > STALE_PERIODS * period:
                     self._is_overdue = True
                     self._robot.stop()
 

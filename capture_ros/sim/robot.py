@@ -6,8 +6,8 @@ import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
+from capture_ros.files.clocks import to_stamp
 from capture_ros.runtime import Observation, Robot
-from capture_ros.runtime.observation import to_stamp
 from capture_ros.runtime.seeds import Stream
 from capture_ros.runtime.settings import PlantSettings
 from capture_ros.tasks import Plant, Task

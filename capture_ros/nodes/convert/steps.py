@@ -10,11 +10,12 @@ from std_msgs.msg import Header
 from capture_ros import msg
 from capture_ros.arrays import Array, checked
 from capture_ros.errors import InputError
+from capture_ros.files.clocks import to_stamp
 from capture_ros.files.schema import validate
 from capture_ros.files.signals import Signals
 from capture_ros.nodes.convert.numbers import floats, rows
 from capture_ros.planning import Plan
-from capture_ros.runtime.observation import Observation, to_stamp
+from capture_ros.runtime.observation import Observation
 from capture_ros.tasks import Outcome
 from capture_ros.world import World
 from capture_ros.world.obstacles import SHAPES, Obstacle

@@ -3,12 +3,12 @@
 import time
 from typing import Any
 
-from builtin_interfaces.msg import Time
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 
 from capture_ros import msg
+from capture_ros.files.clocks import to_stamp
 from capture_ros.nodes import convert
 from capture_ros.nodes.base import LATCHED, StackNode
 from capture_ros.nodes.listening import QUEUE
@@ -16,7 +16,6 @@ from capture_ros.nodes.markers import MarkerTopic
 from capture_ros.nodes.simulation.command_sources import CommandSources
 from capture_ros.nodes.spinning import STEADY
 from capture_ros.runtime import Watchdog
-from capture_ros.runtime.observation import to_stamp
 from capture_ros.runtime.settings import PlantSettings
 from capture_ros.sim.robot import SimulatedRobot, describe_ending
 from capture_ros.tasks import Outcome
@@ -107,14 +106,11 @@ class PlantNode(StackNode[PlantSettings]):
                 self._show_scene()
             self._publish()
 
-    def header(self) -> Header:
-        """A header for now. In simulated time, the plant is the clock."""
-        header = super().header()
-        if self._clock_ticks:
-            elapsed = to_stamp(self.robot.steps * self.task.spec.period)
-            seconds, nanoseconds = divmod(elapsed, 10**9)
-            header.stamp = Time(sec=seconds, nanosec=nanoseconds)
-        return header
+    def header(self, stamp: int | None = None) -> Header:
+        """A header for `stamp`, or else for now. In simulated time, the plant is the clock."""
+        if stamp is None and self._clock_ticks:
+            stamp = to_stamp(self.robot.steps * self.task.spec.period)
+        return super().header(stamp)
 
     def _publish(self) -> None:
         header = self.header()
