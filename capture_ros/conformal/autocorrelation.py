@@ -1,13 +1,17 @@
-"""How many consecutive steps are worth one independent step."""
+"""How many consecutive steps are worth one independent step.
+
+Autocorrelations are pooled in octaves of lags (1, 2 to 3, 4 to 7, ...). A slow and weak one, which
+is lost in the noise at any one lag, then stands out.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-_SIGNIFICANT = 3.5  # standard errors, for an octave of lags to count after a negative one
+from capture_ros.arrays import Array
+
+_SIGNIFICANT = 2.5  # standard errors, for an octave to count after one that is not positive
 _MAX_PAIRS = 0.5  # of all pairs of steps, beyond which a sum of autocorrelations says nothing
-_MARGIN = 1.0  # standard errors, added to an estimate
 
 
 class CorrelationTime(NamedTuple):
@@ -22,52 +26,57 @@ class CorrelationTime(NamedTuple):
     dense: float = 1.0
 
 
-def correlation_time(series: NDArray[np.float64], rows: NDArray[np.int64]) -> CorrelationTime:
-    """The longest correlation time among k `series` (k, n), at these rising `rows` (n,) of a log.
+class Lags:
+    """The pairs among n steps at these rising `rows` (n,) of a log, by octave of lags."""
 
-    A short log underestimates slow dependence, so each time is raised by its own standard error.
-    """
-    varying = [values for values in series if len(values) > 1 and np.ptp(values) > 0]
-    if not varying:
-        return CorrelationTime()
-    rows = rows - rows[0]
-    widths = 2 ** np.arange(int(rows[-1]).bit_length())
-    pairs = _octave_sums(np.ones(len(rows)), rows, widths)
-    times = [
-        _integrate(_octave_sums((one - one.mean()) / one.std(), rows, widths), pairs, len(rows))
-        for one in varying
-    ]
-    return CorrelationTime(*np.max(times, axis=0).tolist())
+    def __init__(self, rows: Array) -> None:
+        self._count = len(rows)
+        self._widths = 2 ** np.arange(int(np.ptp(rows) if len(rows) else 0).bit_length())
+        # For each octave's bounds, the first step that is at least so far after each step.
+        self._ends = [
+            np.searchsorted(rows, rows + lag).astype(np.int32) for lag in (1, *2 * self._widths)
+        ]
+        self._pairs = self._products(np.ones(len(rows)))
 
+    def correlation_time(self, values: Array, power: int = 1) -> CorrelationTime:
+        """The correlation time of `values`, plus its standard error: a short log underestimates it.
 
-def _octave_sums(
-    values: NDArray[np.float64], rows: NDArray[np.int64], widths: NDArray[np.int64]
-) -> NDArray[np.float64]:
-    """For each w of `widths`, the sum of products of the pairs that are w to 2w - 1 rows apart."""
-    totals = np.append(0, np.cumsum(values))
-    within = [values @ totals[np.searchsorted(rows, rows + lag)] for lag in (1, *2 * widths)]
-    return np.diff(within)
+        Args:
+            values: (n,), or vectors (n, c), whose axes are pooled.
+            power: With 2, it is that of the values' squares, if the values are Gaussian. This finds
+                a weak correlation far better than the squares themselves do.
+        """
+        count = self._count
+        if count < 2 or not np.any(values != values[0]):
+            return CorrelationTime()
+        centred = values.reshape(count, -1) - values.mean(axis=0)
+        products = sum(map(self._products, centred.T)) / centred.var(axis=0).sum()
+        shares = (count + 2 * np.cumsum(self._pairs)) / count**2
+        octaves = self._correlated(products, (self._pairs > 0) & (shares <= _MAX_PAIRS))
+        if not len(octaves):
+            return CorrelationTime()
+        pairs = self._pairs[octaves]
+        share = shares[octaves[-1]]
+        # Taking out the mean has lowered every correlation by that mean's variance.
+        mean_variance = (1 + 2 * products[octaves].sum() / count) / (count * (1 - share))
+        correlations = (products[octaves] / pairs + mean_variance).clip(-1, 1) ** power
+        sampled = max(1, 1 + 2 * correlations @ pairs / count)
+        dense = max(sampled, 1 + 2 * correlations @ self._widths[octaves])
+        margin = 1 + np.sqrt(2 * share)
+        return CorrelationTime(float(min(sampled * margin, count)), float(dense * margin))
 
+    def _products(self, values: Array) -> Array:
+        """The sum, in each octave, of the products of the pairs of `values` (n,)."""
+        totals = np.append(0, np.cumsum(values))
+        return np.diff([values @ totals[ends] for ends in self._ends])
 
-def _integrate(
-    products: NDArray[np.float64], pairs: NDArray[np.float64], count: int
-) -> CorrelationTime:
-    """Sum the octaves up to the last significant one, and on while they stay positive."""
-    shares = (count + 2 * np.cumsum(pairs)) / count**2
-    octaves = np.flatnonzero((pairs > 0) & (shares <= _MAX_PAIRS))
-    kept = 0
-    for index, octave in enumerate(octaves):
-        time = max(1, 1 + 2 * products[:octave].sum() / count)
-        noise = time * np.sqrt(pairs[octave])
-        if products[octave] > (0 if kept == index else _SIGNIFICANT * noise):
-            kept = index + 1
-    if not kept:
-        return CorrelationTime()
-    octaves = octaves[:kept]
-    share = shares[octaves[-1]]
-    # Taking out the mean lowers every correlation by that mean's variance.
-    sampled = max(1, (1 + 2 * products[octaves].sum() / count) / (1 - share))
-    correlations = products[octaves] / pairs[octaves] + sampled / count
-    dense = max(sampled, 1 + 2 * correlations @ 2.0**octaves)
-    margin = 1 + _MARGIN * np.sqrt(2 * share)
-    return CorrelationTime(min(sampled * margin, count), dense * margin)
+    def _correlated(self, products: Array, usable: Array) -> Array:
+        """The `usable` octaves up to the last significant one, and on while they stay positive."""
+        octaves = np.flatnonzero(usable)
+        kept = 0
+        for index, octave in enumerate(octaves):
+            time = max(1, 1 + 2 * products[:octave].sum() / self._count)
+            noise = time * np.sqrt(self._pairs[octave])
+            if products[octave] > (0 if kept == index else _SIGNIFICANT * noise):
+                kept = index + 1
+        return octaves[:kept]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from capture_ros.conformal.autocorrelation import correlation_time
+from capture_ros.conformal.autocorrelation import Lags
 from capture_ros.conformal.innovations import Innovations
 
 _MIN_SPEED_UP = 2.0  # of the correlation time, for the innovations to be worth a test
@@ -51,10 +51,13 @@ class Dependence:
         tested = ~np.isnan(p_values)
         p_values, rows, runs = (np.asarray(one)[tested] for one in (p_values, rows, runs))
         surprisals = -np.log(p_values.clip(min=1 / (len(p_values) + 1)))
-        sampled, dense = correlation_time(np.array([surprisals, p_values <= alpha]), rows)
-        if errors is None or dense < _MIN_SPEED_UP:
-            return cls(sampled, dense)
-        vectors = np.asarray(errors, float)[tested].reshape(len(rows), -1)
+        lags = Lags(rows)
+        times = [lags.correlation_time(series) for series in (surprisals, p_values <= alpha)]
+        if errors is None:
+            return cls(*np.max(times, axis=0).tolist())
+        vectors = np.asarray(errors, float)[tested]
+        times.append(lags.correlation_time(np.where(np.isfinite(vectors), vectors, 0), power=2))
+        sampled, dense = np.max(times, axis=0).tolist()
         innovations = Innovations.fit(vectors, rows, runs, len(rows) / sampled)
         if innovations and dense < _MIN_SPEED_UP * innovations.correlation_time:
             innovations = None

@@ -12,6 +12,7 @@ BIN_EDGES = np.array([1 / 9, 1 / 3, 1])  # multiples of alpha, at which p-values
 _POWERS = np.array([0.75, 0.5, 0.25])
 _PRIOR_MEDIAN = 1000  # outcomes before the change point
 _SLACK = 1.2
+_HARMLESS_TIME = 0.5  # steps of a correlation time that the slack absorbs
 
 
 def tolerated(alpha: float) -> float:
@@ -96,7 +97,8 @@ class EProcess:
         # The last row is for outcomes of no kind, which are not scored against a calibration.
         null = np.tile(tolerated(alpha) * BIN_EDGES, (kinds + 1, 1))
         null[:-1] = np.maximum(null[:-1], rates)
-        self._ratios = (_likelihood_ratios(null) ** (1 / max(correlation_time, 1))).tolist()
+        root = max(correlation_time - _HARMLESS_TIME, 1)
+        self._ratios = (_likelihood_ratios(null) ** (1 / root)).tolist()
         shares = [0.5 / kinds] * kinds + [0.5]
         self._streams = [_Stream(share / len(_POWERS)) for share in shares]
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from capture_ros.arrays import Array, kernel
-from capture_ros.conformal.autocorrelation import correlation_time
+from capture_ros.conformal.autocorrelation import Lags
 from capture_ros.conformal.e_process import BIN_EDGES
 
 TESTED_SHARE = 0.1  # of the innovations: the largest, which a test bets on
@@ -47,6 +47,8 @@ class Innovations:
             runs: (n,). The label of its unbroken run.
             effective: How many independent steps they are worth.
         """
+        if len(rows) < _MIN_COUNT:
+            return None
         follows = np.append(False, (np.diff(rows) == 1) & (runs[1:] == runs[:-1]))
         norms = np.array([_replay(errors, follows, gain) for gain in _GAINS])
         scored = ~np.isnan(norms[0, 0])
@@ -62,7 +64,7 @@ class Innovations:
             float(_GAINS[best]),
             float(forecasts.max() * (1 + _LIMIT_MARGIN / np.sqrt(effective))),
             tuple(quantiles.tolist()),
-            correlation_time(bins[None], rows[scored]).dense,
+            Lags(rows[scored]).correlation_time(bins).dense,
         )
 
     @classmethod
