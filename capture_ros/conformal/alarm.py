@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from capture_ros.conformal.dependence import INDEPENDENT, Dependence
 from capture_ros.conformal.e_process import EProcess, plausible_rates
-from capture_ros.conformal.innovations import TESTED_SHARE, InnovationTracker
+from capture_ros.conformal.innovations import InnovationTest
 
 _FALSE_ALARM_RATE = 0.01  # over a run of any length
 _CALIBRATION_RISK = 0.005  # the part of that which is left for an unlucky calibration
@@ -52,37 +52,39 @@ class Alarm:
         self._kinds = kinds
         self._strides = strides
         self._references = references
-        self._innovations = references[0].dependence.innovations if references else None
-        self._tracker = InnovationTracker(self._innovations) if self._innovations else None
         self._test_risk = _FALSE_ALARM_RATE - (_CALIBRATION_RISK if references else 0)
         self.restart(alpha)
 
     def restart(self, alpha: float) -> None:
         """Drop the evidence so far, and test at the miscoverage rate `alpha`."""
-        if self._references:
-            risk = _CALIBRATION_RISK / len(self._references)
-            streams = zip(self._references, self._strides, strict=True)
-            self._tests = [reference.test(alpha, stride, risk) for reference, stride in streams]
-        else:
-            self._tests = [EProcess(alpha, self._kinds) for _ in self._strides]
-        if self._innovations:
-            time = self._innovations.correlation_time
-            self._tests.append(EProcess(TESTED_SHARE, 1, correlation_time=time))
+        self._fast = None
+        if not self._references:
+            self._coverage = [EProcess(alpha, self._kinds) for _ in self._strides]
+            return
+        innovations = self._references[0].dependence.innovations
+        risk = _CALIBRATION_RISK / (len(self._references) + bool(innovations))
+        streams = zip(self._references, self._strides, strict=True)
+        self._coverage = [reference.test(alpha, stride, risk) for reference, stride in streams]
+        if innovations:
+            self._fast = InnovationTest(innovations, alpha, risk)
 
     def begin_run(self) -> None:
         """Note that the next error does not directly follow the last one."""
-        if self._tracker:
-            self._tracker.begin_run()
+        if self._fast:
+            self._fast.begin_run()
 
     def add(self, stream: int, p_value: float, kind: int) -> None:
         """Take a `stream`'s `p_value` of an outcome of this `kind`, negative if it has none."""
-        self._tests[stream].add(p_value, kind)
+        self._coverage[stream].add(p_value, kind)
 
-    def add_error(self, error: ArrayLike, missed: bool) -> None:
-        """Take an outcome's `error` (c,). However surprising, it counts only if it `missed`."""
-        if self._tracker:
-            p_value = self._tracker.p_value(np.array(error, float))
-            self._tests[-1].add(p_value if missed else 1.0, 0)
+    def add_error(self, p_value: float, error: ArrayLike) -> None:
+        """Take an outcome's `p_value` in the first stream, with its `error` (c,)."""
+        if self._fast:
+            self._fast.add(p_value, np.array(error, float))
+
+    @property
+    def _tests(self) -> Sequence[EProcess | InnovationTest]:
+        return [*self._coverage, self._fast] if self._fast else self._coverage
 
     @property
     def evidence(self) -> float:

@@ -55,7 +55,7 @@ class Dependence:
         times = [lags.correlation_time(series) for series in (surprisals, p_values <= alpha)]
         if errors is None:
             return cls(*np.max(times, axis=0).tolist())
-        vectors = np.asarray(errors, float)[tested]
+        vectors = np.ascontiguousarray(np.asarray(errors, float)[tested])
         times.append(lags.correlation_time(np.where(np.isfinite(vectors), vectors, 0), power=2))
         sampled, dense = np.max(times, axis=0).tolist()
         innovations = Innovations.fit(vectors, rows, runs, len(rows) / sampled)

@@ -11,6 +11,7 @@ BIN_EDGES = np.array([1 / 9, 1 / 3, 1])  # multiples of alpha, at which p-values
 # The alternatives: under each, a p-value is at most u with probability u^power.
 _POWERS = np.array([0.75, 0.5, 0.25])
 _PRIOR_MEDIAN = 1000  # outcomes before the change point
+_CEILING = 1e5  # far over any alarm's e-value, and low enough that old evidence fades
 _SLACK = 1.2
 _HARMLESS_TIME = 0.5  # steps of a correlation time that the slack absorbs
 
@@ -56,7 +57,7 @@ class _Stream:
         shifted = _PRIOR_MEDIAN + self.count
         stake = self.weight * _PRIOR_MEDIAN / (shifted * (shifted + 1))
         self.martingales = [
-            (martingale + stake) * ratio
+            min((martingale + stake) * ratio, _CEILING)
             for martingale, ratio in zip(self.martingales, ratios, strict=True)
         ]
         self.count += 1

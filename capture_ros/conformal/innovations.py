@@ -12,13 +12,14 @@ import numpy as np
 
 from capture_ros.arrays import Array, kernel
 from capture_ros.conformal.autocorrelation import Lags
-from capture_ros.conformal.e_process import BIN_EDGES
+from capture_ros.conformal.e_process import BIN_EDGES, EProcess, plausible_rates
 
-TESTED_SHARE = 0.1  # of the innovations: the largest, which a test bets on
+_TESTED_SHARE = 0.01  # of the innovations: the largest, which a test bets on
+_TAIL_SHARES = _TESTED_SHARE * BIN_EDGES[::-1]
 _GAINS = 2.0 ** np.arange(-5, 1)
-_MAX_EXCESS = 1.1  # of the mean innovation over the best gain's, for which a lower gain is taken
+_MAX_EXCESS = 1.2  # of the correlation time over the shortest, for which a lower gain is taken
 _MIN_COUNT = 200
-_LIMIT_MARGIN = 4.0  # over the root of the effective sample size
+_LIMIT_MARGIN = 2.0  # over the root of the effective sample size
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,14 @@ class Innovations:
         limit: The largest norm of a forecast. An error beyond it stays a surprise while it lasts.
         quantiles: The rising norms of innovation at which a test's bins end.
         correlation_time: Of those norms, in steps.
+        count: How many of them there were.
     """
 
     gain: float
     limit: float
     quantiles: tuple[float, ...]
     correlation_time: float
+    count: int
 
     @classmethod
     def fit(cls, errors: Array, rows: Array, runs: Array, effective: float) -> "Innovations | None":
@@ -47,53 +50,81 @@ class Innovations:
             runs: (n,). The label of its unbroken run.
             effective: How many independent steps they are worth.
         """
-        if len(rows) < _MIN_COUNT:
-            return None
-        follows = np.append(False, (np.diff(rows) == 1) & (runs[1:] == runs[:-1]))
+        follows = np.zeros(len(rows), bool)
+        follows[1:] = (np.diff(rows) == 1) & (runs[1:] == runs[:-1])
         norms = np.array([_replay(errors, follows, gain) for gain in _GAINS])
         scored = ~np.isnan(norms[0, 0])
         if scored.sum() < _MIN_COUNT:
             return None
+        lags = Lags(rows[scored])
+        margin = 1 + _LIMIT_MARGIN / np.sqrt(effective)
+        candidates = []
+        for gain, (innovations, forecasts) in zip(_GAINS.tolist(), norms[..., scored], strict=True):
+            quantiles = np.quantile(innovations, 1 - _TAIL_SHARES)
+            time = lags.correlation_time(np.searchsorted(quantiles, innovations)).dense
+            limit = float(margin * forecasts.max())
+            candidates.append(cls(gain, limit, tuple(quantiles.tolist()), time, len(innovations)))
         # The lower the gain, the longer a jump in the errors stays in the innovations.
-        means = norms[:, 0, scored].mean(axis=1)
-        best = np.argmax(means <= _MAX_EXCESS * means.min())
-        innovations, forecasts = norms[best][:, scored]
-        quantiles = np.quantile(innovations, 1 - TESTED_SHARE * BIN_EDGES[::-1])
-        bins = np.searchsorted(quantiles, innovations)
-        return cls(
-            float(_GAINS[best]),
-            float(forecasts.max() * (1 + _LIMIT_MARGIN / np.sqrt(effective))),
-            tuple(quantiles.tolist()),
-            Lags(rows[scored]).correlation_time(bins).dense,
-        )
+        shortest = min(one.correlation_time for one in candidates)
+        return next(one for one in candidates if one.correlation_time <= _MAX_EXCESS * shortest)
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Innovations":
         """From its fields by name. Raises ValueError if one is out of range."""
         gain, limit, time = (float(stored[name]) for name in ("gain", "limit", "correlation_time"))
         low, middle, high = map(float, stored["quantiles"])
-        in_range = 0 < gain <= 1 and 0 <= limit < np.inf and 1 <= time < np.inf
-        if not (in_range and 0 <= low <= middle <= high < np.inf):
+        count = int(stored["count"])
+        forecast_fits = 0 < gain <= 1 and 0 <= limit < np.inf
+        norms_fit = 0 <= low <= middle <= high < np.inf and 1 <= time < np.inf
+        if not (forecast_fits and norms_fit and 0 < count < 2**53):
             raise ValueError("its innovations are out of range")
-        return cls(gain, limit, (low, middle, high), time)
+        return cls(gain, limit, (low, middle, high), time, count)
 
 
-class InnovationTracker:
-    """Gives the p-value of each new error's innovation, by the calibrated `innovations`."""
+class InnovationTest:
+    """Evidence that steps miss too often, and at the same time have too large innovations.
 
-    def __init__(self, innovations: Innovations) -> None:
+    Either alone is normal. Errors that last give spells of misses, and innovations are large
+    wherever the robot is noisy, which the regions may well allow for.
+
+    Args:
+        innovations: As they were calibrated.
+        alpha: The miscoverage rate.
+        risk: The share of calibrations that are too unlucky to allow for.
+    """
+
+    def __init__(self, innovations: Innovations, alpha: float, risk: float) -> None:
         self._innovations = innovations
-        self._p_values = [1.0, *(TESTED_SHARE * BIN_EDGES[::-1]).tolist()]
+        time = innovations.correlation_time
+        rates = plausible_rates(_TESTED_SHARE, np.array([innovations.count / time]), risk)
+        self._surprises = EProcess(_TESTED_SHARE, 1, rates, time)
+        self._misses = EProcess(alpha, 1)
+        self._p_values = [1.0, *_TAIL_SHARES.tolist()]
         self._forecast = np.empty(0)
         self._seen = 0
-        self.p_value(np.array([np.nan]))  # loads the kernel, so that no step waits for it
+        self._surprise(np.array([np.nan]))  # loads the kernel, so that no step waits for it
 
     def begin_run(self) -> None:
-        """Forget the errors so far."""
+        """Forget the errors so far, and keep the evidence."""
         self._seen = 0
 
-    def p_value(self, error: Array) -> float:
-        """Take the next `error` (c,). Its p-value is rounded up to a bin, and is 1 at a start."""
+    def add(self, p_value: float, error: Array) -> None:
+        """Take a step's conformal `p_value`, and its `error` (c,)."""
+        self._misses.add(p_value, 0)
+        self._surprises.add(self._surprise(error), 0)
+
+    @property
+    def value(self) -> float:
+        """The lesser e-value. It is valid if the null hypothesis of either holds."""
+        return min(self._misses.value, self._surprises.value)
+
+    @property
+    def since_change_point(self) -> int:
+        """The steps for which both have been growing."""
+        return min(self._misses.since_change_point, self._surprises.since_change_point)
+
+    def _surprise(self, error: Array) -> float:
+        """The p-value of the next `error`'s innovation, rounded up to a bin. It is 1 at a start."""
         if not self._seen:
             self._forecast = np.zeros(len(error))
         fitted = self._innovations

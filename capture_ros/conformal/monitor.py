@@ -155,7 +155,9 @@ class Monitor:
             error: The outcome less the first row's prediction (c,), as `Dependence.estimate` was
                 given it. Without it, a robot whose errors last is slow to raise an alarm.
         """
-        unbounded = np.isnan(ratios) | np.isinf(self.factors[np.arange(len(kinds)), kinds])
+        unbounded = np.isnan(ratios)
+        if self.adapting:
+            unbounded |= np.isinf(self.factors[np.arange(len(kinds)), kinds])
         informative = [
             bool(p_value <= self.alpha or not (np.isnan(p_value) or unbounded[row]))
             for (row, _), p_value in zip(self._tested, p_values, strict=True)
@@ -175,7 +177,7 @@ class Monitor:
             if informative[index] and self.count % stride == 0:
                 self._alarm.add(index, p_values[index], int(kinds[row]))
         if informative[0] and error is not None:
-            self._alarm.add_error(error, missed=p_values[0] <= self.alpha)
+            self._alarm.add_error(p_values[0], error)
         else:
             self._alarm.begin_run()
         if self.evidence >= 1:
