@@ -138,7 +138,7 @@ def test_a_transform_is_chosen_by_its_frame_and_has_its_own_stamp(tmp_path):
 
 def test_poses_in_two_frames_are_refused(tmp_path):
     with pytest.raises(
-        InputError, match="/fix has a pose in the frame 'map', but 'x' is in 'odom'"
+        InputError, match="/fix has a pose in the frame 'map', where 'odom' is needed"
     ):
         read_logs(write_drives(tmp_path / "bag", starts=[50], frame="map"), on_tf("base"))
 

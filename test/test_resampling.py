@@ -1,6 +1,6 @@
 """Rows from samples, whatever their clocks and delays. Bags and live topics share this code."""
 
-from itertools import pairwise
+from itertools import cycle, pairwise
 
 import numpy as np
 import pytest
@@ -242,3 +242,21 @@ def test_staleness_is_judged_on_the_robots_clock(clock, speed):
     for seconds, stale in ((10.28, None), (10.32, "x")):
         clock[0] = seconds / speed
         assert readings.stale_state() == stale
+
+
+def test_any_stamps_give_rows_that_rise_within_each_run(rng):
+    spec = Signals(state=["x", "y"], action=["u"], period=0.1, command_timeout=0.4)
+    arrivals = EPOCH + np.cumsum(rng.choice([0, 5, 20, 2000], 5000, p=[0.2, 0.4, 0.39, 0.01])) * MS
+    ages = rng.choice([0, 30, 300, -700, 5000, 10**12], 5000, p=[0.7, 0.26, *[0.01] * 4]) * MS
+    samples = [
+        Sample(arrival, arrival - age, {name: rng.normal()})
+        for arrival, age, name in zip(arrivals.tolist(), ages.tolist(), cycle("xyu"), strict=False)
+    ]
+    steps = [(a, b) for a, b in pairwise(rows_of(samples, spec)) if a.run == b.run]
+    assert len(steps) > 200 and all(a.stamp < b.stamp for a, b in steps)
+    assert all(abs(b.stamp - a.stamp - 100 * MS) <= 10 * MS for a, b in steps if b.follows)
+
+
+def test_a_period_that_nanoseconds_cannot_count_is_refused():
+    with pytest.raises(InputError, match="period: is 1e-12"):
+        Resampler(Signals(state=["x"], period=1e-12))

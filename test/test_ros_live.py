@@ -9,9 +9,12 @@ from geometry_msgs.msg import PoseStamped, TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.time import Time
 from sensor_msgs.msg import JointState
+from visualization_msgs.msg import MarkerArray
 
 from capture_ros import msg
 from capture_ros.nodes import convert
+from capture_ros.nodes.base import LATCHED
+from capture_ros.nodes.launch_plan import FRAME_NOTICE
 from capture_ros.tasks import load_task
 
 
@@ -66,6 +69,8 @@ def test_the_verifier_and_checker_follow_topics_and_stop_when_one_is_stale(new_s
         "pose": PoseStamped(),
     }
     sent["pose"].pose.position.x = 1.5
+    sent["pose"].header.frame_id, sent["joints"].header.frame_id = "odom", "arm"
+    obstacles = stack.watch(MarkerArray, "markers/obstacles", LATCHED)
     publishers = {
         topic: stack.node.create_publisher(type(one), topic, 1) for topic, one in sent.items()
     }
@@ -79,6 +84,9 @@ def test_the_verifier_and_checker_follow_topics_and_stop_when_one_is_stale(new_s
     stack.until(lambda: publish() or (labels and bands))
     assert (labels[-1].label, list(labels[-1].state)) == ("fail", [2, 0])
     assert convert.band(bands[-1]).mean[[0, -1], 0] == pytest.approx([1.5, 0.545], abs=0.01)
+    assert (labels[-1].header.frame_id, bands[-1].header.frame_id) == ("arm", "odom")
+    stack.until(lambda: obstacles and obstacles[-1].markers[0].header.frame_id == "odom")
+    stack.until(lambda: f"{FRAME_NOTICE}odom" in stack.output("trajectory_checker"))
     del sent["twist"]
     stack.until(
         lambda: (

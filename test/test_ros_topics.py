@@ -1,16 +1,20 @@
 """Servers on a robot's own topics. They run in this process, and time is only in the stamps."""
 
+import itertools
 import os
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import rclpy
 from conftest import PUCK, edited_task
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.time import Time
+from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
@@ -21,6 +25,7 @@ from capture_ros.nodes import convert
 from capture_ros.nodes.base import LATCHED
 from capture_ros.nodes.health import ERROR, OK, WARN
 from capture_ros.nodes.region_server import RegionServerNode
+from capture_ros.nodes.spinning import STEADY
 from capture_ros.nodes.topic_robot import TopicRobot
 from capture_ros.nodes.topics import _message_class
 
@@ -209,3 +214,34 @@ def test_a_topic_robots_command_times_out(stack, tmp_path):
     stack.until(lambda: robot.command(np.array([2.0, 0])) or is_applied(2))
     stack.until(lambda: is_applied(-1))
     assert robot.observe().state.tolist() == [0.5, 0.3, 0, 0]
+
+
+def test_a_topic_robots_periods_pass_on_the_simulated_clock(stack, tmp_path, monkeypatch):
+    task = edited_task(tmp_path, PUCK, ("task.yaml", "\nmodel:", MAPPING))
+    arguments = ["--ros-args", "-r", "/clock:=clock", "-p", "use_sim_time:=true"]
+    node = rclpy.create_node("driver", namespace=stack.namespace, cli_args=arguments)
+    ticks, publisher = itertools.count(0, PERIOD // 20), node.create_publisher(Clock, "clock", 1)
+
+    def tick():
+        publisher.publish(Clock(clock=Time(nanoseconds=next(ticks)).to_msg()))
+
+    node.create_timer(0.0001, tick, clock=STEADY)
+    monkeypatch.setattr("capture_ros.nodes.topic_robot.time", SimpleNamespace(monotonic=float))
+    robot = TopicRobot(node, task)
+    robot.wait()
+    began = node.get_clock().now()
+    for _ in range(10):
+        robot.wait()
+    assert (node.get_clock().now() - began).nanoseconds == pytest.approx(10 * PERIOD, abs=PERIOD)
+    node.destroy_node()
+
+
+def test_a_publisher_with_a_weaker_qos_is_heard_too(stack, serve):
+    robot, server = Robot(stack), serve()
+    stack.node.create_publisher(TwistStamped, "cmd", LATCHED)
+    stack.until(lambda: server.count_subscribers(f"{stack.namespace}/cmd"))
+    weaker = stack.node.create_publisher(TwistStamped, "cmd", qos_profile_sensor_data)
+    stack.until(
+        lambda: weaker.publish(robot.command(0.1)) or robot.step() or server.tracker.monitor.count
+    )
+    assert status(server).level == OK

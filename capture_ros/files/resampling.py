@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from capture_ros.arrays import Array
+from capture_ros.errors import InputError
 from capture_ros.files.clocks import LONGEST_LATENCY, Timed, TimeLine, to_stamp
 from capture_ros.files.commands import Commands
 from capture_ros.files.samples import Sample
@@ -17,6 +18,7 @@ from capture_ros.files.series import Series
 from capture_ros.files.signals import Signals
 
 _END_OF_TIME = 2**80
+_SHORTEST_PERIOD = 1e-6  # seconds, so that rounding to nanoseconds is no great part of it
 
 
 class Row(NamedTuple):
@@ -52,9 +54,14 @@ class Resampler:
     Args:
         spec: The robot's signals.
         is_patient: Whether to wait as long as any sample can be late. A bag can afford to.
+
+    Raises:
+        InputError: The period is under a microsecond.
     """
 
     def __init__(self, spec: Signals, is_patient: bool = False) -> None:
+        if spec.period < _SHORTEST_PERIOD:
+            raise InputError(f"period: is {spec.period:g}; give seconds, and at least 1e-6")
         self._spec = spec
         self._is_patient = is_patient
         self._time_line = TimeLine(spec.state[0])
@@ -116,7 +123,7 @@ class _Run:
         self, spec: Signals, label: int, frame: str, earlier: Mapping[str, float] | None = None
     ) -> None:
         self._spec = spec
-        self._period = to_stamp(spec.period) or 1
+        self._period = to_stamp(spec.period)
         self._frame = frame
         self._states = {name: Series(self._period) for name in spec.state}
         self._lead = self._states[spec.state[0]]

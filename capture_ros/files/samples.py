@@ -111,8 +111,8 @@ class SampleReader:
     def _transform(self, topic: str, target: str, source: str, stamp: int) -> Transform:
         if self._lookup is None:
             raise FrameError(
-                f"topics: {topic} has a pose in the frame '{source}', but '{self._reference}' is "
-                f"in '{target}'; map poses that are in one frame"
+                f"topics: {topic} has a pose in the frame '{source}', where '{target}' is needed; "
+                "map poses that are all in that frame"
             )
         return self._lookup(target, source, stamp)
 

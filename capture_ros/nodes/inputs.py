@@ -20,6 +20,7 @@ from capture_ros.runtime.readings import Readings
 Step = Callable[[Array, Array, bool], None]
 """Takes an action (m,), the state (d,) after it, and whether that follows the last one given."""
 
+_LONGEST_IDLE = 2.0  # seconds over a period, for which fresh states may give no row
 _COMMAND_WAIT = 1.0  # real seconds for a command to be heard, before there is taken to be none
 
 
@@ -66,7 +67,7 @@ class _TopicFollower:
         self._readings = Readings(spec)
         self._last: Row | None = None
         self._first_heard: float | None = None
-        self._last_work = self._busy_until = 0.0
+        self._last_passed = self._last_work = self._busy_until = 0.0
         self._topics = MappedTopics(node, spec, self._on_sample, node.settings.frame)
         self._timer = node.create_timer(spec.period / 4, self._on_timer, clock=STEADY)
         self._timer.cancel()
@@ -95,6 +96,7 @@ class _TopicFollower:
             try:
                 self._pass_on(row, last if row.follows else None)
                 self._last = row
+                self._last_passed = time.monotonic()
             except InputError as error:
                 warning = f"Left a state unanswered: {error}"
                 self._node.get_logger().warning(warning, throttle_duration_sec=1)
@@ -124,9 +126,10 @@ class _TopicFollower:
             message = f"'{stale}' is missing or stale"
             self._node.get_logger().warning(message, throttle_duration_sec=5)
             return Status(STALE, message)
-        if self._last is None:
+        idle = (time.monotonic() - self._last_passed) * self._readings.pace.speed
+        if self._last is None or idle > _LONGEST_IDLE + self._node.task.spec.period:
             return Status(
-                WARN, "no state is answered: the stamps stand still, or a setpoint is due"
+                WARN, "no state is answered: the stamps stand still, or no setpoint has come"
             )
         if not self._last.is_commanded:
             return Status(WARN, "no command has come yet, so no step is scored")

@@ -11,10 +11,10 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from capture_ros.errors import InputError
 from capture_ros.files.fields import AmbiguousFieldError
 from capture_ros.files.samples import FrameError, Sample, SampleReader
-from capture_ros.files.signals import Signals
 from capture_ros.nodes.listening import listen
 from capture_ros.nodes.spinning import STEADY
 from capture_ros.nodes.transforms import Transforms
+from capture_ros.regions.spec import RegionSpec
 
 _SEARCH_INTERVAL = 0.2  # seconds
 _QUEUE = 100  # messages, as those that were held up on the way come in a burst
@@ -53,11 +53,13 @@ class MappedTopics:
     """
 
     def __init__(
-        self, node: Node, spec: Signals, receive: Callable[[Sample], object], frame: str = ""
+        self, node: Node, spec: RegionSpec, receive: Callable[[Sample], object], frame: str = ""
     ) -> None:
         self._node = node
         self._receive = receive
-        self._reader = SampleReader(spec, spec.topics, frame, Transforms(node).lookup)
+        # A transform moves only poses, and would leave the vectors that turn with them behind.
+        lookup = None if spec.world_frame else Transforms(node).lookup
+        self._reader = SampleReader(spec, spec.topics, frame, lookup)
         self._subscriptions: dict[str, tuple[_Offer, Any]] = {}
         self._unread: dict[str, tuple[Any, int]] = {}  # the last pose that lacked its frame
         self._ambiguous: set[str] = set()
