@@ -1,6 +1,7 @@
 # Where the robot may be. To test a configuration: find its kind of stratum in `space`, and move
 # it onto that stratum; divide its differences from the particles by `scale`, wrapping angles; it
-# is inside if the k-th smallest Euclidean norm is at most that kind's threshold.
+# is inside if the k-th smallest Euclidean norm is at most that kind's threshold. If `plane` names
+# two dimensions, first turn the differences in those by minus `heading`.
 std_msgs/Header header
 string calibration      # that made it
 uint32 steps_ahead
@@ -8,6 +9,8 @@ float64 alpha           # the miscoverage rate
 string[] names          # the configuration's dimensions
 bool[] is_angle
 float64[] scale
+uint32[<=2] plane       # where x and y stand, for a task whose pose has a heading
+float64 heading         # of the axis that the scale of x is along
 float64[] particles     # particles x dimensions
 uint32 k
 string space            # JSON: the box or maze, and its contact tolerance

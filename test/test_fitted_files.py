@@ -65,8 +65,8 @@ def test_a_moved_task_with_a_new_comment_is_the_same_task(tmp_path, puck_files):
 
 
 def test_a_newer_format_is_refused(puck):
-    with pytest.raises(InputError, match="new.npz.*version 2.*upgrade"):
-        decode_regions(pack(FORMAT, 2, {}, {}), puck.system, "new.npz")
+    with pytest.raises(InputError, match="new.npz.*version 3.*upgrade"):
+        decode_regions(pack(FORMAT, 3, {}, {}), puck.system, "new.npz")
 
 
 @pytest.mark.parametrize(
@@ -78,10 +78,10 @@ def test_a_newer_format_is_refused(puck):
     ],
 )
 def test_wrong_arrays_are_refused_whatever_the_checksum(puck, puck_files, change):
-    header, arrays = unpack(puck_files[1].read_bytes(), FORMAT, 1, "")
+    header, arrays = unpack(puck_files[1].read_bytes(), FORMAT, 2, "")
     change(arrays)
     with pytest.raises(InputError, match="bad.npz.*damaged"):
-        decode_regions(pack(FORMAT, 1, header, arrays), puck.system, "bad.npz")
+        decode_regions(pack(FORMAT, 2, header, arrays), puck.system, "bad.npz")
 
 
 @pytest.mark.parametrize(("version", "forms"), [(1, ("spectral", "published")), (2, ("spectral",))])

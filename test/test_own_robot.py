@@ -65,7 +65,8 @@ def test_a_few_long_runs_will_do(unmodelled, rng):
 def test_thin_data_is_said_in_words(unmodelled, puck_regions, rng):
     thin = advice(fit_regions(unmodelled.system, explore(unmodelled, 6, seed=0), rng))
     assert "'free' has" in thin[0] and "times as long" in thin[0] and "unbounded" in thin[-1]
-    assert not advice(puck_regions)
+    (corner,) = advice(puck_regions)  # whose 1,248 steps come in bouts, and are worth fewer
+    assert "'corner' has" in corner and not advice(puck_regions.at_alpha(0.05))
 
 
 def test_torch_functions_and_simulators_are_models(puck, puck_log):

@@ -105,7 +105,7 @@ def test_too_little_data_is_unbounded(rng, steps):
     predictor = decode_regions(encode_regions(fitted), walk(), "memory")
     assert np.ravel(predictor.region(log.states[0], [], rng).bounds()).tolist() == [-np.inf, np.inf]
     coverage = check_coverage(predictor, log, rng)
-    assert (coverage.overall.share, coverage.unbounded) == (1, {"free": steps})
+    assert (coverage.overall.share, coverage.unbounded) == (None, {"free": steps})
 
 
 @pytest.mark.parametrize(
@@ -149,7 +149,8 @@ def test_a_cloud_across_pi_contracts_the_short_way():
 
 def test_splits_share_no_episode_and_windows_cross_no_run(rng):
     states = np.repeat(np.arange(100.0), 6).reshape(100, 6, 1)
-    first, second = split(Log.from_episodes((s, np.empty((5, 0))) for s in states), 3, [0.35], rng)
+    log = Log.from_episodes((s, np.empty((5, 0))) for s in states)
+    first, second = split(log, np.ones(600, bool), 3, [0.35], rng)
     assert not set(first.inputs.starts[0]) & set(second.inputs.starts[0])
     assert (len(first), len(second)) == (35 * 5, 65 * 5)
     assert (first.outcomes == first.inputs.starts).all()

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, help="Where may the robot be next?")
 Step = Annotated[int, typer.Option(min=1, help="How many steps ahead.")]
+_PARTS = {"motion": "in motion", "rest": "at rest", "tube": "the whole tube"}
 _logger = logging.getLogger(__name__)
 
 
@@ -50,6 +51,7 @@ def fit(
     from capture_ros.files.log_files import read_logs
     from capture_ros.regions import fit_regions, save_regions
     from capture_ros.regions.advice import advice
+    from capture_ros.regions.learning.findings import findings
     from capture_ros.tasks import load_task
 
     scores_needed(alpha)  # refuses a bad alpha before any work
@@ -69,8 +71,9 @@ def fit(
     counts = predictor.calibration.counts
     print(f"Calibrated {1 - alpha:.4g} coverage for up to {len(counts)} ahead, into {out}")
     for name, column in zip(system.space.kinds, counts.T, strict=True):
-        print(f"  {name}: {' / '.join(f'{count:,}' for count in column)} calibration steps")
-    for line in advice(predictor):
+        furthest = f", and {column[-1]:,} at {len(column)} ahead" * (len(column) > 1)
+        print(f"  {name}: {column[0]:,} calibration steps{furthest}")
+    for line in [*findings(predictor), *advice(predictor, log)]:
         print(line)
     if len(np.unique(log.episodes)) < 20:
         _logger.warning(
@@ -90,7 +93,7 @@ def check(
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Measure coverage, by kind of stratum, on logs that were not fitted on."""
+    """Measure coverage and size, on logs that were not fitted on."""
     import numpy as np
 
     from capture_ros.files.log_files import read_logs
@@ -109,10 +112,15 @@ def check(
     if as_json:
         print(json.dumps({"alpha": alpha, "step": step, **coverage.as_json()}))
         return
-    print(f"Coverage {step} ahead: {coverage.overall} steps; the target is {1 - alpha:.1%}")
-    for name, covered in coverage.strata.items():
-        unbounded = coverage.unbounded[name]
-        print(f"  {name}: {covered}" + (f", {unbounded:,} of them unbounded" if unbounded else ""))
+    print(f"Coverage {step} ahead: {coverage.total}; the target is {1 - alpha:.1%}")
+    parts = {_PARTS[name]: tally for name, tally in coverage.parts.items()}
+    if not parts["at rest"].as_json()["count"]:
+        del parts["at rest"], parts["in motion"]
+    for name, tally in (coverage.kinds | parts).items():
+        print(f"  {name}: {tally}")
+    if (mean := coverage.volume["mean"]) is not None:
+        names = " by ".join(predictor.system.spec.configuration)
+        print(f"Size, in {names}: mean {mean:.3g}, median {coverage.volume['median']:.3g}")
 
 
 @app.command()

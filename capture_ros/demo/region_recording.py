@@ -7,6 +7,7 @@ import numpy as np
 from capture_ros.arrays import Array
 from capture_ros.demo.recording import Recording, StepVerdict
 from capture_ros.regions import Coverage, Region
+from capture_ros.regions.coverage import Outcomes
 from capture_ros.tasks.view import View
 from capture_ros.viz.colours import PLAN, kind_colour
 from capture_ros.viz.shapes import Colour, Shape
@@ -34,7 +35,10 @@ class RegionRecording(Recording[Decision]):
     def figures(self) -> dict[str, Any]:
         """Coverage by kind, and the task's own figures over all the episodes."""
         inside, kinds, unbounded = np.array(self.verdicts, dtype=int).reshape(-1, 3).T
-        strata = Coverage.tally(self.task.space, inside, kinds, unbounded).as_json()["strata"]
+        steps = np.arange(len(kinds))
+        ratios = np.where(unbounded, np.nan, np.where(inside, 0, np.inf))
+        coverage = Coverage.tally(self.task.space, Outcomes(ratios, steps, 0 * steps), kinds)
+        strata = coverage.as_json()["strata"]
         task_figures = self.task.mission().figures(self.log().states) if self.episodes else {}
         return {"strata": strata, **task_figures}
 

@@ -24,7 +24,7 @@ from capture_ros.world.convex import (
 
 CLEAR, TOUCHING, UNBOUNDED = range(3)
 _PLANES = 3  # for each shape, from the nearest in distance to the nearest in score
-_Clouds = tuple[Array, Array, Array, Array, Array, int]
+_Clouds = tuple[Array, Array, Array, Array, Array, int, Array, Array]
 
 
 def exposure(rollouts: Rollouts, steps: int) -> Array:
@@ -41,6 +41,8 @@ def exposure(rollouts: Rollouts, steps: int) -> Array:
         system.axes,
         system.is_angle,
         regions.calibration.k,
+        np.array(system.plane, np.int64),
+        regions.headings,
     )
     for hazard, (_, points, kind) in zip(rollouts.hazards, rollouts.encounters, strict=True):
         if isinstance(hazard, Discs):
@@ -71,8 +73,11 @@ def _mark_unbounded(path: Array, thresholds: Array) -> Array:
 
 @borrowing
 def _fill_offsets(clouds: _Clouds, step: int, i: int, offsets: Array, scale: Array) -> float:
-    """Fill each particle's `offsets` (L, c) from the mean, and `scale` (c,); return the longest."""
-    particles, path, scales, axes, is_angle, _ = clouds
+    """Fill each particle's `offsets` (L, c) from the mean, and return the longest.
+
+    Fill `scale` (c, c) too: each row is a half-axis of the ellipsoid at a threshold of 1.
+    """
+    particles, path, scales, axes, is_angle, _, plane, headings = clouds
     longest = 0.0
     for particle in range(len(offsets)):
         square = 0.0
@@ -82,7 +87,15 @@ def _fill_offsets(clouds: _Clouds, step: int, i: int, offsets: Array, scale: Arr
             square += offsets[particle, axis] ** 2
         longest = max(longest, square)
     for axis in range(len(axes)):
-        scale[axis] = scales[step, axis, i]
+        scale[axis, axis] = scales[step, axis, i]
+    if len(plane):
+        x, y = plane
+        cos = np.cos(headings[step, i])
+        sin = np.sin(headings[step, i])
+        scale[x, y] = sin * scale[x, x]
+        scale[y, x] = -sin * scale[y, y]
+        scale[x, x] *= cos
+        scale[y, y] *= cos
     return float(np.sqrt(longest))
 
 
@@ -92,8 +105,11 @@ def _reaches(
 ) -> bool:
     """Whether a region may reach this far from its mean. It does only if k particles' balls do."""
     square = 0.0
-    for axis in range(len(scale)):
-        square += (direction[axis] * scale[axis]) ** 2
+    for half_axis in range(len(scale)):
+        along = 0.0
+        for axis in range(len(scale)):
+            along += direction[axis] * scale[half_axis, axis]
+        square += along**2
     needed = distance - threshold * np.sqrt(square)
     falling_short = 0
     for particle in range(len(offsets)):
@@ -131,10 +147,10 @@ def _mark_shapes(
     marks: Array, clouds: _Clouds, thresholds: Array, shapes: Convex, kinds_met: Array
 ) -> None:
     """Mark the regions that may touch a shape, or are unbounded in a kind that one meets."""
-    particles, path, _, axes, is_angle, k = clouds
+    particles, path, scales, axes, is_angle, k, _, _ = clouds
     offsets = np.empty((particles.shape[2], len(axes)))
     chord = np.empty((2, len(axes)))
-    scale = np.empty(len(axes))
+    scale = np.zeros((len(axes), len(axes)))
     direction = np.empty(len(axes))
     tree = bounding_tree(shapes)
     met_by_any = kinds_met.sum(axis=0).reshape(1, -1)
@@ -144,7 +160,7 @@ def _mark_shapes(
             marks[step, i] = UNBOUNDED
         fill_chord(path, axes, is_angle, step, i, chord)
         spread = _fill_offsets(clouds, step, i, offsets, scale)
-        widest = scale.max()
+        widest = float(scales[step, :, i].max())
         row = -1
         while marks[step, i] == CLEAR:
             row = next_within(tree, row + 1, chord, spread + largest * widest)
@@ -157,7 +173,10 @@ def _mark_shapes(
             touches = distance <= 0 or _reaches(offsets, scale, threshold, k, direction, distance)
             for _ in range(0 if distance <= 0 or is_half_space(shapes, row) else _PLANES - 1):
                 for axis in range(len(axes)):
-                    direction[axis] /= scale[axis]
+                    reach = 0.0
+                    for half_axis in range(len(axes)):
+                        reach += scale[half_axis, axis] ** 2
+                    direction[axis] /= np.sqrt(reach)
                 _normalise(direction)
                 distance = gap_along(shapes, row, chord, direction)
                 touches = touches and _reaches(offsets, scale, threshold, k, direction, distance)
@@ -168,9 +187,9 @@ def _mark_shapes(
 @kernel
 def _mark_points(marks: Array, clouds: _Clouds, thresholds: Array, points: Array) -> None:
     """A hazard that gives only its nearest point stands for all that lies beyond that point."""
-    particles, path, _, axes, is_angle, k = clouds
+    particles, path, _, axes, is_angle, k, _, _ = clouds
     offsets = np.empty((particles.shape[2], len(axes)))
-    scale = np.empty(len(axes))
+    scale = np.zeros((len(axes), len(axes)))
     direction = np.empty(len(axes))
     for step, i in np.ndindex(marks.shape):
         threshold = float(thresholds[step, i])

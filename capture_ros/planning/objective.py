@@ -11,7 +11,6 @@ from capture_ros.errors import InputError
 from capture_ros.planning.controls import Controls
 from capture_ros.planning.problem import CostTerm, Hazard, Rollouts
 from capture_ros.regions.batch import RegionBatch
-from capture_ros.regions.model import Inputs
 from capture_ros.regions.predictor import RegionPredictor
 from capture_ros.regions.space import INFEASIBLE
 
@@ -38,7 +37,7 @@ class Objective:
         weights: Their weights (terms,), in the same order.
         hazards: What the rollouts are measured against.
         state: The state (d,) that every rollout starts from.
-        last_action: The action (m,) that led to it.
+        past: (K, d + m). The states before it, oldest first, each with the action after it.
     """
 
     predictor: RegionPredictor
@@ -47,12 +46,12 @@ class Objective:
     weights: Array
     hazards: Sequence[Hazard]
     state: Array
-    last_action: Array
+    past: Array
 
     def __post_init__(self) -> None:
-        system = self.predictor.system
+        system = self.predictor.with_history.system
         self._feasible = system.space.locate(self.state[system.axes][None]).kinds != INFEASIBLE
-        self._settled = system.model.settled(self.state, self.last_action)
+        self._settled = system.model.settled(self.state, self.past[-1, len(self.state) :])
 
     def evaluate(self, controls: Array, rng: np.random.Generator) -> Evaluation:
         """Roll out n sequences of `controls` (T, m, n), with noise from `rng`, and score them.
@@ -61,13 +60,13 @@ class Objective:
             InputError: A cost term raised, or returned something other than an array (n,).
         """
         samples = controls.shape[2]
-        inputs = Inputs(
+        predictor, inputs = self.predictor.recalling(
             self.state[:, None].repeat(samples, 1),
             self.controls.actions(self._settled, controls),
-            self.last_action[:, None].repeat(samples, 1),
+            self.past[..., None].repeat(samples, 2),
         )
-        forecast = self.predictor.forecast(inputs, rng)
-        regions = RegionBatch(forecast, self.predictor.calibration, self._feasible.repeat(samples))
+        forecast = predictor.forecast(inputs, rng)
+        regions = RegionBatch(forecast, predictor.calibration, self._feasible.repeat(samples))
         rollouts = Rollouts(controls, regions, self.hazards)
         costs = np.empty((len(self.terms), samples))
         for row, (name, term) in enumerate(self.terms.items()):

@@ -42,6 +42,8 @@ class Plan:
         controls: The sampled controls (T, m) behind the actions, which the next plan starts from.
         stall_time: For how many seconds the robot has lately fallen behind the settings' `pace`.
         blocked: Whether no rollout would do, so that the actions are the safe ones.
+        past: (K, d + m). The states before this plan's, oldest first, each with its action. There
+            are as many as the model can use.
     """
 
     actions: Array
@@ -51,6 +53,7 @@ class Plan:
     controls: Array
     stall_time: float
     blocked: bool = False
+    past: Array | None = None
 
     @property
     def action(self) -> Array:
@@ -81,6 +84,7 @@ class Planner:
     ) -> None:
         system = predictor.system
         self.predictor = predictor.with_history
+        self._any_query = predictor
         self.settings = settings = settings or PlannerSettings()
         self.problem = problem = replace(
             problem,
@@ -144,7 +148,8 @@ class Planner:
         if applied is not None:
             last_action = checked(applied, system.spec.action, "the applied action")
         sequences = sample_controls(controls, self.settings, state, nominal, correction, rng)
-        objective = self.objective(state, last_action, world, stall_time)
+        past = self._past(previous, last_action)
+        objective = self.objective(state, last_action, world, stall_time, past)
         samples = objective.evaluate(sequences, rng)
         update = Update(objective, samples, self.settings.temperature, self._calibrated_steps, rng)
         choice = update.cheapest(self.problem.remaining is not None) or update.least_exposed()
@@ -163,10 +168,16 @@ class Planner:
             controls=rollouts.controls[:, :, best],
             stall_time=stall_time,
             blocked=blocked,
+            past=past,
         )
 
     def objective(
-        self, state: Array, last_action: Array, world: World | None = None, stall_time: float = 0.0
+        self,
+        state: Array,
+        last_action: Array,
+        world: World | None = None,
+        stall_time: float = 0.0,
+        past: Array | None = None,
     ) -> Objective:
         """What a plan would minimise, for scoring control sequences of your own.
 
@@ -175,6 +186,7 @@ class Planner:
             last_action: The action (m,) that led to it.
             world: As for `plan`.
             stall_time: In seconds. Risk weighs 1/e as much for each `patience` of it.
+            past: As in `Plan`. By default, only the last action is known.
 
         Raises:
             InputError: `world` is not a `World`.
@@ -189,9 +201,19 @@ class Planner:
         weights = np.array([self.settings.weights.get(name, 1.0) for name in terms])
         if hazards:  # then the last term is the risk
             weights[-1] *= math.exp(-stall_time / self.settings.patience)
+        if past is None:
+            past = np.concatenate([state, last_action])[None]
         return Objective(
-            self.predictor, self.problem.controls, terms, weights, hazards, state, last_action
+            self._any_query, self.problem.controls, terms, weights, hazards, state, past
         )
+
+    def _past(self, previous: Plan | None, last_action: Array) -> Array | None:
+        """The `previous` plan's past, and then its own start; None for a model with no history."""
+        memory = self.predictor.memory
+        if previous is None or memory < 2:
+            return None
+        latest = np.concatenate([previous.path[0], last_action])[None]
+        return latest if previous.past is None else np.vstack([previous.past, latest])[-memory:]
 
     def _checked(self, hazard: Hazard) -> Hazard:
         """Refuse bad shapes before the robot moves. Any other hazard is checked at each call."""

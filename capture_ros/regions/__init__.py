@@ -10,6 +10,7 @@ from capture_ros.regions.region import Region
 from capture_ros.regions.space import INFEASIBLE, Located, Space
 from capture_ros.regions.storage import load_regions, save_regions
 from capture_ros.regions.system import System
+from capture_ros.regions.tube import Tube
 
 __all__ = [
     "INFEASIBLE",
@@ -25,6 +26,7 @@ __all__ = [
     "RegionPredictor",
     "Space",
     "System",
+    "Tube",
     "check_coverage",
     "fit_regions",
     "load_regions",

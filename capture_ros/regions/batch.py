@@ -6,12 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from capture_ros.arrays import Array
-from capture_ros.regions.bounds import bounding_boxes
+from capture_ros.errors import InputError
+from capture_ros.regions.bounds import bounding_boxes, upright
 from capture_ros.regions.calibration import Calibration, Nonconformity
 from capture_ros.regions.envelope import in_envelope
 from capture_ros.regions.forecast import Forecast
 from capture_ros.regions.region import Region
+from capture_ros.regions.rest import is_resting
 from capture_ros.regions.space import INFEASIBLE, Space
+from capture_ros.regions.tube import Tube
+from capture_ros.regions.tube_calibration import tube_groups, unit_widths, width_terms
 
 
 def locate_steps(space: Space, points: Array) -> tuple[Array, Array]:
@@ -42,9 +46,19 @@ class RegionBatch:
     valid: Array
 
     @cached_property
+    def _shapes(self) -> tuple[Array, Array]:
+        calibration = self.calibration
+        return self.forecast.shapes(calibration.scale, calibration.floor, calibration.compact)
+
+    @property
     def scales(self) -> Array:
         """The length (T, c, n) by which each region's score divides each dimension."""
-        return self.forecast.scales(self.calibration.scale, self.calibration.compact)
+        return self._shapes[0]
+
+    @property
+    def headings(self) -> Array:
+        """The angle (T, n) by which those lengths are turned in the plane; zero with no heading."""
+        return self._shapes[1]
 
     @cached_property
     def _features(self) -> Array:
@@ -55,7 +69,15 @@ class RegionBatch:
         """Whether the states and actions up to each step (T, n) lie within what the log covered."""
         actions = np.ascontiguousarray(self.forecast.actions, dtype=np.float32)
         is_angle = self.forecast.system.is_angle
-        return in_envelope(self._features, actions, self.calibration.envelope, is_angle, self.valid)
+        envelope = self.calibration.envelope
+        inside = in_envelope(self._features, actions, envelope, is_angle, self.valid)
+        self.calibration.combinations.keep_seen(inside, self.forecast.path[:-1], actions, envelope)
+        return inside
+
+    @cached_property
+    def resting(self) -> Array:
+        """Whether the robot is predicted to stand still up to each step (T, n)."""
+        return is_resting(self._features, self.calibration.still)
 
     def groups(self, kind: int) -> Array:
         """Each region's calibration group (T, n), for outcomes in this `kind` of stratum."""
@@ -76,17 +98,17 @@ class RegionBatch:
 
     def scores(self, points: Array) -> Array:
         """The scores (T, n) of `points` (T, c, n), one for each region, feasible or not."""
-        return self.forecast.scores(points, self.scales, self.calibration.k)
+        return self.forecast.scores(points, self.scales, self.headings, self.calibration.k)
 
     def nonconformity(self, points: Array) -> Nonconformity:
         """The kinds, groups and scores (T, n) of `points` (T, c, n), one for each region."""
         kinds, projected = locate_steps(self.forecast.system.space, points)
         groups = np.take_along_axis(self._all_groups, kinds[:, None], axis=1)[:, 0]
-        return Nonconformity(kinds, groups, self.scores(projected))
+        return Nonconformity(kinds, groups, self.scores(projected), self.resting)
 
     def contains(self, points: Array) -> tuple[Array, Array]:
         """Whether each region holds its one of `points` (T, c, n), and its kind: both (T, n)."""
-        kinds, groups, scores = self.nonconformity(points)
+        kinds, groups, scores, _ = self.nonconformity(points)
         return (kinds != INFEASIBLE) & (scores <= self.calibration.thresholds[groups]), kinds
 
     def p_values(self, points: Array) -> Array:
@@ -95,21 +117,52 @@ class RegionBatch:
 
     def bounds(self, step: int) -> tuple[Array, Array]:
         """Lower and upper corners (n, c) of boxes around the regions at `step`; NaN if empty."""
-        return bounding_boxes(*self._region_fields(step, slice(None)))
+        system = self.forecast.system
+        return bounding_boxes(
+            system.space,
+            self.forecast.particles[step].take(system.axes, 0).T,
+            upright(self.scales[step], system.plane, self.headings[step]).T,
+            system.is_angle[system.axes],
+            self.calibration.k,
+            self.thresholds[step].T,
+        )
 
     def region(self, step: int = 0, sample: int = 0) -> Region:
         """The region of one `sample` at one `step`."""
-        return Region(*self._region_fields(step, sample))
-
-    def _region_fields(
-        self, step: int, samples: int | slice
-    ) -> tuple[Space, Array, Array, Array, int, Array]:
         system = self.forecast.system
-        return (
+        return Region(
             system.space,
-            self.forecast.particles[step].take(system.axes, 0).T[samples],
-            self.scales[step].T[samples],
+            self.forecast.particles[step, system.axes, :, sample].T,
+            self.scales[step, :, sample],
             system.is_angle[system.axes],
             self.calibration.k,
-            self.thresholds[step].T[samples],
+            self.thresholds[step, :, sample],
+            system.plane,
+            float(self.headings[step, sample]),
+        )
+
+    @cached_property
+    def tube_widths(self) -> Array:
+        """The half-widths (T, p, n) of the tubes over all T steps, as in `Tube`.
+
+        Raises:
+            InputError: The regions were fitted with no pose, or for fewer steps.
+        """
+        calibration = self.calibration
+        tubes = calibration.tubes
+        if tubes is None:
+            raise InputError("tubes need the task's 'pose'; give one, and fit again")
+        calibration.require_step(len(self.calibrated))
+        groups = tube_groups(self.resting & calibration.has_rest)[-1]
+        thresholds = np.where(self.calibrated[-1], calibration.tube_thresholds[groups], np.inf)
+        return unit_widths(tubes.weights, width_terms(self.forecast)) * thresholds
+
+    def tube(self, sample: int = 0) -> Tube:
+        """The tube of one `sample`, over all the steps. It raises as `tube_widths` does."""
+        system = self.forecast.system
+        return Tube(
+            self.forecast.path[:, system.pose.axes, sample],
+            self.tube_widths[..., sample],
+            system.spec.has_heading,
+            np.reshape(system.spec.footprint, (-1, 2)),
         )

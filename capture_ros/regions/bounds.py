@@ -11,6 +11,22 @@ from capture_ros.arrays import Array, kernel, wrapped
 from capture_ros.regions.space import Space
 
 
+def upright(scales: Array, plane: tuple[int, ...], headings: Array | float) -> Array:
+    """How far turned ellipses reach along each of the c dimensions: `scales` (c, …) as they lie.
+
+    Their axes in the `plane`, if there is one, point at `headings` (…).
+    """
+    if not plane:
+        return scales
+    x, y = plane
+    cos = np.cos(headings)
+    sin = np.sin(headings)
+    reach = scales.copy()
+    reach[x] = np.hypot(cos * scales[x], sin * scales[y])
+    reach[y] = np.hypot(sin * scales[x], cos * scales[y])
+    return reach
+
+
 def reach_boxes(
     particles: Array, scales: Array, is_angle: Array, k: int, thresholds: Array
 ) -> Array:

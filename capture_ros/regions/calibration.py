@@ -1,19 +1,34 @@
 """Everything that fitting learns from a log."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from capture_ros.arrays import Array
-from capture_ros.conformal import GroupedScores
+from capture_ros.conformal import Dependence, GroupedScores
 from capture_ros.conformal.widening import widened
+from capture_ros.errors import InputError
+from capture_ros.regions.combinations import Combinations
 from capture_ros.regions.partition import Partition
 from capture_ros.regions.space import INFEASIBLE
+from capture_ros.regions.tube_calibration import TubeCalibration
 
 Grouping = Literal["local", "unlabelled", "global", "uncalibrated"]
+
+
+def tested_steps(steps: int) -> list[int]:
+    """Which of so many `steps` a monitor tests. A delay hardly shows in one, so the last is too."""
+    return sorted({0, steps - 1})
+
+
+def threshold_ratios(scores: Array, thresholds: Array) -> Array:
+    """`scores` over `thresholds`. An infinite threshold tells nothing, and gives NaN."""
+    with np.errstate(all="ignore"):
+        ratios = np.where(scores == 0, 0, scores / thresholds)
+    return np.where(np.isinf(thresholds), np.nan, ratios)
 
 
 class Nonconformity(NamedTuple):
@@ -23,11 +38,13 @@ class Nonconformity(NamedTuple):
         kinds: Each one's kind of stratum, or INFEASIBLE.
         groups: The calibration group whose threshold applies to it.
         scores: Its nonconformity score.
+        resting: Whether the robot was predicted to stand still.
     """
 
     kinds: Array
     groups: Array
     scores: Array
+    resting: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +58,8 @@ class Calibration:
         alpha: The miscoverage rate.
         particles: How many particles a prediction has.
         k: The score is the distance to the k-th nearest particle.
-        compact: Whether a cloud's scale is capped. See `Forecast.scales`.
+        compact: Whether a cloud's scale is capped. See `Forecast.shapes`.
+        floor: A cloud's least scale, as a fraction of `scale`.
         scale: (H, c). The model's root-mean-square error.
         model_values: The fitted values of the model's parameters.
         partition: The trees that assign a prediction to a group.
@@ -50,6 +68,12 @@ class Calibration:
         counts: (H, kinds). How many calibration scores there are.
         probes: A few inputs, with the model's and the space's outputs, to detect a change in them.
         learned: The arrays of the learned model; empty for a task that names a model.
+        combinations: The pairs of values, within the envelope, that get bounded regions.
+        still: (F,). The limits of the features in a prediction of rest. See `still_limits`.
+        rest_groups: The groups of such predictions; none if the log had little rest.
+        dependence: For the `tested_steps` in motion, and then for those at rest.
+        tubes: The tubes' widths and scores, for a task with a pose.
+        held: The scores of regions and of tubes when only the first action is known, if fitted.
         grouping: The grouping that was fitted, or None if the fitted file does not say.
         widening: (H, kinds). Multiplies the thresholds after a drift. It is not stored.
     """
@@ -58,6 +82,7 @@ class Calibration:
     particles: int
     k: int
     compact: bool
+    floor: float
     scale: Array
     model_values: Mapping[str, float]
     partition: Partition
@@ -66,6 +91,12 @@ class Calibration:
     counts: Array
     probes: Mapping[str, Array]
     learned: Mapping[str, Array]
+    combinations: Combinations
+    still: Array
+    rest_groups: Array
+    dependence: tuple[Dependence, ...]
+    tubes: TubeCalibration | None = None
+    held: tuple[GroupedScores, ...] = ()
     grouping: Grouping | None = None
     widening: Array | None = None
 
@@ -73,6 +104,41 @@ class Calibration:
     def steps(self) -> int:
         """How many steps ahead are calibrated."""
         return len(self.scale)
+
+    def require_step(self, step: int) -> None:
+        """Raise InputError unless regions `step` steps ahead, counted from 1, are calibrated."""
+        if not 1 <= step <= self.steps:
+            raise InputError(
+                f"step {step} is not calibrated; ask for 1 to {self.steps}, "
+                "or fit again with more --steps"
+            )
+
+    @property
+    def has_rest(self) -> bool:
+        """Whether rest is calibrated apart from motion."""
+        return bool(len(self.rest_groups))
+
+    @cached_property
+    def rest_counts(self) -> Array:
+        """How many of the `counts` (H, kinds) are in the groups of rest."""
+        sizes = np.zeros(len(self.trees), np.int64)
+        sizes[self.trees[self.rest_groups]] = np.diff(self.scores.offsets)[self.rest_groups]
+        return np.minimum(sizes[self.partition.roots], self.counts)
+
+    def holding(self) -> "Calibration":
+        """The calibration for queries that hold their first action, not knowing the later ones."""
+        if not self.held:
+            return self
+        tubes = self.tubes and replace(self.tubes, scores=self.held[1])
+        return replace(self, scores=self.held[0], tubes=tubes, held=())
+
+    @cached_property
+    def tube_thresholds(self) -> Array:
+        """The threshold in force for each group of tubes: widened as much as any step up to its."""
+        assert self.tubes
+        widening = np.ones(self.steps) if self.widening is None else self.widening.max(axis=1)
+        factors = np.maximum.accumulate(widening).repeat(2)
+        return widened(self.tubes.scores.thresholds(self.alpha), factors)
 
     @property
     def out_of_range_group(self) -> int:
@@ -107,7 +173,7 @@ class Calibration:
 
     def p_values(self, nonconformity: Nonconformity) -> Array:
         """The conformal p-value of each configuration in `nonconformity`; zero if infeasible."""
-        kinds, groups, scores = nonconformity
+        kinds, groups, scores, _ = nonconformity
         factors = self.factors[groups]
         narrowed = np.where(np.isinf(factors), 0, scores) / factors
         return np.where(kinds == INFEASIBLE, 0.0, self.scores.p_values(narrowed, groups))

@@ -4,25 +4,29 @@ import math
 
 import numpy as np
 
-from capture_ros.arrays import Array, kernel, wrap
+from capture_ros.arrays import LARGEST, Array, kernel, wrap
 from capture_ros.files.logs import Log
+from capture_ros.regions.system import System
 
 _MARGIN = 0.1  # as a fraction of each range
 
 
-def envelope_of(log: Log, is_angle: Array) -> Array:
+def envelope_of(log: Log, system: System) -> Array:
     """The lower and upper limits (2, d + m) of the d states and m actions in `log`, with a margin.
 
-    Where `is_angle` (d,), the range is the shortest arc that holds the log's, so it may pass π.
+    An angle's range is the shortest arc that holds the log's, so it may pass π. The states are in
+    the robot's own frame, and the pose of `system` has no limits.
     """
+    states = system.pose.to_local(log.states.T, log.states.T)
     ranges = [
         _shortest_arc(column) if wraps else (column.min(), column.max())
-        for column, wraps in zip(log.states.T, is_angle, strict=True)
+        for column, wraps in zip(states, system.is_angle, strict=True)
     ]
     applied = np.flatnonzero(np.diff(log.runs) == 0)
     ranges += [(column.min(), column.max()) for column in log.actions[applied].T]
     lower, upper = np.array(ranges).T
     margin = _MARGIN * (upper - lower) + 1e-6 * np.maximum(abs(lower), abs(upper))
+    margin[system.pose.axes] = LARGEST
     return np.array([lower - margin, upper + margin])
 
 

@@ -1,5 +1,6 @@
 """Particle clouds, with their mean and spread."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,11 +12,12 @@ from capture_ros.errors import InputError
 from capture_ros.regions.features import abs_differences, window_features
 from capture_ros.regions.memory import require_memory
 from capture_ros.regions.model import Inputs
+from capture_ros.regions.pose import turned
 from capture_ros.regions.system import System
 
 # Limits on a cloud's scale, as fractions of the model's root-mean-square error.
 SCALE_FLOOR = 0.25
-_COMPACT_FLOOR = 0.1
+COMPACT_FLOOR = 0.1
 _COMPACT_CAP = 0.6
 
 
@@ -46,18 +48,23 @@ class Forecast:
     ) -> "Forecast":
         """Roll out the model of `system`, passing it `inputs`, `count`, `window` and `rng`.
 
+        With a pose, the model starts from the origin, and its particles are then moved and turned.
+
         Raises:
             InputError: The particles would take too much memory, or come in the wrong shape.
         """
         starts, actions, _ = inputs
         size, samples = starts.shape
         require_memory(system, samples, len(actions), count)
-        particles = system.model.rollout(inputs, count, window, rng)
+        particles = system.model.rollout(system.local(inputs), count, window, rng)
         shape = (len(actions), size, count, samples)
         if getattr(particles, "shape", None) != shape:
             raise InputError(
                 f"the model {type(system.model).__name__} must return an array of shape {shape}"
             )
+        if system.pose:
+            world = system.pose.to_world(particles.swapaxes(1, 2), starts)
+            particles = np.ascontiguousarray(world.swapaxes(1, 2))
         return cls(system, starts, actions, particles, window)
 
     @cached_property
@@ -75,42 +82,85 @@ class Forecast:
             raise InputError(f"the model {name} returned NaN or infinity; keep it finite")
         return self
 
-    def scales(self, rms_error: Array, compact: bool = False) -> Array:
-        """Each cloud's scale (T, c, n): its standard deviation, with a floor.
+    @cached_property
+    def local_path(self) -> Array:
+        """`path`, in the frame of each start's pose."""
+        return self.system.pose.to_local(self.path, self.starts)
 
-        A cloud that is pressed flat against a wall thus gets a flat region.
+    def shapes(self, rms_error: Array, floor: float, compact: bool = False) -> tuple[Array, Array]:
+        """Each cloud's scale (T, c, n), and the heading (T, n) of the axes that it is along.
+
+        The scale is the standard deviation, with a floor. A cloud that is pressed flat against a
+        wall thus gets a flat region. Where regions turn, x is the cloud's longest axis in the
+        plane; elsewhere the heading is zero.
 
         Args:
-            rms_error: (H, c). The model's error at each calibrated step, which sets the floor.
-                Later steps take the last row.
+            rms_error: (H, c). The model's error at each calibrated step. Later ones take the last.
+            floor: As a fraction of that error.
             compact: Cap the scale too, so that a wide cloud's region stays close to its particles.
         """
+        system = self.system
         dtype = self.particles.dtype
-        floor = ((_COMPACT_FLOOR if compact else SCALE_FLOOR) * rms_error).astype(dtype)
-        scales = _scales(self.particles, self.path, self.system.axes, self.system.is_angle, floor)
+        floors = (floor * rms_error).astype(dtype)
+        scales = _scales(self.particles, self.path, system.axes, system.is_angle, floors)
+        headings = np.zeros(scales[:, 0].shape, dtype)
+        if system.plane:
+            plane = [*system.plane]
+            floors = floors.take(range(len(scales)), axis=0, mode="clip")[:, plane]
+            scales[:, plane], headings = self._principal_axes(floors)
         if compact:
             cap = _COMPACT_CAP * rms_error.take(range(len(scales)), axis=0, mode="clip")
             np.minimum(scales, cap[..., None].astype(dtype), out=scales)
-        return scales
+        return scales, headings
 
-    def scores(self, points: Array, scales: Array, k: int) -> Array:
-        """The distances (T, n) from `points` to their `k`-th nearest particles, over `scales`.
+    def _principal_axes(self, floors: Array) -> tuple[Array, Array]:
+        """The plane's scales (T, 2, n) and headings. `floors` (T, 2) are in the start's frame."""
+        pose = self.system.pose
+        start_headings = self.starts[pose.heading]
+        x, y = (self.particles[:, axis] - self.path[1:, axis, None] for axis in pose.vectors[0])
+        x, y = turned(x, y, -start_headings)
+        along = (x * x).mean(axis=1) + floors[:, :1] ** 2
+        across = (y * y).mean(axis=1) + floors[:, 1:] ** 2
+        both = (x * y).mean(axis=1)
+        longest = (along + across) / 2 + np.hypot((along - across) / 2, both)
+        shortest = np.maximum((along * across - both**2) / longest, 1e-12 * longest)
+        headings = start_headings + np.arctan2(2 * both, along - across) / 2
+        return np.sqrt(np.stack([longest, shortest], axis=1)), headings
 
-        The points and the scales are both (T, c, n).
+    def aligned(self, headings: Array) -> Array:
+        """The particles, with x and y from the start along the axes at `headings` (T, n)."""
+        pairs = self.system.pose.vectors[0] if self.system.plane else ()
+        return self._aligned(self.particles, pairs, headings[:, None])
+
+    def _aligned(self, values: Array, pair: Sequence[int] | Array, headings: Array) -> Array:
+        if not len(pair):
+            return values
+        x, y = pair
+        start_x, start_y = self.starts[self.system.pose.vectors[0]]
+        aligned = values.copy()
+        offsets = values[:, x] - start_x, values[:, y] - start_y
+        aligned[:, x], aligned[:, y] = turned(*offsets, -headings)
+        return aligned
+
+    def scores(self, points: Array, scales: Array, headings: Array, k: int) -> Array:
+        """The distances (T, n) from `points` (T, c, n) to their `k`-th nearest particles.
+
+        They count in the `scales` and along the `headings` that `shapes` gave.
         """
         points = np.ascontiguousarray(points, dtype=self.particles.dtype)
-        return self.system.score(self.particles, scales, k, points)
+        points = self._aligned(points, self.system.plane, headings)
+        return self.system.score(self.aligned(headings), scales, k, points)
 
     def features(self, scales: Array) -> Array:
         """What is known of each step before its outcome: (T, 2d + m + c + 1, n).
 
-        In order: the state at the window's start; the largest magnitude of each action since; the
-        largest one-step change of each state since, which shows impacts; the `scales` (T, c, n);
-        and the scaled distance travelled.
+        All is in the frame of the start's pose. In order: the state at the window's start; the
+        largest magnitude of each action since; the largest one-step change of each state since,
+        which shows impacts; the `scales` (T, c, n); and the scaled distance travelled.
         """
         actions = np.ascontiguousarray(self.actions, dtype=self.particles.dtype)
         return window_features(
-            self.path, actions, self.system.axes, self.system.is_angle, scales, self.window
+            self.local_path, actions, self.system.axes, self.system.is_angle, scales, self.window
         )
 
 

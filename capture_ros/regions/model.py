@@ -42,7 +42,9 @@ class Inputs(NamedTuple):
     Attributes:
         starts: (d, n). The first states.
         actions: (T, m, n). The actions from there.
-        previous: (m, n). The actions that led to the starts; zero where they are not known.
+        previous: (m, n). The actions that led to the starts; zero where they are not known. For
+            a model with a `history`, it is (K, d + m, n): the last K states, oldest first, each
+            with the action that followed it.
     """
 
     starts: Array
@@ -62,10 +64,12 @@ class ParticleModel(ABC):
         parameters: By name. They are fitted to the log before calibration.
         uses_previous: Set by a model of lagging actuators. It is then calibrated twice: for
             queries that give the previous action, and for those that do not.
+        history: How many periods K before a start it must be shown. Only a learned model has any.
     """
 
     parameters: Mapping[str, Parameter] = {}
     uses_previous = False
+    history = 0
 
     @abstractmethod
     def rollout(self, inputs: Inputs, count: int, window: int, rng: np.random.Generator) -> Array:

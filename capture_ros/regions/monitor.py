@@ -1,17 +1,23 @@
 """Monitoring the regions' coverage while the robot runs, and restoring it after a drift."""
 
 from collections import deque
-from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from capture_ros.arrays import Array, checked
-from capture_ros.conformal import GroupedScores, Monitor, scores_needed
+from capture_ros.conformal import Monitor, Reference, scores_needed
 from capture_ros.errors import InputError
-from capture_ros.regions.calibration import Calibration, Nonconformity
-from capture_ros.regions.model import Inputs
+from capture_ros.regions.batch import RegionBatch
+from capture_ros.regions.calibration import (
+    Calibration,
+    Nonconformity,
+    tested_steps,
+    threshold_ratios,
+)
 from capture_ros.regions.predictor import RegionPredictor
+from capture_ros.regions.recalibration import recalibrate
 
 _MAX_RECALIBRATION_STEPS = 2000
 _MIN_RECALIBRATION_STEPS = 100
@@ -19,6 +25,9 @@ _MIN_RECALIBRATION_STEPS = 100
 
 class RegionMonitor:
     """Scores each executed step against the regions that were predicted for it.
+
+    Steps at rest are tested apart, so that a parked robot neither hides a drift nor undoes the
+    widening. If they raise an alarm themselves, they count with the others from then on.
 
     Args:
         predictor: The regions as they were fitted.
@@ -35,15 +44,20 @@ class RegionMonitor:
     ) -> None:
         self.predictor = predictor
         self._rng = rng
-        steps, kinds = predictor.calibration.partition.roots.shape
-        # A delay or a drag hardly shows in one step, so the furthest is tested too.
-        self._tested_steps = sorted({0, steps - 1})
+        calibration = predictor.with_history.calibration
+        steps, kinds = calibration.partition.roots.shape
+        self._tested_steps = tested_steps(steps)
         strided = [(row, row + 1) for row in self._tested_steps]
         rows = steps * len(predictor.calibrations)
-        self.monitor = Monitor(predictor.calibration.alpha, rows, kinds, adapt, strided)
-        # Both have the newest first: (action, state) pairs of this run, and (groups, scores).
-        self._history: deque[tuple[Array, Array]] = deque(maxlen=steps)
-        self._recent_scores: deque[tuple[Array, Array]] = deque(maxlen=_MAX_RECALIBRATION_STEPS)
+        in_motion, at_rest = _references(calibration)
+        self.monitor = Monitor(calibration.alpha, rows, kinds, adapt, strided, in_motion)
+        self._rest_monitor = Monitor(calibration.alpha, rows, kinds, False, strided, at_rest)
+        self._last_monitor: Monitor | None = None
+        # This run's states, oldest first, each joined to the action that led to it.
+        self._rows: deque[Array] = deque(maxlen=steps + 1 + predictor.with_history.memory)
+        # The groups, scores and rest of each step, newest first.
+        self._recent_scores: deque[tuple[Array, ...]] = deque(maxlen=_MAX_RECALIBRATION_STEPS)
+        self._steps_since_alarm = 0
 
     @property
     def factors(self) -> Array:
@@ -55,6 +69,7 @@ class RegionMonitor:
         """Change the miscoverage rate to `alpha`. The monitor's factors still apply."""
         self.predictor = self.predictor.at_alpha(alpha)
         self.monitor.set_alpha(alpha)
+        self._rest_monitor.set_alpha(alpha)
         self._widen()
 
     def _widen(self) -> None:
@@ -81,37 +96,85 @@ class RegionMonitor:
             InputError: The action or the state has the wrong size, or is not finite.
         """
         spec = self.predictor.system.spec
-        latest = checked(action, spec.action, "action"), checked(state, spec.state, "state")
+        action = checked(action, spec.action, "action")
+        latest = np.concatenate([checked(state, spec.state, "state"), action])
         if not follows:
-            self._history.clear()
-        if self._history:
-            self._score(latest)
-        self._history.appendleft(latest)
+            self._rows.clear()
+            self._last_monitor = None
+        self._rows.append(latest)
+        if len(self._rows) > 1:
+            self._score()
 
-    def _score(self, latest: tuple[Array, Array]) -> None:
+    def ahead(self, action: ArrayLike) -> RegionBatch:
+        """The regions from the latest state, at every step, while `action` (m,) is in force.
+
+        They use this run's history, and allow for later actions that are not known yet.
+
+        Raises:
+            InputError: No state has been observed, or the action is bad.
+        """
+        if not self._rows:
+            raise InputError("no state has been observed; call begin first")
+        predictor = self.predictor.holding()
+        action = checked(action, predictor.system.spec.action, "action")
+        states, past = self._states_and_past()
+        actions = np.tile(action[:, None], (predictor.calibration.steps, 1, 1))
+        predictor, inputs = predictor.recalling(states[-1, :, None], actions, past[1:, :, None])
+        return predictor.regions_from(predictor.forecast(inputs, self._rng))
+
+    def _states_and_past(self) -> tuple[Array, Array]:
+        """The run's states (k, d); and for each, the state before it with its action (k, d + m).
+
+        The first has only its action, beside its own state.
+        """
+        rows = np.array(self._rows)
+        states, actions = np.split(rows, [len(self.predictor.system.spec.state)], axis=1)
+        return states, np.hstack([np.vstack([states[:1], states[:-1]]), actions])
+
+    def _score(self) -> None:
         """Sample h starts h + 1 steps ago, so its region at step h is for the latest state."""
-        steps = self.predictor.calibration.steps
-        available = len(self._history)
-        actions, states = map(np.array, zip(latest, *self._history, strict=True))
-        ahead = np.arange(steps)
-        ago = ahead.clip(max=available - 1)
-        actions_since = actions[(ago - ahead[:, None]).clip(min=0)].swapaxes(1, 2)
-        inputs = Inputs(states[ago + 1].T, actions_since, actions[ago + 1].T)
-        points = np.tile(states[0, self.predictor.system.axes, None], (steps, 1, steps))
+        system = self.predictor.system
+        states, past = self._states_and_past()
+        ahead = np.arange(self.predictor.calibration.steps)
+        first_rows = len(states) - 2 - ahead
+        rows = first_rows.clip(min=0)
+        later = (rows + 1 + ahead[:, None]).clip(max=len(states) - 1)
+        actions = past[later, states.shape[1] :].swapaxes(1, 2)
+        points = np.tile(states[-1, system.axes, None], (len(ahead), 1, len(ahead)))
+        results = []
         predictors = list(dict.fromkeys([self.predictor.with_history, self.predictor]))
-        results = [predictor.nonconformity(inputs, points, self._rng) for predictor in predictors]
-        # Each is (predictors, steps).
-        kinds, groups, scores = (
-            np.array(field)[:, ahead, ahead] for field in zip(*results, strict=True)
-        )
-        scores = np.where(kinds < 0, np.inf, np.nan_to_num(scores, nan=np.inf))
-        scores[:, available:] = np.nan
-        calibrations = [predictor.calibration for predictor in predictors]
-        ratios = list(map(_threshold_ratios, calibrations, groups, scores))
-        tested = Nonconformity(*(field[0, self._tested_steps] for field in (kinds, groups, scores)))
-        p_values = _p_values(calibrations[0], tested)
-        self.monitor.observe(p_values.tolist(), kinds.ravel(), np.ravel(ratios))
-        self._recent_scores.appendleft((groups[::-1], np.where(kinds < 0, np.nan, scores)[::-1]))
+        for predictor in predictors:
+            memory = predictor.memory
+            earlier = (rows - np.arange(memory)[::-1, None]).clip(min=0)
+            _, inputs = predictor.recalling(states[rows].T, actions, past[earlier].swapaxes(1, 2))
+            result = predictor.nonconformity(inputs, points, self._rng)
+            kinds, groups, scores, resting = (field[ahead, ahead] for field in result)
+            scores = np.where(kinds < 0, np.inf, np.nan_to_num(scores, nan=np.inf))
+            scores[first_rows < (memory if memory > 1 else 0)] = np.nan
+            results.append(Nonconformity(kinds, groups, scores, resting))
+        self._judge([predictor.calibration for predictor in predictors], results)
+
+    def _judge(self, calibrations: list[Calibration], results: list[Nonconformity]) -> None:
+        """Test, adapt and remember. Each of `results` (H,) is for its one of `calibrations`."""
+        kinds, groups, scores, resting = map(np.array, zip(*results, strict=True))
+        ratios = np.ravel(list(map(_threshold_ratios, calibrations, groups, scores)))
+        p_values = np.full(len(self._tested_steps), np.nan)
+        for calibration, result in zip(calibrations, results, strict=True):
+            if np.isnan(p_values).any():  # without its history, a step is tested as it was served
+                tested = Nonconformity(*(field[self._tested_steps] for field in result))
+                p_values = np.where(np.isnan(p_values), _p_values(calibration, tested), p_values)
+        is_apart = resting[-1, 0] and not self._rest_monitor.alarms
+        monitor = self._rest_monitor if is_apart else self.monitor
+        if monitor is not self._last_monitor:
+            monitor.begin_run()
+        self._last_monitor = monitor
+        alarms = self.monitor.alarms
+        monitor.observe(p_values.tolist(), kinds.ravel(), ratios)
+        if is_apart and monitor.alarms:
+            self.monitor.declare_alarm()
+        self._steps_since_alarm = (self._steps_since_alarm + 1) * (self.monitor.alarms == alarms)
+        usable_scores = np.where(kinds < 0, np.nan, scores)
+        self._recent_scores.appendleft((groups[::-1], usable_scores[::-1], resting[::-1]))
         self._widen()
 
     def recalibrated(self, steps: int = 0) -> RegionPredictor:
@@ -123,16 +186,33 @@ class RegionMonitor:
         Raises:
             InputError: Too few steps have been observed.
         """
-        recent = [*self._recent_scores][: steps or self.monitor.since_alarm]
+        recent = [*islice(self._recent_scores, steps or self._steps_since_alarm)]
         needed = max(_MIN_RECALIBRATION_STEPS, scores_needed(self.monitor.alpha))
         if len(recent) < needed:
             raise InputError(
                 f"recalibrating takes {needed} steps, and there are {len(recent)}; "
                 "let the robot run, or ask for more steps"
             )
-        groups, scores = (np.stack(field, axis=-1) for field in zip(*recent, strict=True))
-        calibrations = map(_recalibrate, self.predictor.calibrations, groups, scores)
+        fields = (np.stack(field, axis=-1) for field in zip(*recent, strict=True))
+        calibrations = [
+            recalibrate(calibration, groups, scores, resting, needed)
+            for calibration, groups, scores, resting in zip(
+                self.predictor.calibrations, *fields, strict=True
+            )
+        ]
         return RegionPredictor(self.predictor.system, *calibrations)
+
+
+def _references(calibration: Calibration) -> list[list[Reference]]:
+    """What each tested step's p-values rest on: in motion, and then at rest."""
+    rest_counts = calibration.rest_counts
+    counts = (
+        calibration.counts - rest_counts,
+        np.where(rest_counts, rest_counts, calibration.counts),
+    )
+    dependence = iter(calibration.dependence)
+    steps = tested_steps(calibration.steps)
+    return [[Reference(part[step], next(dependence)) for step in steps] for part in counts]
 
 
 def _p_values(calibration: Calibration, tested: Nonconformity) -> Array:
@@ -142,26 +222,7 @@ def _p_values(calibration: Calibration, tested: Nonconformity) -> Array:
 
 
 def _threshold_ratios(calibration: Calibration, groups: Array, scores: Array) -> Array:
-    """Scores over thresholds. NaN where the fit left a region unbounded, as that tells nothing."""
-    with np.errstate(all="ignore"):
-        ratios = np.where(scores == 0, 0, scores / calibration.thresholds[groups])
-    return np.where(np.isinf(calibration.fitted_thresholds[groups]), np.nan, ratios)
-
-
-def _recalibrate(calibration: Calibration, groups: Array, scores: Array) -> Calibration:
-    """Recent steps are few, so a tree's leaves pool them, and keep their thresholds' ratios."""
-    thresholds = calibration.fitted_thresholds
-    trees = calibration.trees
-    leaves = calibration.partition.leaves
-    units = np.where(np.isfinite(thresholds) & (thresholds > 0), thresholds, 1.0)
-    usable = ~np.isnan(scores) & (groups != calibration.out_of_range_group)
-    ratios = (scores / units[groups])[usable]
-    roots = trees[groups[usable]]
-    pooled = [units[leaf] * ratios[roots == trees[leaf]] for leaf in leaves]
-    labels = np.repeat(leaves, [*map(len, pooled)])
-    return replace(
-        calibration,
-        scores=GroupedScores.collect(np.concatenate(pooled), labels, len(calibration.scores)),
-        counts=np.bincount(roots, minlength=len(trees))[calibration.partition.roots],
-        widening=None,
-    )
+    """Scores over the thresholds in force. One that was widened without end gives zero."""
+    thresholds = np.minimum(calibration.thresholds, np.finfo(float).max)
+    is_unbounded = np.isinf(calibration.fitted_thresholds)
+    return threshold_ratios(scores, np.where(is_unbounded, np.inf, thresholds)[groups])

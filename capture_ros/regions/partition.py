@@ -74,6 +74,19 @@ class PartitionBuilder:
     def __init__(self) -> None:
         self._nodes: list[tuple[int, float, int, int]] = []
 
+    def add_rest(self, limits: Array) -> tuple[int, int]:
+        """Begin a tree with a leaf for features within `limits` (F,); return the root and leaf.
+
+        All other features go on to the tree that is added next.
+        """
+        root = len(self._nodes)
+        tested = np.flatnonzero(np.isfinite(limits)).tolist()
+        leaf = root + len(tested)
+        for node, feature in enumerate(tested, root):
+            self._nodes.append((feature, limits[feature], node + 1, leaf + 1))
+        self._nodes.append((LEAF, 0.0, 0, 0))
+        return root, leaf
+
     def add_tree(self, features: Array, scores: Array, min_leaf_rows: int, alpha: float) -> int:
         """Add a tree that predicts `scores` (n,) from `features` (n, F), and return its root.
 

@@ -1,6 +1,7 @@
 """A system and its calibration, ready for queries."""
 
 import copy
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from capture_ros.regions.model import Inputs
 from capture_ros.regions.region import Region
 from capture_ros.regions.space import INFEASIBLE
 from capture_ros.regions.system import System
+from capture_ros.regions.tube import Tube
 
 
 class RegionPredictor:
@@ -25,13 +27,16 @@ class RegionPredictor:
 
     Attributes:
         system: The system, with its model's parameters as they were fitted.
-        calibration: For queries that do not give the previous action.
-        calibrations: That, and then the one for queries that do, if the model uses it.
-        with_history: The predictor that shows the model the previous action; this one, if the
-            model does not use it.
+        calibration: For queries that tell nothing of the time before them.
+        calibrations: That, and then the one for queries that do, if the model has a use for it.
+        with_history: The predictor that shows the model the previous action or its history; this
+            one, if the model uses neither.
     """
 
-    _uses_previous = False
+    @property
+    def memory(self) -> int:
+        """The periods before a start that this one shows its model; 1 for the action alone."""
+        return 0
 
     def __init__(
         self, system: System, calibration: Calibration, *with_history: Calibration
@@ -49,26 +54,59 @@ class RegionPredictor:
         calibrations = (replace(calibration, alpha=alpha) for calibration in self.calibrations)
         return type(self)(self.system, *calibrations)
 
+    @property
+    def with_previous(self) -> "RegionPredictor":
+        """The best predictor for a query that knows the previous action, but no history."""
+        return self.with_history if self.with_history.memory == 1 else self
+
+    def holding(self) -> "RegionPredictor":
+        """The predictor for queries that hold the action in force, as the later ones are unknown.
+
+        Its regions allow for how the log's actions changed. It is fitted for a task with `topics`.
+        """
+        return self._with(calibration.holding() for calibration in self.calibrations)
+
     def widened(self, factors: Array) -> "RegionPredictor":
         """A copy whose thresholds are the fitted ones times `factors` (calibrations, T, kinds)."""
-        wider = copy.copy(self)  # the constructor would validate a learned model again
-        wider.calibrations = tuple(
+        return self._with(
             replace(calibration, widening=widening)
             for calibration, widening in zip(self.calibrations, factors, strict=True)
         )
-        wider.calibration = wider.calibrations[0]
-        wider.with_history = (
-            wider if self.with_history is self else self.with_history.widened(factors[1:])
-        )
-        return wider
+
+    def _with(self, calibrations: Iterable[Calibration]) -> "RegionPredictor":
+        """A copy with other thresholds. The constructor would validate a learned model again."""
+        other = copy.copy(self)
+        other.calibrations = tuple(calibrations)
+        other.calibration, *later = other.calibrations
+        other.with_history = self.with_history._with(later) if later else other
+        return other
+
+    def recalling(self, starts: Array, actions: Array, past: Array) -> "Recalled":
+        """The best predictor that a `past` is long enough for, and its inputs.
+
+        Args:
+            starts: (d, n).
+            actions: (T, m, n).
+            past: (K, d + m, n). The last states, oldest first, each with the action after it.
+        """
+        memory = self.with_history.memory
+        if not 0 < memory <= len(past):
+            return self, Inputs.of(starts, actions)
+        previous = past[-memory:] if memory > 1 else past[-1, len(starts) :]
+        return self.with_history, Inputs(starts, actions, previous)
 
     def forecast(self, inputs: Inputs, rng: np.random.Generator) -> Forecast:
         """Roll out the model from `inputs` as it was calibrated, with noise from `rng`.
 
-        The previous action is hidden from it, unless this is a `with_history` predictor.
+        What came before is hidden from it, unless this is a `with_history` predictor.
+
+        Raises:
+            InputError: This one needs a history, and `inputs` do not have it.
         """
-        if not self._uses_previous:
+        if not self.memory:
             inputs = Inputs.of(inputs.starts, inputs.actions)
+        elif self.memory > 1 and inputs.previous.shape[:-2] != (self.memory,):
+            raise InputError(f"these regions need a history of {self.memory} periods")
         calibration = self.calibration
         return Forecast.run(self.system, inputs, calibration.particles, calibration.steps, rng)
 
@@ -109,6 +147,7 @@ class RegionPredictor:
         actions: ArrayLike,
         rng: np.random.Generator | int = 0,
         previous: ArrayLike | None = None,
+        history: tuple[ArrayLike, ArrayLike] | None = None,
     ) -> RegionBatch:
         """The regions after each action, for a batch of queries.
 
@@ -118,6 +157,8 @@ class RegionPredictor:
             rng: A generator or a seed, for the model's noise.
             previous: (n, m). The actions that led to the states. They make the regions smaller,
                 if the model uses them.
+            history: In place of that, the K states (n, K, d) before each start, oldest first, and
+                the action (n, K, m) after each. It is used if K is `with_history.memory` or more.
 
         Raises:
             InputError: A shape is wrong, a value is not finite, or h steps are not calibrated. Or
@@ -132,36 +173,78 @@ class RegionPredictor:
         if len(sequences) != len(starts):
             raise InputError(f"{len(starts)} states came with {len(sequences)} rows of actions")
         self.require_step(sequences.shape[1])
-        predictor = self
-        inputs = Inputs.of(starts.T, sequences.transpose(1, 2, 0))
-        if previous is not None:
-            earlier = np.atleast_2d(checked(previous, spec.action, "previous"))
-            if len(earlier) != len(starts):
-                raise InputError(f"{len(starts)} states came with {len(earlier)} previous actions")
-            predictor = self.with_history
-            inputs = inputs._replace(previous=earlier.T)
+        past = self._past(starts, previous, history)
+        predictor, inputs = self.recalling(starts.T, sequences.transpose(1, 2, 0), past)
         return predictor.regions_from(predictor.forecast(inputs, rng))
 
+    def _past(
+        self, starts: Array, previous: ArrayLike | None, history: tuple[ArrayLike, ArrayLike] | None
+    ) -> Array:
+        """What a query tells of the time before its `starts` (n, d), as `recalling` takes it."""
+        spec = self.system.spec
+        if history is not None:
+            states = checked(history[0], spec.state, "the history's state")
+            actions = checked(history[1], spec.action, "the history's action")
+            if not (states.shape[:-1] == actions.shape[:-1] == (len(starts), *states.shape[1:2])):
+                raise InputError(
+                    f"history: has the shapes {states.shape} and {actions.shape}; give K states "
+                    f"and K actions for each of the {len(starts)} starts"
+                )
+            return np.concatenate([states, actions], axis=2).transpose(1, 2, 0)
+        if previous is None:
+            return np.empty(0)
+        earlier = np.atleast_2d(checked(previous, spec.action, "previous"))
+        if len(earlier) != len(starts):
+            raise InputError(f"{len(starts)} states came with {len(earlier)} previous actions")
+        return np.hstack([starts, earlier]).T[None]
+
+    def _predict_one(
+        self,
+        state: ArrayLike,
+        actions: ArrayLike,
+        rng: np.random.Generator | int,
+        history: tuple[ArrayLike, ArrayLike] | None,
+    ) -> RegionBatch:
+        batched = history and (np.asarray(history[0])[None], np.asarray(history[1])[None])
+        return self.predict(state, np.atleast_2d(np.asarray(actions))[None], rng, history=batched)
+
     def region(
-        self, state: ArrayLike, actions: ArrayLike, rng: np.random.Generator | int = 0
+        self,
+        state: ArrayLike,
+        actions: ArrayLike,
+        rng: np.random.Generator | int = 0,
+        history: tuple[ArrayLike, ArrayLike] | None = None,
     ) -> Region:
         """The region from one `state` (d,), after all of `actions` (h, m), or after one (m,).
 
-        `rng` and the errors are as for `predict`.
+        `rng`, a `history` of shapes (K, d) and (K, m), and the errors are as for `predict`.
         """
-        sequence = np.atleast_2d(np.asarray(actions))
-        return self.predict(state, sequence[None], rng).region(len(sequence) - 1)
+        return self._predict_one(state, actions, rng, history).region(-1)
+
+    def tube(
+        self,
+        state: ArrayLike,
+        actions: ArrayLike,
+        rng: np.random.Generator | int = 0,
+        history: tuple[ArrayLike, ArrayLike] | None = None,
+    ) -> Tube:
+        """The tube from one `state` (d,) through all of `actions` (h, m), for a task with a pose.
+
+        `rng`, `history` and the errors are as for `region`.
+        """
+        return self._predict_one(state, actions, rng, history).tube()
 
     def require_step(self, step: int) -> None:
         """Raise InputError unless regions `step` steps ahead, counted from 1, are calibrated."""
-        if not 1 <= step <= self.calibration.steps:
-            raise InputError(
-                f"step {step} is not calibrated; ask for 1 to {self.calibration.steps}, "
-                "or fit again with more --steps"
-            )
+        self.calibration.require_step(step)
 
 
 class _WithHistory(RegionPredictor):
-    """Shows the model the previous action."""
+    """Shows the model the previous action, or its history."""
 
-    _uses_previous = True
+    @property
+    def memory(self) -> int:
+        return self.system.model.history or 1
+
+
+Recalled = tuple[RegionPredictor, Inputs]

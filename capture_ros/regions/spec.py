@@ -6,6 +6,7 @@ from capture_ros.files.schema import Finite, Name, Positive, Schema
 from capture_ros.files.signals import Signals, require_among, require_distinct
 
 MAX_PARTICLES = 1024
+_HEADINGS = ("heading", "yaw", "theta", "psi")
 
 
 class RegionSettings(Schema):
@@ -16,8 +17,8 @@ class RegionSettings(Schema):
     )
     k: int = Field(default=4, ge=1, description="The score is the distance to the k-th nearest")
     steps: int = Field(default=1, ge=1, le=100, description="Steps ahead that are calibrated")
-    compact: bool | None = Field(
-        default=None, description="Small regions, in place of even coverage within each kind"
+    compact: bool = Field(
+        default=False, description="Small regions, in place of even coverage within each kind"
     )
     scale: dict[Name, Positive] = Field(
         default_factory=dict,
@@ -57,4 +58,31 @@ class RegionSpec(Signals):
         require_among(self.configuration, **{"regions.scale": self.regions.scale})
         if self.regions.scale and len(self.regions.scale) < len(self.configuration):
             raise ValueError(f"regions.scale: give a length for each of {list(self.configuration)}")
+        return self
+
+    @property
+    def has_heading(self) -> bool:
+        """Whether `pose` ends in a heading, which it does if its last name is an angle."""
+        return bool(self.pose) and self.pose[-1] in self.angles
+
+    @model_validator(mode="after")
+    def _pose_agrees(self) -> "RegionSpec":
+        vectors = [name for pair in self.world_frame for name in pair]
+        require_distinct([*self.pose, *vectors])
+        require_among(self.state, pose=self.pose, world_frame=vectors)
+        positions = self.pose[:-1] if self.has_heading else self.pose
+        if self.pose and not self.has_heading and self.pose[-1].lower() in _HEADINGS:
+            raise ValueError(f"angles: add '{self.pose[-1]}', the heading of the pose")
+        if self.pose and (len(positions) not in (2, 3) or {*positions} & {*self.angles}):
+            raise ValueError("pose: give two or three positions, and then a heading from 'angles'")
+        if vectors and not self.has_heading:
+            raise ValueError("world_frame: these turn with a heading, so give one in 'pose'")
+        if self.footprint and (len(self.footprint) < 3 or not self.pose):
+            raise ValueError("footprint: give three or more corners [x, y], and a 'pose'")
+        in_plane = {*self.pose[:2]} & {*self.configuration}
+        if self.has_heading and (len(in_plane) == 1 or {*vectors} & {*self.configuration}):
+            raise ValueError(
+                f"configuration: regions turn with the pose, so list both or neither of "
+                f"{list(self.pose[:2])}, and nothing from world_frame"
+            )
         return self

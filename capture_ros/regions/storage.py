@@ -1,13 +1,13 @@
 """The fitted file of prediction regions."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from capture_ros.arrays import Array
-from capture_ros.conformal import GroupedScores
+from capture_ros.conformal import INDEPENDENT, Dependence, GroupedScores
 from capture_ros.errors import require_part
 from capture_ros.files.archive import (
     another_task,
@@ -19,20 +19,24 @@ from capture_ros.files.archive import (
     unpack,
 )
 from capture_ros.files.disk import atomic_write
-from capture_ros.regions.calibration import Calibration
+from capture_ros.regions.calibration import Calibration, tested_steps
+from capture_ros.regions.combinations import CELLS, NO_COMBINATIONS, Combinations
 from capture_ros.regions.features import feature_count
-from capture_ros.regions.learned import Learned, LearnedModel
+from capture_ros.regions.forecast import COMPACT_FLOOR, SCALE_FLOOR
+from capture_ros.regions.learning.model import LearnedModel
 from capture_ros.regions.partition import Partition, is_valid_forest
 from capture_ros.regions.predictor import RegionPredictor
 from capture_ros.regions.probes import changed_part
 from capture_ros.regions.spec import MAX_PARTICLES
 from capture_ros.regions.system import System
+from capture_ros.regions.tube_calibration import TERMS, TubeCalibration
 
 FORMAT = "capture_ros/regions"
-VERSION = 1
+VERSION = 2
 # A calibration's fields, by where they are stored. A header entry that is None is left out.
-_IN_HEADER = ("alpha", "particles", "k", "compact", "model_values", "grouping")
-_ARRAYS = ("scale", "envelope", "counts")
+_IN_HEADER = ("alpha", "particles", "k", "compact", "floor", "model_values", "grouping")
+_ARRAYS = ("scale", "envelope", "counts", "still", "rest_groups")
+_HELD = ("held_", "held_tube_")
 _PROBES = ("starts", "actions", "previous", "particles", "points", "kinds")
 
 
@@ -43,7 +47,18 @@ def encode_regions(predictor: RegionPredictor) -> bytes:
     for index, calibration in enumerate(predictor.calibrations):
         values = vars(calibration)
         entries.append({name: values[name] for name in _IN_HEADER if values[name] is not None})
+        entries[-1]["dependence"] = [one.as_json() for one in calibration.dependence]
+        tubes = calibration.tubes
+        further_scores = {"tube_": tubes.scores} if tubes else {}
+        further_scores |= dict(zip(_HELD, calibration.held, strict=False))
         named_arrays = {
+            **vars(calibration.combinations),
+            **({"tube_weights": tubes.weights} if tubes else {}),
+            **{
+                prefix + name: array
+                for prefix, scores in further_scores.items()
+                for name, array in vars(scores).items()
+            },
             **{name: values[name] for name in _ARRAYS},
             **vars(calibration.partition),
             **vars(calibration.scores),
@@ -64,13 +79,21 @@ def decode_regions(data: bytes, system: System, source: object) -> RegionPredict
     require_part(system, System, "system")
     header, arrays = unpack(data, FORMAT, VERSION, source)
     with interpreting(source):
+        if "pose" not in header["task"]:  # fitted before the task had one, and valid without it
+            spec = system.spec.model_copy(update={"pose": (), "world_frame": (), "footprint": ()})
+            system = replace(system, spec=spec) if system.pose else system
+        elif not system.pose:
+            raise another_task(source, "pose")
         require_task(header["task"], system.describe(), source)
         calibrations = []
         for index, entry in enumerate(header["calibrations"]):
             named_arrays = {name[2:]: arrays[name] for name in arrays if name[0] == str(index)}
+            if header["version"] == 1:
+                entry, named_arrays = _from_version_1(entry, named_arrays, system)
             calibrations.append(_read_calibration(entry, named_arrays))
         model = system.model
-        if len(calibrations) != 1 + model.uses_previous:
+        has_history = model.uses_previous or calibrations[-1].probes["previous"].ndim == 3
+        if len(calibrations) != 1 + has_history:
             raise another_task(source, "model")
         for calibration in calibrations:
             if (
@@ -81,8 +104,13 @@ def decode_regions(data: bytes, system: System, source: object) -> RegionPredict
             if not _is_consistent(calibration, system):
                 raise ValueError("its arrays do not agree")
         predictor = RegionPredictor(system, *calibrations)
-        if part := changed_part(predictor.with_history.system, calibrations[-1]):
-            raise another_task(source, part)
+        for one in dict.fromkeys([predictor.with_history, predictor]):
+            history = one.system.model.history
+            if one.calibration.probes["previous"].shape[:-2] != (history,) * bool(history):
+                raise ValueError("its history does not agree with its model")
+            is_probed = one is predictor.with_history or not model.uses_previous
+            if is_probed and (part := changed_part(one.system, one.calibration)):
+                raise another_task(source, part)
     return predictor
 
 
@@ -101,12 +129,47 @@ def load_regions(path: Path | str, system: System) -> RegionPredictor:
     return decode_regions(read_fitted(Path(path)), system, path)
 
 
+def _from_version_1(
+    header: dict[str, Any], arrays: dict[str, Array], system: System
+) -> tuple[dict[str, Any], dict[str, Array]]:
+    """A calibration of version 1 tests no combination, knows no rest, and takes steps singly."""
+    spec = system.spec
+    features = feature_count(len(spec.state), len(spec.action), len(system.axes))
+    floor = COMPACT_FLOOR if header["compact"] else SCALE_FLOOR
+    dependence = [INDEPENDENT.as_json()] * 2 * len(tested_steps(len(arrays["scale"])))
+    rest = {"still": np.full(features, np.inf), "rest_groups": np.empty(0, np.int64)}
+    added = {"floor": floor, "dependence": dependence}
+    return header | added, arrays | rest | vars(NO_COMBINATIONS)
+
+
+def _prefixed(arrays: dict[str, Array], prefix: str) -> dict[str, Array]:
+    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
+
+
 def _read_calibration(header: dict[str, Any], arrays: dict[str, Array]) -> Calibration:
     steps = len(arrays["scale"])
     nodes = len(arrays["feature"])
     require_shapes(arrays, scale=(steps, None), cut=(nodes,), envelope=(2, None))
     require_shapes(arrays, np.int64, roots=(steps, None), feature=(nodes,), children=(nodes, 2))
+    require_shapes(arrays, np.int64, pairs=(None, 2), rest_groups=(None,))
+    require_shapes(arrays, np.bool_, seen=(len(arrays["pairs"]), CELLS, CELLS))
+    tubes = None
+    if "tube_weights" in arrays:
+        require_shapes(arrays, tube_weights=(steps, None, TERMS))
+        scores = GroupedScores.read(_prefixed(arrays, "tube_"), 2 * steps)
+        tubes = TubeCalibration(arrays["tube_weights"], scores)
+    held = (
+        GroupedScores.read(_prefixed(arrays, prefix), groups)
+        for prefix, groups in zip(_HELD[: 1 + bool(tubes)], (nodes, 2 * steps), strict=False)
+    )
     return Calibration(
+        floor=float(header["floor"]),
+        combinations=Combinations(arrays["pairs"], arrays["seen"]),
+        still=arrays["still"],
+        rest_groups=arrays["rest_groups"],
+        dependence=tuple(map(Dependence.from_json, header["dependence"])),
+        tubes=tubes,
+        held=tuple(held) if "held_scores" in arrays else (),
         alpha=float(header["alpha"]),
         particles=int(header["particles"]),
         k=int(header["k"]),
@@ -119,9 +182,7 @@ def _read_calibration(header: dict[str, Any], arrays: dict[str, Array]) -> Calib
         partition=Partition(*(arrays[field.name] for field in fields(Partition))),
         scores=GroupedScores.read(arrays, nodes),
         probes={name: arrays[f"probe_{name}"] for name in _PROBES},
-        learned={
-            name: arrays[key] for name in Learned._fields if (key := f"learned_{name}") in arrays
-        },
+        learned=_prefixed(arrays, "learned_"),
     )
 
 
@@ -133,17 +194,28 @@ def _is_consistent(calibration: Calibration, system: System) -> bool:
     steps = calibration.steps
     probes = calibration.probes
     samples = probes["actions"].shape[2]
+    features = feature_count(size, controls, dimensions)
+    pairs = calibration.combinations.pairs
+    tubes = calibration.tubes
     return bool(
         0 < calibration.alpha < 1
+        and 0 < calibration.floor < 1
+        and ((pairs >= 0) & (pairs < size + controls)).all()
+        and calibration.still.shape == (features,)
+        and np.isin(calibration.rest_groups, calibration.partition.leaves).all()
+        and len(calibration.dependence) == 2 * len(tested_steps(steps))
+        and (tubes.weights.shape[1] if tubes else 0) == len(system.spec.pose)
+        and (not tubes or ((tubes.weights >= 0).all() and tubes.weights[..., 0].all()))
         and 1 <= calibration.k <= calibration.particles <= MAX_PARTICLES
         and calibration.scale.shape == (steps, dimensions)
         and (calibration.scale > 0).all()
         and calibration.envelope.shape == (2, size + controls)
         and calibration.partition.roots.shape == (steps, len(system.space.kinds))
         and calibration.partition.roots.shape == calibration.counts.shape
-        and is_valid_forest(calibration.partition, feature_count(size, controls, dimensions))
+        and is_valid_forest(calibration.partition, features)
         and probes["starts"].shape == (size, samples)
-        and probes["previous"].shape == (controls, samples)
+        and probes["previous"].shape[-2:]
+        == (controls + size * (probes["previous"].ndim > 2), samples)
         and probes["actions"].shape == (steps, controls, samples)
         and probes["particles"].ndim == 4
         and 1 <= probes["particles"].shape[2] <= calibration.particles

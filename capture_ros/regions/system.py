@@ -2,10 +2,16 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
+import numpy as np
+
 from capture_ros.arrays import Array
-from capture_ros.regions.model import ParticleModel
+from capture_ros.errors import InputError
+from capture_ros.regions.box import BoxSpace
+from capture_ros.regions.model import Inputs, ParticleModel
+from capture_ros.regions.pose import Pose
 from capture_ros.regions.score import kth_distances
 from capture_ros.regions.space import Space
 from capture_ros.regions.spec import RegionSpec
@@ -21,12 +27,46 @@ class System:
         space: Its feasible configurations, by kind of stratum.
         model: Its approximate dynamics.
         constraints: Its limits and obstacles, which a planner avoids.
+
+    Raises:
+        InputError: The space has contact in a name that the pose says motion does not depend on.
     """
 
     spec: RegionSpec
     space: Space
     model: ParticleModel
     constraints: Constraints = field(default_factory=Constraints)
+
+    def __post_init__(self) -> None:
+        space = self.space
+        walled = np.full(len(self.axes), bool(self.spec.pose) and len(space.kinds) > 1)
+        if isinstance(space, BoxSpace):
+            walled &= np.isfinite(space.lower) | np.isfinite(space.upper)
+        for name in compress(self.spec.configuration, walled):
+            if name in self.spec.pose:
+                raise InputError(
+                    f"pose: motion depends on '{name}', as the space has contact there; "
+                    "leave it out of the pose, or give those walls as obstacles or limits"
+                )
+
+    @cached_property
+    def pose(self) -> Pose:
+        """The states that motion does not depend on."""
+        return Pose.of(self.spec)
+
+    @cached_property
+    def plane(self) -> tuple[int, ...]:
+        """Where x and y stand in the configuration, if regions turn with a heading; else empty."""
+        names = self.spec.configuration
+        turning = self.spec.pose[:2] if self.spec.has_heading else ()
+        return tuple(names.index(name) for name in turning if name in names)
+
+    def local(self, inputs: Inputs) -> Inputs:
+        """`inputs` in the frame of each one's starting pose, as the model is given them."""
+        starts, actions, previous = inputs
+        if previous.ndim == 3:
+            previous = self.pose.to_local(previous, starts)
+        return Inputs(self.pose.to_local(starts, starts), actions, previous)
 
     @cached_property
     def axes(self) -> Array:
@@ -53,4 +93,5 @@ class System:
     def describe(self) -> dict[str, Any]:
         """JSON of all that a calibration depends on, apart from the model's behaviour."""
         keys = {"state", "action", "angles", "period", "configuration"}
+        keys |= {"pose", "world_frame"} if self.pose else set()
         return {**self.spec.model_dump(mode="json", include=keys), "space": self.space.describe()}

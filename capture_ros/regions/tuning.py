@@ -7,6 +7,7 @@ from numba import prange
 
 from capture_ros.arrays import Array, threaded_kernel, wrap
 from capture_ros.regions.forecast import Forecast
+from capture_ros.regions.pose import turned
 from capture_ros.regions.system import System
 from capture_ros.regions.windows import Windows
 
@@ -14,11 +15,15 @@ _MAX_WINDOWS = 3000  # for tuning; the scale takes one pass, so four times as ma
 
 
 def _errors(system: System, windows: Windows, rng: np.random.Generator) -> Array:
-    """Each particle's configuration less the true one: (H, c, L, n)."""
+    """Each particle's configuration less the true one, in the start's frame: (H, c, L, n)."""
     axes = system.axes
     count = system.spec.regions.particles
     forecast = Forecast.run(system, windows.inputs, count, windows.steps, rng).require_finite()
     errors = forecast.particles[:, axes] - windows.outcomes[:, axes, None]
+    if system.plane:
+        x, y = system.plane
+        headings = forecast.starts[system.pose.heading]
+        errors[:, x], errors[:, y] = turned(errors[:, x], errors[:, y], -headings)
     return wrap(errors, system.is_angle[axes, None, None])
 
 
@@ -61,8 +66,8 @@ def tune_model(system: System, windows: Windows, rng: np.random.Generator) -> di
     from scipy.optimize import minimize
 
     windows = windows.sample(_MAX_WINDOWS, rng)
-    seed = rng.integers(2**32)
-    scale = estimate_scale(system, windows, rng)[:, :, None, None]
+    seed = int(rng.integers(2**32))
+    scale = estimate_scale(system, windows, rng)
     chunks = list(windows.chunks(system, system.spec.regions.particles))
     initial, lower, upper = np.array(list(free.values())).T
     span = upper - lower
@@ -74,12 +79,7 @@ def tune_model(system: System, windows: Windows, rng: np.random.Generator) -> di
 
     def mean_energy(normalised: Array) -> float:
         trial = replace(system, model=system.model.with_values(values(normalised)))
-        noise = np.random.default_rng(seed)
-        energies = [
-            _energy_scores((_errors(trial, chunk, noise) / scale).astype(np.float32, "C"))
-            for chunk in chunks
-        ]
-        return np.hstack(energies)[windows.valid].mean(dtype=np.float64)
+        return energy_score(trial, chunks, scale, seed)
 
     result = minimize(
         mean_energy,
@@ -90,6 +90,20 @@ def tune_model(system: System, windows: Windows, rng: np.random.Generator) -> di
         options={"finite_diff_rel_step": 3e-3, "maxiter": 40, "ftol": 1e-6},
     )
     return values(result.x)
+
+
+def energy_score(system: System, chunks: list[Windows], scale: Array, seed: int) -> float:
+    """The mean energy score of `system` on `chunks` of windows, with noise from a `seed`.
+
+    Errors count in units of the `scale` (H, c).
+    """
+    noise = np.random.default_rng(seed)
+    energies = []
+    for chunk in chunks:
+        errors = _errors(system, chunk, noise) / scale[:, :, None, None]
+        energies.append(_energy_scores(errors.astype(np.float32, "C")))
+    valid = np.hstack([chunk.valid for chunk in chunks])
+    return float(np.hstack(energies)[valid].mean(dtype=np.float64))
 
 
 @threaded_kernel

@@ -8,12 +8,15 @@ import numpy as np
 
 from capture_ros.arrays import Array, chunk_slices
 from capture_ros.errors import InputError
-from capture_ros.files.logs import Log
+from capture_ros.files.logs import Log, label_changes
 from capture_ros.regions.memory import chunk_size
 from capture_ros.regions.model import Inputs
 from capture_ros.regions.system import System
 
 _BLOCKS = 20  # that a log of one long episode is cut into
+_MIN_BLOCK_WINDOWS = 4  # end to end, as none may cross into another split
+_MIN_BLOCK_ROWS = 20
+_REST_WEIGHT = 0.2  # of all the rest together, beside all the motion, at most
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,15 +27,18 @@ class Windows:
         log: The log.
         steps: The length H of a whole window.
         rows: (n,). The row that each starts from.
-        lengths: (n,). Its steps, which are fewer than H where its run ends.
-        with_previous: Whether the inputs include the action before each window.
+        remaining: (n,). The steps from there to the end of its run, or of its split.
+        memory: What the inputs tell of the time before each window: nothing at 0, the action at 1,
+            and otherwise a history of so many periods.
+        is_held: Whether the inputs hold each window's first action, as if the rest were not known.
     """
 
     log: Log
     steps: int
     rows: Array
-    lengths: Array
-    with_previous: bool = True
+    remaining: Array
+    memory: int = 1
+    is_held: bool = False
 
     @classmethod
     def of(cls, log: Log, steps: int, mask: Array | None = None) -> "Windows":
@@ -46,10 +52,25 @@ class Windows:
         rows = np.flatnonzero(has_next)
         ends = np.flatnonzero(np.append(~has_next, True))
         remaining = ends[np.searchsorted(ends, rows)] - rows
-        return cls(log, steps, rows, np.minimum(remaining, steps))
+        return cls(log, steps, rows, remaining)
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @cached_property
+    def lengths(self) -> Array:
+        """Each window's steps (n,), which are fewer than H where its run ends."""
+        return np.minimum(self.remaining, self.steps)
+
+    @cached_property
+    def earlier(self) -> Array:
+        """How many rows (n,) of its run come before each window."""
+        return self.rows - np.searchsorted(self.log.runs, self.log.runs[self.rows])
+
+    @property
+    def has_history(self) -> Array:
+        """Whether each window (n,) has a whole history behind it. An action may be unknown."""
+        return self.earlier >= (self.memory if self.memory > 1 else 0)
 
     @cached_property
     def valid(self) -> Array:
@@ -61,9 +82,14 @@ class Windows:
         """The starts and actions to roll a model out from."""
         log = self.log
         rows = self.rows
-        has_previous = (rows > 0) & (log.runs[rows - 1] == log.runs[rows]) & self.with_previous
-        previous = np.where(has_previous[:, None], log.actions[rows - 1], 0.0)
+        if self.memory > 1:
+            past = rows - np.minimum(np.arange(self.memory, 0, -1)[:, None], self.earlier)
+            previous = np.concatenate([log.states[past], log.actions[past]], axis=2)
+        else:
+            previous = log.actions[rows - 1] * (self.earlier[:, None] > 0) * self.memory + 0.0
         actions = log.actions[self._outcome_rows - 1]
+        if self.is_held:
+            actions[:] = actions[0]
         return Inputs(*map(_samples_last, (log.states[rows], actions, previous)))
 
     @cached_property
@@ -76,17 +102,19 @@ class Windows:
         """Past a run's end, a window repeats its last step; those outcomes are never scored."""
         return self.rows + np.minimum(np.arange(1, self.steps + 1)[:, None], self.lengths)
 
-    def without_previous(self) -> "Windows":
-        """The same windows, as a query that does not give the previous action sees them."""
-        return replace(self, with_previous=False)
-
     def first_steps(self) -> "Windows":
         """The same windows, cut to one step."""
-        return replace(self, steps=1, lengths=np.ones_like(self.lengths))
+        return replace(self, steps=1)
 
     def take(self, selection: Array | slice) -> "Windows":
         """The windows in `selection`: indices, a mask or a slice."""
-        return replace(self, rows=self.rows[selection], lengths=self.lengths[selection])
+        return replace(self, rows=self.rows[selection], remaining=self.remaining[selection])
+
+    def joined(self, other: "Windows") -> "Windows":
+        """These windows and an `other` split's, in the log's order."""
+        rows = np.concatenate([self.rows, other.rows])
+        remaining = np.concatenate([self.remaining, other.remaining])
+        return replace(self, rows=rows, remaining=remaining).take(np.argsort(rows))
 
     def sample(self, count: int, rng: np.random.Generator) -> "Windows":
         """At most `count` windows, drawn by `rng` without replacement, in the log's order."""
@@ -101,11 +129,15 @@ def _samples_last(rows: Array) -> Array:
     return np.ascontiguousarray(rows.swapaxes(-1, -2))
 
 
-def split(log: Log, steps: int, fractions: list[float], rng: np.random.Generator) -> list[Windows]:
+def split(
+    log: Log, moving: Array, steps: int, fractions: list[float], rng: np.random.Generator
+) -> list[Windows]:
     """Divide a log at random into splits that share no step.
 
     Args:
-        log: Its episodes stay whole, unless one is over a twentieth of it: that is cut into blocks.
+        log: Its episodes stay whole, unless one has over a twentieth of its motion: that is cut
+            into blocks with equal amounts, so that each split has some.
+        moving: Whether the robot moves at each row.
         steps: The length of a window.
         fractions: About how much of the log each split has. One more split has the rest.
         rng: Shuffles the episodes and blocks.
@@ -113,9 +145,12 @@ def split(log: Log, steps: int, fractions: list[float], rng: np.random.Generator
     Raises:
         InputError: The log has no step at all.
     """
-    row_in_episode = np.arange(len(log.runs)) - np.searchsorted(log.episodes, log.episodes)
-    block_length = max(len(log.runs) // _BLOCKS, 10 * steps)
-    blocks = np.cumsum(row_in_episode % block_length == 0) - 1
+    weights = np.where(moving, 1, _REST_WEIGHT * moving.mean() or 1)
+    before = np.cumsum(weights) - weights
+    in_episode = before - before[np.searchsorted(log.episodes, log.episodes)]
+    block_weight = max(weights.sum() // _BLOCKS, _MIN_BLOCK_WINDOWS * steps, _MIN_BLOCK_ROWS)
+    is_first = label_changes(in_episode // block_weight) | label_changes(log.episodes)
+    blocks = np.cumsum(is_first) - 1
     order = rng.permutation(blocks[-1] + 1)
     cuts = np.maximum(np.rint(np.cumsum(fractions) * len(order)), np.arange(len(fractions)) + 1)
     split_of_row = np.searchsorted(cuts, order[blocks], side="right")

@@ -23,12 +23,12 @@ def forecast_plan(
     rng = step_rng(seed, Stream.PREDICTOR, now, predictor.system.spec.period)
     calibrated_actions = actions[: predictor.calibration.steps, :, None]
     inputs = Inputs(now.state[:, None], calibrated_actions, now.applied[:, None])
-    return predictor.with_history.forecast(inputs, rng)
+    return predictor.with_previous.forecast(inputs, rng)
 
 
 def regions_of(predictor: RegionPredictor, forecast: Forecast) -> list[Region]:
     """The region that `predictor` puts around each step of a `forecast` from `forecast_plan`."""
-    batch = predictor.with_history.regions_from(forecast)
+    batch = predictor.with_previous.regions_from(forecast)
     return [batch.region(step) for step in range(len(forecast.actions))]
 
 

@@ -17,7 +17,7 @@ from capture_ros.planning import Controls, Problem
 from capture_ros.planning.hazards import with_task_hazards
 from capture_ros.regions import BoxSpace, FunctionModel, ParticleModel, Space, System
 from capture_ros.regions.custom import CheckedSpace
-from capture_ros.regions.learned import LearnedModel
+from capture_ros.regions.learning.model import LearnedModel
 from capture_ros.regions.spec import RegionSpec
 from capture_ros.tasks.mission import Endless, Mission
 from capture_ros.tasks.plant import Plant

@@ -4,6 +4,8 @@ action: [drive, steer]
 angles: [heading]
 period: 0.1
 configuration: [x, y]
+pose: [x, y, heading]   # it drives alike wherever it is
+footprint: [[0.21, 0.165], [-0.21, 0.165], [-0.21, -0.165], [0.21, -0.165]]
 regions: {steps: 3}
 
 topics:

@@ -10,7 +10,7 @@ from capture_ros import msg
 from capture_ros.arrays import checked
 from capture_ros.errors import InputError
 from capture_ros.nodes.convert.numbers import floats, rows
-from capture_ros.regions import Region, RegionPredictor, Space
+from capture_ros.regions import Region, RegionPredictor, Space, Tube
 from capture_ros.regions.forecast import Forecast
 from capture_ros.tasks.spaces import space_from_description
 
@@ -73,10 +73,38 @@ def fill_region(
     message.scale = floats(region.scale)
     message.particles = floats(region.particles)
     message.k = region.k
+    message.plane = list(region.plane)
+    message.heading = region.heading
     message.space = _description(region.space)
     message.kinds = list(region.space.kinds)
     message.thresholds = floats(region.thresholds)
     message.lower, message.upper = map(floats, region.bounds())
+
+
+def tube_message(header: Header, tube: Tube, predictor: RegionPredictor) -> msg.Tube:
+    """A `tube` that `predictor` made, under the `header` of the state that it starts from."""
+    spec = predictor.system.spec
+    return msg.Tube(
+        header=header,
+        alpha=float(predictor.calibration.alpha),
+        period=spec.period,
+        names=list(spec.pose),
+        has_heading=tube.has_heading,
+        path=floats(tube.path),
+        half_widths=floats(tube.half_widths),
+        footprint=floats(tube.footprint),
+    )
+
+
+def tube(message: msg.Tube) -> Tube:
+    """The tube in a `message`, in the frame of its header."""
+    size = len(message.names)
+    return Tube(
+        np.reshape(message.path, (-1, size)),
+        np.reshape(message.half_widths, (-1, size)),
+        message.has_heading,
+        np.reshape(message.footprint, (-1, 2)),
+    )
 
 
 def region(message: msg.PredictionRegion, space: Space | None = None) -> Region:
@@ -92,4 +120,6 @@ def region(message: msg.PredictionRegion, space: Space | None = None) -> Region:
         np.array(message.is_angle),
         message.k,
         np.array(message.thresholds),
+        tuple(message.plane),
+        message.heading,
     )

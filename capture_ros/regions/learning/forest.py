@@ -1,10 +1,9 @@
-"""The particle model of a task that names none: a polynomial, and a forest of its residuals.
+"""The learned model of single steps: a polynomial, and a forest of its residuals.
 
 Each particle takes a logged residual from the leaf of one tree. So a cloud has the spread, the skew
 and the several modes that the log showed near that state, as at an impact.
 """
 
-import copy
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -12,7 +11,6 @@ import numpy as np
 from numba import prange
 
 from capture_ros.arrays import Array, threaded_kernel, wrap
-from capture_ros.errors import InputError
 from capture_ros.files.archive import require_shapes
 from capture_ros.regions.box import BoxSpace
 from capture_ros.regions.model import SteppedModel
@@ -21,8 +19,8 @@ from capture_ros.regions.space import Space
 from capture_ros.regions.spec import RegionSpec
 
 
-class Learned(NamedTuple):
-    """The arrays of a learned model of f inputs and d states. Fitted files use these names.
+class Forest(NamedTuple):
+    """The arrays of a forest model of f inputs and d states. Fitted files use these names.
 
     Attributes:
         scaling: (2, f). The mean and the standard deviation that standardise the inputs.
@@ -74,28 +72,33 @@ def mean_step(scaled: Array, limits: Array, weights: Array) -> tuple[Array, Arra
     return changes, np.hstack([scaled, changes]).astype(np.float32)
 
 
-class LearnedModel(SteppedModel):
-    """A model of the signals in `spec`, whose particles are projected onto the strata of `space`.
+def project(particles: Array, axes: Array, space: Space) -> None:
+    """Move `particles` (…, d) onto the strata of `space` that they touch, and into a box.
 
-    It cannot predict until it is given arrays, by a fit or from a fitted file.
+    `axes` are the configuration's indices in the state.
+    """
+    shape = particles.shape[:-1]
+    points = particles[..., axes].reshape(-1, len(axes))
+    if isinstance(space, BoxSpace):
+        points = points.clip(space.lower, space.upper)
+    kinds, projected = space.locate(points)
+    particles[..., axes] = np.where(kinds[:, None] > 0, projected, points).reshape(*shape, -1)
+
+
+class ForestModel(SteppedModel):
+    """A model of the signals in `spec` within a `space`, whose `arrays` are a `Forest`'s fields.
+
+    Raises:
+        ValueError: A shape is wrong, or an index is out of range. The kernel does not check.
     """
 
-    def __init__(self, spec: RegionSpec, space: Space) -> None:
+    def __init__(self, spec: RegionSpec, space: Space, arrays: Mapping[str, Array]) -> None:
         super().__init__(spec.is_angle)
-        self._spec = spec
         self._space = space
         self._axes = spec.axes(spec.configuration)
-        self._learned: Learned | None = None
-
-    def with_arrays(self, arrays: Mapping[str, Array]) -> "LearnedModel":
-        """A copy that predicts with `arrays`, which are the fields of `Learned`.
-
-        Raises:
-            ValueError: A shape is wrong, or an index is out of range. The kernel does not check.
-        """
-        learned = Learned(**arrays)
-        size = len(self._spec.state)
-        inputs = size + len(self._spec.angles) + len(self._spec.action)
+        self._learned = learned = Forest(**arrays)
+        size = len(spec.state)
+        inputs = size + len(spec.angles) + len(spec.action)
         nodes = len(learned.cut)
         require_shapes(
             arrays, scaling=(2, inputs), limits=(2, inputs), weights=(None, size), cut=(nodes,)
@@ -108,19 +111,10 @@ class LearnedModel(SteppedModel):
             and ((first >= 0) & (first < last) & (last <= len(learned.residuals))).all()
         ):
             raise ValueError("its learned model's arrays do not agree")
-        model = copy.copy(self)
-        model._learned = learned
-        return model
 
     def step(self, states: Array, actions: Array, count: int, rng: np.random.Generator) -> Array:
-        """Move `states` by the polynomial under `actions`, and add `count` residuals from `rng`.
-
-        Raises:
-            InputError: The model has not been given its arrays.
-        """
+        """Move `states` by the polynomial under `actions`, and add `count` residuals from `rng`."""
         learned = self._learned
-        if learned is None:
-            raise InputError("this task names no model, so use the one in a fitted file")
         clouds, samples, size = states.shape
         flat = states.reshape(-1, size)
         inputs = model_inputs(flat, np.tile(actions, (clouds, 1)), self._is_angle)
@@ -136,12 +130,7 @@ class LearnedModel(SteppedModel):
         )
         expected = (flat + changes).reshape(states.shape)
         particles = wrap(expected + learned.residuals[rows], self._is_angle)
-        points = particles[..., self._axes].reshape(count * samples, -1)
-        if isinstance(self._space, BoxSpace):
-            points = points.clip(self._space.lower, self._space.upper)
-        kinds, projected = self._space.locate(points)
-        points = np.where(kinds[:, None] > 0, projected, points)
-        particles[..., self._axes] = points.reshape(count, samples, -1)
+        project(particles, self._axes, self._space)
         return particles
 
 

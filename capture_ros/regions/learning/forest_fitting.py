@@ -1,4 +1,4 @@
-"""Learning a particle model from a split of the log."""
+"""Fitting the forest model to a split of the log."""
 
 import math
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from capture_ros.arrays import Array, wrap
-from capture_ros.regions.learned import Learned, design_matrix, mean_step, model_inputs
+from capture_ros.regions.learning.forest import Forest, design_matrix, mean_step, model_inputs
 from capture_ros.regions.partition import LEAF
 from capture_ros.regions.system import System
 from capture_ros.regions.windows import Windows
@@ -22,7 +22,7 @@ _MAX_LEAVES = 512
 _RESIDUALS_PER_LEAF = 32
 
 
-def learn_model(system: System, windows: Windows, rng: np.random.Generator) -> Learned:
+def fit_forest(system: System, windows: Windows, rng: np.random.Generator) -> Forest:
     """Fit a model of `system` to the first step of each of `windows`, of which there must be one.
 
     `rng` picks the rows, and seeds the forest.
@@ -30,8 +30,9 @@ def learn_model(system: System, windows: Windows, rng: np.random.Generator) -> L
     from sklearn.ensemble import ExtraTreesRegressor
 
     windows = windows.sample(_MAX_ROWS, rng).first_steps()
-    states = windows.inputs.starts.T
-    changes = wrap(windows.outcomes[0].T - states, system.is_angle)
+    starts = windows.inputs.starts
+    states = system.pose.to_local(starts, starts).T
+    changes = wrap((windows.outcomes[0] - starts).T, system.is_angle)
     inputs = model_inputs(states, windows.inputs.actions[0].T, system.is_angle)
     mean = inputs.mean(axis=0)
     deviation = inputs.std(axis=0)
@@ -52,7 +53,7 @@ def learn_model(system: System, windows: Windows, rng: np.random.Generator) -> L
         random_state=int(rng.integers(2**31)),
     ).fit(features, targets * np.tile(emphasis, 2))
     forest_arrays = _export_forest(forest, features, residuals, rng)
-    return Learned(np.array([mean, deviation]), limits, weights, *forest_arrays)
+    return Forest(np.array([mean, deviation]), limits, weights, *forest_arrays)
 
 
 def _fit_robustly(design: Array, target: Array) -> Array:
@@ -93,7 +94,7 @@ def _fit_polynomial(scaled: Array, limits: Array, changes: Array) -> Array:
 def _export_forest(
     forest: Any, features: Array, residuals: Array, rng: np.random.Generator
 ) -> tuple[Array, ...]:
-    """The fields of `Learned` from `roots` on. Each leaf keeps a random few of its residuals."""
+    """The fields of `Forest` from `roots` on. Each leaf keeps a random few of its residuals."""
     roots = []
     trees = []
     node_count = row_count = 0

@@ -1,0 +1,1 @@
+"""The models of a task that names none, and how held-out steps choose among them."""

@@ -1,0 +1,162 @@
+"""A small network that says how far off each step's prediction may be, and which way."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from capture_ros.arrays import Array
+from capture_ros.regions.learning.adam import descend
+from capture_ros.regions.learning.dynamics import Motion
+from capture_ros.regions.learning.layout import Layout
+
+_WIDTH = 32
+_BATCH = 256
+_STEP_SIZE = 0.01
+_WEIGHT_DECAY = 1e-4
+_DEGREES_OF_FREEDOM = 6  # of Student's t, so that a few outliers do not set the spread
+_LEAST_SPREAD = 0.01  # of a step's usual error
+_LOG_LIMIT = 8.0
+
+
+class Spread(NamedTuple):
+    """The network's arrays, in single precision. Fitted files use these names.
+
+    Attributes:
+        feature_range: (2, F). The features are clipped to what the log showed.
+        feature_scaling: (2, F). The mean and the standard deviation that standardise them.
+        first_layer: (width, F + 1). Each layer's last column is its bias.
+        second_layer: (width, width + 1).
+        last_layer: (2d + 1, width + 1). It gives a `Cloud`.
+    """
+
+    feature_range: Array
+    feature_scaling: Array
+    first_layer: Array
+    second_layer: Array
+    last_layer: Array
+
+
+class Cloud(NamedTuple):
+    """Errors as `exp(log_spread) * (shift + z)`, for standard draws z.
+
+    Attributes:
+        log_spread: (…, d, n).
+        shift: (…, d, n).
+        shear: (…, n). For a planar robot, the second z gains this multiple of the first.
+    """
+
+    log_spread: Array
+    shift: Array
+    shear: Array
+
+
+def spread_features(layout: Layout, motion: Motion, features: Array) -> Array:
+    """`features` (T, F, n), with the step's number and the `motion`'s rates in this `layout`."""
+    steps, _, samples = features.shape
+    counts = np.arange(1, steps + 1, dtype=np.float32)[:, None, None]
+    rates = motion.latents[:, layout.rates]
+    speeds = np.abs(rates[1:]).cumsum(axis=0) / counts
+    changes = np.abs(np.diff(rates, axis=0)).cumsum(axis=0)
+    numbers = np.broadcast_to(np.log(counts), (steps, 1, samples))
+    parts = [numbers, np.log(speeds + 0.02), np.log(changes + 0.02), features[:, 1:]]
+    return np.concatenate(parts, axis=1)
+
+
+def _layer(weights: Array, inputs: Array) -> Array:
+    return weights[:, :-1] @ inputs + weights[:, -1:]
+
+
+def _standardised(spread: Spread, features: Array) -> Array:
+    lower, upper = spread.feature_range[..., None]
+    mean, deviation = spread.feature_scaling[..., None]
+    return (np.minimum(np.maximum(features, lower), upper) - mean) / deviation
+
+
+def _activations(spread: Spread, inputs: Array) -> tuple[Array, Array, Cloud]:
+    first = np.maximum(_layer(spread.first_layer, inputs), 0)
+    second = np.maximum(_layer(spread.second_layer, first), 0)
+    out = _layer(spread.last_layer, second)
+    size = out.shape[-2] // 2
+    log_spread = out[..., :size, :].clip(-_LOG_LIMIT, _LOG_LIMIT)
+    return first, second, Cloud(log_spread, out[..., size:-1, :], out[..., -1, :])
+
+
+def cloud_of(spread: Spread, features: Array) -> Cloud:
+    """What the network `spread` makes of `features` (…, F, n)."""
+    return _activations(spread, _standardised(spread, features))[2]
+
+
+def surprise(cloud: Cloud, errors: Array, is_planar: bool) -> tuple[Array, Cloud]:
+    """The negative log-likelihood (d, n) of `errors` (d, n) under `cloud`, and its gradient.
+
+    The shear counts only if the robot `is_planar`.
+    """
+    inverse = np.exp(-cloud.log_spread)
+    scaled = errors * inverse
+    draws = scaled - cloud.shift
+    shear = cloud.shear * is_planar
+    if is_planar:
+        draws[1] -= shear * draws[0]
+    floor = (_LEAST_SPREAD * inverse) ** 2
+    tails = 1 + (draws**2 + floor) / _DEGREES_OF_FREEDOM
+    pull = (1 + 1 / _DEGREES_OF_FREEDOM) / tails
+    by_draws = pull * draws
+    by_shear = np.zeros_like(shear)
+    if is_planar:
+        by_shear = -by_draws[1] * draws[0]
+        by_draws[0] -= shear * by_draws[1]
+    gradient = Cloud(1 - by_draws * scaled - pull * floor, -by_draws, by_shear)
+    return cloud.log_spread + (_DEGREES_OF_FREEDOM + 1) / 2 * np.log(tails), gradient
+
+
+def fit_spread(
+    features: Array,
+    errors: Array,
+    weights: Array,
+    is_planar: bool,
+    noise: float,
+    iterations: int,
+    rng: np.random.Generator,
+) -> Spread:
+    """Fit the network by maximum likelihood.
+
+    Args:
+        features: (n, F), from `spread_features`.
+        errors: (n, d), each in units of its step's usual error.
+        weights: (d,). How much each state counts.
+        is_planar: Whether the first two states are x and y.
+        noise: Added to the standardised features, so that few examples are not learned by heart.
+        iterations: Minibatches to train on.
+        rng: Draws those, the noise and the first weights.
+    """
+    deviation = features.std(axis=0)
+    shapes = (_WIDTH, features.shape[1]), (_WIDTH, _WIDTH), (2 * errors.shape[1] + 1, _WIDTH)
+    layers = [rng.normal(0, 1 / np.sqrt(width), (count, width + 1)) for count, width in shapes]
+    layers[-1] *= 0.1
+    fields = (
+        [features.min(axis=0), features.max(axis=0)],
+        [features.mean(axis=0), np.where(deviation > 1e-6, deviation, 1)],
+        *layers,
+    )
+    spread = Spread(*(np.array(field, np.float32) for field in fields))
+    shares = (weights / _BATCH).astype(np.float32)[:, None]
+    jitter = noise * rng.standard_normal((features.shape[1], 16 * _BATCH), np.float32)
+    jitter[0] = 0  # the step's number
+
+    def gradient() -> list[Array]:
+        samples = rng.integers(len(features), size=_BATCH)
+        offset = rng.integers(15 * _BATCH)
+        inputs = _standardised(spread, features[samples].T) + jitter[:, offset : offset + _BATCH]
+        first, second, cloud = _activations(spread, inputs)
+        by = surprise(cloud, errors[samples].T, is_planar)[1]
+        by_out = np.vstack([by.log_spread * shares, by.shift * shares, by.shear * shares[0]])
+        by_second = spread.last_layer[:, :-1].T @ by_out * (second > 0)
+        by_first = spread.second_layer[:, :-1].T @ by_second * (first > 0)
+        pairs = (by_first, inputs), (by_second, first), (by_out, second)
+        return [
+            np.column_stack([slope @ values.T, slope.sum(axis=1)]) + _WEIGHT_DECAY * layer
+            for (slope, values), layer in zip(pairs, spread[2:], strict=True)
+        ]
+
+    descend(spread[2:], gradient, iterations, _STEP_SIZE)
+    return spread

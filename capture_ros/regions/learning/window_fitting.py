@@ -1,0 +1,192 @@
+"""Fitting the window model. Held-out windows choose its structure, history and penalties."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from capture_ros.arrays import Array
+from capture_ros.regions.learning.correction import choose_penalties, fit_correction, with_products
+from capture_ros.regions.learning.dynamics_fitting import Loss, fit_dynamics
+from capture_ros.regions.learning.examples import Examples
+from capture_ros.regions.learning.spread import (
+    Spread,
+    cloud_of,
+    fit_spread,
+    spread_features,
+    surprise,
+)
+from capture_ros.regions.learning.window_model import MeanModel, WindowModel
+
+_MIN_GAIN = 0.98  # what is less simple must cut the held-out error to this fraction
+_NOISES = (0.6, 0.15)  # on the spread's features
+_SPREAD_ITERATIONS = 800
+_MAX_REGRESSED = 8000  # windows
+_MIN_ERROR = 1e-5  # of a state's usual change, which is about single precision's
+
+
+class Structure(NamedTuple):
+    """A kind of recurrent model.
+
+    Attributes:
+        history: How many periods before a start it sees.
+        has_network: Whether a small network adds to its lags and gains.
+        is_mirrored: Whether it also learns from each window's mirror image.
+    """
+
+    history: int
+    has_network: bool = False
+    is_mirrored: bool = False
+
+
+class _Residuals:
+    """What a `mean` model leaves unexplained of some `examples`, and what may explain it."""
+
+    def __init__(self, mean: MeanModel, examples: Examples) -> None:
+        changes, self._features, self._encoded, self._motion = mean.predict(examples.inputs)
+        self._layout = mean.layout
+        self._valid = examples.valid
+        self.values = examples.changes() - changes
+
+    def design(self, step: int) -> Array:
+        return with_products(self._layout, self._encoded, self._features[step])
+
+    def regression(self, step: int) -> tuple[Array, Array]:
+        """A design (F, n) and its residuals (d, n), of the windows that reach this step."""
+        rows = np.flatnonzero(self._valid[step])
+        rows = rows[:: len(rows) // _MAX_REGRESSED + 1]
+        design = with_products(self._layout, self._encoded, self._features[step][:, rows])
+        return design, self.values[step][:, rows]
+
+    def correct(self, correction: Array) -> None:
+        for step, weights in enumerate(correction):
+            self.values[step] -= weights @ self.design(step)
+
+    def usual(self) -> Array:
+        """The mean absolute residual (T, d). A step that no window reaches has none."""
+        totals = (np.abs(self.values) * self._valid[:, None]).sum(axis=2)
+        return totals / np.maximum(self._valid.sum(axis=1, keepdims=True), 1)
+
+    def rows(self, usual: Array) -> tuple[Array, Array]:
+        """Each valid step's features (n, F), and its residuals (n, d) over the `usual` ones."""
+        features = spread_features(self._layout, self._motion, self._features)
+        errors = (self.values / usual[..., None]).astype(np.float32)
+        return features.swapaxes(1, 2)[self._valid], errors.swapaxes(1, 2)[self._valid]
+
+
+class WindowLearner:
+    """Learns window models of one log.
+
+    Args:
+        training: Windows to fit while choosing.
+        held_out: Windows that choose.
+        both: All of those, to which the choice is then fitted.
+        history: The longest history, in periods, which all the windows have.
+        rng: The source of every draw.
+    """
+
+    def __init__(
+        self,
+        training: Examples,
+        held_out: Examples,
+        both: Examples,
+        history: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self._training = training
+        self._held_out = held_out
+        self._both = both
+        self._longest = history
+        self._rng = rng
+        self._units = both.units()
+        self._loss = Loss(held_out, self._units, Loss(both, self._units))
+        self._trials: dict[Structure, MeanModel] = {}
+
+    def trial(self, structure: Structure) -> MeanModel:
+        """The model of this `structure`, fitted to the training windows alone."""
+        if structure not in self._trials:
+            self._trials[structure] = self._fit(structure, self._training)
+        return self._trials[structure]
+
+    def choose(self) -> Structure:
+        """The simplest structure, with the shortest history, that is about as good as any."""
+        plain = Structure(self._longest)
+        candidates = [plain, plain._replace(has_network=True)]
+        if self._training.layout.is_planar:
+            candidates.append(Structure(self._longest, has_network=True, is_mirrored=True))
+        best = self._simplest(candidates)
+        dead_time = self.trial(plain).dynamics.dead_time.max(initial=0)
+        lengths = sorted({0, min(math.ceil(dead_time) + 2, self._longest), self._longest})
+        return self._simplest([best._replace(history=length) for length in lengths])
+
+    def _simplest(self, structures: list[Structure]) -> Structure:
+        motions = (self.trial(one).motion(self._held_out.inputs)[1] for one in structures)
+        errors = np.nan_to_num([self._loss(motion)[0].sum() for motion in motions], nan=np.inf)
+        return structures[int(np.argmax(_MIN_GAIN * errors <= errors.min()))]
+
+    def _fit(self, structure: Structure, examples: Examples) -> MeanModel:
+        history, has_network, is_mirrored = structure
+        if is_mirrored:
+            examples = examples.with_mirror_images()
+        longest_delay = history or self._longest
+        dynamics = fit_dynamics(
+            examples, self._units, history, longest_delay, has_network, self._rng
+        )
+        return MeanModel(examples.layout, self._units, history, dynamics)
+
+    def models(
+        self, structure: Structure, steps: int, weights: Array
+    ) -> tuple[WindowModel, WindowModel]:
+        """Whole models of a `structure` for so many `steps`: of the training windows, and of all.
+
+        `weights` (d,) say how much each state's spread counts, in the layout's order.
+        """
+        is_planar = self._both.layout.is_planar
+
+        def residuals_of(mean: MeanModel, examples: Examples) -> _Residuals:
+            examples = examples.first_steps(steps)
+            mirrored = structure.is_mirrored and examples is not self._held_out
+            return _Residuals(mean, examples.with_mirror_images() if mirrored else examples)
+
+        def corrected(residuals: _Residuals) -> tuple[Array, Array]:
+            correction = np.array(
+                [fit_correction(*residuals.regression(step), penalties[step]) for step in ahead],
+                np.float32,
+            )
+            residuals.correct(correction)
+            return correction, self._floored(residuals.usual())
+
+        def spread_of(rows: tuple[Array, Array], noise: float) -> Spread:
+            return fit_spread(*rows, weights, is_planar, noise, _SPREAD_ITERATIONS, self._rng)
+
+        ahead = range(steps)
+        mean = self.trial(structure)
+        training = residuals_of(mean, self._training)
+        held_out = _Residuals(mean, self._held_out.first_steps(steps))
+        penalties = [
+            choose_penalties(training.regression(h), held_out.regression(h)) for h in ahead
+        ]
+        correction, usual = corrected(training)
+        held_out.correct(correction)
+        rows = training.rows(usual)
+        spreads = [spread_of(rows, noise) for noise in _NOISES]
+        features, errors = held_out.rows(usual)
+        surprises = [
+            weights @ surprise(cloud_of(one, features.T), errors.T, is_planar)[0].sum(axis=1)
+            for one in spreads
+        ]
+        best = int(np.argmin(surprises))
+        trial = WindowModel(mean, correction, usual, spreads[best])
+
+        mean = self._fit(structure, self._both)
+        both = residuals_of(mean, self._both)
+        correction, usual = corrected(both)
+        return trial, WindowModel(
+            mean, correction, usual, spread_of(both.rows(usual), _NOISES[best])
+        )
+
+    def _floored(self, usual: Array) -> Array:
+        """A state that is predicted exactly still needs a unit, and so does an unseen step."""
+        layout = self._both.layout
+        units = np.concatenate([self._units.rate_unit, self._units.state_unit[layout.direct]])
+        return np.maximum.accumulate(np.maximum(usual, _MIN_ERROR * units)).astype(np.float32)
