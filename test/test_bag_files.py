@@ -88,6 +88,22 @@ def test_a_type_that_the_recorder_left_undefined_does_not_refuse_the_bag(tmp_pat
     assert angles(file) == [0, 1, 2, 3, 4]
 
 
+def test_a_definition_in_idl(tmp_path):
+    bag = record(tmp_path / "bag", StoragePlugin.SQLITE3)
+    members = {
+        "Wheel": "cart_msgs::msg::Pose pose; geometry_msgs::msg::Pose2D place;",
+        "Pose": "double angle;",
+    }
+    text = "".join(
+        f"{'=' * 80}\nIDL: cart_msgs/msg/{stem}\n"
+        f"module cart_msgs {{ module msg {{ struct {stem} {{ {fields} }}; }}; }};\n"
+        for stem, fields in members.items()
+    )
+    values = f"encoding = 'ros2idl', encoded_message_definition = '{text}'"
+    change(bag, f"UPDATE message_definitions SET {values}")
+    assert angles(bag) == [0, 1, 2, 3, 4]
+
+
 def test_an_installed_type_is_found(humble, tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"/wheel: nothing defines .*messages: \[.*Wheel.msg"):
         angles(humble)

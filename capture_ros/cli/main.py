@@ -5,11 +5,12 @@ from typing import Annotated
 import typer
 
 from capture_ros import __version__
-from capture_ros.cli import bands, collect, demo, regions, roa
+from capture_ros.cli import bands, collect, demo, init, regions, roa
 from capture_ros.cli.stdout import checked_stdout
 from capture_ros.program import as_program
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(init.init)
 app.command()(demo.demo)
 app.command()(collect.collect)
 app.add_typer(regions.app, name="regions")

@@ -30,12 +30,24 @@ def require_writable_folder(path: Path) -> None:
         raise InputError(f"{path}: cannot be written, because {nearest} is not a writable folder")
 
 
-def require_writable(path: Path, kind: Kind, inputs: Inputs = ()) -> None:
-    """Raise InputError if `path` is unwritable, is among `inputs`, or holds another `kind`."""
+def _require_place(path: Path, inputs: Inputs) -> None:
     require_apart(path, inputs)
     with writing_to(path) as target:
         require_writable_folder(target.parent)
+
+
+def require_writable(path: Path, kind: Kind, inputs: Inputs = ()) -> None:
+    """Raise InputError if `path` is unwritable, is among `inputs`, or holds another `kind`."""
+    _require_place(path, inputs)
     require_kind(path, kind)
+
+
+def require_new(path: Path, inputs: Inputs) -> None:
+    """Raise InputError if `path` is unwritable, is among `inputs`, or holds anything at all."""
+    _require_place(path, inputs)
+    with writing_to(path) as target:
+        if would_lose(target):
+            raise InputError(f"{path}: exists, and is kept; write to another file, or delete it")
 
 
 def require_table(path: Path, kind: Kind, names: Sequence[str], inputs: Inputs) -> None:

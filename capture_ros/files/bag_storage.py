@@ -14,7 +14,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.rosbag2 import storage_mcap
 
 from capture_ros.errors import InputError
-from capture_ros.files.disk import would_lose
+from capture_ros.files.disk import BAG_SUFFIXES, is_bag, would_lose
 
 Reader = rosbag1.Reader | rosbag2.Reader
 _PART = re.compile(r"(?P<bag>.*?)(_(?P<number>\d+))?\.(mcap|db3)(\.zstd)?")
@@ -28,6 +28,8 @@ def open_readers(path: Path) -> Iterator[list[Reader]]:
     """
     if not path.exists():
         raise InputError("no such file or folder; check the path")
+    if not is_bag(path):
+        raise InputError(f"is not a bag; give its folder, or a {', '.join(BAG_SUFFIXES)} file")
     with ExitStack() as stack:
         readers = [_reader(part, stack) for part in _parts(path)]
         with _empty_definitions_allowed():

@@ -16,6 +16,8 @@ from typing import BinaryIO
 from capture_ros.errors import InputError
 from capture_ros.files.kinds import Kind, kind_of
 
+BAG_SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd", ".bag", ".bag.active")
+
 
 def read_bytes(path: Path, max_mb: int = 1000) -> bytes:
     """The contents of `path`. Raises InputError if it is unreadable, or over `max_mb` MB."""
@@ -26,6 +28,11 @@ def read_bytes(path: Path, max_mb: int = 1000) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from error
+
+
+def is_bag(path: Path) -> bool:
+    """Whether `path` is a folder, or is named as one of a bag's files is."""
+    return path.is_dir() or path.name.endswith(BAG_SUFFIXES) or path.name == "metadata.yaml"
 
 
 def is_gzip(path: Path) -> bool:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
+from capture_ros.files.disk import is_bag
 from capture_ros.files.headings import EPISODE, ROLE, Headings, is_misspelt, setpoint_headings
 from capture_ros.files.log_times import regular_intervals
 from capture_ros.files.logs import Log, Role, label_changes
@@ -17,7 +18,6 @@ from capture_ros.files.tables import Table, read_table, without_summaries
 
 _ROLES = {Role.CALIBRATION: r"cal|calib.*", Role.TRAINING: r"train.*"}
 _SUGGESTED = {role: rf"{role.name}-\w+-\d+" for role in _ROLES}
-_BAG_SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd", ".bag", ".bag.active")
 _logger = logging.getLogger(__name__)
 
 
@@ -41,7 +41,7 @@ def _open(label: object, source: Any, spec: Signals, names: tuple[str, ...]) -> 
     """The table in `source`. It must have `names`, and may have the rest of those in `spec`."""
     if not isinstance(source, Path):
         table = without_summaries(Table.of(label, source))
-    elif source.is_dir() or source.name.endswith(_BAG_SUFFIXES) or source.name == "metadata.yaml":
+    elif is_bag(source):
         from capture_ros.files.bags import read_bag
 
         table = read_bag(source, spec)
@@ -90,12 +90,8 @@ def _parse(table: Table, spec: Signals, action: tuple[str, ...]) -> Log:
     episodes = np.cumsum(new_episode)[kept]
     gaps = label_changes(runs).sum() - label_changes(episodes).sum()
     if gaps or no_state.any():
-        _logger.warning(
-            "%s: skipped %d rows with an empty state, and the steps across %d gaps",
-            table.source,
-            no_state.sum(),
-            gaps,
-        )
+        rows = f"{no_state.sum()} rows with an empty state, and " if no_state.any() else ""
+        _logger.warning("%s: skipped %sthe steps across %d gaps", table.source, rows, gaps)
     roles = _roles(table, episode, role)
     return Log(states[kept], np.nan_to_num(actions[kept]), runs, episodes, roles[kept])
 
