@@ -1,96 +1,126 @@
-"""Intervals and alarms on a rover whose errors last a minute."""
+"""Intervals and alarms when errors last, and when a calibration is small.
 
-from typing import NamedTuple
+synthetic: errors that depend on each other in various ways, straight into the statistics.
+"""
+
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
-from scipy.signal import lfilter
 
-from capture_ros.arrays import Array, wrapped
-from capture_ros.files.logs import Log
+from benchmarks._common import parser, run_parts
+from benchmarks._lasting_errors import EPISODE, episodic, independent, lasting, overlapping
+from capture_ros.arrays import Array
+from capture_ros.conformal import Dependence, GroupedScores, Monitor, Proportion, Reference
+from capture_ros.parallel import in_parallel
 
-_PERIOD = 0.1  # s
-_SUBSTEPS = 2
-_TICK = _PERIOD / _SUBSTEPS  # s
+_ALPHA = 0.1
 _RUN = 12_000  # steps in 20 minutes
-_TASK = {
-    "state": ["x", "y", "heading", "speed", "turn"],
-    "action": ["drive", "steer"],
-    "angles": ["heading"],
-    "period": _PERIOD,
-    "configuration": ["x", "y"],
-    "regions": {"steps": 3},
+_CHANGE = 3000  # steps before a disturbance is tripled
+_ERRORS: dict[str, Callable[[np.random.Generator, int], Array]] = {
+    "independent": independent,
+    "windows of 10 steps": overlapping,
+    "episodes of 40 steps": episodic,
+    "all lasts 30 steps": partial(lasting, steps=30),
+    "all lasts 600 steps": partial(lasting, steps=600),
+    "10% lasts 600 steps": partial(lasting, steps=600, share=0.1),
+    "70% lasts 600 steps": partial(lasting, steps=600, share=0.7),
+    "70% lasts 3,000 steps": partial(lasting, steps=3000, share=0.7),
 }
 
 
-class Rover(NamedTuple):
-    """A unicycle with noisy motors, on ground that carries it along.
+class Steps(NamedTuple):
+    """n scored steps, as a monitor of so many tests and rows takes them.
 
     Attributes:
-        slip: The standard deviation of the ground's speed along each axis, in m/s.
-        lasts: The slip's time constant, in seconds.
+        p_values: (n, tests).
+        kinds: (n, rows).
+        ratios: (n, rows).
+        errors: (n, c).
+        runs: (n,). The label of each one's unbroken run.
     """
 
-    slip: float = 0.02
-    lasts: float = 60.0
+    p_values: Array
+    kinds: Array
+    ratios: Array
+    errors: Array
+    runs: Array
 
-    def drive(
-        self,
-        rng: np.random.Generator,
-        steps: int,
-        change: int = 0,
-        factors: tuple[float, float] = (1, 1),
-    ) -> Log:
-        """One run. From step `change` on, the motors' noise and the slip grow by `factors`."""
-        ticks = steps * _SUBSTEPS
-        kept = np.exp(-_TICK / self.lasts)
-        kicks = rng.normal(0, np.sqrt(1 - kept**2), (ticks, 2))
-        kicks[0] = rng.normal(size=2)
-        slips = self.slip * lfilter([1], [1, -kept], kicks, axis=0)
-        noises = rng.normal(size=(ticks, 2))
-        noises[change * _SUBSTEPS :] *= factors[0]
-        slips[change * _SUBSTEPS :] *= factors[1]
-        wishes = np.column_stack([rng.uniform(size=steps), rng.normal(0, 0.7, steps)])
-        return Log.from_episodes([_wander(wishes, noises, slips)])
+    def until_alarm(self, monitor: Monitor) -> float:
+        """How many of them `monitor` takes to raise an alarm; infinity if it raises none."""
+        starts = np.append(True, np.diff(self.runs) != 0)
+        for step, p_values in enumerate(self.p_values.tolist()):
+            if starts[step]:
+                monitor.begin_run()
+            monitor.observe(p_values, self.kinds[step], self.ratios[step], error=self.errors[step])
+            if monitor.alarms:
+                return step + 1
+        return np.inf
 
 
-def _tick(state, drive, steer, noise, slip):  # type: ignore[no-untyped-def]
-    """The state after one substep. It takes numbers, or arrays of one shape."""
-    x, y, heading, speed, turn = state
-    speed = speed + 0.2 * (drive - speed) + (0.005 + 0.02 * np.abs(speed)) * noise[0]
-    turn = turn + 0.3 * (steer - turn) + 0.03 * noise[1]
-    heading = (heading + _TICK * turn + np.pi) % (2 * np.pi) - np.pi
-    x = x + _TICK * (speed * np.cos(heading) + slip[0])
-    y = y + _TICK * (speed * np.sin(heading) + slip[1])
-    return x, y, heading, speed, turn
+def _share(flags: Sequence[Any]) -> str:
+    return str(Proportion(int(np.sum(flags)), len(flags)))
 
 
-_compiled_tick = njit(_tick)
+def _holds(covered: Proportion, truth: float) -> bool:
+    lower, upper = covered.interval()
+    return lower <= truth <= upper
 
 
-@njit
-def _wander(wishes: Array, noises: Array, slips: Array) -> tuple[Array, Array]:
-    """The states and actions of a driver who takes a wish twice a second, and stays near home."""
-    states = np.zeros((len(wishes) + 1, 5))
-    actions = np.empty_like(wishes)
-    state = (0.0, 0.0, 0.0, 0.0, 0.0)
-    for step in range(len(wishes)):
-        if step % 5 == 0:
-            x, y, heading = state[:3]
-            drive = wishes[step, 0]
-            steer = wishes[step, 1] + (x * np.sin(heading) - y * np.cos(heading)) / 4
-            steer = min(max(steer, -1.5), 1.5)
-        for tick in range(step * _SUBSTEPS, (step + 1) * _SUBSTEPS):
-            state = _compiled_tick(state, drive, steer, noises[tick], slips[tick])
-        actions[step] = drive, steer
-        states[step + 1] = state
-    return states, actions
+def _delays(alarms: Sequence[float]) -> list[float | None]:
+    """The quartiles of the steps from the change, among runs with no alarm before it."""
+    delays = [alarm - _CHANGE for alarm in alarms if alarm > _CHANGE]
+    quartiles = np.percentile(delays, [25, 50, 75], method="nearest")
+    return [float(delay) if delay < np.inf else None for delay in quartiles]
 
 
-def model(states: Array, actions: Array, rng: np.random.Generator) -> Array:
-    """The rover as its maker knows it: with the motors' noise, and no slip."""
-    state = np.moveaxis(states, -1, 0)
-    for _ in range(_SUBSTEPS):
-        noise = rng.normal(size=(2, *states.shape[:-1]))
-        state = _tick(state, actions[..., 0], actions[..., 1], noise, (0, 0))
-    return np.stack(state, axis=-1)
+def _synthetic_trial(name: str, seed: int) -> tuple[float, ...]:
+    """Calibrate on 9 of a log's 20 blocks. Then check a second log, and watch it."""
+    rng = np.random.default_rng(seed)
+    rows = np.arange(_RUN)
+    runs = rows // (EPISODE if _ERRORS[name] is episodic else _RUN)
+    held_out = rows[np.repeat(rng.permutation(20) < 9, _RUN // 20)]
+    errors = _ERRORS[name](rng, _RUN)[held_out]
+    scores = GroupedScores.collect(np.hypot(*errors.T))
+    p_values = scores.p_values(np.hypot(*errors.T))
+    dependence = Dependence.estimate(p_values, held_out, runs[held_out], _ALPHA, errors)
+    threshold = scores.threshold(_ALPHA)
+
+    def first_alarm(errors: Array) -> float:
+        norms = np.hypot(*errors.T)[:, None]
+        steps = Steps(scores.p_values(norms), 0 * rows[:, None], norms / threshold, errors, runs)
+        references = [Reference([len(held_out)], dependence)]
+        return steps.until_alarm(Monitor(_ALPHA, 1, 1, False, references=references))
+
+    errors = _ERRORS[name](rng, _RUN)
+    norms = np.hypot(*errors.T)
+    covered = Proportion.of(norms <= threshold, rows, runs, norms)
+    holds = _holds(covered, 1 - np.exp(-(threshold**2) / 2))
+    tripled = errors * np.where(rows < _CHANGE, 1, 3)[:, None]
+    return covered.effective, holds, first_alarm(errors), first_alarm(tripled)
+
+
+def synthetic(options: Namespace) -> list[dict[str, Any]]:
+    """A row for each way in which errors depend on each other."""
+    table = []
+    for name in _ERRORS:
+        jobs = [(name, options.seed + index) for index in range(options.fits)]
+        effective, holds, healthy, tripled = np.transpose(in_parallel(_synthetic_trial, jobs, name))
+        table.append(
+            {
+                "errors": name,
+                "median_effective_steps": round(np.median(effective)),
+                "intervals_that_hold": _share(holds),
+                "healthy_runs_that_alarm": _share(np.isfinite(healthy)),
+                "steps_to_alarm_quartiles": _delays(tripled),
+            }
+        )
+    return table
+
+
+if __name__ == "__main__":
+    line = parser(__doc__)
+    line.add_argument("--fits", type=int, default=100, help="for each row, each on its own log")
+    run_parts(line, [synthetic])

@@ -5,8 +5,8 @@ import json
 
 import numpy as np
 import pytest
-from scipy.signal import lfilter
 
+from benchmarks._lasting_errors import episodic, independent, lasting, overlapping
 from capture_ros.conformal import (
     INDEPENDENT,
     CoverageStatus,
@@ -20,28 +20,6 @@ from capture_ros.conformal.e_process import BIN_EDGES, EProcess, plausible_rates
 
 ALPHA = 0.1
 KIND = np.array([0])
-
-
-def lasting(rng, count, steps, share=1.0):
-    """Standard normal errors (count, 2). This `share` of their variance lasts so many `steps`."""
-    kept = np.exp(-1 / steps)
-    kicks = rng.normal(0, np.sqrt(1 - kept**2), (count, 2))
-    kicks[0] = rng.normal(size=2)
-    slow = lfilter([1], [1, -kept], kicks, axis=0)
-    return np.sqrt(share) * slow + np.sqrt(1 - share) * rng.normal(size=(count, 2))
-
-
-def overlapping(rng, count):
-    return lfilter(np.full(10, 10**-0.5), 1, rng.normal(size=(count + 10, 2)), axis=0)[10:]
-
-
-def episodic(rng, count):
-    biases = rng.normal(0, 0.8, (count // 40, 2)).repeat(40, axis=0)
-    return biases + rng.normal(0, 0.6, (count, 2))
-
-
-def independent(rng, count):
-    return rng.normal(size=(count, 2))
 
 
 def slipping(rng, count):
@@ -137,6 +115,11 @@ def test_ties_and_a_handful_of_rows_give_a_working_monitor(rng, count, scale):
     monitor = monitor_of(reference)
     monitor.observe([0.01], KIND, np.array([2.0]))
     assert 0 < monitor.evidence < 1
+
+
+def test_scores_are_not_taken_for_errors():
+    with pytest.raises(ValueError, match="signed vectors"):
+        Dependence.estimate([0.5, 1], [0, 1], [0, 0], ALPHA, [1.2, 0.3])
 
 
 def test_json_keeps_everything_and_refuses_damage(rng):

@@ -47,7 +47,12 @@ class Dependence:
             alpha: The miscoverage rate. The estimate serves for other rates too.
             errors: (n, c). Its outcome less its prediction, one step ahead. They are in a frame
                 that stays fixed during a run, and in units that make their norm meaningful.
+
+        Raises:
+            ValueError: The errors are not a vector for each step.
         """
+        if errors is not None and np.ndim(errors) != 2:
+            raise ValueError(f"errors have shape {np.shape(errors)}; give signed vectors (n, c)")
         tested = ~np.isnan(p_values)
         p_values, rows, runs = (np.asarray(one)[tested] for one in (p_values, rows, runs))
         surprisals = -np.log(p_values.clip(min=1 / (len(p_values) + 1)))
