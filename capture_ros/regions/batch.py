@@ -104,11 +104,12 @@ class RegionBatch:
         """The kinds, groups and scores (T, n) of `points` (T, c, n), one for each region."""
         kinds, projected = locate_steps(self.forecast.system.space, points)
         groups = np.take_along_axis(self._all_groups, kinds[:, None], axis=1)[:, 0]
-        return Nonconformity(kinds, groups, self.scores(projected), self.resting)
+        errors = self.forecast.first_errors(projected, self.calibration.scale)
+        return Nonconformity(kinds, groups, self.scores(projected), self.resting, errors)
 
     def contains(self, points: Array) -> tuple[Array, Array]:
         """Whether each region holds its one of `points` (T, c, n), and its kind: both (T, n)."""
-        kinds, groups, scores, _ = self.nonconformity(points)
+        kinds, groups, scores, *_ = self.nonconformity(points)
         return (kinds != INFEASIBLE) & (scores <= self.calibration.thresholds[groups]), kinds
 
     def p_values(self, points: Array) -> Array:

@@ -32,19 +32,21 @@ def threshold_ratios(scores: Array, thresholds: Array) -> Array:
 
 
 class Nonconformity(NamedTuple):
-    """How some configurations compare with their regions. The arrays have one shape.
+    """How some configurations compare with their regions. All but the last are (T, n).
 
     Attributes:
         kinds: Each one's kind of stratum, or INFEASIBLE.
         groups: The calibration group whose threshold applies to it.
         scores: Its nonconformity score.
         resting: Whether the robot was predicted to stand still.
+        first_errors: (c, n). As `Forecast.first_errors` gives them.
     """
 
     kinds: Array
     groups: Array
     scores: Array
     resting: Array
+    first_errors: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,7 +175,7 @@ class Calibration:
 
     def p_values(self, nonconformity: Nonconformity) -> Array:
         """The conformal p-value of each configuration in `nonconformity`; zero if infeasible."""
-        kinds, groups, scores, _ = nonconformity
+        kinds, groups, scores, *_ = nonconformity
         factors = self.factors[groups]
         narrowed = np.where(np.isinf(factors), 0, scores) / factors
         return np.where(kinds == INFEASIBLE, 0.0, self.scores.p_values(narrowed, groups))

@@ -9,7 +9,7 @@ import numpy as np
 from capture_ros.arrays import Array
 from capture_ros.conformal import INDEPENDENT, Dependence, GroupedScores, scores_needed
 from capture_ros.regions.batch import locate_steps
-from capture_ros.regions.calibration import Calibration, Grouping, tested_steps, threshold_ratios
+from capture_ros.regions.calibration import Calibration, Grouping, tested_steps
 from capture_ros.regions.combinations import Combinations
 from capture_ros.regions.features import feature_count
 from capture_ros.regions.forecast import COMPACT_FLOOR, SCALE_FLOOR, Forecast
@@ -43,13 +43,15 @@ _LEARNED_SPREAD_FLOOR = 0.01
 class _Scored(NamedTuple):
     """n windows of H steps: their F `features` (H, F, n), `scores` (H, n) and `kinds` (H, n).
 
-    The kind is INFEASIBLE where a step cannot be used. `tube_scores` are (H, n) too.
+    The kind is INFEASIBLE where a step cannot be used. `tube_scores` are (H, n) too, and
+    `first_errors` are (c, n).
     """
 
     features: Array
     scores: Array
     kinds: Array
     tube_scores: Array
+    first_errors: Array
 
 
 class _Grouped(NamedTuple):
@@ -60,6 +62,7 @@ class _Grouped(NamedTuple):
     scores: Array
     kinds: Array
     tube_scores: Array
+    first_errors: Array
 
 
 class _Scorer:
@@ -104,7 +107,8 @@ class _Scorer:
         settings = system.spec.regions
         steps = windows.steps
         none = np.empty((steps, 0), np.int64)
-        yield _Scored(np.empty((steps, _feature_count(system), 0), np.float32), none, none, none)
+        features = np.empty((steps, _feature_count(system), 0), np.float32)
+        yield _Scored(features, none, none, none, np.empty((len(system.axes), 0)))
         for chunk in windows.chunks(system, settings.particles + simulated * _DRAWS):
             forecast = self._forecast(chunk)
             outcomes = chunk.outcomes
@@ -119,7 +123,8 @@ class _Scorer:
                 widths = unit_widths(self.tube_weights, width_terms(forecast))
                 of_tubes = tube_scores(tube_errors(forecast, outcomes), widths)
             kinds = np.where(chunk.valid, kinds, INFEASIBLE)
-            yield _Scored(forecast.features(scales), scores, kinds, of_tubes)
+            errors = forecast.first_errors(placed, self.scale)
+            yield _Scored(forecast.features(scales), scores, kinds, of_tubes, errors)
 
 
 class Calibrator:
@@ -281,7 +286,6 @@ def _dependence(
     steps: _Grouped, scores: GroupedScores, windows: Windows, alpha: float
 ) -> tuple[Dependence, ...]:
     """How long the errors last: at each tested step in motion, and then at rest."""
-    thresholds = np.append(scores.thresholds(alpha), np.inf)
     estimates = []
     for resting in (False, True):
         for step in tested_steps(windows.steps):
@@ -290,8 +294,8 @@ def _dependence(
             groups = steps.groups[step, chosen]
             rows = windows.rows[chosen]
             p_values = scores.p_values(values, groups)
-            ratios = threshold_ratios(values, thresholds[groups])
+            errors = None if step else steps.first_errors.T[chosen]
             runs = windows.log.runs[rows]
-            estimate = len(rows) and Dependence.estimate(p_values, rows, runs, alpha, ratios)
+            estimate = len(rows) and Dependence.estimate(p_values, rows, runs, alpha, errors)
             estimates.append(estimate or INDEPENDENT)
     return tuple(estimates)

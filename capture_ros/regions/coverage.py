@@ -184,7 +184,7 @@ def check_coverage(
 def _judge(chunk: Windows, batch: RegionBatch) -> tuple[Array, ...]:
     """Each window's row, its last step's ratio, kind and rest, and its tube's ratio."""
     nonconformity = batch.nonconformity(chunk.outcomes[:, batch.forecast.system.axes])
-    kinds, groups, scores, resting = (values[-1] for values in nonconformity)
+    kinds, groups, scores, resting = (values[-1] for values in nonconformity[:4])
     ratios = threshold_ratios(scores, batch.calibration.thresholds[groups])
     of_tubes = ratios
     if batch.calibration.tubes:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numba import prange
 
-from capture_ros.arrays import Array, kernel, threaded_kernel, wrapped
+from capture_ros.arrays import Array, kernel, threaded_kernel, wrap, wrapped
 from capture_ros.errors import InputError
 from capture_ros.regions.features import abs_differences, window_features
 from capture_ros.regions.memory import require_memory
@@ -150,6 +150,17 @@ class Forecast:
         points = np.ascontiguousarray(points, dtype=self.particles.dtype)
         points = self._aligned(points, self.system.plane, headings)
         return self.system.score(self.aligned(headings), scales, k, points)
+
+    def first_errors(self, points: Array, rms_error: Array) -> Array:
+        """`points` (T, c, n) less the mean at the first step, in units of its `rms_error` (H, c).
+
+        They are (c, n), and stay in the state's frame, where a steady drift keeps its direction.
+        """
+        system = self.system
+        units = rms_error[0].copy()
+        units[[*system.plane]] = units[[*system.plane]].max(initial=0)
+        errors = points[0] - self.path[1, system.axes]
+        return wrap(errors, system.is_angle[system.axes, None]) / units[:, None]
 
     def features(self, scales: Array) -> Array:
         """What is known of each step before its outcome: (T, 2d + m + c + 1, n).

@@ -148,34 +148,39 @@ class RegionMonitor:
             earlier = (rows - np.arange(memory)[::-1, None]).clip(min=0)
             _, inputs = predictor.recalling(states[rows].T, actions, past[earlier].swapaxes(1, 2))
             result = predictor.nonconformity(inputs, points, self._rng)
-            kinds, groups, scores, resting = (field[ahead, ahead] for field in result)
+            kinds, groups, scores, resting = (field[ahead, ahead] for field in result[:4])
             scores = np.where(kinds < 0, np.inf, np.nan_to_num(scores, nan=np.inf))
             scores[first_rows < (memory if memory > 1 else 0)] = np.nan
-            results.append(Nonconformity(kinds, groups, scores, resting))
+            results.append(Nonconformity(kinds, groups, scores, resting, result.first_errors[:, 0]))
         self._judge([predictor.calibration for predictor in predictors], results)
 
     def _judge(self, calibrations: list[Calibration], results: list[Nonconformity]) -> None:
         """Test, adapt and remember. Each of `results` (H,) is for its one of `calibrations`."""
-        kinds, groups, scores, resting = map(np.array, zip(*results, strict=True))
+        kinds, groups, scores, resting, errors = map(np.array, zip(*results, strict=True))
         ratios = np.ravel(list(map(_threshold_ratios, calibrations, groups, scores)))
-        p_values = np.full(len(self._tested_steps), np.nan)
-        for calibration, result in zip(calibrations, results, strict=True):
-            if np.isnan(p_values).any():  # without its history, a step is tested as it was served
-                tested = Nonconformity(*(field[self._tested_steps] for field in result))
-                p_values = np.where(np.isnan(p_values), _p_values(calibration, tested), p_values)
+        # Without its history, a step is tested as it was served.
+        with_history, *without = map(self._p_values, calibrations, results)
+        p_values = np.where(np.isnan(with_history), [with_history, *without][-1], with_history)
+        error = None if np.isnan(with_history[0]) else errors[0]
         is_apart = resting[-1, 0] and not self._rest_monitor.alarms
         monitor = self._rest_monitor if is_apart else self.monitor
         if monitor is not self._last_monitor:
             monitor.begin_run()
         self._last_monitor = monitor
         alarms = self.monitor.alarms
-        monitor.observe(p_values.tolist(), kinds.ravel(), ratios)
+        monitor.observe(p_values.tolist(), kinds.ravel(), ratios, error=error)
         if is_apart and monitor.alarms:
             self.monitor.declare_alarm()
         self._steps_since_alarm = (self._steps_since_alarm + 1) * (self.monitor.alarms == alarms)
         usable_scores = np.where(kinds < 0, np.nan, scores)
         self._recent_scores.appendleft((groups[::-1], usable_scores[::-1], resting[::-1]))
         self._widen()
+
+    def _p_values(self, calibration: Calibration, result: Nonconformity) -> Array:
+        """NaN where nothing was tested. An infeasible outcome misses even an unbounded region."""
+        tested = result._make([*(field[self._tested_steps] for field in result[:4]), None])
+        unbounded = np.isinf(calibration.thresholds[tested.groups]) & (tested.kinds >= 0)
+        return np.where(np.isnan(tested.scores) | unbounded, np.nan, calibration.p_values(tested))
 
     def recalibrated(self, steps: int = 0) -> RegionPredictor:
         """A predictor that is calibrated on recent steps alone, with the same model and trees.
@@ -213,12 +218,6 @@ def _references(calibration: Calibration) -> list[list[Reference]]:
     dependence = iter(calibration.dependence)
     steps = tested_steps(calibration.steps)
     return [[Reference(part[step], next(dependence)) for step in steps] for part in counts]
-
-
-def _p_values(calibration: Calibration, tested: Nonconformity) -> Array:
-    """NaN where nothing was tested. An infeasible outcome misses even an unbounded region."""
-    unbounded = np.isinf(calibration.thresholds[tested.groups]) & (tested.kinds >= 0)
-    return np.where(np.isnan(tested.scores) | unbounded, np.nan, calibration.p_values(tested))
 
 
 def _threshold_ratios(calibration: Calibration, groups: Array, scores: Array) -> Array:
