@@ -117,6 +117,11 @@ def test_ties_and_a_handful_of_rows_give_a_working_monitor(rng, count, scale):
     assert 0 < monitor.evidence < 1
 
 
+def test_scores_are_not_taken_for_errors():
+    with pytest.raises(ValueError, match="signed vectors"):
+        Dependence.estimate([0.5, 1], [0, 1], [0, 0], ALPHA, [1.2, 0.3])
+
+
 def test_json_keeps_everything_and_refuses_damage(rng):
     dependence = calibrate(slipping(rng, 3000))[1].dependence
     stored = json.loads(json.dumps(dependence.as_json()))

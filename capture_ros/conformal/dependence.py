@@ -47,7 +47,12 @@ class Dependence:
             alpha: The miscoverage rate. The estimate serves for other rates too.
             errors: (n, c). Its outcome less its prediction, one step ahead. They are in a frame
                 that stays fixed during a run, and in units that make their norm meaningful.
+
+        Raises:
+            ValueError: The errors are not a vector for each step.
         """
+        if errors is not None and np.ndim(errors) != 2:
+            raise ValueError(f"errors have shape {np.shape(errors)}; give signed vectors (n, c)")
         tested = ~np.isnan(p_values)
         p_values, rows, runs = (np.asarray(one)[tested] for one in (p_values, rows, runs))
         surprisals = -np.log(p_values.clip(min=1 / (len(p_values) + 1)))
@@ -55,7 +60,7 @@ class Dependence:
         times = [lags.correlation_time(series) for series in (surprisals, p_values <= alpha)]
         if errors is None:
             return cls(*np.max(times, axis=0).tolist())
-        vectors = np.column_stack([np.asarray(errors, float)[tested]])
+        vectors = np.ascontiguousarray(np.asarray(errors, float)[tested])
         times.append(lags.correlation_time(np.where(np.isfinite(vectors), vectors, 0), power=2))
         sampled, dense = np.max(times, axis=0).tolist()
         innovations = Innovations.fit(vectors, rows, runs, len(rows) / sampled)
