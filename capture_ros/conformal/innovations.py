@@ -14,12 +14,12 @@ from capture_ros.arrays import Array, kernel
 from capture_ros.conformal.autocorrelation import Lags
 from capture_ros.conformal.e_process import BIN_EDGES, EProcess, plausible_rates
 
-_TESTED_SHARE = 0.01  # of the innovations: the largest, which a test bets on
+_TESTED_SHARE = 0.05  # of the innovations: the largest, which a test bets on
 _TAIL_SHARES = _TESTED_SHARE * BIN_EDGES[::-1]
 _GAINS = 2.0 ** np.arange(-5, 1)
-_MAX_EXCESS = 1.2  # of the correlation time over the shortest, for which a lower gain is taken
+_MAX_EXCESS = 2.0  # of the correlation time over the shortest, for which a lower gain is taken
 _MIN_COUNT = 200
-_LIMIT_MARGIN = 2.0  # over the root of the effective sample size
+_LIMIT_MARGIN = 1.5  # over the root of the effective sample size
 
 
 @dataclass(frozen=True)
