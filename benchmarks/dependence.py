@@ -135,6 +135,7 @@ def _first_alarm(
     predictor: RegionPredictor, log: Log, rng: np.random.Generator, live: bool
 ) -> float:
     """The step of a `log` of one run at which the first alarm comes, or infinity."""
+    rng = np.random.default_rng(rng.integers(2**32))  # so that `live` changes no later log
     regions = RegionMonitor(predictor, rng, adapt=False)
     if not live:
         windows = Windows.of(log, predictor.calibration.steps)
