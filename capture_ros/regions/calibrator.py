@@ -37,7 +37,8 @@ _MAX_FEATURES = 40_000_000
 _MAX_SCORES = 8_000_000
 _MAX_TUBE_WINDOWS = 4000  # to which the widths are fitted
 _DRAWS = 64  # of the model's own, from which an uncalibrated outcome is picked
-_LEARNED_SPREAD_FLOOR = 0.01
+_LEARNED_SPREAD_FLOOR = 0.03
+_LEARNED_SPREAD_LEAF = 4  # times the usual least leaf, as little is left for its trees to find
 
 
 class _Scored(NamedTuple):
@@ -245,10 +246,11 @@ class Calibrator:
         still = still_limits(system, scored.features[0])
         resting = is_resting(scored.features, still)
         parts_rest = resting[0].sum() > MIN_REST_SHARE * len(training)
-        has_trees = not (system.spec.regions.compact or scorer.has_spread)
+        kinds = len(system.space.kinds)
+        # With contact, a learned spread covers its widest regions more, which trees would undo.
+        has_trees = not (system.spec.regions.compact or (scorer.has_spread and kinds > 1))
         min_leaf_size = max(100, 10 * scores_needed(self._alpha))
         builder = PartitionBuilder()
-        kinds = len(system.space.kinds)
         roots = np.empty((training.steps, kinds), np.int64)
         rest_groups = []
         for step in range(len(roots)):
@@ -262,7 +264,8 @@ class Calibrator:
                 chosen &= has_trees
                 features = scored.features[step].T[chosen]
                 scores = scored.scores[step, chosen]
-                in_motion = builder.add_tree(features, scores, min_leaf_size, self._alpha)
+                overlap = _LEARNED_SPREAD_LEAF * (step + 1) if scorer.has_spread else 1
+                in_motion = builder.add_tree(features, scores, overlap * min_leaf_size, self._alpha)
                 roots[step, shared] = in_motion if root is None else root
         return builder.build(roots), still, np.array(rest_groups, np.int64)
 

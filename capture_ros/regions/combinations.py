@@ -10,14 +10,14 @@ from capture_ros.regions.system import System
 from capture_ros.regions.windows import Windows
 
 CELLS = 36  # across the envelope, in each of a pair's columns
-_LEAST_REACH = 3.0  # cells: a tenth of the log's range, as is the envelope's margin
+_LEAST_REACH = 1.0  # cells, of which each is a thirtieth of the log's range
 _SHARE_REACHED = 0.99  # of one split's steps, from the other's
 _MAX_COLUMNS = 12
 
 
 @dataclass(frozen=True, eq=False)
 class Combinations:
-    """For P pairs among the d states and then the m actions, the cells near a logged step.
+    """For P pairs among the d states and then the m actions, the cells among logged steps.
 
     Attributes:
         pairs: (P, 2). A pair that has been seen all over is left out.
@@ -33,22 +33,19 @@ class Combinations:
 
         A sparse log reaches further: as far as one split must, to take in nearly all of the other.
         """
-        from scipy.ndimage import distance_transform_edt
-
         cells = [_cells(system, envelope, windows) for windows in (first, second)]
         pairs = np.array([*combinations(_columns(system), 2)], np.int64).reshape(-1, 2)
-        distances = np.empty((2, len(pairs), CELLS, CELLS))
+        logged = np.zeros((len(pairs), CELLS, CELLS), bool)
         gaps = [np.zeros(len(windows)) for windows in (second, first)]
-        for split, index in np.ndindex(distances.shape[:2]):
-            is_empty = np.ones((CELLS, CELLS), bool)
-            is_empty[tuple(cells[split][pairs[index]])] = False
-            distance = np.inf if is_empty.all() else distance_transform_edt(is_empty)
-            distances[split, index] = distance
-            found = distances[split, index][tuple(cells[1 - split][pairs[index]])]
+        for split, index in np.ndindex(2, len(pairs)):
+            is_logged = np.zeros((CELLS, CELLS), bool)
+            is_logged[tuple(cells[split][pairs[index]])] = True
+            logged[index] |= is_logged
+            found = _distances(is_logged)[tuple(cells[1 - split][pairs[index]])]
             np.maximum(gaps[split], found, out=gaps[split])
         reaches = [np.quantile(gap, _SHARE_REACHED, method="lower") for gap in gaps if len(gap)]
-        reach = max(_LEAST_REACH, min(reaches) if first and second else 0)
-        seen = distances.min(axis=0) <= reach
+        reach = max(_LEAST_REACH, max(reaches) if first and second else 0)
+        seen = np.reshape([_distances(one) <= reach for one in logged], logged.shape).astype(bool)
         margin = CELLS // 12  # the envelope's own corners are beyond any reach
         has_gaps = ~seen[:, margin:-margin, margin:-margin].all(axis=(1, 2))
         return cls(pairs[has_gaps], seen[has_gaps])
@@ -64,6 +61,24 @@ class Combinations:
 
 
 NO_COMBINATIONS = Combinations(np.empty((0, 2), np.int64), np.empty((0, CELLS, CELLS), bool))
+
+
+def _distances(is_logged: Array) -> Array:
+    """Each cell's distance from those that have a logged one in all four of their quadrants.
+
+    So the gaps between a keyboard's few commands count as seen, and the corners of a cross do not.
+    """
+    from scipy.ndimage import distance_transform_edt
+
+    surrounded = np.ones_like(is_logged)
+    for flips in ((), (0,), (1,), (0, 1)):
+        flipped = np.flip(is_logged, flips)
+        surrounded &= np.flip(flipped.cumsum(axis=0).cumsum(axis=1) > 0, flips)
+    return (
+        distance_transform_edt(~surrounded)
+        if surrounded.any()
+        else np.full(is_logged.shape, np.inf)
+    )
 
 
 def _columns(system: System) -> list[int]:

@@ -10,7 +10,7 @@ from capture_ros.regions.learning.window_model import MeanModel, WindowModel
 from capture_ros.regions.model import Inputs
 from capture_ros.regions.predictor import RegionPredictor
 
-_SETTLING_SECONDS = 3.0
+_SETTLING_SECONDS = 1.0  # after the dead time
 _MAX_STEPS = 300
 _NUDGE = 0.25  # of an action's usual size
 _PLANAR_RATES = ("forward speed", "sideways speed", "turn rate")
@@ -23,7 +23,7 @@ class Response(NamedTuple):
         action: Its name.
         dead_time: Seconds until it begins to act.
         rate: The rate that it moves most, such as "turn rate".
-        gain: That rate's change for a unit of the action, three seconds on; a median over the log.
+        gain: That rate's change for a unit of the action, a second after that; a median over the log.
     """
 
     action: str
@@ -45,7 +45,8 @@ def responses(predictor: RegionPredictor) -> list[Response]:
     if mean.layout.is_planar:
         names[:3] = _PLANAR_RATES
     probes = predictor.calibration.probes
-    steps = min(math.ceil(_SETTLING_SECONDS / spec.period), _MAX_STEPS)
+    settled = _SETTLING_SECONDS / spec.period + mean.dynamics.dead_time.max(initial=0)
+    steps = min(math.ceil(settled), _MAX_STEPS)
     held = probes["actions"][:1].repeat(steps, axis=0)
     inputs = system.local(Inputs(probes["starts"], held, probes["previous"]))
     found = []

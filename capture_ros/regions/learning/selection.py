@@ -8,7 +8,6 @@ import numpy as np
 from capture_ros.arrays import Array
 from capture_ros.regions.learning.examples import Examples
 from capture_ros.regions.learning.forest_fitting import fit_forest
-from capture_ros.regions.learning.layout import Layout
 from capture_ros.regions.learning.window_fitting import WindowLearner
 from capture_ros.regions.learning.window_model import MAX_HISTORY
 from capture_ros.regions.rest import mostly_moving
@@ -22,7 +21,6 @@ _SHARE_WITH_HISTORY = 0.9  # of the windows, which limits its length in a log of
 _MAX_VALUES = 2_000_000  # windows times steps times states, in each split
 _MAX_WINDOWS = 30_000
 _MAX_COMPARED = 3000
-_OTHER_STATES = 0.2  # how much their spread counts, beside the configuration's and the pose's
 
 Arrays = dict[str, Array]
 
@@ -48,19 +46,17 @@ def learn_models(
 
     splits = [*map(prepared, (training, held_out or training, training.joined(held_out)))]
     first, second, both = (Examples.of(system, windows) for windows in splits)
-    learner = WindowLearner(first, second, both, history, rng)
+    learner = WindowLearner(system, first, second, both, history, rng)
     structure = learner.choose()
-    layout = Layout.of(system.spec)
-    weights = np.where(np.isin(layout.order, [*system.axes, *system.pose.axes]), 1, _OTHER_STATES)
-    trial, model = learner.models(structure, steps, weights)
-    if not layout.is_planar:  # the forest's steps do not turn with the robot
+    trial, model = learner.models(structure, steps)
+    if not system.spec.has_heading:  # the forest's steps do not turn with the robot
         forest = fit_forest(system, mostly_moving(system, training, rng), rng)._asdict()
         compared = replace(splits[1], steps=steps).sample(_MAX_COMPARED, rng)
         if _is_better(system, forest, trial.arrays(), compared, rng):
             return [forest]
     if not structure.history:
         return [model.arrays()]
-    _, without_history = learner.models(structure._replace(history=0), steps, weights)
+    _, without_history = learner.models(structure._replace(history=0), steps)
     return [without_history.arrays(), model.arrays()]
 
 

@@ -11,11 +11,14 @@ from capture_ros.regions.learning.layout import Layout
 
 _WIDTH = 32
 _BATCH = 256
+_ITERATIONS = 800
 _STEP_SIZE = 0.01
 _WEIGHT_DECAY = 1e-4
 _DEGREES_OF_FREEDOM = 6  # of Student's t, so that a few outliers do not set the spread
 _LEAST_SPREAD = 0.01  # of a step's usual error
 _LOG_LIMIT = 8.0
+_IMPACT_EXPONENT = 0.2
+_CAP_QUANTILE = 0.98  # of the errors' sizes, which no spread exceeds
 
 
 class Spread(NamedTuple):
@@ -27,6 +30,7 @@ class Spread(NamedTuple):
         first_layer: (width, F + 1). Each layer's last column is its bias.
         second_layer: (width, width + 1).
         last_layer: (2d + 1, width + 1). It gives a `Cloud`.
+        log_cap: (d,). The logarithm of the widest spread.
     """
 
     feature_range: Array
@@ -34,6 +38,7 @@ class Spread(NamedTuple):
     first_layer: Array
     second_layer: Array
     last_layer: Array
+    log_cap: Array
 
 
 class Cloud(NamedTuple):
@@ -77,7 +82,7 @@ def _activations(spread: Spread, inputs: Array) -> tuple[Array, Array, Cloud]:
     second = np.maximum(_layer(spread.second_layer, first), 0)
     out = _layer(spread.last_layer, second)
     size = out.shape[-2] // 2
-    log_spread = out[..., :size, :].clip(-_LOG_LIMIT, _LOG_LIMIT)
+    log_spread = np.minimum(np.maximum(out[..., :size, :], -_LOG_LIMIT), spread.log_cap[:, None])
     return first, second, Cloud(log_spread, out[..., size:-1, :], out[..., -1, :])
 
 
@@ -92,20 +97,18 @@ def surprise(cloud: Cloud, errors: Array, is_planar: bool) -> tuple[Array, Cloud
     The shear counts only if the robot `is_planar`.
     """
     inverse = np.exp(-cloud.log_spread)
-    scaled = errors * inverse
-    draws = scaled - cloud.shift
-    shear = cloud.shear * is_planar
+    draws = errors * inverse - cloud.shift
     if is_planar:
-        draws[1] -= shear * draws[0]
+        draws[1] -= cloud.shear * draws[0]
     floor = (_LEAST_SPREAD * inverse) ** 2
     tails = 1 + (draws**2 + floor) / _DEGREES_OF_FREEDOM
     pull = (1 + 1 / _DEGREES_OF_FREEDOM) / tails
     by_draws = pull * draws
-    by_shear = np.zeros_like(shear)
+    by_shear = np.zeros_like(cloud.shear)
     if is_planar:
         by_shear = -by_draws[1] * draws[0]
-        by_draws[0] -= shear * by_draws[1]
-    gradient = Cloud(1 - by_draws * scaled - pull * floor, -by_draws, by_shear)
+        by_draws[0] -= cloud.shear * by_draws[1]
+    gradient = Cloud(1 - by_draws * errors * inverse - pull * floor, -by_draws, by_shear)
     return cloud.log_spread + (_DEGREES_OF_FREEDOM + 1) / 2 * np.log(tails), gradient
 
 
@@ -115,7 +118,6 @@ def fit_spread(
     weights: Array,
     is_planar: bool,
     noise: float,
-    iterations: int,
     rng: np.random.Generator,
 ) -> Spread:
     """Fit the network by maximum likelihood.
@@ -126,8 +128,7 @@ def fit_spread(
         weights: (d,). How much each state counts.
         is_planar: Whether the first two states are x and y.
         noise: Added to the standardised features, so that few examples are not learned by heart.
-        iterations: Minibatches to train on.
-        rng: Draws those, the noise and the first weights.
+        rng: Draws the minibatches, the noise and the first weights.
     """
     deviation = features.std(axis=0)
     shapes = (_WIDTH, features.shape[1]), (_WIDTH, _WIDTH), (2 * errors.shape[1] + 1, _WIDTH)
@@ -137,8 +138,10 @@ def fit_spread(
         [features.min(axis=0), features.max(axis=0)],
         [features.mean(axis=0), np.where(deviation > 1e-6, deviation, 1)],
         *layers,
+        np.full(errors.shape[1], _LOG_LIMIT),
     )
     spread = Spread(*(np.array(field, np.float32) for field in fields))
+    trained = spread.first_layer, spread.second_layer, spread.last_layer
     shares = (weights / _BATCH).astype(np.float32)[:, None]
     jitter = noise * rng.standard_normal((features.shape[1], 16 * _BATCH), np.float32)
     jitter[0] = 0  # the step's number
@@ -155,8 +158,21 @@ def fit_spread(
         pairs = (by_first, inputs), (by_second, first), (by_out, second)
         return [
             np.column_stack([slope @ values.T, slope.sum(axis=1)]) + _WEIGHT_DECAY * layer
-            for (slope, values), layer in zip(pairs, spread[2:], strict=True)
+            for (slope, values), layer in zip(pairs, trained, strict=True)
         ]
 
-    descend(spread[2:], gradient, iterations, _STEP_SIZE)
-    return spread
+    descend(trained, gradient, _ITERATIONS, _STEP_SIZE)
+    largest = np.quantile(np.abs(errors), _CAP_QUANTILE, axis=0)
+    return spread._replace(log_cap=np.log(largest + _LEAST_SPREAD).astype(np.float32))
+
+
+def for_impacts(spread: Spread, in_configuration: Array) -> Spread:
+    """Let the part of a `spread` that is `in_configuration` (d,) grow with that of the rest.
+
+    Doubt about the velocities foretells an impact, whose errors have a heavy tail.
+    """
+    last_layer = spread.last_layer.copy()
+    log_spreads = last_layer[: len(in_configuration)]
+    others = log_spreads[~in_configuration]
+    log_spreads[in_configuration] += _IMPACT_EXPONENT * others.sum(axis=0) / max(len(others), 1)
+    return spread._replace(last_layer=last_layer)

@@ -13,14 +13,16 @@ from capture_ros.regions.learning.spread import (
     Spread,
     cloud_of,
     fit_spread,
+    for_impacts,
     spread_features,
     surprise,
 )
 from capture_ros.regions.learning.window_model import MeanModel, WindowModel
+from capture_ros.regions.system import System
 
-_MIN_GAIN = 0.98  # what is less simple must cut the held-out error to this fraction
-_NOISES = (0.6, 0.15)  # on the spread's features
-_SPREAD_ITERATIONS = 800
+_MIN_GAIN = 0.99  # what is less simple must cut the held-out error to this fraction
+_NOISES = (0.8, 0.15)  # on the spread's features
+_OTHERS = 0.2  # how much other states' spreads count, beside the configuration's and the pose's
 _MAX_REGRESSED = 8000  # windows
 _MIN_ERROR = 1e-5  # of a state's usual change, which is about single precision's
 
@@ -78,6 +80,7 @@ class WindowLearner:
     """Learns window models of one log.
 
     Args:
+        system: The robot.
         training: Windows to fit while choosing.
         held_out: Windows that choose.
         both: All of those, to which the choice is then fitted.
@@ -87,12 +90,19 @@ class WindowLearner:
 
     def __init__(
         self,
+        system: System,
         training: Examples,
         held_out: Examples,
         both: Examples,
         history: int,
         rng: np.random.Generator,
     ) -> None:
+        order = both.layout.order
+        self._has_contact = len(system.space.kinds) > 1
+        self._in_configuration = np.isin(order, system.axes)
+        self._weights = np.where(
+            self._in_configuration | np.isin(order, system.pose.axes), 1, _OTHERS
+        )
         self._training = training
         self._held_out = held_out
         self._both = both
@@ -134,56 +144,58 @@ class WindowLearner:
         )
         return MeanModel(examples.layout, self._units, history, dynamics)
 
-    def models(
-        self, structure: Structure, steps: int, weights: Array
-    ) -> tuple[WindowModel, WindowModel]:
-        """Whole models of a `structure` for so many `steps`: of the training windows, and of all.
-
-        `weights` (d,) say how much each state's spread counts, in the layout's order.
-        """
-        is_planar = self._both.layout.is_planar
-
-        def residuals_of(mean: MeanModel, examples: Examples) -> _Residuals:
-            examples = examples.first_steps(steps)
-            mirrored = structure.is_mirrored and examples is not self._held_out
-            return _Residuals(mean, examples.with_mirror_images() if mirrored else examples)
-
-        def corrected(residuals: _Residuals) -> tuple[Array, Array]:
-            correction = np.array(
-                [fit_correction(*residuals.regression(step), penalties[step]) for step in ahead],
-                np.float32,
-            )
-            residuals.correct(correction)
-            return correction, self._floored(residuals.usual())
-
-        def spread_of(rows: tuple[Array, Array], noise: float) -> Spread:
-            return fit_spread(*rows, weights, is_planar, noise, _SPREAD_ITERATIONS, self._rng)
-
-        ahead = range(steps)
+    def models(self, structure: Structure, steps: int) -> tuple[WindowModel, WindowModel]:
+        """Models of a `structure` for so many `steps`: of the training windows, and of all."""
         mean = self.trial(structure)
-        training = residuals_of(mean, self._training)
+        training = self._residuals(mean, self._training, steps, structure)
         held_out = _Residuals(mean, self._held_out.first_steps(steps))
         penalties = [
-            choose_penalties(training.regression(h), held_out.regression(h)) for h in ahead
+            choose_penalties(training.regression(step), held_out.regression(step))
+            for step in range(steps)
         ]
-        correction, usual = corrected(training)
+        correction, usual = self._correct(training, penalties)
         held_out.correct(correction)
         rows = training.rows(usual)
-        spreads = [spread_of(rows, noise) for noise in _NOISES]
-        features, errors = held_out.rows(usual)
-        surprises = [
-            weights @ surprise(cloud_of(one, features.T), errors.T, is_planar)[0].sum(axis=1)
-            for one in spreads
-        ]
-        best = int(np.argmin(surprises))
+        spreads = [self._fit_spread(*rows, noise) for noise in _NOISES]
+        rows = held_out.rows(usual)
+        best = int(np.argmin([self._surprise(spread, *rows) for spread in spreads]))
         trial = WindowModel(mean, correction, usual, spreads[best])
 
         mean = self._fit(structure, self._both)
-        both = residuals_of(mean, self._both)
-        correction, usual = corrected(both)
-        return trial, WindowModel(
-            mean, correction, usual, spread_of(both.rows(usual), _NOISES[best])
+        both = self._residuals(mean, self._both, steps, structure)
+        correction, usual = self._correct(both, penalties)
+        spread = self._fit_spread(*both.rows(usual), _NOISES[best])
+        if self._has_contact:
+            spread = for_impacts(spread, self._in_configuration)
+        return trial, WindowModel(mean, correction, usual, spread)
+
+    @staticmethod
+    def _residuals(
+        mean: MeanModel, examples: Examples, steps: int, structure: Structure
+    ) -> _Residuals:
+        examples = examples.first_steps(steps)
+        return _Residuals(
+            mean, examples.with_mirror_images() if structure.is_mirrored else examples
         )
+
+    def _correct(self, residuals: _Residuals, penalties: list[Array]) -> tuple[Array, Array]:
+        """Take a correction from the `residuals`; return it, and the usual error that is left."""
+        weights = [
+            fit_correction(*residuals.regression(step), chosen)
+            for step, chosen in enumerate(penalties)
+        ]
+        correction = np.array(weights, np.float32)
+        residuals.correct(correction)
+        return correction, self._floored(residuals.usual())
+
+    def _fit_spread(self, features: Array, errors: Array, noise: float) -> Spread:
+        is_planar = self._both.layout.is_planar
+        return fit_spread(features, errors, self._weights, is_planar, noise, self._rng)
+
+    def _surprise(self, spread: Spread, features: Array, errors: Array) -> float:
+        cloud = cloud_of(spread, features.T)
+        surprises, _ = surprise(cloud, errors.T, self._both.layout.is_planar)
+        return float(self._weights @ surprises.sum(axis=1))
 
     def _floored(self, usual: Array) -> Array:
         """A state that is predicted exactly still needs a unit, and so does an unseen step."""

@@ -130,6 +130,7 @@ class WindowModel:
             log_rate_limit=(latents,),
             correction=(None, size, None),
             usual_error=(len(arrays["correction"]), size),
+            log_cap=(size,),
             last_layer=(2 * size + 1, None),
         )
         if not (0 <= history <= MAX_HISTORY and (dynamics.dead_time >= 0).all()):
