@@ -93,7 +93,9 @@ def play(stack: Stack, events: list[Event], speed: float, with_clock: bool) -> N
         topic: stack.node.create_publisher(form, topic[1:], 100) for topic, form in _FORMS.items()
     }
     stack.node.create_timer(0.001, lambda: None)  # so that no spin waits longer
-    stack.spin(180, lambda: all(publishers[one].get_subscription_count() for one in [*_FORMS][:2]))
+    stack.spin(
+        180, lambda: all(publishers[one].get_subscription_count() for one in ("/odom", "/cmd_vel"))
+    )
     stack.spin(1)
     events = sorted(events, key=lambda event: event.time)
     began = time.monotonic()
@@ -104,7 +106,7 @@ def play(stack: Stack, events: list[Event], speed: float, with_clock: bool) -> N
 
 
 def served(fitted: Path, events: list[Event], options: argparse.Namespace) -> tuple[list[Any], int]:
-    """The regions that a server publishes while the `events` are played, and its alarms."""
+    """The regions that a server publishes while the `events` are played, and its steps in alarm."""
     with closing(Stack()) as stack:
         regions, reports = [], []
         stack.node.create_subscription(msg.PredictionRegions, "regions", regions.append, 1000)
@@ -113,6 +115,8 @@ def served(fitted: Path, events: list[Event], options: argparse.Namespace) -> tu
         task = _ROVER / "task.yaml"
         stack.start("region_server", *remaps, task=task, fitted=fitted, use_sim_time=options.clock)
         play(stack, events, options.speed, options.clock)
+    if not regions:
+        sys.exit("The server published no region; its own messages are above")
     standings = [deserialize_message(one, msg.Coverage).standing for one in reports]
     return regions, standings.count("alarm")
 
