@@ -86,6 +86,17 @@ def test_rows_move_to_the_commands_phase(odometry, phase):
     assert {(row.stamp - EPOCH) // MS % 100 for row in rows[120:]} == {phase % 100}
 
 
+@pytest.mark.parametrize("phase", [20, 25, 30])
+def test_a_sensor_is_about_as_noisy_at_any_phase(rng, phase):
+    """Else regions that were calibrated between its samples would be too small on them."""
+    noise = lambda one: {"x": one.stamp % 10**12 / 1e9 + rng.normal(0, 0.01)}  # noqa: E731
+    rows = rows_of(changed(drive(100_000, phase=phase), "x", values=noise))
+    assert rows[-1].stamp % (50 * MS)
+    assert np.std([row.state[0] - row.stamp % 10**12 / 1e9 for row in rows[120:]]) == pytest.approx(
+        0.01, rel=0.15
+    )
+
+
 @pytest.mark.parametrize("commands", [33, 101, 137])
 def test_commands_that_keep_no_phase_break_no_run(commands):
     assert len(errors(rows_of(drive(60_000, commands=commands)))) == 599

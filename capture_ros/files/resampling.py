@@ -175,7 +175,10 @@ class _Run:
         self.is_waiting = False
         while (time := self._next_time(now, is_patient)) is not None:
             angles = self._spec.angles
-            state = [one.interpolated(time, name in angles) for name, one in self._states.items()]
+            state = [
+                one.interpolated(time, name in angles, self._keeps_command_phase)
+                for name, one in self._states.items()
+            ]
             self._last = row = self._row(time, state)
             self._is_broken = self._begins_on_sample = False
             self._count += 1

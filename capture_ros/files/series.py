@@ -1,6 +1,7 @@
 """One name's recent samples, and its value between them. Times are in whole nanoseconds."""
 
 import math
+import operator
 from bisect import bisect_left, bisect_right
 from collections import deque
 from itertools import pairwise
@@ -121,17 +122,33 @@ class Series:
         recent = self.times[max(index - _INTERVALS, 0) : index + 1]
         return sorted(later - earlier for earlier, later in pairwise(recent))
 
-    def interpolated(self, time: int, is_angle: bool) -> float:
-        """The value at a `time` that is in no dropout. An angle goes the short way round."""
+    def interpolated(self, time: int, is_angle: bool, keeps_noise: bool = False) -> float:
+        """The value at a `time` that is in no dropout. An angle goes the short way round.
+
+        A straight line halves the variance of a sensor's noise midway between its samples. If it
+        `keeps_noise`, a cubic through two more, earlier samples is used, where they are even.
+        """
         after = bisect_left(self.times, time - self._tolerance)
         if self.times[after] <= time + self._tolerance:
             return self.values[after]
-        start, end = self.times[after - 1 : after + 1]
-        change = self.values[after] - self.values[after - 1]
+        first = after - 3 if keeps_noise and self._is_even(after - 3, after) else after - 1
+        times = self.times[first : after + 1]
+        values = self.values[first : after + 1]
         if is_angle:
-            change = math.remainder(change, math.tau)
-        value = self.values[after - 1] + change * (time - start) / (end - start)
+            last = values[-1]
+            values = [last + math.remainder(value - last, math.tau) for value in values]
+        weights = [
+            math.prod((time - other) / (own - other) for other in times if other != own)
+            for own in times
+        ]
+        value = sum(map(operator.mul, weights, values))
+        value = min(max(value, min(values)), max(values))  # so that it passes through no wall
         return math.remainder(value, math.tau) if is_angle else value
+
+    def _is_even(self, first: int, last: int) -> bool:
+        """Whether the samples from index `first` to `last` exist, and are about evenly spaced."""
+        intervals = [later - earlier for earlier, later in pairwise(self.times[first : last + 1])]
+        return first >= 0 and max(intervals) < 1.25 * min(intervals)
 
     def held(self, time: int) -> tuple[int, float] | None:
         """The time and the value of the last sample up to `time`, if there is one."""
