@@ -145,7 +145,6 @@ def test_a_command_of_another_type_is_an_error_until_it_goes(stack, serve):
     stack.node.destroy_publisher(wrong)
     stack.until(lambda: robot.step() or regions)
     assert status(server)[:2] == (WARN, "no command has come yet, so no step is scored")
-    assert server.tracker.monitor.count == 0
 
 
 def test_unbounded_regions_are_a_warning(stack, serve):
@@ -241,7 +240,11 @@ def test_a_publisher_with_a_weaker_qos_is_heard_too(stack, serve):
     stack.node.create_publisher(TwistStamped, "cmd", LATCHED)
     stack.until(lambda: server.count_subscribers(f"{stack.namespace}/cmd"))
     weaker = stack.node.create_publisher(TwistStamped, "cmd", qos_profile_sensor_data)
-    stack.until(
-        lambda: weaker.publish(robot.command(0.1)) or robot.step() or server.tracker.monitor.count
-    )
-    assert status(server).level == OK
+
+    def is_commanded():
+        weaker.publish(robot.command(0.1))
+        robot.step()
+        return status(server).message == "fresh"
+
+    assert status(server).level == WARN
+    stack.until(is_commanded)

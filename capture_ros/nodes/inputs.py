@@ -113,7 +113,7 @@ class _TopicFollower:
             return
         self._receive(now)
         work = time.monotonic() - began
-        if min(work, self._last_work) > node.task.spec.period:  # else the queues would only grow
+        if min(work, self._last_work) > node.health.real_period:  # else the queues would only grow
             self._busy_until = time.monotonic() + work
         self._last_work = work
 
