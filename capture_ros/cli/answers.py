@@ -1,15 +1,22 @@
 """The table that `capture regions query` prints."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from capture_ros.arrays import checked
+from capture_ros.arrays import Array, checked
 from capture_ros.cli.printing import csv_rows
 from capture_ros.cli.queries import read_actions, read_outcomes
+from capture_ros.errors import InputError
 from capture_ros.files.formulas import as_text
-from capture_ros.files.tables import read_queries
+from capture_ros.files.headings import Headings
+from capture_ros.files.log_tables import read_log
+from capture_ros.files.logs import Log
+from capture_ros.files.signals import Signals
+from capture_ros.files.tables import Table, read_queries
 from capture_ros.regions import RegionPredictor
 from capture_ros.regions.coverage import kind_names
 
@@ -22,6 +29,7 @@ def answer_table(
     Args:
         predictor: The fitted regions.
         path: A table of states and actions. An action holds until a column NAME_h changes it.
+            If it has times, as a log does, the rows before a query are its history.
         step: How many steps ahead.
         rng: Draws the model's particles.
     """
@@ -35,13 +43,42 @@ def answer_table(
     outcomes = read_outcomes(table, spec)
     if outcomes is not None:
         header += ["inside", "stratum"]
-    text = [csv_rows([header])]
-    for rows in predictor.chunks(len(table), step):
-        batch = predictor.predict(states[rows], actions[rows], rng)
+    frames = []
+    for rows, history in _groups(predictor, table, states, step):
+        batch = predictor.predict(states[rows], actions[rows], rng, history=history)
         boxes = np.stack(batch.bounds(step - 1), axis=2)
-        frame = pd.DataFrame(boxes.reshape(len(boxes), -1))
+        frame = pd.DataFrame(boxes.reshape(len(boxes), -1), rows)
         if outcomes is not None:
             inside, kinds = batch.contains(np.tile(outcomes[rows].T, (step, 1, 1)))
             frame = frame.assign(inside=inside[-1].astype(int), stratum=names[kinds[-1]])
-        text.append(frame.to_csv(index=False, header=False, na_rep="nan"))
-    return "".join(text)
+        frames.append(frame)
+    if not frames:
+        return csv_rows([header])
+    answers = pd.concat(frames).sort_index()
+    return csv_rows([header]) + answers.to_csv(index=False, header=False, na_rep="nan")
+
+
+def _groups(
+    predictor: RegionPredictor, table: Table, states: Array, step: int
+) -> Iterator[tuple[Array, tuple[Array, Array] | None]]:
+    """The table's rows in chunks, each with their history, or with None."""
+    memory = predictor.with_history.memory
+    rows = np.arange(len(table))
+    has_history = np.zeros(len(rows), bool)
+    log = _as_log(table, predictor.system.spec, states) if memory > 1 else None
+    if log:
+        has_history = rows - np.searchsorted(log.runs, log.runs) >= memory
+        for chunk in predictor.chunks(has_history.sum(), step + memory):
+            earlier = rows[has_history][chunk, None] - np.arange(memory, 0, -1)
+            yield earlier[:, -1] + 1, (log.states[earlier], log.actions[earlier])
+    rows = rows[~has_history]
+    yield from ((rows[chunk], None) for chunk in predictor.chunks(len(rows), step))
+
+
+def _as_log(table: Table, spec: Signals, states: Array) -> Log | None:
+    """The table as a log, if it has times, and they put its rows one period apart and in order."""
+    with suppress(InputError):
+        if Headings(table, spec).time():
+            log = read_log(table.source, table.source, spec)
+            return log if np.array_equal(log.states, states) else None
+    return None

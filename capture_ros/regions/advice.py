@@ -7,7 +7,7 @@ import numpy as np
 
 from capture_ros.arrays import Array, wrap
 from capture_ros.conformal import scores_needed
-from capture_ros.files.logs import Log
+from capture_ros.files.logs import Log, label_changes
 from capture_ros.regions.pose import turned
 from capture_ros.regions.predictor import RegionPredictor
 from capture_ros.regions.rest import moving_rows
@@ -16,6 +16,7 @@ from capture_ros.regions.system import System
 _MARGIN_OF_ERROR = 0.02  # of the coverage, at 95% confidence, that counts as enough data
 _SPEED_SECONDS = 0.5  # over which a logged speed is taken
 _IDLE = 0.05  # of an action's largest size
+_STOPPED = 0.1  # of the top speed, under which a stop has been seen through
 _STOPPED_FROM = 0.7  # of the top speed, under which a log lacks fast stops
 _TOGETHER = 0.25  # of two actions' largest sizes, under which a log lacks them together
 _EXPLAINED_BY_TURNING = 0.5  # of the travel, for a log to suggest a pose
@@ -53,10 +54,16 @@ def _thin_kinds(predictor: RegionPredictor) -> list[str]:
             worth = f", worth {effective:,.0f} independent ones" * (effective < count / 2)
             lines.append(
                 f"'{name}' has {count:,} {steps}{worth}, and {effect}; "
-                f"a log {math.ceil(10 * enough / effective) / 10:g} times "
+                f"a log {_rounded_up(enough / effective):,g} times "
                 f"as long would bring its coverage within {100 * _MARGIN_OF_ERROR:g} points."
             )
     return lines
+
+
+def _rounded_up(value: float) -> float:
+    """To two significant figures."""
+    unit = 10.0 ** (math.floor(math.log10(value)) - 1)
+    return math.ceil(value / unit) * unit
 
 
 def _gaps(system: System, log: Log) -> list[str]:
@@ -94,10 +101,13 @@ def _driving_gaps(system: System, log: Log, is_stopping: Array) -> list[str]:
     velocities = -before[system.pose.positions] / (span * system.spec.period)
     speeds = np.linalg.norm(velocities, axis=0)
     top = np.quantile(speeds, 0.99)
-    stopped_from = speeds[is_stopping[rows] & is_stopping[rows - 1]].max(initial=0)
+    is_stopping = is_stopping[rows]
+    bouts = np.cumsum(label_changes(is_stopping) | label_changes(log.runs[rows]))
+    finished = bouts[is_stopping & (speeds < _STOPPED * top)]
+    stopped_from = speeds[np.isin(bouts, finished)].max(initial=0)
     gaps = []
     if stopped_from < _STOPPED_FROM * top:
-        origin = f" from over {stopped_from:.2g} m/s" * bool(stopped_from > _IDLE * top)
+        origin = f" from over {stopped_from:.2g} m/s" * bool(stopped_from > _STOPPED * top)
         gaps.append(f"no stops{origin}, though it reaches {top:.2g} m/s")
     if system.spec.has_heading and np.quantile(velocities[0], 0.001) > -_IDLE * top:
         gaps.append("no driving backwards")

@@ -16,7 +16,7 @@ from capture_ros.regions.forecast import COMPACT_FLOOR, SCALE_FLOOR, Forecast
 from capture_ros.regions.learning.window_model import WindowModel
 from capture_ros.regions.partition import Partition, PartitionBuilder
 from capture_ros.regions.probes import record_probes
-from capture_ros.regions.rest import MIN_REST_SHARE, is_resting, mostly_moving, still_limits
+from capture_ros.regions.rest import is_resting, mostly_moving, still_limits
 from capture_ros.regions.space import INFEASIBLE
 from capture_ros.regions.system import System
 from capture_ros.regions.tube_calibration import (
@@ -30,13 +30,14 @@ from capture_ros.regions.tube_calibration import (
     width_terms,
 )
 from capture_ros.regions.tuning import estimate_scale, tune_model
-from capture_ros.regions.windows import Windows
+from capture_ros.regions.windows import MIN_REST_SHARE, Windows
 
 _MAX_TRAINING = 100_000  # windows
 _MAX_FEATURES = 40_000_000
 _MAX_SCORES = 8_000_000
 _MAX_TUBE_WINDOWS = 4000  # to which the widths are fitted
 _DRAWS = 64  # of the model's own, from which an uncalibrated outcome is picked
+_ROUNDING = 0.01  # of a score at rest
 _LEARNED_SPREAD_FLOOR = 0.03
 _LEARNED_SPREAD_LEAF = 4  # times the usual least leaf, as little is left for its trees to find
 
@@ -109,7 +110,7 @@ class _Scorer:
         steps = windows.steps
         none = np.empty((steps, 0), np.int64)
         features = np.empty((steps, _feature_count(system), 0), np.float32)
-        yield _Scored(features, none, none, none, np.empty((len(system.axes), 0)))
+        yield _Scored(features, 1.0 * none, none, 1.0 * none, np.empty((len(system.axes), 0)))
         for chunk in windows.chunks(system, settings.particles + simulated * _DRAWS):
             forecast = self._forecast(chunk)
             outcomes = chunk.outcomes
@@ -282,7 +283,11 @@ def _group(batches: Iterator[_Scored], partition: Partition, still: Array) -> _G
         leaves = partition.groups(features, kinds != INFEASIBLE, 0, partition.roots.shape[1])
         groups = np.take_along_axis(leaves, kinds[:, None], axis=1)[:, 0]
         parts.append((groups, is_resting(features, still), *rest))
-    return _Grouped(*map(np.hstack, zip(*parts, strict=True)))
+    steps = _Grouped(*map(np.hstack, zip(*parts, strict=True)))
+    # A parked robot's scores are equal but for rounding, which must not decide what is covered.
+    for scores in (steps.scores, steps.tube_scores):
+        scores[steps.resting] += _ROUNDING * (scores[steps.resting] + _ROUNDING)
+    return steps
 
 
 def _dependence(

@@ -8,7 +8,7 @@ from capture_ros.arrays import Array
 from capture_ros.conformal import GroupedScores
 from capture_ros.conformal.widening import widened
 from capture_ros.regions.calibration import Calibration, threshold_ratios
-from capture_ros.regions.rest import MIN_REST_SHARE
+from capture_ros.regions.windows import MIN_REST_SHARE
 
 
 def recalibrate(

@@ -7,7 +7,6 @@ from capture_ros.files.logs import Log
 from capture_ros.regions.system import System
 from capture_ros.regions.windows import Windows
 
-MIN_REST_SHARE = 0.05  # less than this moves the coverage in motion by half a point at most
 _STILL = 0.05  # of the usual change in a step, or of the usual action
 _SPAN = 5  # rows over which a logged change is taken, as a pose may repeat for a few
 _MAX_REST_SHARE = 0.2  # of the windows that a model is fitted to

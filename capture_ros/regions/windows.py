@@ -8,15 +8,15 @@ import numpy as np
 
 from capture_ros.arrays import Array, chunk_slices
 from capture_ros.errors import InputError
-from capture_ros.files.logs import Log, label_changes
+from capture_ros.files.logs import Log
 from capture_ros.regions.memory import chunk_size
 from capture_ros.regions.model import Inputs
 from capture_ros.regions.system import System
 
+MIN_REST_SHARE = 0.05  # less than this moves the coverage in motion by half a point at most
 _BLOCKS = 20  # that a log of one long episode is cut into
 _MIN_BLOCK_WINDOWS = 4  # end to end, as none may cross into another split
 _MIN_BLOCK_ROWS = 20
-_REST_WEIGHT = 0.2  # of all the rest together, beside all the motion, at most
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,8 +135,8 @@ def split(
     """Divide a log at random into splits that share no step.
 
     Args:
-        log: Its episodes stay whole, unless one has over a twentieth of its motion: that is cut
-            into blocks with equal amounts, so that each split has some.
+        log: Its long rests are divided apart from its motion, so that each split has some of
+            both. Episodes stay whole, unless one is over a twentieth: that is cut into blocks.
         moving: Whether the robot moves at each row.
         steps: The length of a window.
         fractions: About how much of the log each split has. One more split has the rest.
@@ -145,16 +145,26 @@ def split(
     Raises:
         InputError: The log has no step at all.
     """
-    weights = np.where(moving, 1, _REST_WEIGHT * moving.mean() or 1)
-    before = np.cumsum(weights) - weights
-    in_episode = before - before[np.searchsorted(log.episodes, log.episodes)]
-    block_weight = max(weights.sum() // _BLOCKS, _MIN_BLOCK_WINDOWS * steps, _MIN_BLOCK_ROWS)
-    is_first = label_changes(in_episode // block_weight) | label_changes(log.episodes)
-    blocks = np.cumsum(is_first) - 1
-    order = rng.permutation(blocks[-1] + 1)
-    cuts = np.maximum(np.rint(np.cumsum(fractions) * len(order)), np.arange(len(fractions)) + 1)
-    split_of_row = np.searchsorted(cuts, order[blocks], side="right")
-    splits = [Windows.of(log, steps, split_of_row == index) for index in range(len(cuts) + 1)]
+    from scipy.ndimage import maximum_filter1d
+
+    is_parked = ~maximum_filter1d(moving, 2 * steps + 1)
+    if not MIN_REST_SHARE < is_parked.mean() < 1:
+        is_parked[:] = False
+    split_of_row = np.empty(len(moving), np.int64)
+    for rows in (~is_parked, is_parked):
+        if rows.any():
+            split_of_row[rows] = _deal(log.episodes[rows], steps, fractions, rng)
+    splits = [Windows.of(log, steps, split_of_row == index) for index in range(len(fractions) + 1)]
     if not any(map(len, splits)):
         raise InputError("the log has no two consecutive rows in one run; check 'episode' and 't'")
     return splits
+
+
+def _deal(episodes: Array, steps: int, fractions: list[float], rng: np.random.Generator) -> Array:
+    """The split of each row, given the rising labels of their episodes."""
+    row_in_episode = np.arange(len(episodes)) - np.searchsorted(episodes, episodes)
+    block_length = max(len(episodes) // _BLOCKS, _MIN_BLOCK_WINDOWS * steps, _MIN_BLOCK_ROWS)
+    blocks = np.cumsum(row_in_episode % block_length == 0) - 1
+    order = rng.permutation(blocks[-1] + 1)
+    cuts = np.maximum(np.rint(np.cumsum(fractions) * len(order)), np.arange(len(fractions)) + 1)
+    return np.searchsorted(cuts, order[blocks], side="right")

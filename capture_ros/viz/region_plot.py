@@ -1,12 +1,13 @@
 """The figure that `--plot` draws for prediction regions."""
 
+import textwrap
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from shapely import plotting
 
 from capture_ros.arrays import Array
@@ -14,12 +15,16 @@ from capture_ros.conformal import scores_needed
 from capture_ros.files.logs import Log
 from capture_ros.regions import Region, RegionPredictor, check_coverage
 from capture_ros.regions.advice import advice
+from capture_ros.regions.batch import RegionBatch
+from capture_ros.regions.coverage import predicted
 from capture_ros.regions.windows import Windows
 from capture_ros.viz.colours import kind_colour
 from capture_ros.viz.figures import save_figure
 from capture_ros.viz.region_geometry import region_shapes
+from capture_ros.viz.tube_plot import draw_tubes, spaced_steps
 
 _MAX_WINDOWS = 2000
+_MAX_STEPS = 6  # at which the coverage is measured
 
 
 def plot_regions(
@@ -29,7 +34,9 @@ def plot_regions(
     rng: np.random.Generator,
     held_out: bool = False,
 ) -> None:
-    """Draw the regions' coverage or amounts of data, their widths, and one region of each kind.
+    """Draw the regions' coverage or amounts of data, their widths, and some of the regions.
+
+    Those are a stretch of driving for a task with a pose, and else one of each kind.
 
     Args:
         path: The picture to write, in the format that its suffix names.
@@ -44,12 +51,14 @@ def plot_regions(
     steps = int(Windows.of(log, predictor.calibration.steps).valid.any(axis=1).sum())
     windows = Windows.of(log, steps)
     count = min(_MAX_WINDOWS, predictor.chunks(1, steps)[0].stop)
-    windows = windows.take(windows.valid[-1]).sample(count, rng)
-    batch = predictor.regions_from(predictor.forecast(windows.inputs, rng))
-    outcomes = windows.outcomes[:, system.axes]
+    windows = windows.take(windows.valid[-1])
+    chunks = predicted(predictor, windows.sample(count, rng), rng)
+    sampled, batch = max(chunks, key=lambda pair: len(pair[0]))
 
-    figure = Figure(figsize=(11, 7.5), layout="constrained")
-    top, bottom = figure.subfigures(2, 1, squeeze=False)[:, 0]
+    figure = Figure(figsize=(11, 9 if system.pose else 7.5), layout="constrained")
+    top, bottom = figure.subfigures(
+        2, 1, squeeze=False, height_ratios=[2, 3 if system.pose else 2]
+    )[:, 0]
     left, right = top.subplots(1, 2)
     if held_out:
         _draw_coverage(left, predictor, log, steps, rng)
@@ -64,38 +73,55 @@ def plot_regions(
     highest = medians[np.isfinite(medians)].max(initial=1e-9)
     right.set(title="Median width of a region", ylim=(0, 1.1 * highest))
     for panel in (left, right):
-        panel.set(xlabel="Steps ahead", xticks=ahead)
+        panel.set(xlabel="Steps ahead", xticks=spaced_steps(steps, _MAX_STEPS))
         panel.legend()
 
+    if system.pose:
+        overview, close_up = bottom.subplots(1, 2)
+        draw_tubes(overview, close_up, predictor, windows, rng)
+    else:
+        _draw_kinds(bottom, batch, sampled.outcomes[:, system.axes])
+    lines = advice(predictor, None if held_out else log)
+    footnote = "\n".join(textwrap.fill(line, 150) for line in lines)
+    figure.supxlabel(footnote or "Every kind has enough calibration steps.", fontsize=9)
+    save_figure(path, figure)
+
+
+def _draw_kinds(figure: SubFigure, batch: RegionBatch, outcomes: Array) -> None:
+    """A panel for each kind of stratum that a first step of `outcomes` (T, c, n) ended in."""
+    system = batch.forecast.system
+    axis_labels = dict(zip(("xlabel", "ylabel"), system.spec.configuration, strict=False))
     _, kinds = batch.contains(outcomes)
     seen = np.intersect1d(kinds[0], range(len(system.space.kinds)))
     for index, kind in enumerate(seen, 1):
         sample = int((kinds[0] == kind).argmax())
         title = f"A step that ended in: {system.space.kinds[kind]}"
-        axis_labels = dict(zip(("xlabel", "ylabel"), names, strict=False))
-        panel = bottom.add_subplot(1, len(seen), index, title=title, **axis_labels)
+        panel = figure.add_subplot(1, len(seen), index, title=title, **axis_labels)
         _draw_region(panel, batch.region(0, sample), outcomes[0, :, sample])
-    footnote = "\n".join(advice(predictor)) or "Every kind has enough calibration steps."
-    figure.supxlabel(footnote, fontsize=9)
-    save_figure(path, figure)
 
 
 def _draw_coverage(
     panel: Axes, predictor: RegionPredictor, log: Log, steps: int, rng: np.random.Generator
 ) -> None:
-    by_step = [check_coverage(predictor, log, rng, step + 1).strata for step in range(steps)]
-    for kind, name in enumerate(predictor.system.space.kinds):
+    by_step = {}
+    for step in spaced_steps(steps, _MAX_STEPS).tolist():
+        coverage = check_coverage(predictor, log, rng, step)
+        by_step[step] = coverage.kinds | coverage.parts
+    for index, name in enumerate([*predictor.system.space.kinds, "tube"]):
         rows = [
-            (step + 0.06 * kind, strata[name].share, *strata[name].interval())
-            for step, strata in enumerate(by_step, 1)
-            if name in strata
+            (step + 0.02 * index * max(steps, 3), covered.share, *covered.interval())
+            for step, tallies in by_step.items()
+            if name in tallies and (covered := tallies[name].covered).count
         ]
         if rows:
             x, share, lower, upper = np.array(rows).T
             errors = [share - lower, upper - share]
-            panel.errorbar(x, share, errors, fmt="o", color=kind_colour(kind), label=name)
+            panel.errorbar(x, share, errors, fmt="o", color=kind_colour(index), label=name)
     panel.axhline(1 - predictor.calibration.alpha, color="grey", linestyle="--", label="target")
-    panel.set(title="Coverage, with 95% intervals")
+    covered, unbounded = coverage.total
+    share = unbounded / (covered.count + unbounded)
+    remark = f"; {share:.0%} unbounded at the last" * bool(unbounded)
+    panel.set(title=f"Coverage, with 95% intervals{remark}")
 
 
 def _draw_counts(panel: Axes, predictor: RegionPredictor) -> None:

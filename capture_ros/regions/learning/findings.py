@@ -10,7 +10,7 @@ from capture_ros.regions.learning.window_model import MeanModel, WindowModel
 from capture_ros.regions.model import Inputs
 from capture_ros.regions.predictor import RegionPredictor
 
-_SETTLING_SECONDS = 1.0  # after the dead time
+_SETTLING_SECONDS = 2.0  # after the dead time
 _MAX_STEPS = 300
 _NUDGE = 0.25  # of an action's usual size
 _PLANAR_RATES = ("forward speed", "sideways speed", "turn rate")
@@ -23,7 +23,8 @@ class Response(NamedTuple):
         action: Its name.
         dead_time: Seconds until it begins to act.
         rate: The rate that it moves most, such as "turn rate".
-        gain: That rate's change for a unit of the action, a second after that; a median over the log.
+        gain: That rate's change for a unit of the action, two seconds after that. It is taken
+            around the action's median, which is clear of any saturation.
     """
 
     action: str
@@ -51,14 +52,14 @@ def responses(predictor: RegionPredictor) -> list[Response]:
     inputs = system.local(Inputs(probes["starts"], held, probes["previous"]))
     found = []
     for index, action in enumerate(spec.action):
-        nudge = np.zeros((len(spec.action), 1))
-        nudge[index] = _NUDGE * mean.units.action_unit[index]
-        more, less = (
-            _settled(mean, inputs._replace(actions=held + one)) for one in (nudge, -nudge)
-        )
+        nudge = _NUDGE * mean.units.action_unit[index]
+        more, less = held.copy(), held.copy()
+        more[:, index] = np.median(held[0, index]) + nudge
+        less[:, index] = np.median(held[0, index]) - nudge
+        more, less = (_settled(mean, inputs._replace(actions=one)) for one in (more, less))
         changes = np.median(more - less, axis=1)
         most = int(np.abs(changes).argmax())
-        gain = changes[most] * mean.units.rate_unit[most] / (2 * nudge[index, 0] * spec.period)
+        gain = changes[most] * mean.units.rate_unit[most] / (2 * nudge * spec.period)
         dead_time = float(mean.dynamics.dead_time[index]) * spec.period
         found.append(Response(action, dead_time, names[most], float(gain)))
     return found
