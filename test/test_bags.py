@@ -97,13 +97,17 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
             read()
 
 
-def write_drives(path, starts=(0,), first_command=0, frame="odom"):
+def write_drives(
+    path, starts=(0,), first_command=0, frame="odom", plugin=StoragePlugin.MCAP, is_simulated=False
+):
     """Drives of 2 s with x = t and y = -t on /tf, beside a wheel; the clock begins at `starts`."""
-    with Writer(path, version=8) as bag:
+    with Writer(path, version=8, storage_plugin=plugin) as bag:
         write = message_writer(bag)
         for drive, start in enumerate(starts):
             for ms in range(0, 2000, 50):
                 heard = EPOCH + (2000 * drive + ms) * 10**6
+                if is_simulated:  # the recorder is on the robot's clock
+                    heard = (start * 1000 + ms) * 10**6
                 for child, parent, age in (("base", "odom", 30), ("wheel", "base", 0)):
                     seconds, nanoseconds = divmod((start * 1000 + ms - age) * 10**6, 10**9)
                     header = {"stamp": {"sec": seconds, "nanosec": nanoseconds}, "frame_id": parent}
@@ -143,8 +147,11 @@ def test_poses_in_two_frames_are_refused(tmp_path):
         read_logs(write_drives(tmp_path / "bag", starts=[50], frame="map"), on_tf("base"))
 
 
-def test_each_start_of_the_clock_is_an_episode(tmp_path):
-    log = read_logs(write_drives(tmp_path / "bag", starts=[50, 50]), on_tf("base"))
+@pytest.mark.parametrize("plugin", StoragePlugin)
+@pytest.mark.parametrize("is_simulated", [False, True])
+def test_each_start_of_the_clock_is_an_episode(tmp_path, plugin, is_simulated):
+    bag = write_drives(tmp_path / "bag", [50, 50], plugin=plugin, is_simulated=is_simulated)
+    log = read_logs(bag, on_tf("base"))
     assert log.runs.tolist() == log.episodes.tolist() == [0] * 19 + [1] * 19
     assert (log.actions[:, 0] == log.runs + 1).all()
 

@@ -1,7 +1,7 @@
 """Opening a recording, and taking the messages of its topics."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from rosbags import rosbag1
 from rosbags.interfaces import Connection
 
 from capture_ros.errors import InputError
+from capture_ros.files.bag_order import Record, as_written
 from capture_ros.files.bag_storage import Reader, open_readers
 from capture_ros.files.message_types import typestore_for
 
@@ -37,11 +38,21 @@ class Bag:
 
         Raises InputError if nothing defines its type, or a message does not fit the definition.
         """
+        return (found[1:] for found in self._read([topic], lambda bag, own: bag.messages(own)))
+
+    def written(self, topics: Collection[str]) -> Iterator[tuple[str, int, Any]]:
+        """As `messages`, but of all the `topics` in the order of writing, each after its topic."""
+        return self._read(topics, as_written)
+
+    def _read(
+        self, topics: Collection[str], order: Callable[[Reader, list[Connection]], Iterator[Record]]
+    ) -> Iterator[tuple[str, int, Any]]:
         for reader in self._readers:
-            connections = [one for one in reader.connections if one.topic == topic]
+            connections = [one for one in reader.connections if one.topic in topics]
             decoders = {one.msgtype: self._decoder(reader, one) for one in connections}
             # With no connections, a reader would give every topic.
-            for connection, recorded, data in reader.messages(connections) if connections else ():
+            for connection, recorded, data in order(reader, connections) if connections else ():
+                topic = connection.topic
                 try:
                     message = decoders[connection.msgtype](data, connection.msgtype)
                 except Exception as error:  # the decoder is generated code
@@ -50,7 +61,7 @@ class Bag:
                         f"({error}); name the .msg that it was recorded with under 'messages', "
                         "or, if each message is compressed, give the folder with its metadata.yaml"
                     ) from error
-                yield recorded, message
+                yield topic, recorded, message
 
     def _decoder(self, reader: Reader, connection: Connection) -> Callable[[bytes, str], Any]:
         try:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from capture_ros.errors import InputError
 from capture_ros.files.bag_files import Bag, open_bag
+from capture_ros.files.clocks import MOST_DISORDER
 from capture_ros.files.resampling import Resampler, Row
 from capture_ros.files.samples import Sample, SampleReader
 from capture_ros.files.series import LONGEST_INTERVAL
@@ -23,7 +24,7 @@ _logger = logging.getLogger(__name__)
 
 
 class _Recording:
-    """A bag's samples, which are read a topic at a time, and kept compactly."""
+    """A bag's samples, which are added in the order of writing, and kept compactly."""
 
     def __init__(self) -> None:
         self._arrivals = array("q")
@@ -32,9 +33,18 @@ class _Recording:
         self._values = array("d")
         self._forms = array("q")  # the number of each sample's names and frame
         self._form_numbers: dict[tuple[tuple[str, ...], str], int] = {}
+        self._clock_runs = array("q")  # how often the recorder's had restarted, at each
+        self._restarts = 0
+        self._last_arrivals: dict[tuple[str, ...], int] = {}
 
     def add(self, sample: Sample) -> None:
-        form = tuple(sample.values), sample.frame
+        names = tuple(sample.values)
+        if sample.arrival < self._last_arrivals.get(names, sample.arrival) - MOST_DISORDER:
+            self._restarts += 1
+            self._last_arrivals.clear()
+        self._last_arrivals[names] = sample.arrival
+        self._clock_runs.append(self._restarts)
+        form = names, sample.frame
         self._forms.append(self._form_numbers.setdefault(form, len(self._form_numbers)))
         self._arrivals.append(sample.arrival)
         self._stamps.append(sample.stamp)
@@ -55,7 +65,7 @@ class _Recording:
     def played(self) -> Iterator[Sample]:
         """The samples, in the order in which they were recorded."""
         forms = list(self._form_numbers)
-        for index in np.argsort(self._arrivals, kind="stable"):
+        for index in np.lexsort([self._arrivals, self._clock_runs]):
             names, frame = forms[self._forms[index]]
             start = self._starts[index]
             values = dict(zip(names, self._values[start : start + len(names)], strict=True))
@@ -89,10 +99,14 @@ def _read(bag: Bag, spec: Signals) -> _Recording:
         raise InputError(f"has {count:,} messages to read; split it at {_MAX_MESSAGES:,}")
     reader = SampleReader(spec, topics)
     recording = _Recording()
+    for recorded, message in bag.messages(reader.topics[0]):
+        if reader.knows_frame:
+            break
+        reader.read(reader.topics[0], message, recorded)
+    for topic, recorded, message in bag.written(topics):
+        for sample in reader.read(topic, message, recorded) or ():
+            recording.add(sample)
     for topic in reader.topics:
-        for recorded, message in bag.messages(topic):
-            for sample in reader.read(topic, message, recorded) or ():
-                recording.add(sample)
         for name in topics[topic]:
             if name not in recording.names:
                 raise InputError(f"no message on {topic} gives '{name}' a number")

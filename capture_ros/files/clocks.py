@@ -11,7 +11,7 @@ from capture_ros.files.samples import Sample
 SECOND = 10**9
 LONGEST_LATENCY = SECOND  # a stamp that is further from its arrival is on another clock
 _LONGEST_BACKLOG = 10 * SECOND  # the same, for a topic that was on the lead's clock until now
-_MOST_DISORDER = SECOND // 2  # a stamp that goes further back means that its clock has restarted
+MOST_DISORDER = SECOND // 2  # a stamp that goes further back means that its clock has restarted
 _LONGEST_REPEAT = SECOND  # a stamp that stands for longer, while the values move, is frozen
 _MAX_WAITING = 1000  # samples of each topic
 
@@ -87,7 +87,7 @@ class TimeLine:
         time = sample.stamp if self._is_stamped else sample.arrival
         run = before.run if before else 0
         if before and (
-            time < before.time - _MOST_DISORDER
+            time < before.time - MOST_DISORDER
             or self._is_stamped != was_stamped
             or sample.frame != before.sample.frame
         ):
@@ -145,7 +145,7 @@ class TimeLine:
         if not sample.stamp:
             return False
         if before and sample.stamp == before.stamp:
-            return was_stamped and sample.values == before.values and distance < _MOST_DISORDER
-        if before and was_stamped and sample.stamp > before.stamp - _MOST_DISORDER:
+            return was_stamped and sample.values == before.values and distance < MOST_DISORDER
+        if before and was_stamped and sample.stamp > before.stamp - MOST_DISORDER:
             return distance < _LONGEST_BACKLOG
         return distance < LONGEST_LATENCY

@@ -71,6 +71,11 @@ class SampleReader:
         self._lookup = lookup
         self.topics = sorted(topics, key=lambda topic: self._reference not in topics[topic])
 
+    @property
+    def knows_frame(self) -> bool:
+        """Whether the frame that poses must be in is known."""
+        return self._frame is not None
+
     def check(self, topic: str, message: Any) -> None:
         """Raise InputError unless the type of `message` has the fields of `topic`."""
         for field in self._fields[topic].values():
