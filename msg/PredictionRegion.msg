@@ -2,7 +2,7 @@
 # it onto that stratum; divide its differences from the particles by `scale`, wrapping angles; it
 # is inside if the k-th smallest Euclidean norm is at most that kind's threshold. If `plane` names
 # two dimensions, first turn the differences in those by minus `heading`.
-std_msgs/Header header
+std_msgs/Header header  # the time that it is for, and the state's frame
 string calibration      # that made it
 uint32 steps_ahead
 float64 alpha           # the miscoverage rate

@@ -18,12 +18,16 @@ from capture_ros.nodes.base import LATCHED
 from capture_ros.nodes.listening import QUEUE
 from capture_ros.nodes.markers import MarkerTopic
 from capture_ros.nodes.server import MonitoredServer
-from capture_ros.regions import Region, RegionMonitor, RegionPredictor
+from capture_ros.regions import Region, RegionMonitor, RegionPredictor, Tube
 from capture_ros.regions.storage import decode_regions, encode_regions
 from capture_ros.runtime import Observation
 from capture_ros.runtime.regions import region_monitor, regions_of, warm_up
 from capture_ros.runtime.settings import RegionServerSettings
 from capture_ros.tasks.first_use import calibrated
+from capture_ros.viz.region_geometry import spaced_steps
+from capture_ros.viz.shapes import Shape
+
+_MAX_DRAWN = 8  # regions in RViz
 
 
 class RegionServerNode(MonitoredServer[RegionServerSettings]):
@@ -42,11 +46,11 @@ class RegionServerNode(MonitoredServer[RegionServerSettings]):
         else:
             fitted = encode_regions(predictor or calibrated(self.task, settings.method))
         self._view = self.task.view()
-        self._rng = np.random.default_rng(settings.seed)
         self._query_rng = np.random.default_rng(settings.seed)
         self._seeded_state = self._query_rng.bit_generator.state
         self._next_region = self.create_publisher(msg.PredictionRegion, "region", QUEUE)
         self._all_regions = self.create_publisher(msg.PredictionRegions, "regions", QUEUE)
+        self._tubes = self.create_publisher(msg.Tube, "tube", QUEUE)
         # In this order, so that a node that has found the calibration knows to await its widening.
         self._widenings = self.create_publisher(msg.Widening, "widening", LATCHED)
         self._calibrations = self.create_publisher(msg.Calibration, "calibration", LATCHED)
@@ -78,12 +82,19 @@ class RegionServerNode(MonitoredServer[RegionServerSettings]):
         self._widenings.publish(message)
 
     def on_observation(self, now: Observation) -> None:
-        """Publish the regions from `now`, whose command is taken to hold over all the steps."""
+        """Publish the regions from `now`, the latest step, and their tube if they have one."""
         began = time.perf_counter()
-        predictor = self.tracker.predictor
-        steps = predictor.calibration.steps
-        batch = predictor.predict(now.state, np.tile(now.applied, (1, steps, 1)), self._rng)
-        self._publish([batch.region(step) for step in range(steps)], began, now.stamp)
+        batch = self.tracker.ahead(now.applied)
+        regions = [batch.region(step) for step in range(batch.calibration.steps)]
+        tube = batch.tube() if batch.calibration.tubes else None
+        if tube:
+            self._tubes.publish(self._tube_message(tube, now.stamp))
+        self._publish(regions, began, now.stamp, tube=tube)
+
+    def _tube_message(self, tube: Tube, start: int) -> msg.Tube:
+        message = convert.tube_message(self.header(start), tube, self.tracker.predictor)
+        message.calibration = self.calibration
+        return message
 
     async def _on_recalibrate(self, request: Any, reply: Any) -> None:
         predictor = self.tracker.recalibrated(request.steps).at_alpha(self.fitted_alpha)
@@ -97,7 +108,7 @@ class RegionServerNode(MonitoredServer[RegionServerSettings]):
             return  # they may be another fit's, which these thresholds say nothing of
         began = time.perf_counter() - message.work_ms / 1e3
         predictor = self.tracker.predictor
-        regions = regions_of(predictor, convert.forecast(message, predictor.with_history))
+        regions = regions_of(predictor, convert.forecast(message, predictor.with_previous))
         stamp = nanoseconds(message.header.stamp)
         self._publish(regions, began, stamp, message.episode, message.step)
 
@@ -108,7 +119,13 @@ class RegionServerNode(MonitoredServer[RegionServerSettings]):
         convert.fill_region(message, region, steps, self.tracker.predictor)
 
     def _publish(
-        self, regions: list[Region], began: float, stamp: int, episode: int = 0, step: int = 0
+        self,
+        regions: list[Region],
+        began: float,
+        stamp: int,
+        episode: int = 0,
+        step: int = 0,
+        tube: Tube | None = None,
     ) -> None:
         message = msg.PredictionRegions(header=self.header(stamp), episode=episode, step=step)
         message.regions = [msg.PredictionRegion() for _ in regions]
@@ -117,18 +134,30 @@ class RegionServerNode(MonitoredServer[RegionServerSettings]):
         message.work_ms = self.finish_step(began)
         self._next_region.publish(message.regions[0])
         self._all_regions.publish(message)
-        self._markers.show(
-            lambda: [shape for one in regions for shape in self._view.region(one)], stamp
-        )
+        self._markers.show(lambda: self._shapes(regions, tube), stamp)
+
+    def _shapes(self, regions: list[Region], tube: Tube | None) -> list[Shape]:
+        """The tube, and a few of the regions: tracing each one takes a millisecond or so."""
+        shown = [regions[step - 1] for step in spaced_steps(len(regions), _MAX_DRAWN)]
+        shapes = [shape for region in shown for shape in self._view.region(region)]
+        return [*self._view.tube(tube), *shapes] if tube else shapes
 
     def _on_query(self, request: Any, reply: Any) -> None:
-        actions = convert.rows(request.action, self.task.spec.action, "action")
+        spec = self.task.spec
+        actions = convert.rows(request.action, spec.action, "action")
+        history = None
+        if request.history:
+            rows = convert.rows(request.history, spec.state + spec.action, "history")[None]
+            history = rows[..., : len(spec.state)], rows[..., len(spec.state) :]
         self._query_rng.bit_generator.state = self._seeded_state  # equal queries get equal regions
         batch = self.tracker.predictor.predict(
-            request.state, actions[None], self._query_rng, request.previous or None
+            request.state, actions[None], self._query_rng, request.previous or None, history
         )
         region = batch.region(len(actions) - 1)
-        self._fill(reply.region, region, len(actions), self.get_clock().now().nanoseconds)
+        now = self.get_clock().now().nanoseconds
+        self._fill(reply.region, region, len(actions), now)
+        if batch.calibration.tubes:
+            reply.tube = [self._tube_message(batch.tube(), now)]
         if batch.calibrated[-1, 0]:
             reply.message = self._too_little_data(np.isinf(region.thresholds))
         else:

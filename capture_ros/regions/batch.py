@@ -114,7 +114,7 @@ class RegionBatch:
 
     def p_values(self, points: Array) -> Array:
         """The conformal p-values (T, n) of `points` (T, c, n); zero for an infeasible one."""
-        return self.calibration.p_values(self.nonconformity(points))
+        return self.calibration.p_values(*self.nonconformity(points)[:3])
 
     def bounds(self, step: int) -> tuple[Array, Array]:
         """Lower and upper corners (n, c) of boxes around the regions at `step`; NaN if empty."""

@@ -173,9 +173,8 @@ class Calibration:
         """The threshold in force for each group: the fitted one, widened."""
         return widened(self.fitted_thresholds, self.factors)
 
-    def p_values(self, nonconformity: Nonconformity) -> Array:
-        """The conformal p-value of each configuration in `nonconformity`; zero if infeasible."""
-        kinds, groups, scores, *_ = nonconformity
+    def p_values(self, kinds: Array, groups: Array, scores: Array) -> Array:
+        """The conformal p-values of `scores` in their `groups`; zero for infeasible `kinds`."""
         factors = self.factors[groups]
         narrowed = np.where(np.isinf(factors), 0, scores) / factors
         return np.where(kinds == INFEASIBLE, 0.0, self.scores.p_values(narrowed, groups))

@@ -162,7 +162,8 @@ class RegionMonitor:
         with_history, *without = map(self._p_values, calibrations, results)
         p_values = np.where(np.isnan(with_history), [with_history, *without][-1], with_history)
         error = None if np.isnan(with_history[0]) else errors[0]
-        is_apart = resting[-1, 0] and not self._rest_monitor.alarms
+        # An unbounded step goes to the monitor that warns of those.
+        is_apart = resting[-1, 0] and not (self._rest_monitor.alarms or np.isnan(p_values[0]))
         monitor = self._rest_monitor if is_apart else self.monitor
         if monitor is not self._last_monitor:
             monitor.begin_run()
@@ -178,9 +179,10 @@ class RegionMonitor:
 
     def _p_values(self, calibration: Calibration, result: Nonconformity) -> Array:
         """NaN where nothing was tested. An infeasible outcome misses even an unbounded region."""
-        tested = result._make([*(field[self._tested_steps] for field in result[:4]), None])
-        unbounded = np.isinf(calibration.thresholds[tested.groups]) & (tested.kinds >= 0)
-        return np.where(np.isnan(tested.scores) | unbounded, np.nan, calibration.p_values(tested))
+        kinds, groups, scores = (field[self._tested_steps] for field in result[:3])
+        unbounded = np.isinf(calibration.thresholds[groups]) & (kinds >= 0)
+        p_values = calibration.p_values(kinds, groups, scores)
+        return np.where(np.isnan(scores) | unbounded, np.nan, p_values)
 
     def recalibrated(self, steps: int = 0) -> RegionPredictor:
         """A predictor that is calibrated on recent steps alone, with the same model and trees.

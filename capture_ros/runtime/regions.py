@@ -41,6 +41,7 @@ def region_monitor(predictor: RegionPredictor, seed: int, adapt: bool) -> Region
     throwaway = RegionMonitor(predictor, np.random.default_rng(0))
     for _ in range(2):
         throwaway.observe(example.applied, example.state)
+    throwaway.ahead(example.applied).region().bounds()
     return RegionMonitor(predictor, np.random.default_rng([seed, Stream.MONITOR]), adapt)
 
 

@@ -5,10 +5,10 @@ from typing import Protocol
 import numpy as np
 
 from capture_ros.arrays import Array
-from capture_ros.regions import Region, System
+from capture_ros.regions import Region, System, Tube
 from capture_ros.tasks.plant import Percept
 from capture_ros.tasks.task_file import TaskFile
-from capture_ros.viz.colours import INK, kind_colour
+from capture_ros.viz.colours import INK, PLAN, kind_colour
 from capture_ros.viz.region_geometry import region_shapes
 from capture_ros.viz.shapes import Camera, Colour, Shape, lift, planar, segments
 
@@ -96,6 +96,17 @@ class View:
             colour = kind_colour(kind, 1.0 if part.area == 0 else 0.25)
             shapes.append(planar(name, part, (1 + kind) * self.stroke / 2, colour, 2 * self.stroke))
         return shapes
+
+    def tube(self, tube: Tube) -> list[Shape]:
+        """The ground that a `tube` sweeps, under its predicted path; nothing if it is unbounded."""
+        swept = tube.swept()
+        if swept is None:
+            return []
+        path = segments(lift(tube.path[:, :2], 2 * self.stroke))
+        return [
+            planar("tube", swept, 0.0, kind_colour(1, 0.3), self.stroke),
+            Shape("predicted", "lines", path, PLAN, self.stroke),
+        ]
 
     def _sampled(self, region: Region, lower: Array, upper: Array) -> list[Shape]:
         """Dots at members of a region that has no planar geometry."""

@@ -10,6 +10,11 @@ from capture_ros.regions.region import Region
 _GRID = 40
 
 
+def spaced_steps(steps: int, count: int) -> Array:
+    """At most `count` evenly spaced steps ahead, from 1 to `steps`."""
+    return np.unique(np.linspace(1, steps, count).round().astype(int))
+
+
 def region_shapes(region: Region, view: tuple[Array, Array]) -> dict[str, shapely.Geometry] | None:
     """The part of a region in each kind of stratum.
 

@@ -20,8 +20,8 @@ from capture_ros.regions.coverage import predicted
 from capture_ros.regions.windows import Windows
 from capture_ros.viz.colours import kind_colour
 from capture_ros.viz.figures import save_figure
-from capture_ros.viz.region_geometry import region_shapes
-from capture_ros.viz.tube_plot import draw_tubes, spaced_steps
+from capture_ros.viz.region_geometry import region_shapes, spaced_steps
+from capture_ros.viz.tube_plot import draw_tubes
 
 _MAX_WINDOWS = 2000
 _MAX_STEPS = 6  # at which the coverage is measured

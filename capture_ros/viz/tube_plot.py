@@ -12,7 +12,7 @@ from capture_ros.regions.coverage import predicted
 from capture_ros.regions.rest import moving_rows
 from capture_ros.regions.windows import Windows
 from capture_ros.viz.colours import PLAN, kind_colour
-from capture_ros.viz.region_geometry import region_shapes
+from capture_ros.viz.region_geometry import region_shapes, spaced_steps
 
 _WINDOWS = 10  # end to end, in the stretch that is drawn
 _REGIONS = 5  # of the window that is drawn close up
@@ -55,11 +55,6 @@ def draw_tubes(
         handles, labels = panel.get_legend_handles_labels()
         unique = dict(zip(labels, handles, strict=True))
         panel.legend(unique.values(), unique.keys(), fontsize="small")
-
-
-def spaced_steps(steps: int, count: int) -> Array:
-    """At most `count` evenly spaced steps ahead, from 1 to `steps`."""
-    return np.unique(np.linspace(1, steps, count).round().astype(int))
 
 
 def _draw_window(

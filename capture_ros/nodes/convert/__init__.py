@@ -8,7 +8,14 @@ from capture_ros.nodes.convert.calibrations import (
     widened,
 )
 from capture_ros.nodes.convert.numbers import floats, rows
-from capture_ros.nodes.convert.regions import fill_region, forecast, particles_message, region
+from capture_ros.nodes.convert.regions import (
+    fill_region,
+    forecast,
+    particles_message,
+    region,
+    tube,
+    tube_message,
+)
 from capture_ros.nodes.convert.shapes import markers
 from capture_ros.nodes.convert.steps import (
     command_message,
@@ -43,6 +50,8 @@ __all__ = [
     "revised",
     "rows",
     "state_message",
+    "tube",
+    "tube_message",
     "widened",
     "world",
 ]
