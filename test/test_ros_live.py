@@ -21,6 +21,7 @@ from capture_ros.tasks import load_task
 def test_a_bag_becomes_live_regions(new_stack, tutorial):
     stack = new_stack(None)
     regions = stack.watch(msg.PredictionRegions, "regions")
+    tubes, markers = stack.watch(msg.Tube, "tube"), stack.watch(MarkerArray, "markers/regions")
     odometry, command = Odometry(), TwistStamped()
     odometry.pose.pose.orientation.z = odometry.pose.pose.orientation.w = math.sqrt(0.5)
     odometry.twist.twist.linear.x = command.twist.linear.x = 0.5
@@ -45,6 +46,17 @@ def test_a_bag_becomes_live_regions(new_stack, tutorial):
     assert first.contains(np.add(here, [[0, 0.05], [0.05, 0]])).tolist() == [True, False]
     assert third.contains(np.add(here, [[0, 0.15], [0, 0.05]])).tolist() == [True, False]
     assert reports[-1].standing == "nominal" and reports[-1].coverage[0] > 0.7
+    stack.until(lambda: drive(0.5) or (tubes and markers))
+    tube = convert.tube(tubes[-1])
+    straight = tube.path[0] + np.outer([1, 2, 3], [0, 0.05, 0])
+    assert tube.contains(straight) and not tube.contains(straight + np.array([0.05, 0, 0]))
+    assert {"tube", "free"} <= {marker.ns for marker in markers[-1].markers}
+    state, action = [30, 12, 0, 0.5, 0], [0.5, 0]
+    earlier = [[30 - 0.05 * ago, *state[1:], *action] for ago in range(10, 0, -1)]
+    reply = stack.query(state, action * 2, history=np.ravel(earlier).tolist())
+    assert convert.region(reply.region).contains([30.1, 12])[0]
+    assert convert.tube(reply.tube[0]).contains([[30.05, 12, 0], [30.1, 12, 0]])
+    assert "history has 2 values" in stack.query(state, action, history=[1.0, 2.0]).message
     stack.until(lambda: drive(0) or reports[-1].standing == "alarm")  # its wheels spin
 
 
