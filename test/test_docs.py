@@ -34,6 +34,8 @@ def test_python_examples_run(tmp_path, puck_files, page, shown):
 def test_the_tutorial(tutorial):
     coverage = re.search(r"Coverage 1 ahead: ([\d.]+)%", (tutorial / "printed.txt").read_text())
     assert float(coverage[1]) == pytest.approx(90, abs=2)
+    command = [sys.executable, "-c", *blocks("driving.md", "python")]
+    assert subprocess.check_output(command, text=True, cwd=tutorial) == "True 0.2\n"
     roa, bands, planner = (follow(block, tutorial) for block in blocks("tutorial.md", "sh")[3:])
     assert re.findall(r"(?m)^(succ|fail|unc),", roa) == ["succ", "fail", "unc"]
     assert re.findall(r"(?m)^(safe|unsafe|unknown),", bands) == ["safe", "unsafe", "unknown"]
