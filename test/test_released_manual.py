@@ -333,7 +333,7 @@ LAUNCH_ARGUMENTS = {
 def test_a_launch_file_declares_its_arguments(name):
     """ROS 2's own `launch` may be absent, so a mock takes the declarations."""
     launch = mock.MagicMock()
-    parts = ("", ".actions", ".logging", ".parameter_descriptions", ".utilities")
+    parts = ("", ".actions", ".event_handlers", ".logging", ".parameter_descriptions", ".utilities")
     mocks = {package + part: launch for package in ("launch", "launch_ros") for part in parts}
     with mock.patch.dict(sys.modules, mocks):
         runpy.run_path(ROOT / f"launch/{name}.launch.py")["generate_launch_description"]()
@@ -376,6 +376,8 @@ def test_every_parameter_remains_with_its_default():
             value = NODE_SETTINGS[node].model_fields[name].get_default(call_default_factory=True)
             if default == "none":
                 assert not value, (node, name)
+            elif name == "frame":  # now the input's, and as before where that names none
+                assert (value, yaml.safe_load(default)) == ("", "map")
             elif name != "task":  # every demo and launch line names its task
                 assert value == yaml.safe_load(default), (node, name)
 

@@ -174,6 +174,8 @@ def test_ten_thousand_requests_are_answered_and_the_marble_arrives(stack, rng):
             well_formed(request.state, 6)
             and well_formed(request.action, 2, 4, 6, 8)
             and well_formed(request.previous, 0, 2)
+            and well_formed(request.history, *range(0, 1001, 8))
+            and not (request.previous and request.history)
         )
         assert reply.ok == valid, (request, reply.message)
         assert valid or (reply.message and "the server failed" not in reply.message)

@@ -63,7 +63,12 @@ class Server:
 
     def raise_alarm(self):
         self.reports.clear()
-        self.stack.until(lambda: self.drift(1) or (self.reports and self.reports[-1].alarms))
+        self.stack.until(lambda: self.drift(1) or self._has_alarmed())
+
+    def _has_alarmed(self):
+        """An earlier server's reports may still be on their way."""
+        is_own = not self.node or self.node.tracker.monitor.alarms
+        return is_own and self.reports and self.reports[-1].alarms
 
     def load(self, path):
         assert self.stack.call(srv.Load, f"{self.name}/load", path=str(path)).ok

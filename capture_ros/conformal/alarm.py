@@ -26,7 +26,7 @@ class Reference(NamedTuple):
     dependence: Dependence = INDEPENDENT
 
     def test(self, alpha: float, stride: int, risk: float) -> EProcess:
-        """A test of one outcome in `stride`, for all but the unluckiest `risk` of calibrations."""
+        """A test at `alpha` of one outcome in `stride`, for all but a `risk` of calibrations."""
         effective = np.array([*map(self.dependence.effective, np.ravel(self.counts))])
         rates = plausible_rates(alpha, effective, risk)
         return EProcess(alpha, len(effective), rates, self.dependence.correlation_time / stride)

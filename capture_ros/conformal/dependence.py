@@ -78,7 +78,7 @@ class Dependence:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Dependence":
-        """From what `as_json` gave. Raises ValueError for anything else."""
+        """From what `as_json` gave, as `stored`. Raises ValueError for anything else."""
         try:
             times = float(stored["inflation"]), float(stored["correlation_time"])
             fields = stored.get("innovations")

@@ -70,7 +70,7 @@ class Innovations:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Innovations":
-        """From its fields by name. Raises ValueError if one is out of range."""
+        """From its `stored` fields by name. Raises ValueError if one is out of range."""
         gain, limit, time = (float(stored[name]) for name in ("gain", "limit", "correlation_time"))
         low, middle, high = map(float, stored["quantiles"])
         count = int(stored["count"])

@@ -18,6 +18,10 @@ from capture_ros.files.message_types import typestore_for
 class Bag:
     """An open recording. `open_bag` gives one. A type is parsed only once its topic is read.
 
+    Args:
+        readers: One for each of its files, open.
+        definitions: Further .msg files.
+
     Attributes:
         counts: How many messages each topic has.
         types: Each topic's type, such as `nav_msgs/msg/Odometry`.

@@ -49,7 +49,7 @@ class Commands:
         self.latest = dict(self._presumed)
 
     def add(self, timed: Timed) -> None:
-        """Take any commands in a sample. The first sample of a run tells when that began."""
+        """Take any commands in a `timed` sample. A run's first sample tells when that began."""
         if self._began is None:
             self._began = timed.time
         for name in self.series.keys() & timed.sample.values.keys():

@@ -123,7 +123,7 @@ class Series:
         return sorted(later - earlier for earlier, later in pairwise(recent))
 
     def interpolated(self, time: int, is_angle: bool, keeps_noise: bool = False) -> float:
-        """The value at a `time` that is in no dropout. An angle goes the short way round.
+        """The value at a `time` that is in no dropout. If it `is_angle`, it goes the short way.
 
         A straight line halves the variance of a sensor's noise midway between its samples. If it
         `keeps_noise`, a cubic through two more, earlier samples is used, where they are even.

@@ -46,6 +46,7 @@ class RegionServerNode(MonitoredServer[RegionServerSettings]):
         else:
             fitted = encode_regions(predictor or calibrated(self.task, settings.method))
         self._view = self.task.view()
+        self._rng = np.random.default_rng(settings.seed)
         self._query_rng = np.random.default_rng(settings.seed)
         self._seeded_state = self._query_rng.bit_generator.state
         self._next_region = self.create_publisher(msg.PredictionRegion, "region", QUEUE)
@@ -84,7 +85,7 @@ class RegionServerNode(MonitoredServer[RegionServerSettings]):
     def on_observation(self, now: Observation) -> None:
         """Publish the regions from `now`, the latest step, and their tube if they have one."""
         began = time.perf_counter()
-        batch = self.tracker.ahead(now.applied)
+        batch = self.tracker.ahead(now.applied, self._rng)
         regions = [batch.region(step) for step in range(batch.calibration.steps)]
         tube = batch.tube() if batch.calibration.tubes else None
         if tube:

@@ -110,7 +110,7 @@ class _Scorer:
         steps = windows.steps
         none = np.empty((steps, 0), np.int64)
         features = np.empty((steps, _feature_count(system), 0), np.float32)
-        yield _Scored(features, 1.0 * none, none, 1.0 * none, np.empty((len(system.axes), 0)))
+        yield _Scored(features, none, none, none, np.empty((len(system.axes), 0)))
         for chunk in windows.chunks(system, settings.particles + simulated * _DRAWS):
             forecast = self._forecast(chunk)
             outcomes = chunk.outcomes
@@ -194,11 +194,13 @@ class Calibrator:
             """The scores of the regions, and of any tubes."""
             usable = steps.kinds != INFEASIBLE
             nodes = len(partition.cut)
-            scores = GroupedScores.collect(steps.scores[usable], steps.groups[usable], nodes)
+            of_regions = _padded(steps.scores, steps.resting)[usable]
+            scores = GroupedScores.collect(of_regions, steps.groups[usable], nodes)
             if not system.pose:
                 return (scores,)
             groups = tube_groups(steps.resting & bool(len(rest_groups)))[usable]
-            return scores, GroupedScores.collect(steps.tube_scores[usable], groups, 2 * len(usable))
+            of_tubes = _padded(steps.tube_scores, steps.resting)[usable]
+            return scores, GroupedScores.collect(of_tubes, groups, 2 * len(usable))
 
         steps = grouped(held_out)
         scores, *of_tubes = collected(steps)
@@ -283,11 +285,12 @@ def _group(batches: Iterator[_Scored], partition: Partition, still: Array) -> _G
         leaves = partition.groups(features, kinds != INFEASIBLE, 0, partition.roots.shape[1])
         groups = np.take_along_axis(leaves, kinds[:, None], axis=1)[:, 0]
         parts.append((groups, is_resting(features, still), *rest))
-    steps = _Grouped(*map(np.hstack, zip(*parts, strict=True)))
-    # A parked robot's scores are equal but for rounding, which must not decide what is covered.
-    for scores in (steps.scores, steps.tube_scores):
-        scores[steps.resting] += _ROUNDING * (scores[steps.resting] + _ROUNDING)
-    return steps
+    return _Grouped(*map(np.hstack, zip(*parts, strict=True)))
+
+
+def _padded(scores: Array, resting: Array) -> Array:
+    """A parked robot's scores are equal but for rounding, which must not decide what is covered."""
+    return np.where(resting, scores + _ROUNDING * (scores + _ROUNDING), scores)
 
 
 def _dependence(

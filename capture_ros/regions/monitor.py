@@ -105,10 +105,11 @@ class RegionMonitor:
         if len(self._rows) > 1:
             self._score()
 
-    def ahead(self, action: ArrayLike) -> RegionBatch:
+    def ahead(self, action: ArrayLike, rng: np.random.Generator | int = 0) -> RegionBatch:
         """The regions from the latest state, at every step, while `action` (m,) is in force.
 
         They use this run's history, and allow for later actions that are not known yet.
+        `rng` is a generator or a seed, for the model's noise.
 
         Raises:
             InputError: No state has been observed, or the action is bad.
@@ -120,7 +121,7 @@ class RegionMonitor:
         states, past = self._states_and_past()
         actions = np.tile(action[:, None], (predictor.calibration.steps, 1, 1))
         predictor, inputs = predictor.recalling(states[-1, :, None], actions, past[1:, :, None])
-        return predictor.regions_from(predictor.forecast(inputs, self._rng))
+        return predictor.regions_from(predictor.forecast(inputs, np.random.default_rng(rng)))
 
     def _states_and_past(self) -> tuple[Array, Array]:
         """The run's states (k, d); and for each, the state before it with its action (k, d + m).

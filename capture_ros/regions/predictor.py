@@ -183,6 +183,8 @@ class RegionPredictor:
         """What a query tells of the time before its `starts` (n, d), as `recalling` takes it."""
         spec = self.system.spec
         if history is not None:
+            if previous is not None:
+                raise InputError("a history ends with the previous action; give only one of them")
             states = checked(history[0], spec.state, "the history's state")
             actions = checked(history[1], spec.action, "the history's action")
             if not (states.shape[:-1] == actions.shape[:-1] == (len(starts), *states.shape[1:2])):

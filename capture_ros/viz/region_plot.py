@@ -120,7 +120,7 @@ def _draw_coverage(
     panel.axhline(1 - predictor.calibration.alpha, color="grey", linestyle="--", label="target")
     covered, unbounded = coverage.total
     share = unbounded / (covered.count + unbounded)
-    remark = f"; {share:.0%} unbounded at the last" * bool(unbounded)
+    remark = f"; {share:.1%} unbounded at the last" * bool(unbounded)
     panel.set(title=f"Coverage, with 95% intervals{remark}")
 
 
