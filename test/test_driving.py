@@ -31,6 +31,7 @@ from capture_ros.regions.learning.examples import Examples
 from capture_ros.regions.learning.findings import responses
 from capture_ros.regions.pose import turned
 from capture_ros.regions.storage import decode_regions, encode_regions
+from capture_ros.regions.tube_calibration import tube_errors
 from capture_ros.regions.windows import Windows
 from capture_ros.tasks import load_task
 from capture_ros.world import Obstacle, World
@@ -334,6 +335,9 @@ def test_live_regions_allow_for_commands_that_are_not_known_yet(learned, held_ou
         batch = one.regions_from(one.forecast(windows.inputs, rng))
         shares.append(batch.contains(windows.outcomes[:, :2])[0][-1].mean())
     assert shares[0] == pytest.approx(0.9, abs=0.03) and shares[1] < 0.85
+    batch = learned.holding().with_history.regions_from(batch.forecast)
+    errors = tube_errors(batch.forecast, windows.outcomes)
+    assert (errors <= batch.tube_widths).all(axis=(0, 1)).mean() == pytest.approx(0.9, abs=0.03)
     monitor = RegionMonitor(learned, rng)
     for row in range(1, 301):
         monitor.observe(held_out.actions[row - 1], held_out.states[row])

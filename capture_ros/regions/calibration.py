@@ -49,6 +49,14 @@ class Nonconformity(NamedTuple):
     first_errors: Array
 
 
+class Sizing(NamedTuple):
+    """The fields of a `Calibration` that set its sizes: its `scale`, `scores` and `tubes`."""
+
+    scale: Array
+    scores: GroupedScores
+    tubes: TubeCalibration | None
+
+
 @dataclass(frozen=True, eq=False)
 class Calibration:
     """Calibration scores by group, and all that is needed to score and group a new prediction.
@@ -75,7 +83,7 @@ class Calibration:
         rest_groups: The groups of such predictions; none if the log had little rest.
         dependence: For the `tested_steps` in motion, and then for those at rest.
         tubes: The tubes' widths and scores, for a task with a pose.
-        held: The scores of regions and of tubes when only the first action is known, if fitted.
+        held: The sizing for when only the first action is known, if it was fitted.
         grouping: The grouping that was fitted, or None if the fitted file does not say.
         widening: (H, kinds). Multiplies the thresholds after a drift. It is not stored.
     """
@@ -98,7 +106,7 @@ class Calibration:
     rest_groups: Array
     dependence: tuple[Dependence, ...]
     tubes: TubeCalibration | None = None
-    held: tuple[GroupedScores, ...] = ()
+    held: Sizing | None = None
     grouping: Grouping | None = None
     widening: Array | None = None
 
@@ -129,10 +137,7 @@ class Calibration:
 
     def holding(self) -> "Calibration":
         """The calibration for queries that hold their first action, not knowing the later ones."""
-        if not self.held:
-            return self
-        tubes = self.tubes and replace(self.tubes, scores=self.held[1])
-        return replace(self, scores=self.held[0], tubes=tubes, held=())
+        return replace(self, **self.held._asdict(), held=None) if self.held else self
 
     @cached_property
     def tube_thresholds(self) -> Array:

@@ -1,132 +1,27 @@
 """Shaping regions on one split of a log, and scoring another."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.conformal import INDEPENDENT, Dependence, GroupedScores, scores_needed
-from capture_ros.regions.batch import locate_steps
-from capture_ros.regions.calibration import Calibration, Grouping, tested_steps
+from capture_ros.regions.calibration import Calibration, Grouping, Sizing, tested_steps
 from capture_ros.regions.combinations import Combinations
-from capture_ros.regions.features import feature_count
-from capture_ros.regions.forecast import COMPACT_FLOOR, SCALE_FLOOR, Forecast
-from capture_ros.regions.learning.window_model import WindowModel
 from capture_ros.regions.partition import Partition, PartitionBuilder
 from capture_ros.regions.probes import record_probes
 from capture_ros.regions.rest import is_resting, mostly_moving, still_limits
+from capture_ros.regions.scorer import Grouped, Scored, Scorer, grouped
 from capture_ros.regions.space import INFEASIBLE
 from capture_ros.regions.system import System
-from capture_ros.regions.tube_calibration import (
-    TERMS,
-    TubeCalibration,
-    fit_widths,
-    tube_errors,
-    tube_groups,
-    tube_scores,
-    unit_widths,
-    width_terms,
-)
 from capture_ros.regions.tuning import estimate_scale, tune_model
 from capture_ros.regions.windows import MIN_REST_SHARE, Windows
 
 _MAX_TRAINING = 100_000  # windows
 _MAX_FEATURES = 40_000_000
 _MAX_SCORES = 8_000_000
-_MAX_TUBE_WINDOWS = 4000  # to which the widths are fitted
-_DRAWS = 64  # of the model's own, from which an uncalibrated outcome is picked
-_ROUNDING = 0.01  # of a score at rest
-_LEARNED_SPREAD_FLOOR = 0.03
 _LEARNED_SPREAD_LEAF = 4  # times the usual least leaf, as little is left for its trees to find
-
-
-class _Scored(NamedTuple):
-    """n windows of H steps: their F `features` (H, F, n), `scores` (H, n) and `kinds` (H, n).
-
-    The kind is INFEASIBLE where a step cannot be used. `tube_scores` are (H, n) too, and
-    `first_errors` are (c, n).
-    """
-
-    features: Array
-    scores: Array
-    kinds: Array
-    tube_scores: Array
-    first_errors: Array
-
-
-class _Grouped(NamedTuple):
-    """As `_Scored`, with each step's `groups` and whether it is `resting`, for its features."""
-
-    groups: Array
-    resting: Array
-    scores: Array
-    kinds: Array
-    tube_scores: Array
-    first_errors: Array
-
-
-class _Scorer:
-    """Scores windows of a `system` whose model is fitted, with the `scale` (H, c) of its errors."""
-
-    def __init__(self, system: System, scale: Array, rng: np.random.Generator) -> None:
-        self.system = system
-        self.scale = scale
-        self._rng = rng
-        self.has_spread = isinstance(getattr(system.model, "chosen", None), WindowModel)
-        self.floor = _LEARNED_SPREAD_FLOOR if self.has_spread else SCALE_FLOOR
-        if system.spec.regions.compact:
-            self.floor = COMPACT_FLOOR
-        self.tube_weights: Array | None = None
-
-    def _forecast(self, chunk: Windows) -> Forecast:
-        count = self.system.spec.regions.particles
-        return Forecast.run(
-            self.system, chunk.inputs, count, chunk.steps, self._rng
-        ).require_finite()
-
-    def fit_tubes(self, windows: Windows) -> None:
-        """Fit the tubes' widths to `windows`, so that they are scored from now on."""
-        steps = windows.steps
-        size = len(self.system.pose.axes)
-        terms = [np.empty((steps, size, TERMS, 0))]
-        errors = [np.empty((steps, size, 0))]
-        for chunk in windows.chunks(self.system, self.system.spec.regions.particles):
-            forecast = self._forecast(chunk)
-            terms.append(width_terms(forecast))
-            errors.append(tube_errors(forecast, chunk.outcomes))
-        self.tube_weights = fit_widths(
-            np.concatenate(terms, axis=-1), np.concatenate(errors, axis=-1), windows.valid
-        )
-
-    def scored(self, windows: Windows, simulated: bool = False) -> Iterator[_Scored]:
-        """An empty batch, and then one for each chunk of `windows`.
-
-        If `simulated`, a draw from the model stands in for each true outcome.
-        """
-        system = self.system
-        settings = system.spec.regions
-        steps = windows.steps
-        none = np.empty((steps, 0), np.int64)
-        features = np.empty((steps, _feature_count(system), 0), np.float32)
-        yield _Scored(features, none, none, none, np.empty((len(system.axes), 0)))
-        for chunk in windows.chunks(system, settings.particles + simulated * _DRAWS):
-            forecast = self._forecast(chunk)
-            outcomes = chunk.outcomes
-            if simulated:
-                draws = Forecast.run(system, chunk.inputs, _DRAWS, steps, self._rng).particles
-                picks = self._rng.integers(_DRAWS, size=len(chunk))
-                outcomes = draws[:, :, picks, np.arange(len(chunk))]
-            kinds, placed = locate_steps(system.space, outcomes[:, system.axes])
-            scales, headings = forecast.shapes(self.scale, self.floor, settings.compact)
-            scores = of_tubes = forecast.scores(placed, scales, headings, settings.k)
-            if self.tube_weights is not None:
-                widths = unit_widths(self.tube_weights, width_terms(forecast))
-                of_tubes = tube_scores(tube_errors(forecast, outcomes), widths)
-            kinds = np.where(chunk.valid, kinds, INFEASIBLE)
-            errors = forecast.first_errors(placed, self.scale)
-            yield _Scored(forecast.features(scales), scores, kinds, of_tubes, errors)
 
 
 class Calibrator:
@@ -155,7 +50,7 @@ class Calibrator:
         rng: np.random.Generator,
     ) -> None:
         steps = training.steps
-        most = min(_MAX_TRAINING, _MAX_FEATURES // (steps * _feature_count(system)))
+        most = min(_MAX_TRAINING, _MAX_FEATURES // (steps * system.feature_count))
         self._training = training.sample(most, rng)
         self._held_out = held_out
         if steps * len(held_out) > _MAX_SCORES:
@@ -181,41 +76,29 @@ class Calibrator:
         moving = mostly_moving(system, training, rng)
         values = tune_model(system, moving, rng)
         system = replace(system, model=system.model.with_values(values))
-        scorer = _Scorer(system, estimate_scale(system, moving, rng), rng)
-        if system.pose:
-            scorer.fit_tubes(moving.sample(_MAX_TUBE_WINDOWS, rng))
+        scorer = Scorer(system, estimate_scale(system, moving, rng), rng)
+        scorer.fit_tubes(moving)
         partition, still, rest_groups = self._partition(scorer, training)
 
-        def grouped(windows: Windows) -> _Grouped:
+        def sized(scorer: Scorer, windows: Windows) -> tuple[Grouped, Sizing]:
             batches = scorer.scored(windows, simulated=self._grouping == "uncalibrated")
-            return _group(batches, partition, still)
+            steps = grouped(batches, partition, still)
+            return steps, scorer.sizing(steps, len(partition.cut), bool(len(rest_groups)))
 
-        def collected(steps: _Grouped) -> tuple[GroupedScores, ...]:
-            """The scores of the regions, and of any tubes."""
-            usable = steps.kinds != INFEASIBLE
-            nodes = len(partition.cut)
-            of_regions = _padded(steps.scores, steps.resting)[usable]
-            scores = GroupedScores.collect(of_regions, steps.groups[usable], nodes)
-            if not system.pose:
-                return (scores,)
-            groups = tube_groups(steps.resting & bool(len(rest_groups)))[usable]
-            of_tubes = _padded(steps.tube_scores, steps.resting)[usable]
-            return scores, GroupedScores.collect(of_tubes, groups, 2 * len(usable))
-
-        steps = grouped(held_out)
-        scores, *of_tubes = collected(steps)
-        is_live = spec.topics and spec.action and held_out.steps > 1
-        weights = scorer.tube_weights
+        steps, sizing = sized(scorer, held_out)
+        held = None
+        if spec.topics and spec.action and held_out.steps > 1:
+            _, held = sized(self._holding(scorer, moving), replace(held_out, is_held=True))
         return Calibration(
+            **sizing._asdict(),
+            held=held,
             alpha=self._alpha,
             particles=spec.regions.particles,
             k=spec.regions.k,
             compact=spec.regions.compact,
             floor=scorer.floor,
-            scale=scorer.scale,
             model_values=values,
             partition=partition,
-            scores=scores,
             envelope=self._envelope,
             counts=(steps.kinds[:, :, None] == np.arange(len(system.space.kinds))).sum(axis=1),
             probes=record_probes(system, self._probed(memory), spec.regions.particles, rng),
@@ -223,16 +106,24 @@ class Calibrator:
             combinations=self._combinations,
             still=still,
             rest_groups=rest_groups,
-            dependence=_dependence(steps, scores, held_out, self._alpha),
-            tubes=None if weights is None else TubeCalibration(weights, *of_tubes),
-            held=collected(grouped(replace(held_out, is_held=True))) if is_live else (),
+            dependence=_dependence(steps, sizing.scores, held_out, self._alpha),
             grouping=self._grouping,
         )
+
+    def _holding(self, scorer: Scorer, windows: Windows) -> Scorer:
+        """The scorer for when the first action is held: its floor is the error that this adds."""
+        windows = replace(windows, is_held=True)
+        squares = estimate_scale(scorer.system, windows, self._rng) ** 2 - scorer.scale**2
+        squares[0] = 0  # the first action is known
+        scale = np.sqrt(scorer.scale**2 + squares.clip(min=0) / scorer.floor**2)
+        holding = Scorer(scorer.system, scale, self._rng)
+        holding.fit_tubes(windows)
+        return holding
 
     def _probed(self, memory: int) -> Windows:
         return replace(max(self._held_out, self._training, key=len), memory=memory)
 
-    def _partition(self, scorer: _Scorer, training: Windows) -> tuple[Partition, Array, Array]:
+    def _partition(self, scorer: Scorer, training: Windows) -> tuple[Partition, Array, Array]:
         """A tree for each step and kind, so that coverage holds in each; and what is rest.
 
         A baseline's kinds share a tree, or a single leaf.
@@ -243,9 +134,7 @@ class Calibrator:
         system = scorer.system
         is_grouped = self._grouping in ("local", "unlabelled")
         batches = scorer.scored(training if is_grouped else training.take(slice(0)))
-        scored = _Scored(
-            *(np.concatenate(arrays, axis=-1) for arrays in zip(*batches, strict=True))
-        )
+        scored = Scored(*(np.concatenate(arrays, axis=-1) for arrays in zip(*batches, strict=True)))
         still = still_limits(system, scored.features[0])
         resting = is_resting(scored.features, still)
         parts_rest = resting[0].sum() > MIN_REST_SHARE * len(training)
@@ -273,28 +162,8 @@ class Calibrator:
         return builder.build(roots), still, np.array(rest_groups, np.int64)
 
 
-def _feature_count(system: System) -> int:
-    return feature_count(len(system.spec.state), len(system.spec.action), len(system.axes))
-
-
-def _group(batches: Iterator[_Scored], partition: Partition, still: Array) -> _Grouped:
-    """All the `batches`, with each step's group. No batch's features are kept."""
-    parts = []
-    for features, *rest in batches:
-        kinds = rest[1]
-        leaves = partition.groups(features, kinds != INFEASIBLE, 0, partition.roots.shape[1])
-        groups = np.take_along_axis(leaves, kinds[:, None], axis=1)[:, 0]
-        parts.append((groups, is_resting(features, still), *rest))
-    return _Grouped(*map(np.hstack, zip(*parts, strict=True)))
-
-
-def _padded(scores: Array, resting: Array) -> Array:
-    """A parked robot's scores are equal but for rounding, which must not decide what is covered."""
-    return np.where(resting, scores + _ROUNDING * (scores + _ROUNDING), scores)
-
-
 def _dependence(
-    steps: _Grouped, scores: GroupedScores, windows: Windows, alpha: float
+    steps: Grouped, scores: GroupedScores, windows: Windows, alpha: float
 ) -> tuple[Dependence, ...]:
     """How long the errors last: at each tested step in motion, and then at rest."""
     estimates = []

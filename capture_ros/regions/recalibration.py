@@ -8,6 +8,7 @@ from capture_ros.arrays import Array
 from capture_ros.conformal import GroupedScores
 from capture_ros.conformal.widening import widened
 from capture_ros.regions.calibration import Calibration, threshold_ratios
+from capture_ros.regions.tube_calibration import TubeCalibration
 from capture_ros.regions.windows import MIN_REST_SHARE
 
 
@@ -70,9 +71,10 @@ def _with_others_grown(calibration: Calibration, before: Array) -> Calibration:
         each = factors[: len(scores)].repeat(np.diff(scores.offsets))
         return replace(scores, scores=widened(scores.scores, each))
 
-    tubes = calibration.tubes
-    return replace(
-        calibration,
-        tubes=tubes and replace(tubes, scores=grown(tubes.scores, by_tube)),
-        held=tuple(map(grown, calibration.held, (growth, by_tube))),
-    )
+    def grown_tubes(tubes: TubeCalibration | None) -> TubeCalibration | None:
+        return tubes and replace(tubes, scores=grown(tubes.scores, by_tube))
+
+    held = calibration.held
+    if held:
+        held = held._replace(scores=grown(held.scores, growth), tubes=grown_tubes(held.tubes))
+    return replace(calibration, tubes=grown_tubes(calibration.tubes), held=held)

@@ -19,9 +19,8 @@ from capture_ros.files.archive import (
     unpack,
 )
 from capture_ros.files.disk import atomic_write
-from capture_ros.regions.calibration import Calibration, tested_steps
+from capture_ros.regions.calibration import Calibration, Sizing, tested_steps
 from capture_ros.regions.combinations import CELLS, NO_COMBINATIONS, Combinations
-from capture_ros.regions.features import feature_count
 from capture_ros.regions.forecast import COMPACT_FLOOR, SCALE_FLOOR
 from capture_ros.regions.learning.model import LearnedModel
 from capture_ros.regions.partition import Partition, is_valid_forest
@@ -35,8 +34,7 @@ FORMAT = "capture_ros/regions"
 VERSION = 2
 # A calibration's fields, by where they are stored. A header entry that is None is left out.
 _IN_HEADER = ("alpha", "particles", "k", "compact", "floor", "model_values", "grouping")
-_ARRAYS = ("scale", "envelope", "counts", "still", "rest_groups")
-_HELD = ("held_", "held_tube_")
+_ARRAYS = ("envelope", "counts", "still", "rest_groups")
 _PROBES = ("starts", "actions", "previous", "particles", "points", "kinds")
 
 
@@ -48,26 +46,27 @@ def encode_regions(predictor: RegionPredictor) -> bytes:
         values = vars(calibration)
         entries.append({name: values[name] for name in _IN_HEADER if values[name] is not None})
         entries[-1]["dependence"] = [one.as_json() for one in calibration.dependence]
-        tubes = calibration.tubes
-        further_scores = {"tube_": tubes.scores} if tubes else {}
-        further_scores |= dict(zip(_HELD, calibration.held, strict=False))
+        held = _sizing_arrays(calibration.held) if calibration.held else {}
         named_arrays = {
+            **_sizing_arrays(calibration),
+            **{f"held_{name}": array for name, array in held.items()},
             **vars(calibration.combinations),
-            **({"tube_weights": tubes.weights} if tubes else {}),
-            **{
-                prefix + name: array
-                for prefix, scores in further_scores.items()
-                for name, array in vars(scores).items()
-            },
             **{name: values[name] for name in _ARRAYS},
             **vars(calibration.partition),
-            **vars(calibration.scores),
             **{f"probe_{name}": calibration.probes[name] for name in _PROBES},
             **{f"learned_{name}": array for name, array in calibration.learned.items()},
         }
         arrays |= {f"{index}/{name}": array for name, array in named_arrays.items()}
     header = {"task": predictor.system.describe(), "calibrations": entries}
     return pack(FORMAT, VERSION, header, arrays)
+
+
+def _sizing_arrays(sizing: Sizing | Calibration) -> dict[str, Array]:
+    arrays = {"scale": sizing.scale, **vars(sizing.scores)}
+    if tubes := sizing.tubes:
+        arrays |= {f"tube_{name}": array for name, array in vars(tubes.scores).items()}
+        arrays["tube_weights"] = tubes.weights
+    return arrays
 
 
 def decode_regions(data: bytes, system: System, source: object) -> RegionPredictor:
@@ -133,11 +132,9 @@ def _from_version_1(
     header: dict[str, Any], arrays: dict[str, Array], system: System
 ) -> tuple[dict[str, Any], dict[str, Array]]:
     """A calibration of version 1 tests no combination, knows no rest, and takes steps singly."""
-    spec = system.spec
-    features = feature_count(len(spec.state), len(spec.action), len(system.axes))
     floor = COMPACT_FLOOR if header["compact"] else SCALE_FLOOR
     dependence = [INDEPENDENT.as_json()] * 2 * len(tested_steps(len(arrays["scale"])))
-    rest = {"still": np.full(features, np.inf), "rest_groups": np.empty(0, np.int64)}
+    rest = {"still": np.full(system.feature_count, np.inf), "rest_groups": np.empty(0, np.int64)}
     added = {"floor": floor, "dependence": dependence}
     return header | added, arrays | rest | vars(NO_COMBINATIONS)
 
@@ -146,41 +143,40 @@ def _prefixed(arrays: dict[str, Array], prefix: str) -> dict[str, Array]:
     return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
 
 
+def _read_sizing(arrays: dict[str, Array], steps: int, nodes: int) -> Sizing:
+    require_shapes(arrays, scale=(steps, None))
+    tubes = None
+    if of_tubes := _prefixed(arrays, "tube_"):
+        require_shapes(of_tubes, weights=(steps, None, TERMS))
+        tubes = TubeCalibration(of_tubes["weights"], GroupedScores.read(of_tubes, 2 * steps))
+    return Sizing(arrays["scale"], GroupedScores.read(arrays, nodes), tubes)
+
+
 def _read_calibration(header: dict[str, Any], arrays: dict[str, Array]) -> Calibration:
     steps = len(arrays["scale"])
     nodes = len(arrays["feature"])
-    require_shapes(arrays, scale=(steps, None), cut=(nodes,), envelope=(2, None))
+    require_shapes(arrays, cut=(nodes,), envelope=(2, None))
     require_shapes(arrays, np.int64, roots=(steps, None), feature=(nodes,), children=(nodes, 2))
     require_shapes(arrays, np.int64, pairs=(None, 2), rest_groups=(None,))
     require_shapes(arrays, np.bool_, seen=(len(arrays["pairs"]), CELLS, CELLS))
-    tubes = None
-    if "tube_weights" in arrays:
-        require_shapes(arrays, tube_weights=(steps, None, TERMS))
-        scores = GroupedScores.read(_prefixed(arrays, "tube_"), 2 * steps)
-        tubes = TubeCalibration(arrays["tube_weights"], scores)
-    held = (
-        GroupedScores.read(_prefixed(arrays, prefix), groups)
-        for prefix, groups in zip(_HELD[: 1 + bool(tubes)], (nodes, 2 * steps), strict=False)
-    )
+    held = _prefixed(arrays, "held_")
     return Calibration(
+        **_read_sizing(arrays, steps, nodes)._asdict(),
+        held=_read_sizing(held, steps, nodes) if held else None,
         floor=float(header["floor"]),
         combinations=Combinations(arrays["pairs"], arrays["seen"]),
         still=arrays["still"],
         rest_groups=arrays["rest_groups"],
         dependence=tuple(map(Dependence.from_json, header["dependence"])),
-        tubes=tubes,
-        held=tuple(held) if "held_scores" in arrays else (),
         alpha=float(header["alpha"]),
         particles=int(header["particles"]),
         k=int(header["k"]),
         compact=bool(header["compact"]),
         model_values={name: float(value) for name, value in header["model_values"].items()},
         grouping=header.get("grouping"),
-        scale=arrays["scale"],
         envelope=arrays["envelope"],
         counts=arrays["counts"],
         partition=Partition(*(arrays[field.name] for field in fields(Partition))),
-        scores=GroupedScores.read(arrays, nodes),
         probes={name: arrays[f"probe_{name}"] for name in _PROBES},
         learned=_prefixed(arrays, "learned_"),
     )
@@ -190,13 +186,11 @@ def _is_consistent(calibration: Calibration, system: System) -> bool:
     """Whether every shape and index suits the system, as the compiled kernels do not check."""
     size = len(system.spec.state)
     controls = len(system.spec.action)
-    dimensions = len(system.axes)
     steps = calibration.steps
     probes = calibration.probes
     samples = probes["actions"].shape[2]
-    features = feature_count(size, controls, dimensions)
+    features = system.feature_count
     pairs = calibration.combinations.pairs
-    tubes = calibration.tubes
     return bool(
         0 < calibration.alpha < 1
         and 0 < calibration.floor < 1
@@ -204,11 +198,8 @@ def _is_consistent(calibration: Calibration, system: System) -> bool:
         and calibration.still.shape == (features,)
         and np.isin(calibration.rest_groups, calibration.partition.leaves).all()
         and len(calibration.dependence) == 2 * len(tested_steps(steps))
-        and (tubes.weights.shape[1] if tubes else 0) == len(system.spec.pose)
-        and (not tubes or ((tubes.weights >= 0).all() and tubes.weights[..., 0].all()))
+        and all(_suits(one, system) for one in (calibration, calibration.holding()))
         and 1 <= calibration.k <= calibration.particles <= MAX_PARTICLES
-        and calibration.scale.shape == (steps, dimensions)
-        and (calibration.scale > 0).all()
         and calibration.envelope.shape == (2, size + controls)
         and calibration.partition.roots.shape == (steps, len(system.space.kinds))
         and calibration.partition.roots.shape == calibration.counts.shape
@@ -219,4 +210,15 @@ def _is_consistent(calibration: Calibration, system: System) -> bool:
         and probes["actions"].shape == (steps, controls, samples)
         and probes["particles"].ndim == 4
         and 1 <= probes["particles"].shape[2] <= calibration.particles
+    )
+
+
+def _suits(calibration: Calibration, system: System) -> bool:
+    """Whether its scale and its tubes have the system's dimensions, and no zero among them."""
+    tubes = calibration.tubes
+    return bool(
+        calibration.scale.shape[1] == len(system.axes)
+        and (calibration.scale > 0).all()
+        and (tubes.weights.shape[1] if tubes else 0) == len(system.spec.pose)
+        and (not tubes or ((tubes.weights >= 0).all() and tubes.weights[..., 0].all()))
     )

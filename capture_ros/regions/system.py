@@ -10,6 +10,7 @@ import numpy as np
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
 from capture_ros.regions.box import BoxSpace
+from capture_ros.regions.features import feature_count
 from capture_ros.regions.model import Inputs, ParticleModel
 from capture_ros.regions.pose import Pose
 from capture_ros.regions.score import kth_distances
@@ -60,6 +61,11 @@ class System:
         names = self.spec.configuration
         turning = self.spec.pose[:2] if self.spec.has_heading else ()
         return tuple(names.index(name) for name in turning if name in names)
+
+    @property
+    def feature_count(self) -> int:
+        """How many features the trees may split on."""
+        return feature_count(len(self.spec.state), len(self.spec.action), len(self.axes))
 
     def local(self, inputs: Inputs) -> Inputs:
         """`inputs` in the frame of each one's starting pose, as the model is given them."""
