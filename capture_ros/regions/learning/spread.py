@@ -17,7 +17,7 @@ _WEIGHT_DECAY = 1e-4
 _DEGREES_OF_FREEDOM = 6  # of Student's t, so that a few outliers do not set the spread
 _LEAST_SPREAD = 0.01  # of a step's usual error
 _LOG_LIMIT = 8.0
-_IMPACT_EXPONENT = 0.2
+_IMPACT_EXPONENT = 0.35
 _CAP_QUANTILE = 0.98  # of the errors' sizes, which no spread exceeds
 
 

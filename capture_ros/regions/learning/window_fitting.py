@@ -20,8 +20,12 @@ from capture_ros.regions.learning.spread import (
 from capture_ros.regions.learning.window_model import MeanModel, WindowModel
 from capture_ros.regions.system import System
 
-_MIN_GAIN = 0.99  # what is less simple must cut the held-out error to this fraction
-_NOISES = (0.8, 0.15)  # on the spread's features
+_TOLERANCE = 0.005  # of the held-out error, by which a simpler model may be worse
+_ASYMMETRY = 0.03  # the same, for one that takes left and right to be alike
+# Noise on the spread's features, and the held-out surprise that each level must save. A sharp spread
+# is wrong on new kinds of motion, which a few held-out minutes seldom show.
+_NOISES = (1.5, 0.6, 0.15)
+_HANDICAPS = (0.0, 0.07, 0.08)
 _OTHERS = 0.2  # how much other states' spreads count, beside the configuration's and the pose's
 _MAX_REGRESSED = 8000  # windows
 _MIN_ERROR = 1e-5  # of a state's usual change, which is about single precision's
@@ -121,18 +125,18 @@ class WindowLearner:
     def choose(self) -> Structure:
         """The simplest structure, with the shortest history, that is about as good as any."""
         plain = Structure(self._longest)
-        candidates = [plain, plain._replace(has_network=True)]
-        if self._training.layout.is_planar:
-            candidates.append(Structure(self._longest, has_network=True, is_mirrored=True))
-        best = self._simplest(candidates)
+        richer = plain._replace(has_network=True)
+        if self._training.layout.is_planar:  # a true symmetry is worth more than it shows here
+            richer = self._first_good([richer._replace(is_mirrored=True), richer], _ASYMMETRY)
+        best = self._first_good([plain, richer], _TOLERANCE)
         dead_time = self.trial(plain).dynamics.dead_time.max(initial=0)
         lengths = sorted({0, min(math.ceil(dead_time) + 2, self._longest), self._longest})
-        return self._simplest([best._replace(history=length) for length in lengths])
+        return self._first_good([best._replace(history=length) for length in lengths], _TOLERANCE)
 
-    def _simplest(self, structures: list[Structure]) -> Structure:
+    def _first_good(self, structures: list[Structure], tolerance: float) -> Structure:
         motions = (self.trial(one).motion(self._held_out.inputs)[1] for one in structures)
         errors = np.nan_to_num([self._loss(motion)[0].sum() for motion in motions], nan=np.inf)
-        return structures[int(np.argmax(_MIN_GAIN * errors <= errors.min()))]
+        return structures[int(np.argmax(errors <= (1 + tolerance) * errors.min()))]
 
     def _fit(self, structure: Structure, examples: Examples) -> MeanModel:
         history, has_network, is_mirrored = structure
@@ -158,7 +162,8 @@ class WindowLearner:
         rows = training.rows(usual)
         spreads = [self._fit_spread(*rows, noise) for noise in _NOISES]
         rows = held_out.rows(usual)
-        best = int(np.argmin([self._surprise(spread, *rows) for spread in spreads]))
+        surprises = [self._surprise(spread, *rows) for spread in spreads]
+        best = int(np.argmin(np.add(surprises, _HANDICAPS)))
         trial = WindowModel(mean, correction, usual, spreads[best])
 
         mean = self._fit(structure, self._both)
@@ -195,7 +200,7 @@ class WindowLearner:
     def _surprise(self, spread: Spread, features: Array, errors: Array) -> float:
         cloud = cloud_of(spread, features.T)
         surprises, _ = surprise(cloud, errors.T, self._both.layout.is_planar)
-        return float(self._weights @ surprises.sum(axis=1))
+        return float(self._weights @ surprises.mean(axis=1) / self._weights.sum())
 
     def _floored(self, usual: Array) -> Array:
         """A state that is predicted exactly still needs a unit, and so does an unseen step."""
