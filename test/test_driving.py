@@ -287,6 +287,10 @@ def test_recalibrating_while_parked_leaves_motion_covered(rng, parked):
     moving = logged(10, 3000)
     before, after = (check_coverage(one, moving) for one in (predictor, monitor.recalibrated()))
     assert after.parts["motion"] == before.parts["motion"] and after.total.unbounded < 90
+    assert monitor.recalibrated().region(moved(np.zeros(5)), [0, 0]).contains(moved([0, 0]))
+    monitor.monitor.declare_alarm()
+    with pytest.raises(InputError, match="drive the robot"):
+        monitor.recalibrated(150)
 
 
 def test_a_robot_that_creeps_while_parked_raises_an_alarm(rng):

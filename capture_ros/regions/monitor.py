@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from capture_ros.arrays import Array, checked
-from capture_ros.conformal import Monitor, Reference, scores_needed
+from capture_ros.conformal import CoverageStatus, Monitor, Reference, scores_needed
 from capture_ros.errors import InputError
 from capture_ros.regions.batch import RegionBatch
 from capture_ros.regions.calibration import (
@@ -192,7 +192,7 @@ class RegionMonitor:
             steps: How many of the latest to use; by default, all since the last alarm began.
 
         Raises:
-            InputError: Too few steps have been observed.
+            InputError: Too few steps have been observed; or, during an alarm, too few in motion.
         """
         recent = [*islice(self._recent_scores, steps or self._steps_since_alarm)]
         needed = max(_MIN_RECALIBRATION_STEPS, scores_needed(self.monitor.alpha))
@@ -200,6 +200,15 @@ class RegionMonitor:
             raise InputError(
                 f"recalibrating takes {needed} steps, and there are {len(recent)}; "
                 "let the robot run, or ask for more steps"
+            )
+        moving = sum(not resting[0, 0] for _, _, resting in recent)
+        is_about_motion = (
+            self.monitor.status == CoverageStatus.ALARM and not self._rest_monitor.alarms
+        )
+        if is_about_motion and 2 * moving < needed:
+            raise InputError(
+                f"the alarm is about motion, and only {moving} of those steps have any; "
+                "drive the robot, and then recalibrate"
             )
         fields = (np.stack(field, axis=-1) for field in zip(*recent, strict=True))
         calibrations = [

@@ -8,6 +8,7 @@ from capture_ros.arrays import Array
 from capture_ros.conformal import GroupedScores
 from capture_ros.conformal.widening import widened
 from capture_ros.regions.calibration import Calibration, threshold_ratios
+from capture_ros.regions.rest import padded
 from capture_ros.regions.tube_calibration import TubeCalibration
 from capture_ros.regions.windows import MIN_REST_SHARE
 
@@ -37,7 +38,7 @@ def recalibrate(
         usable &= resting == is_rest[groups]
     is_renewed = [2 * (usable & (is_rest[groups] == rest))[0].sum() >= needed for rest in (0, 1)]
     pools = 2 * trees + is_rest
-    ratios = (scores / units[groups])[usable]
+    ratios = (padded(scores, resting) / units[groups])[usable]
     members = pools[groups[usable]]
     renewed = []
     counts = np.zeros(2 * len(trees), np.int64)

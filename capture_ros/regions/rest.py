@@ -12,6 +12,7 @@ _SPAN = 5  # rows over which a logged change is taken, as a pose may repeat for 
 _MAX_REST_SHARE = 0.2  # of the windows that a model is fitted to
 _IDLE_SHARE = 0.9  # of the still steps that must have no action, for an action to tell of motion
 _MIN_STILL = 20
+_ROUNDING = 0.01  # of a score at rest
 
 
 def _usual(sizes: Array) -> Array:
@@ -77,3 +78,11 @@ def is_resting(features: Array, limits: Array) -> Array:
     tested = np.flatnonzero(np.isfinite(limits))
     within = features[..., tested, :] <= limits[tested, None]
     return np.asarray(within.all(axis=-2) & bool(len(tested)))
+
+
+def padded(scores: Array, resting: Array) -> Array:
+    """Calibration `scores`, with a margin where they are `resting`.
+
+    A parked robot's are equal but for rounding, which must not decide what is covered.
+    """
+    return np.where(resting, scores + _ROUNDING * (scores + _ROUNDING), scores)

@@ -12,7 +12,7 @@ from capture_ros.regions.calibration import Sizing
 from capture_ros.regions.forecast import COMPACT_FLOOR, SCALE_FLOOR, Forecast
 from capture_ros.regions.learning.window_model import WindowModel
 from capture_ros.regions.partition import Partition
-from capture_ros.regions.rest import is_resting
+from capture_ros.regions.rest import is_resting, padded
 from capture_ros.regions.space import INFEASIBLE
 from capture_ros.regions.system import System
 from capture_ros.regions.tube_calibration import (
@@ -29,7 +29,6 @@ from capture_ros.regions.windows import Windows
 
 _MAX_TUBE_WINDOWS = 4000  # to which the widths are fitted
 _DRAWS = 64  # of the model's own, from which an uncalibrated outcome is picked
-_ROUNDING = 0.01  # of a score at rest
 _LEARNED_SPREAD_FLOOR = 0.03
 
 
@@ -131,12 +130,12 @@ class Scorer:
     def sizing(self, steps: Grouped, nodes: int, has_rest: bool) -> Sizing:
         """What the scored `steps` calibrate, in so many `nodes`; apart at rest if it `has_rest`."""
         usable = steps.kinds != INFEASIBLE
-        of_regions = _padded(steps.scores, steps.resting)[usable]
+        of_regions = padded(steps.scores, steps.resting)[usable]
         scores = GroupedScores.collect(of_regions, steps.groups[usable], nodes)
         if self._tube_weights is None:
             return Sizing(self.scale, scores, None)
         groups = tube_groups(steps.resting & has_rest)[usable]
-        of_tubes = _padded(steps.tube_scores, steps.resting)[usable]
+        of_tubes = padded(steps.tube_scores, steps.resting)[usable]
         by_length = GroupedScores.collect(of_tubes, groups, 2 * len(usable))
         return Sizing(self.scale, scores, TubeCalibration(self._tube_weights, by_length))
 
@@ -150,8 +149,3 @@ def grouped(batches: Iterator[Scored], partition: Partition, still: Array) -> Gr
         groups = np.take_along_axis(leaves, kinds[:, None], axis=1)[:, 0]
         parts.append((groups, is_resting(features, still), *rest))
     return Grouped(*map(np.hstack, zip(*parts, strict=True)))
-
-
-def _padded(scores: Array, resting: Array) -> Array:
-    """A parked robot's scores are equal but for rounding, which must not decide what is covered."""
-    return np.where(resting, scores + _ROUNDING * (scores + _ROUNDING), scores)

@@ -22,8 +22,8 @@ from capture_ros.regions.system import System
 
 _TOLERANCE = 0.005  # of the held-out error, by which a simpler model may be worse
 _ASYMMETRY = 0.03  # the same, for one that takes left and right to be alike
-# Noise on the spread's features, and the held-out surprise that each level must save. A sharp spread
-# is wrong on new kinds of motion, which a few held-out minutes seldom show.
+# Noise on the spread's features, and the held-out surprise that each level must save. A sharp
+# spread is wrong on new kinds of motion, which a few held-out minutes seldom show.
 _NOISES = (1.5, 0.6, 0.15)
 _HANDICAPS = (0.0, 0.07, 0.08)
 _OTHERS = 0.2  # how much other states' spreads count, beside the configuration's and the pose's
