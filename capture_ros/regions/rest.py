@@ -17,7 +17,7 @@ _ROUNDING = 0.01  # of a score at rest
 
 def _usual(sizes: Array) -> Array:
     """The mean of each row of `sizes` (k, n), weighted by itself: standstill does not lower it."""
-    sizes = np.minimum(sizes, np.quantile(sizes, 0.999, axis=1, keepdims=True))
+    sizes = np.minimum(sizes, np.quantile(sizes, 0.999, axis=1, keepdims=True), dtype=float)
     return (sizes**2).sum(axis=1) / (sizes.sum(axis=1) + 1e-300)
 
 
