@@ -1,7 +1,7 @@
 """Coverage of the regions that a region_server publishes while a bag is played to it, late.
 
-Each region is judged at its own stamp, against the offline check of the same rows. A live region
-takes the command to hold, so `held` is among the windows in which it did.
+Each region is judged at its own stamp, against the offline check of the same rows. The offline
+regions are given the later commands, and the live ones are not.
 """
 
 import argparse
@@ -144,16 +144,12 @@ def compared(
     windows = rows[:, None] + np.arange(steps)
     batch = predictor.predict(log.states[rows], log.actions[windows])
     offline: Array = batch.contains(positions[windows + 1].transpose(1, 2, 0))[0].T
-    holds = (log.actions[windows] == log.actions[rows, None]).all(axis=2).cumprod(axis=1) > 0
     return [
         {
             "ahead": step + 1,
             "regions": len(rows),
             "live": float(live[:, step].mean()),
             "offline": float(offline[:, step].mean()),
-            "held": int(holds[:, step].sum()),
-            "held_live": float(live[holds[:, step], step].mean()),
-            "held_offline": float(offline[holds[:, step], step].mean()),
         }
         for step in range(steps)
     ]
