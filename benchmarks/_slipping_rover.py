@@ -1,5 +1,6 @@
 """A rover whose errors last a minute, its task, and a model that knows nothing of them."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from capture_ros.files.logs import Log
 _PERIOD = 0.1  # s
 _SUBSTEPS = 2
 _TICK = _PERIOD / _SUBSTEPS  # s
+_LONG_LOG = 1_200_000  # steps, from which the true coverage is taken
 TASK = {
     "state": ["x", "y", "heading", "speed", "turn"],
     "action": ["drive", "steer"],
@@ -90,3 +92,9 @@ def model(states: Array, actions: Array, rng: np.random.Generator) -> Array:
         noise = rng.normal(size=(2, *states.shape[:-1]))
         state = _tick(state, actions[..., 0], actions[..., 1], noise, (0, 0))
     return np.stack(state, axis=-1)
+
+
+@lru_cache(maxsize=1)
+def long_log(seed: int) -> Log:
+    """33 hours from a `seed`. It is cached here, as a worker cannot unpickle a script's cache."""
+    return Rover().drive(np.random.default_rng([seed, 1]), _LONG_LOG)

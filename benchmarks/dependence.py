@@ -12,14 +12,14 @@ at rest or with no history yet. `--live` calls `observe` for each step, which is
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from benchmarks._common import parser, run_parts
 from benchmarks._lasting_errors import EPISODE, episodic, independent, lasting, overlapping
-from benchmarks._slipping_rover import TASK, Rover, model
+from benchmarks._slipping_rover import TASK, Rover, long_log, model
 from capture_ros.arrays import Array
 from capture_ros.conformal import Dependence, GroupedScores, Monitor, Proportion, Reference
 from capture_ros.files.logs import Log
@@ -34,8 +34,7 @@ _ALPHA = 0.1
 _RUN = 12_000  # steps in 20 minutes
 _CHANGE = 3000  # steps before a disturbance is tripled
 _PATIENCE = 3000  # steps after that, for which a rover's run goes on
-_LONG_LOG = 100 * _RUN  # steps, from which the true coverage is taken
-_TRUTH_WINDOWS = 20 * _RUN  # of those, so that the truth is far surer than an interval
+_TRUTH_WINDOWS = 20 * _RUN  # of a long log, so that the truth is far surer than an interval
 _CALIBRATION_SHARE = 0.65  # of a log, for a given model
 _QUARTILES = [0.25, 0.5, 0.75]
 _POSE = {"pose": ["x", "y", "heading"]}
@@ -115,7 +114,7 @@ def _scored(predictor: RegionPredictor, windows: Windows, rng: np.random.Generat
     ]
     scored = Nonconformity(*map(np.hstack, zip(*parts, strict=True)))
     ratios = threshold_ratios(scored.scores, calibration.thresholds[scored.groups])
-    p_values = np.where(np.isnan(ratios), np.nan, calibration.p_values(scored))
+    p_values = np.where(np.isnan(ratios), np.nan, calibration.p_values(*scored[:3]))
     # A window is judged h steps after its start.
     count = ratios.shape[1]
     ahead = np.arange(calibration.steps)
@@ -148,16 +147,11 @@ def _first_alarm(
     return np.inf
 
 
-@lru_cache(maxsize=1)
-def _long_log(seed: int) -> Log:
-    return Rover().drive(np.random.default_rng([seed, 1]), _LONG_LOG)
-
-
 def _rover_trial(name: str, seed: int, options: Namespace) -> dict[str, list[float]]:
     """One fit on 20 minutes, and then some runs of each kind."""
     rng = np.random.default_rng(seed)
     predictor = fit_regions(load_task(_TASKS[name]).system, Rover().drive(rng, _RUN), rng, _ALPHA)
-    sample = Windows.of(_long_log(options.seed), predictor.calibration.steps)
+    sample = Windows.of(long_log(options.seed), predictor.calibration.steps)
     ratios = _scored(predictor, sample.sample(_TRUTH_WINDOWS, rng), rng).ratios
     truths = (ratios <= 1).sum(axis=0) / (~np.isnan(ratios)).sum(axis=0)
     found: dict[str, list[float]] = defaultdict(list, truth=[truths[0]])
