@@ -14,6 +14,7 @@ from capture_ros.regions.calibration import Grouping
 from capture_ros.regions.calibrator import Calibrator
 from capture_ros.regions.combinations import Combinations
 from capture_ros.regions.envelope import envelope_of
+from capture_ros.regions.learning.forest import is_forest
 from capture_ros.regions.learning.model import LearnedModel
 from capture_ros.regions.learning.selection import learn_models
 from capture_ros.regions.predictor import RegionPredictor
@@ -74,7 +75,7 @@ def fit_regions(
             )
         models = learn_models(system, learning, training, rng)
         shaping = learning.joined(training)
-        if "residuals" not in models[0]:  # a forest knows its own steps too well
+        if not is_forest(models[0]):  # a forest knows its own steps too well
             training = shaping
     else:
         training, held_out = split(log, moving, steps, [_PARTITION_SHARE], rng)

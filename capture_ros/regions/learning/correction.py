@@ -49,6 +49,8 @@ def fit_correction(design: Array, residuals: Array, penalties: Array) -> Array:
     Each state has its one of `penalties` (d,).
     """
     weights = np.zeros((len(residuals), len(design)))
+    if np.isinf(penalties).all():
+        return weights
     for penalty, solution in _solutions(design, residuals).items():
         weights[penalties == penalty] = solution[penalties == penalty]
     return weights

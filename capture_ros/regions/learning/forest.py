@@ -43,6 +43,11 @@ class Forest(NamedTuple):
     residuals: Array
 
 
+def is_forest(arrays: Mapping[str, Array]) -> bool:
+    """Whether a learned model's `arrays` are those of a `Forest`."""
+    return "residuals" in arrays
+
+
 def model_inputs(states: Array, actions: Array, is_angle: Array) -> Array:
     """Join `states` (n, d) and `actions` (n, m), with a cosine and a sine where `is_angle` (d,)."""
     angles = states[:, is_angle]

@@ -7,7 +7,7 @@ import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
-from capture_ros.regions.learning.forest import ForestModel, project
+from capture_ros.regions.learning.forest import ForestModel, is_forest, project
 from capture_ros.regions.learning.layout import Layout
 from capture_ros.regions.learning.window_model import WindowModel
 from capture_ros.regions.model import Inputs, ParticleModel
@@ -33,7 +33,7 @@ class LearnedModel(ParticleModel):
         """A copy that predicts with `arrays`. Raises ValueError if they do not suit the task."""
         spec = self._spec
         model = copy.copy(self)
-        if "residuals" in arrays:
+        if is_forest(arrays):
             model.chosen = ForestModel(spec, self._space, arrays)
             model.history = 0
         else:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from capture_ros.arrays import Array
+from capture_ros.regions.pose import turned
 from capture_ros.tasks.from_bag.topics import Topic
 
 TICK = 0.05  # seconds between the samples that topics are compared at
@@ -48,8 +49,8 @@ class Motion:
         self.own_rates = self.rates.copy()
         if "heading" in quantities:
             heading = self.positions[:, quantities.index("heading")]
-            own = (self.rates[:, 0] + 1j * self.rates[:, 1]) * np.exp(-1j * heading)
-            self.own_rates[:, :2] = np.column_stack([own.real, own.imag])
+            along, across = turned(self.rates[:, 0], self.rates[:, 1], -heading)
+            self.own_rates[:, :2] = np.column_stack([along, across])
 
     def times_of(self, topic: Topic) -> Array:
         """When each message of `topic` came, in the seconds of `times`."""
