@@ -6,16 +6,29 @@ from capture_ros.planning.planner import Plan, Planner
 from capture_ros.planning.problem import CostTerm, Encounter, Hazard, Problem, Rollouts
 from capture_ros.planning.risk import GradedRisk, HitRisk, MarginRisk, RiskTerm
 from capture_ros.planning.settings import PlannerSettings
+from capture_ros.planning.terms import (
+    EffortCost,
+    GoalCost,
+    LimitsCost,
+    ObstacleCost,
+    PathCost,
+    SmoothnessCost,
+)
 
 __all__ = [
     "Controls",
     "CostTerm",
     "Discs",
+    "EffortCost",
     "Encounter",
+    "GoalCost",
     "GradedRisk",
     "Hazard",
     "HitRisk",
+    "LimitsCost",
     "MarginRisk",
+    "ObstacleCost",
+    "PathCost",
     "Plan",
     "Planner",
     "PlannerSettings",
@@ -23,4 +36,5 @@ __all__ = [
     "RateTargets",
     "RiskTerm",
     "Rollouts",
+    "SmoothnessCost",
 ]

@@ -8,18 +8,20 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from capture_ros.arrays import Array
+from capture_ros.arrays import checked
 from capture_ros.errors import InputError
 from capture_ros.files.references import Source
 from capture_ros.files.schema import validate
-from capture_ros.planning import Controls, Problem
+from capture_ros.planning import CostTerm
 from capture_ros.planning.hazards import with_task_hazards
 from capture_ros.regions import BoxSpace, FunctionModel, ParticleModel, Space, System
 from capture_ros.regions.custom import CheckedSpace
 from capture_ros.regions.learning.model import LearnedModel
 from capture_ros.regions.spec import RegionSpec
-from capture_ros.tasks.mission import Endless, Mission
+from capture_ros.tasks.costs import ReadyMade, aimed, ready_made
+from capture_ros.tasks.mission import Mission, mission_from_costs
 from capture_ros.tasks.plant import Plant
 from capture_ros.tasks.spaces import maze_space
 from capture_ros.tasks.task_file import TaskFile, read_task_file
@@ -111,43 +113,73 @@ class Task:
         """The simulator of the true robot: a new one, if the task refers to a class."""
         return self._build("plant", self.spec.plant, Plant)
 
-    def mission(self, goal: Array | None = None) -> Mission:
+    def mission(self, goal: ArrayLike | Mapping[str, float] | None = None) -> Mission:
         """The planning problem, with the task's `costs`, `obstacles` and `limits` added.
 
         Args:
-            goal: The configuration (c,) to reach, or None for the task's own goal.
+            goal: The configuration (c,) to reach, or None for the task's own goal. For a task
+                that names no `mission`, it may be any states, by name.
 
         Raises:
-            InputError: The task has only `costs`, and a goal is given or `controls` are missing;
-                or it has a constraint that regions cannot keep clear of.
+            InputError: The task names no `mission`, and `controls` are missing, or a goal is given
+                though only its own functions say where to go; or it has a constraint that regions
+                cannot keep clear of.
         """
-        terms = {
-            name: self.source.resolve(reference, f"costs.{name}")
-            for name, reference in self.spec.costs.items()
-        }
-        if terms and not self.spec.mission:
-            mission = self._without_goal(goal)
-        else:
-            mission = self._build("mission", self.spec.mission, Mission, goal)
-        problem = mission.problem
+        spec = self.spec
+        mission = None
+        if spec.mission:
+            mission = self._build("mission", spec.mission, Mission, self._configuration(goal))
         try:
-            hazards = with_task_hazards(problem.hazards, self.system)
+            if mission:
+                terms = {**mission.problem.terms, **self._terms(ready_made(spec))}
+            else:
+                terms = self._terms(self._aimed(goal))
+                mission = mission_from_costs(spec, terms)
+            hazards = with_task_hazards(mission.problem.hazards, self.system)
         except InputError as error:
             raise error.within(self.source) from error
-        mission.problem = replace(problem, terms={**problem.terms, **terms}, hazards=hazards)
+        mission.problem = replace(mission.problem, terms=terms, hazards=hazards)
         return mission
 
-    def _without_goal(self, goal: Array | None) -> Mission:
-        if missing := [name for name in self.spec.action if name not in self.spec.controls]:
+    def _configuration(self, goal: Any) -> Any:
+        """A goal as a task's own mission takes it."""
+        names = self.spec.configuration
+        if not isinstance(goal, Mapping):
+            return goal
+        if goal.keys() != {*names}:
+            raise InputError(f"goal: its mission takes a configuration; give just {list(names)}")
+        return checked([goal[name] for name in names], names, "goal")
+
+    def _aimed(self, goal: Any) -> dict[str, ReadyMade]:
+        """The ready-made terms, with `goal` in place of the task's own."""
+        entries = ready_made(self.spec)
+        if goal is None:
+            if not self.spec.costs:
+                raise InputError(
+                    "mission: is missing, and so are costs; give a goal, or add "
+                    "'costs: {goal: {NAME: VALUE}}' or 'mission: file.py:name'"
+                )
+            return entries
+        has_target = any(term.kind in ("goal", "path") for term in entries.values())
+        if not has_target and len(entries) < len(self.spec.costs):
             raise InputError(
-                f"{self.source}: controls: give [lower, upper] for {', '.join(missing)}"
+                "mission: is missing, so only its costs say where to go; "
+                "put a ready-made goal among them, which another can then replace"
             )
-        if goal is not None:
-            raise InputError(
-                f"{self.source}: mission: is missing, so only its costs say where to go"
-            )
-        bounds = np.reshape([self.spec.controls[name] for name in self.spec.action], (-1, 2))
-        return Endless(Problem(Controls(*bounds.T), {}))
+        if not isinstance(goal, Mapping):
+            names = self.spec.configuration
+            goal = dict(zip(names, checked(goal, names, "goal").tolist(), strict=True))
+        return aimed(self.spec, goal)
+
+    def _terms(self, entries: Mapping[str, ReadyMade]) -> dict[str, CostTerm]:
+        """Those `entries` as terms, and then the task's own functions."""
+        terms = {name: entry.build(name, self.spec) for name, entry in entries.items()}
+        for name, cost in self.spec.costs.items():
+            if isinstance(cost, str):
+                if name in terms:
+                    raise InputError(f"costs.{name}: a given goal takes this name; choose another")
+                terms[name] = self.source.resolve(cost, f"costs.{name}")
+        return terms
 
     def view(self) -> View:
         """The task's drawing, or a plain one of its space."""

@@ -8,10 +8,11 @@ from typing import Any
 from pydantic import Field, field_validator, model_validator
 
 from capture_ros.files.references import Reference
-from capture_ros.files.schema import Finite, Name, NonNegative, Schema, validate
+from capture_ros.files.schema import Name, NonNegative, Schema, validate
 from capture_ros.files.signals import require_among
 from capture_ros.files.yaml_file import read_yaml
 from capture_ros.regions.spec import RegionSpec
+from capture_ros.tasks.costs import CostSpec, ready_made
 from capture_ros.trajectories.spec import ClosedLoopSpec
 from capture_ros.world.constraints import Constraints
 
@@ -46,8 +47,8 @@ class SpaceSection(Schema):
         return self
 
 
-class TaskFile(RegionSpec, ClosedLoopSpec, Constraints):
-    """Every key of a task: those of the three specifications, and the parts that it refers to.
+class TaskFile(RegionSpec, ClosedLoopSpec, Constraints, CostSpec):
+    """Every key of a task: those of the four specifications, and the parts that it refers to.
 
     `docs/files.md` describes each.
     """
@@ -59,8 +60,6 @@ class TaskFile(RegionSpec, ClosedLoopSpec, Constraints):
     exploration: int = Field(default=20_000, ge=1)
     mission: Reference | None = None
     view: Reference | None = None
-    controls: dict[Name, tuple[Finite, Finite]] = Field(default_factory=dict)
-    costs: dict[Name, Reference] = Field(default_factory=dict)
 
     @field_validator("space", mode="before")
     @classmethod
@@ -74,6 +73,8 @@ class TaskFile(RegionSpec, ClosedLoopSpec, Constraints):
         require_among(self.configuration, **{"space.bounds": self.space.bounds})
         if self.space.maze and len(self.configuration) != 2:
             raise ValueError("configuration: a maze needs two names, for x and y")
+        for name, term in ready_made(self).items():
+            term.build(name, self)  # only to refuse bad settings now
         return self
 
 
