@@ -2,8 +2,8 @@
 
 LLVM vectorises a plain loop one register at a time, and then waits on each long chain of
 operations. A wide vector keeps several chains going, and lets a kernel skip work that no lane
-needs. Inside a kernel, lanes take arithmetic, comparisons, `min`, `max`, `abs` and `math.sqrt`, and
-mix with numbers. Every operation rounds as its scalar form does, whatever the width.
+needs. Inside a kernel, lanes take arithmetic, comparisons, `min`, `max`, `abs` and the functions of
+`math` that are listed below, and mix with numbers. No result depends on the width.
 """
 
 import math
@@ -18,10 +18,11 @@ from numba.core import cgutils, codegen
 from numba.extending import intrinsic, models, overload, register_model
 
 from capture_ros.arrays import Array, kernel
+from capture_ros.compiling import elementary, vectors
 
 WIDTH = 64 if "+avx512f" in codegen.get_host_cpu_features() else 16  # wider ones spill
 Lanes = Any  # in annotations: a vector, or the mask that a comparison gives
-_INDEX = ir.IntType(32)
+_INDEX = vectors.INDEX
 _FLOAT = ir.FloatType()
 _FLOATS = ir.VectorType(_FLOAT, WIDTH)
 _BITS = ir.VectorType(ir.IntType(1), WIDTH)
@@ -43,27 +44,20 @@ class _Model(models.PrimitiveModel):
 
 
 def _repeat(builder: Any, value: Any) -> Any:
-    empty = ir.VectorType(value.type, WIDTH)(None)
-    in_first_lane = builder.insert_element(empty, value, _INDEX(0))
-    return builder.shuffle_vector(in_first_lane, empty, _INDICES(None))
-
-
-def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
-    signature = ir.FunctionType(result, [value.type for value in values])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
+    return vectors.repeated(builder, value, WIDTH)
 
 
 def _operation(result: Any, emit: Callable[..., Any], arity: int) -> Any:
     """An intrinsic that broadcasts its scalar arguments, and passes the vectors to `emit`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vectors = [
+        operands = [
             value
             if isinstance(value_type, _Vector)
             else _repeat(builder, context.cast(builder, value, value_type, types.float32))
             for value, value_type in zip(values, signature.args, strict=True)
         ]
-        return emit(builder, *vectors)
+        return emit(builder, *operands)
 
     typers = [
         lambda _, a: (result(a), generate),
@@ -89,7 +83,14 @@ def _define(functions: list[Any], result: Any, emit: Callable[..., Any], arity: 
 
 
 def _on_floats(name: str) -> Callable[..., Any]:
-    return lambda builder, a: _call(builder, f"llvm.{name}.v{WIDTH}f32", _FLOATS, a)
+    return lambda builder, a: vectors.call(builder, f"llvm.{name}.v{WIDTH}f32", _FLOATS, a)
+
+
+def _computed(function: Callable[..., vectors.Vector]) -> Callable[..., Any]:
+    def emit(builder: Any, *values: Any) -> Any:
+        return function(*(vectors.Vector(builder, _FLOATS, value) for value in values)).value
+
+    return emit
 
 
 def _comparison(symbol: str) -> Callable[..., Any]:
@@ -98,16 +99,20 @@ def _comparison(symbol: str) -> Callable[..., Any]:
 
 def _reduction(name: str) -> Any:
     name = f"llvm.vector.reduce.{name}.v{WIDTH}f32"
-    return _operation(types.float32, lambda builder, a: _call(builder, name, _FLOAT, a), 1)
+    return _operation(types.float32, lambda builder, a: vectors.call(builder, name, _FLOAT, a), 1)
 
 
 _define([operator.add, operator.iadd], _LANES, ir.IRBuilder.fadd)
 _define([operator.sub, operator.isub], _LANES, ir.IRBuilder.fsub)
-_define([operator.mul], _LANES, ir.IRBuilder.fmul)
+_define([operator.mul, operator.imul], _LANES, ir.IRBuilder.fmul)
 _define([operator.truediv], _LANES, ir.IRBuilder.fdiv)
 _define([operator.neg], _LANES, ir.IRBuilder.fneg, 1)
 _define([abs], _LANES, _on_floats("fabs"), 1)
 _define([math.sqrt], _LANES, _on_floats("sqrt"), 1)
+_define([math.floor], _LANES, _on_floats("floor"), 1)
+_define([math.atan2], _LANES, _computed(elementary.atan2))
+for _name in ("sin", "cos", "exp", "log", "tanh"):
+    _define([getattr(math, _name)], _LANES, _computed(getattr(elementary, _name)), 1)
 _define([min], _LANES, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 _define([max], _LANES, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 _define([operator.lt], _MASK, _comparison("<"))
@@ -118,9 +123,13 @@ broadcast = _operation(_LANES, lambda builder, a: a, 1)
 """The same number in every lane."""
 where = _operation(_LANES, ir.IRBuilder.select, 3)
 """As `np.where`."""
+fma = _operation(_LANES, _computed(vectors.fma), 3)
+"""a * b + c, rounded once where the processor can."""
+wrapped_lanes = _operation(_LANES, _computed(elementary.wrapped), 1)
+"""Angles in radians, brought within ±π."""
 any_lane = _operation(
     types.boolean,
-    lambda builder, a: _call(builder, f"llvm.vector.reduce.or.v{WIDTH}i1", ir.IntType(1), a),
+    lambda builder, a: vectors.call(builder, f"llvm.vector.reduce.or.v{WIDTH}i1", ir.IntType(1), a),
     1,
 )
 """Whether a mask holds in any lane."""
@@ -163,7 +172,9 @@ def load(_: Any, array: Any, index: Any) -> Any:
             return builder.load(address, align=4)
         first = builder.load(builder.bitcast(address, _FLOAT.as_pointer()))
         name = f"llvm.masked.load.v{WIDTH}f32.p0"
-        return _call(builder, name, _FLOATS, address, _INDEX(4), inside, _repeat(builder, first))
+        return vectors.call(
+            builder, name, _FLOATS, address, _INDEX(4), inside, _repeat(builder, first)
+        )
 
     return _LANES(array, index), generate
 
@@ -187,7 +198,7 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
                 builder.store(values[2], address, align=4)
             with masked:
                 name = f"llvm.masked.store.v{WIDTH}f32.p0"
-                _call(builder, name, ir.VoidType(), values[2], address, _INDEX(4), inside)
+                vectors.call(builder, name, ir.VoidType(), values[2], address, _INDEX(4), inside)
         return context.get_dummy_value()
 
     return types.none(array, index, _LANES), generate

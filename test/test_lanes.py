@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from capture_ros.lanes import WIDTH, aligned, any_lane, load, reduce_max, reduce_min, store, where
+from capture_ros.networks import dense, smooth_relu
 
 
 @numba.njit
@@ -39,3 +40,17 @@ def test_lanes_round_as_numpy_does_and_stay_in_their_row(size, rng):
 def test_aligned_arrays_start_on_a_cache_line():
     arrays = [aligned((3, size)) for size in range(1, 20)]
     assert {array.ctypes.data % 64 for array in arrays} == {0} and arrays[4].shape == (3, 5)
+
+
+@pytest.mark.parametrize("outputs", [1, 4, 7])
+def test_a_dense_layer_is_a_matrix_product(outputs):
+    rng = np.random.default_rng(outputs)
+    weights = rng.standard_normal((outputs, 6), np.float32)
+    inputs, offsets = rng.standard_normal((2, 9, WIDTH), np.float32)
+    out = np.zeros((outputs + 1, WIDTH), np.float32)
+    product = weights[:, :-1] @ inputs[:5]
+    dense(weights, inputs, out, True)
+    assert np.allclose(out[:-1], smooth_relu(product + weights[:, -1:])[0], atol=1e-5)
+    dense(weights[:, :-1].copy(), inputs, out, False, offsets)
+    assert np.allclose(out[:-1], product + offsets[:outputs], atol=1e-5)
+    assert not out[-1].any()

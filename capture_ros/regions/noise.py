@@ -30,3 +30,22 @@ def noise_pattern(count: int, steps: int) -> Array:
             half = axes / np.sqrt(np.maximum(variances, 0.1)) @ axes.T @ half
         pattern[step, :, : 2 * pairs] = np.hstack([half, -half])
     return pattern
+
+
+@lru_cache
+def noise_draws(count: int, steps: int, size: int) -> Array:
+    """Stand-ins (`steps`, `size`, `count`) for independent standard normal draws.
+
+    Every particle but an odd one out has an opposite. At each step, each of the `size` draws has
+    unit variance, and no two are correlated if there are as many pairs as draws. The first steps
+    do not depend on how many follow. The array is cached: do not change it.
+    """
+    pairs = count // 2
+    draws = np.zeros((steps, size, count), np.float32)
+    rng = np.random.RandomState(0)  # NumPy never changes this one's stream, which fitted files need
+    for step in range(steps if pairs and size else 0):
+        left, _, right = np.linalg.svd(rng.standard_normal((size, pairs)), full_matrices=False)
+        half = left @ right
+        half /= np.sqrt(2 * (half**2).sum(axis=1, keepdims=True) / count)
+        draws[step, :, : 2 * pairs] = np.hstack([half, -half])
+    return draws

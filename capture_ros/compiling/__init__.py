@@ -1,0 +1,1 @@
+"""From plain scalar Python to SIMD machine code, with one robot in each lane."""
