@@ -1,6 +1,5 @@
 """Array types, checks, angle wrapping, and the compiler settings that every kernel shares."""
 
-import os
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from capture_ros.errors import InputError
 from capture_ros.kernel_cache import kernel_cache
+from capture_ros.openmp import prefer_sleeping_pool
 
 Array = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -19,10 +19,7 @@ LARGEST = 1e15  # squares of anything larger overflow the single-precision kerne
 # the cache, and a seed's first run would differ from its later ones.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"nsz"}}
 
-# numba would take TBB wherever it is installed, and TBB ignores the limit that `program.py` sets
-# on how long an idle thread spins. NUMBA_THREADING_LAYER still has the last word.
-if "NUMBA_THREADING_LAYER_PRIORITY" not in os.environ:
-    numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
+prefer_sleeping_pool()
 
 
 def _compiled(function: _Function, **options: bool) -> _Function:

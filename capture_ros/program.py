@@ -15,6 +15,8 @@ from typing import Any
 
 from capture_ros.errors import InputError
 
+SPINS = "1000"  # of an idle OpenMP thread, before it sleeps
+
 
 class Interrupts:
     """Turns the first SIGINT or SIGTERM into KeyboardInterrupt, or only notes it while `deferred`.
@@ -67,7 +69,7 @@ def as_program(program: str, interrupted_status: int) -> Iterator[Interrupts]:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("capture_ros").setLevel(logging.INFO)
     # Threads that wait by spinning make a plan ten times as slow once the cores are shared.
-    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+    os.environ.setdefault("GOMP_SPINCOUNT", SPINS)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # An interrupted pool warns of the jobs that it drops.
     warnings.filterwarnings("ignore", r"\d+ tasks (which|have)", module="joblib")

@@ -14,6 +14,7 @@ from unittest import mock
 import pytest
 from conftest import PUCK, TEST, edited_task
 
+from capture_ros import openmp
 from capture_ros.caches import spare_cache
 from capture_ros.tasks.first_use import cache_folder, calibrated
 
@@ -135,3 +136,31 @@ def test_threads_are_openmps_unless_the_user_chooses():
     )
     assert python("-c", program) == "omp omp"
     assert python("-c", program, NUMBA_THREADING_LAYER="workqueue") == "workqueue omp"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it is a setting of GNU OpenMP")
+@pytest.mark.parametrize("chosen", [None, "77"])
+def test_idle_threads_soon_sleep_and_the_environment_is_left_alone(chosen):
+    program = "import capture_ros.arrays, numba, os; numba.get_num_threads(); os.system('env')"
+    environment = {key: value for key, value in os.environ.items() if "OMP_" not in key}
+    environment |= {"OMP_DISPLAY_ENV": "verbose"} | ({"GOMP_SPINCOUNT": chosen} if chosen else {})
+    done = subprocess.run(
+        [sys.executable, "-c", program], env=environment, capture_output=True, text=True
+    )
+    assert f"GOMP_SPINCOUNT = '{chosen or 1000}'" in done.stderr
+    assert ("GOMP_SPINCOUNT" in done.stdout) == bool(chosen)
+
+
+@pytest.mark.parametrize(
+    ("spare", "threads"), [(0.4, 1), (2.5, 2), (2.9, 3), (16, 4), (float("nan"), 4)]
+)
+def test_punctual_work_takes_only_the_free_cores(spare, threads):
+    with (
+        mock.patch.object(openmp, "_spare_seconds", side_effect=[0, spare]),
+        mock.patch.object(openmp, "time", mock.Mock(monotonic=iter([0, 1]).__next__)),
+        mock.patch.object(openmp, "_load", openmp._Load()),
+        mock.patch.object(openmp, "numba", mock.Mock(get_num_threads=lambda: 4)) as numba,
+        openmp.on_free_cores(),
+    ):
+        numba.set_num_threads.assert_called_once_with(threads)
+    numba.set_num_threads.assert_called_with(4)
