@@ -50,10 +50,11 @@ def wrap(differences: Array, is_angle: Array) -> Array:
     return np.where(is_angle, (differences + np.pi) % (2 * np.pi) - np.pi, differences)
 
 
-@kernel
-def wrapped(difference: float) -> float:
+@inlined
+def wrapped(difference: Any) -> Any:
     """One `difference` of angles, in radians, brought into [-π, π]. It is `wrap` for kernels."""
-    return float(difference - 2 * np.pi * np.rint(difference / (2 * np.pi)))
+    number = type(difference)  # so that single precision stays single
+    return difference - number(2 * np.pi) * np.rint(difference * number(0.5 / np.pi))
 
 
 @inlined

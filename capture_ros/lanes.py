@@ -205,13 +205,13 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 @kernel
-def aligned(shape: tuple[int, ...]) -> Array:
-    """An uninitialised float32 array of `shape`, aligned to a 64-byte cache line."""
+def aligned(shape: tuple[int, ...], dtype: Any = np.float32) -> Array:
+    """An uninitialised array of `shape` and a floating `dtype`, aligned to a 64-byte cache line."""
     size = 1
     for side in shape:
         size *= side
-    buffer = np.empty(size + 16, np.float32)
-    first = -np.int64(buffer.ctypes.data) % 64 // 4
+    buffer = np.empty(size + 16, dtype)
+    first = -np.int64(buffer.ctypes.data) % 64 // buffer.itemsize
     return buffer[first : first + size].reshape(shape)
 
 

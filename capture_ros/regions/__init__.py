@@ -1,6 +1,7 @@
 """CaPTURe: calibrated prediction regions over stratified configuration spaces."""
 
 from capture_ros.regions.box import BoxSpace
+from capture_ros.regions.compiling import CompiledModel, compiled
 from capture_ros.regions.coverage import Coverage, check_coverage
 from capture_ros.regions.fitting import fit_regions
 from capture_ros.regions.model import FunctionModel, Inputs, Parameter, ParticleModel, one_at_a_time
@@ -15,6 +16,7 @@ from capture_ros.regions.tube import Tube
 __all__ = [
     "INFEASIBLE",
     "BoxSpace",
+    "CompiledModel",
     "Coverage",
     "FunctionModel",
     "Inputs",
@@ -28,6 +30,7 @@ __all__ = [
     "System",
     "Tube",
     "check_coverage",
+    "compiled",
     "fit_regions",
     "load_regions",
     "one_at_a_time",

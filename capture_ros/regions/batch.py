@@ -55,10 +55,10 @@ class RegionBatch:
         """The length (T, c, n) by which each region's score divides each dimension."""
         return self._shapes[0]
 
-    @property
+    @cached_property
     def headings(self) -> Array:
         """The angle (T, n) by which those lengths are turned in the plane; zero with no heading."""
-        return self._shapes[1]
+        return self.forecast.headings(self._shapes[1])
 
     @cached_property
     def _features(self) -> Array:
@@ -71,7 +71,8 @@ class RegionBatch:
         is_angle = self.forecast.system.is_angle
         envelope = self.calibration.envelope
         inside = in_envelope(self._features, actions, envelope, is_angle, self.valid)
-        self.calibration.combinations.keep_seen(inside, self.forecast.path[:-1], actions, envelope)
+        states = self.forecast.local_path[:-1]
+        self.calibration.combinations.keep_seen(inside, states, actions, envelope)
         return inside
 
     @cached_property
@@ -98,7 +99,7 @@ class RegionBatch:
 
     def scores(self, points: Array) -> Array:
         """The scores (T, n) of `points` (T, c, n), one for each region, feasible or not."""
-        return self.forecast.scores(points, self.scales, self.headings, self.calibration.k)
+        return self.forecast.scores(points, *self._shapes, self.calibration.k)
 
     def nonconformity(self, points: Array) -> Nonconformity:
         """The kinds, groups and scores (T, n) of `points` (T, c, n), one for each region."""

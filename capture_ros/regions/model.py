@@ -104,6 +104,30 @@ class ParticleModel(ABC):
         return model
 
 
+class Rolled(NamedTuple):
+    """The start and the particles' means (T + 1, d, n); and the particles (T, d, L, n), or None."""
+
+    path: Array
+    particles: Array | None
+
+
+class RepeatableModel(ParticleModel):
+    """A model whose noise is a fixed pattern, so that its particles can be made again if needed.
+
+    Many plans need only their mean, and storing them would take longer than making them.
+    """
+
+    @abstractmethod
+    def roll(self, inputs: Inputs, count: int, window: int, keep: bool) -> Rolled:
+        """As `rollout`, with `inputs`, `count` and `window`. Particles are kept only if `keep`."""
+
+    def rollout(self, inputs: Inputs, count: int, window: int, rng: np.random.Generator) -> Array:
+        """The `count` particles from `inputs`, contracted past `window`. `rng` is not used."""
+        particles = self.roll(inputs, count, window, keep=True).particles
+        assert particles is not None
+        return particles
+
+
 class SteppedModel(ParticleModel):
     """A model that moves its particles a step at a time. `is_angle` (d,) marks wrapping states."""
 

@@ -95,10 +95,11 @@ class RegionPredictor:
         previous = past[-memory:] if memory > 1 else past[-1, len(starts) :]
         return self.with_history, Inputs(starts, actions, previous)
 
-    def forecast(self, inputs: Inputs, rng: np.random.Generator) -> Forecast:
+    def forecast(self, inputs: Inputs, rng: np.random.Generator, keep: bool = True) -> Forecast:
         """Roll out the model from `inputs` as it was calibrated, with noise from `rng`.
 
-        What came before is hidden from it, unless this is a `with_history` predictor.
+        What came before is hidden from it, unless this is a `with_history` predictor. `keep` is
+        as for `Forecast.run`.
 
         Raises:
             InputError: This one needs a history, and `inputs` do not have it.
@@ -108,7 +109,9 @@ class RegionPredictor:
         elif self.memory > 1 and inputs.previous.shape[:-2] != (self.memory,):
             raise InputError(f"these regions need a history of {self.memory} periods")
         calibration = self.calibration
-        return Forecast.run(self.system, inputs, calibration.particles, calibration.steps, rng)
+        return Forecast.run(
+            self.system, inputs, calibration.particles, calibration.steps, rng, keep
+        )
 
     def chunks(self, count: int, steps: int) -> list[slice]:
         """Slices of `count` queries of so many `steps`, each small enough to answer at once."""
@@ -120,11 +123,15 @@ class RegionPredictor:
         A sample's are unbounded if its start is infeasible, or the model gave it NaN or infinity.
         """
         valid = self.system.space.locate(forecast.starts[self.system.axes].T).kinds != INFEASIBLE
-        finite = np.isfinite(forecast.path)
+        finite = np.isfinite(forecast.local_path)
         if not finite.all():
             usable = finite.all(axis=(0, 1))
-            starts = forecast.starts[:, None].astype(forecast.particles.dtype)
-            forecast = replace(forecast, particles=np.where(usable, forecast.particles, starts))
+            starts = forecast.starts
+            particles = forecast.particles
+            particles = np.where(usable, particles, starts[:, None].astype(particles.dtype))
+            forecast = Forecast.of(
+                self.system, starts, forecast.actions, particles, forecast.window
+            )
             valid &= usable
         return RegionBatch(forecast, self.calibration, valid)
 

@@ -118,8 +118,8 @@ class Scorer:
                 picks = self._rng.integers(_DRAWS, size=len(chunk))
                 outcomes = draws[:, :, picks, np.arange(len(chunk))]
             kinds, placed = locate_steps(system.space, outcomes[:, system.axes])
-            scales, headings = forecast.shapes(self.scale, self.floor, settings.compact)
-            scores = of_tubes = forecast.scores(placed, scales, headings, settings.k)
+            scales, directions = forecast.shapes(self.scale, self.floor, settings.compact)
+            scores = of_tubes = forecast.scores(placed, scales, directions, settings.k)
             if self._tube_weights is not None:
                 widths = unit_widths(self._tube_weights, width_terms(forecast))
                 of_tubes = tube_scores(tube_errors(forecast, outcomes), widths)

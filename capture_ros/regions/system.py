@@ -62,6 +62,11 @@ class System:
         turning = self.spec.pose[:2] if self.spec.has_heading else ()
         return tuple(names.index(name) for name in turning if name in names)
 
+    @cached_property
+    def plane_axes(self) -> Array:
+        """`plane` as an array, for kernels."""
+        return np.array(self.plane, np.int64)
+
     @property
     def feature_count(self) -> int:
         """How many features the trees may split on."""
@@ -69,6 +74,8 @@ class System:
 
     def local(self, inputs: Inputs) -> Inputs:
         """`inputs` in the frame of each one's starting pose, as the model is given them."""
+        if not self.pose:
+            return inputs
         starts, actions, previous = inputs
         if previous.ndim == 3:
             previous = self.pose.to_local(previous, starts)

@@ -17,6 +17,7 @@ from capture_ros.files.schema import validate
 from capture_ros.planning import CostTerm
 from capture_ros.planning.hazards import with_task_hazards
 from capture_ros.regions import BoxSpace, FunctionModel, ParticleModel, Space, System
+from capture_ros.regions.compiling import CompiledModel, CompiledStep
 from capture_ros.regions.custom import CheckedSpace
 from capture_ros.regions.learning.model import LearnedModel
 from capture_ros.regions.spec import RegionSpec
@@ -83,6 +84,8 @@ class Task:
         if not reference:
             return LearnedModel(spec, self.space)
         model = self.source.resolve(reference, "model")
+        if isinstance(model, CompiledStep):
+            return CompiledModel(model, spec.is_angle)
         if callable(model) and not isinstance(model, type):
             return FunctionModel(model, spec.is_angle, reference)
         return self._build("model", reference, ParticleModel)

@@ -40,7 +40,7 @@ def forecast(message: msg.Particles, predictor: RegionPredictor) -> Forecast:
     if particles.size != np.prod(shape) or not np.isfinite(particles).all():
         raise InputError(f"particles must be {' x '.join(map(str, shape[:3]))} finite numbers")
     start = checked(message.state, spec.state, "state")[:, None]
-    return Forecast(
+    return Forecast.of(
         predictor.system, start, actions[:, :, None], particles.reshape(shape), calibration.steps
     )
 

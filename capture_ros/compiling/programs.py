@@ -1,0 +1,74 @@
+"""A Python function as blocks of simple statements, which numba's front end reads from bytecode.
+
+So a function needs no source file, and one that is typed at a prompt compiles too.
+"""
+
+import dis
+import linecache
+import re
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from types import FunctionType
+from typing import Any
+
+from numba.core import analysis, bytecode, interpreter
+
+from capture_ros.errors import InputError
+
+
+def refusal(file: str, line: int, reason: object) -> InputError:
+    """The error for a `line` of a `file` that cannot be compiled, for a `reason`."""
+    text = linecache.getline(file, line).strip()
+    return InputError(f"{file}, line {line}: cannot compile `{text}`: {reason}".replace("``", "it"))
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """The blocks of one function, by their labels.
+
+    Attributes:
+        blocks: Each has a `body` of statements, of which the last leaves it.
+        order: Each block comes after all that lead to it, but for those that repeat a loop.
+        loops: The blocks of each loop, by the label of its first.
+        live: The variables that may still be read, from the start of each block.
+        assigned: The variables that each block sets.
+    """
+
+    blocks: dict[int, Any]
+    order: list[int]
+    loops: dict[int, set[int]]
+    live: dict[int, set[str]]
+    assigned: dict[int, set[str]]
+
+    @classmethod
+    def of(cls, function: FunctionType) -> "Program":
+        """Read a `function`. Raises InputError if it uses a part of Python that is not compiled."""
+        code = function.__code__
+        line = code.co_firstlineno
+        lines = dict(dis.findlinestarts(code))
+        for instruction in dis.get_instructions(code):
+            line = lines.get(instruction.offset) or line
+            is_nonlocal = instruction.opname == "STORE_DEREF" and (
+                instruction.argval in code.co_freevars
+            )
+            if is_nonlocal or instruction.opname in ("STORE_GLOBAL", "STORE_ATTR"):
+                reason = "a step has no memory of its own; keep that in the state"
+                raise refusal(code.co_filename, line, reason)
+        try:
+            identity = bytecode.FunctionIdentity.from_function(function)
+            blocks = interpreter.Interpreter(identity).interpret(bytecode.ByteCode(identity)).blocks
+        except Exception as error:  # they share no class, and give the line only in their text
+            place = re.search(re.escape(code.co_filename) + r'(?: \(|", line )(\d+)', str(error))
+            line = int(place[1]) if place else code.co_firstlineno
+            reason = str(error).strip().splitlines()[0].partition(". Raised from")[0]
+            raise refusal(code.co_filename, line, f"write it more plainly ({reason})") from error
+        graph = analysis.compute_cfg_from_blocks(blocks)
+        loops = {header: loop.body for header, loop in graph.loops().items()}
+        leading = {
+            label: [one for one, _ in graph.predecessors(label) if one not in loops.get(label, ())]
+            for label in graph.nodes()
+        }
+        uses = analysis.compute_use_defs(blocks)
+        live = analysis.compute_live_map(graph, blocks, uses.usemap, uses.defmap)
+        live = {label: {*names, *code.co_cellvars} for label, names in live.items()}
+        return cls(blocks, [*TopologicalSorter(leading).static_order()], loops, live, uses.defmap)

@@ -1,0 +1,201 @@
+"""Machine code that rolls out a traced step: every particle and period of a block of samples."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba.core import cgutils, types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic
+
+from capture_ros.compiling.elementary import wrapped
+from capture_ros.compiling.vectors import Vector, fma, repeated
+from capture_ros.lanes import WIDTH
+
+BLOCK = min(WIDTH, 32)  # two registers, so that one's instructions fill the other's waits
+_SIZE = ir.IntType(64)
+_ARRAYS = ("starts", "actions", "draws", "values", "pulls", "cloud", "path", "particles")
+_COUNTS = ("first", "samples", "steps", "count", "keep")
+
+Step = Callable[[list[Vector], list[Vector], list[Vector], list[Vector]], Sequence[Any]]
+"""From the states, the actions, the draws and the parameters to the next states."""
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Which of a step's states are angles; and how many actions, draws and parameters it takes."""
+
+    is_angle: tuple[bool, ...]
+    actions: int
+    draws: int
+    values: int
+
+
+@dataclass(frozen=True, eq=False)
+class Rollout:
+    """The `address` that `run_block` takes, its step's `instructions`, and the code's `owner`."""
+
+    address: int
+    instructions: int
+    owner: Any
+
+
+def compile_rollout(step: Step, sizes: Sizes, dtype: type[np.floating[Any]]) -> Rollout:
+    """The rollout of a `step` of these `sizes`, whose numbers have this `dtype`."""
+    return _compiled(_Writer(sizes, dtype).write(step))
+
+
+@lru_cache(maxsize=64)  # by the code itself, so that it cannot be stale
+@global_compiler_lock  # type: ignore[untyped-decorator]
+def _compiled(text: str) -> Rollout:
+    library = cpu_target.target_context.codegen().create_library("rollout")
+    module = binding.parse_assembly(text)
+    module.triple = binding.get_process_triple()
+    (name,) = (function.name for function in module.functions if not function.is_declaration)
+    library.add_llvm_module(module)
+    library.finalize()
+    return Rollout(library.get_pointer_to_function(name), text.count("\n"), library)
+
+
+class _Writer:
+    """Writes the function that `run_block` calls."""
+
+    def __init__(self, sizes: Sizes, dtype: type[np.floating[Any]]) -> None:
+        number = ir.FloatType() if dtype is np.float32 else ir.DoubleType()
+        signature = ir.FunctionType(
+            ir.VoidType(), [number.as_pointer()] * len(_ARRAYS) + [_SIZE] * len(_COUNTS)
+        )
+        self._function = ir.Function(ir.Module(), signature, "ROLLOUT")
+        self._arguments = dict(zip(_ARRAYS + _COUNTS, self._function.args, strict=True))
+        for name in _ARRAYS:
+            self._arguments[name].add_attribute("noalias")
+        self._builder = ir.IRBuilder(self._function.append_basic_block())
+        floats = ir.VectorType(number, BLOCK)
+        self._zero = Vector(self._builder, floats, floats(0))
+        self._sizes = sizes
+
+    def write(self, step: Step) -> str:
+        """The function's text. Each has a name of its own, as all share one engine."""
+        self._write_rollout(step)
+        self._builder.ret_void()
+        text = str(self._function.module)
+        return text.replace("ROLLOUT", f"rollout_{sha256(text.encode()).hexdigest()[:24]}")
+
+    def _write_rollout(self, step: Step) -> None:
+        builder = self._builder
+        sizes = self._sizes
+        size = len(sizes.is_angle)
+        count = self._arguments["count"]
+        values = [self._number("values", index) for index in range(sizes.values)]
+        for state in range(size):
+            start = self._load(self._lanes("starts", state))
+            self._store(self._lanes("path", state), start)
+            with cgutils.for_range(builder, count) as particle:
+                self._store(self._in_cloud(particle.index, state), start)
+        totals = [cgutils.alloca_once(builder, self._zero.floats) for _ in range(size)]
+        with cgutils.for_range(builder, self._arguments["steps"]) as period:
+            now = period.index
+            rows = [self._index(now, size, state) for state in range(size)]
+            for total in totals:
+                self._store(total, self._zero)
+            with cgutils.for_range(builder, count) as particle:
+                after = step(*self._inputs(now, rows, particle.index), values)
+                for state, value in enumerate(map(self._zero.like, after)):
+                    self._store(self._in_cloud(particle.index, state), value)
+                    offset = self._offset(value, self._load(self._in_cloud(0, state)), state)
+                    self._store(totals[state], self._load(totals[state]) + offset)
+            self._finish_period(rows, totals)
+
+    def _inputs(
+        self, now: Any, rows: list[Any], particle: Any
+    ) -> tuple[list[Vector], list[Vector], list[Vector]]:
+        """A particle's states, once they have contracted; and its actions and its draws."""
+        sizes = self._sizes
+        pull = self._number("pulls", now)
+        states = []
+        for state, row in enumerate(rows):
+            value = self._load(self._in_cloud(particle, state))
+            to_mean = self._offset(self._load(self._lanes("path", row)), value, state)
+            states.append(fma(to_mean, pull, value))
+        actions = [
+            self._load(self._lanes("actions", self._index(now, sizes.actions, action)))
+            for action in range(sizes.actions)
+        ]
+        rows = [self._index(now, sizes.draws, draw) for draw in range(sizes.draws)]
+        count = self._arguments["count"]
+        draws = [self._number("draws", self._index(row, count, particle)) for row in rows]
+        return states, actions, draws
+
+    def _finish_period(self, rows: list[Any], totals: list[Any]) -> None:
+        """Store the mean, which is found around the first particle; and the particles, if kept."""
+        builder = self._builder
+        count = self._arguments["count"]
+        counts = builder.sitofp(count, self._zero.floats.element)
+        share = 1 / self._zero.of(repeated(builder, counts, BLOCK))
+        for state, row in enumerate(rows):
+            mean = fma(self._load(totals[state]), share, self._load(self._in_cloud(0, state)))
+            self._store(self._lanes("path", self._index(row, 1, len(rows))), mean)
+        keeps = builder.icmp_signed("!=", self._arguments["keep"], _SIZE(0))
+        with builder.if_then(keeps), cgutils.for_range(builder, count) as particle:
+            for state, row in enumerate(rows):
+                value = self._load(self._in_cloud(particle.index, state))
+                self._store(
+                    self._lanes("particles", self._index(row, count, particle.index)), value
+                )
+
+    def _offset(self, value: Vector, origin: Vector, state: int) -> Vector:
+        return wrapped(value - origin) if self._sizes.is_angle[state] else value - origin
+
+    def _index(self, *numbers: Any) -> Any:
+        """The first of three `numbers`, times the second, plus the third."""
+        row, length, column = (_SIZE(one) if isinstance(one, int) else one for one in numbers)
+        return self._builder.add(self._builder.mul(row, length), column)
+
+    def _address(self, array: str, index: Any) -> Any:
+        address = self._builder.gep(self._arguments[array], [index])
+        return self._builder.bitcast(address, self._zero.floats.as_pointer())
+
+    def _lanes(self, array: str, row: Any) -> Any:
+        arguments = self._arguments
+        return self._address(array, self._index(row, arguments["samples"], arguments["first"]))
+
+    def _in_cloud(self, particle: Any, state: int) -> Any:
+        row = self._index(particle, len(self._sizes.is_angle), state)
+        return self._address("cloud", self._index(row, BLOCK, 0))
+
+    def _number(self, array: str, index: Any) -> Vector:
+        builder = self._builder
+        address = builder.gep(self._arguments[array], [self._index(index, 1, 0)])
+        return self._zero.of(repeated(builder, builder.load(address), BLOCK))
+
+    def _load(self, address: Any) -> Vector:
+        return self._zero.of(self._builder.load(address, align=4))
+
+    def _store(self, address: Any, vector: Vector) -> None:
+        self._builder.store(vector.value, address, align=4)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def run_block(_: Any, address: Any, arrays: Any, counts: Any) -> Any:
+    """In a kernel, roll out BLOCK samples with the code at `address`. `_` is numba's own.
+
+    `arrays` are contiguous and of the code's dtype: the starts (d, n), the actions (T, m, n), the
+    draws (T, k, L), the parameters, the contraction (T,) before each step, scratch space
+    (L, d, BLOCK); and, to be filled, the mean path (T + 1, d, n) and the particles (T, d, L, n).
+    `counts` are the block's first sample, n, T, L, and whether to fill the particles.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        typed = zip(signature.args[1], cgutils.unpack_tuple(builder, values[1]), strict=True)
+        arguments = [context.make_array(kind)(context, builder, one).data for kind, one in typed]
+        arguments += cgutils.unpack_tuple(builder, values[2])
+        function = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(builder.inttoptr(values[0], function.as_pointer()), arguments)
+        return context.get_dummy_value()
+
+    return types.none(types.int64, arrays, types.UniTuple(types.int64, len(_COUNTS))), generate
