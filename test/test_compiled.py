@@ -387,7 +387,8 @@ def test_a_task_fits_its_parameters_covers_and_plans(pose, rng, tmp_path):
     save_regions(tmp_path / "a.npz", fit_regions(task.system, drive(rng, 200), rng, steps=4))
     regions = load_regions(tmp_path / "a.npz", task.system)
     assert regions.calibration.model_values["lag"] == pytest.approx(0.6, abs=0.06)
-    assert 0.87 < check_coverage(regions, drive(rng, 150), rng, step=4).total.rate < 0.93
+    checked = check_coverage(regions, drive(rng, 150), rng, step=4).total.as_json()
+    assert 0.87 < checked["coverage"] < 0.93
 
     def distance(rollouts):
         means = rollouts.forecast.particles[:, :2].mean(axis=2)  # which are made again, when asked
