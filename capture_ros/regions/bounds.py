@@ -43,14 +43,11 @@ def reach_boxes(
         The boxes (2, kinds, n, c).
     """
     epsilon = 2.0**-23 if particles.itemsize == 4 else 2.0**-52
-    return _reach(
-        particles.astype(np.float64, "C"),
-        scales.astype(np.float64, "C"),
-        is_angle,
-        k,
-        np.ascontiguousarray(thresholds),
-        epsilon,
-    )
+    values = particles.swapaxes(1, 2).astype(np.float64, "C")
+    _gather_angles(values, is_angle)
+    values.sort()
+    scales = scales.astype(np.float64, "C")
+    return _reach(values, scales, is_angle, k, np.ascontiguousarray(thresholds), epsilon)
 
 
 def bounding_boxes(
@@ -83,28 +80,29 @@ def _unwrap_into(space: Space, boxes: Array, is_angle: Array) -> None:
 
 
 @kernel
-def _reach(
-    particles: Array, scales: Array, is_angle: Array, k: int, thresholds: Array, epsilon: float
-) -> Array:
-    samples, count, size = particles.shape
-    kinds = thresholds.shape[1]
-    boxes = np.empty((2, kinds, samples, size))
-    values = np.empty(count)
-    for i, axis in np.ndindex(samples, size):
-        values[:] = particles[i, :, axis]
-        if is_angle[axis]:
+def _gather_angles(particles: Array, is_angle: Array) -> None:
+    """Move the angles among `particles` (n, c, L) by whole turns, to lie about their centre."""
+    samples, size, count = particles.shape
+    for axis in range(size):
+        for i in range(samples if is_angle[axis] else 0):
+            values = particles[i, axis]
             centre = values[0]
             for value in values:
                 centre += wrapped(value - values[0]) / count
             for p in range(count):
                 values[p] = wrapped(centre) + wrapped(values[p] - centre)
-        for index in range(1, count):  # for so few, an insertion sort beats `sort`
-            value = values[index]
-            slot = index
-            while slot and values[slot - 1] > value:
-                values[slot] = values[slot - 1]
-                slot -= 1
-            values[slot] = value
+
+
+@kernel
+def _reach(
+    ordered: Array, scales: Array, is_angle: Array, k: int, thresholds: Array, epsilon: float
+) -> Array:
+    """`reach_boxes`, for particles (n, c, L) that are `ordered` along each dimension."""
+    samples, size, _ = ordered.shape
+    kinds = thresholds.shape[1]
+    boxes = np.empty((2, kinds, samples, size))
+    for i, axis in np.ndindex(samples, size):
+        values = ordered[i, axis]
         for kind in range(kinds):
             radius = thresholds[i, kind] * scales[i, axis]
             # The score is rounded to the particles' precision, so the box is padded by as much.
