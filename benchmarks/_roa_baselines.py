@@ -41,7 +41,7 @@ def classifier(box: BlackBox, budget: int, rng: np.random.Generator) -> Labeller
         )
 
     def logits(states: Array) -> Array:
-        return exported(network).in_blocks(manifold.features(states), 256)[:, 0]
+        return exported(network)(manifold.features(states))[:, 0]
 
     for size in sizes:
         minimise(network.parameters(), (loss() for _ in range(steps)), steps, RATE, DECAY)
@@ -82,6 +82,4 @@ def regressor(box: BlackBox, budget: int, rng: np.random.Generator) -> Labeller:
     minimise(network.parameters(), (loss() for _ in range(steps)), steps, RATE, DECAY)
     outcomes = np.append(box.labels(terminal_states.states), Label.UNC)
     final = exported(network)
-    return lambda states: outcomes[
-        terminal_states.nearest(final.in_blocks(manifold.features(states), 256).T.copy())
-    ]
+    return lambda states: outcomes[terminal_states.nearest(final(manifold.features(states)).T)]

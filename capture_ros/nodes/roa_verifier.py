@@ -25,7 +25,7 @@ from capture_ros.trajectories.setpoints import relative, setpoint_of
 from capture_ros.viz.colours import LABEL_COLOURS
 from capture_ros.viz.shapes import Shape, lift
 
-_AT_ONCE = 32
+_AT_ONCE = 128
 _CELLS = 40
 _SIDE = 4.0  # metres, in RViz
 _TRIANGLES = np.array([[0, 0], [1, 0], [1, 1], [0, 0], [1, 1], [0, 1]])

@@ -13,7 +13,7 @@ from capture_ros.roa.manifold import embed
 from capture_ros.roa.terminal_states import TerminalStates
 from capture_ros.trajectories.black_box import BlackBox, Label
 
-_CHUNK = 64
+_CHUNK = 256
 
 
 class Estimate(NamedTuple):

@@ -1,13 +1,19 @@
 """The conditional flow from noise to terminal states, as queries run it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numba import intp, prange
 
-from capture_ros.arrays import Array, kernel
+from capture_ros.arrays import Array, kernel, threaded_kernel
+from capture_ros.lanes import WIDTH
 from capture_ros.roa.manifold import Manifold, embed, exp_map
+from capture_ros.trajectories.layers import LINEAR, RELU, as_panels, evaluate, layer
 from capture_ros.trajectories.network import Network
+
+_STARTS = 2  # in a block, whose layers' values then stay in the nearest cache
 
 
 class VectorField(NamedTuple):
@@ -56,50 +62,109 @@ class Flow:
             and each path's logit of success (n, p).
         """
         count, paths, size = states.shape
-        features = self.manifold.features(states.reshape(-1, size))
-        codes = self.encoder.in_blocks(features, paths).reshape(count, paths, -1)
-        return _integrate(codes, *self.field, self.noise, self.manifold.shape), codes[..., -1]
+        manifold = self.manifold
+        starts = manifold.points(states.reshape(-1, size))
+        ends = np.empty((size, count * self.noise.shape[1]), np.float32)
+        logits = np.empty((count, paths), np.float32)
+        _sample(
+            starts, self.encoder.panels, *self._panels, self.noise, manifold.shape, ends, logits
+        )
+        return ends, logits
 
-
-@kernel
-def _rectify(layer: Array, codes: Array, biases: Array) -> None:
-    for unit in range(len(layer)):
-        for i in range(layer.shape[1]):
-            layer[unit, i] = max(layer[unit, i] + codes[unit, i] + biases[unit], np.float32(0))
+    @cached_property
+    def _panels(self) -> tuple[tuple[Array, ...], Array, Array]:
+        """The field's first layer at each step, and its other two."""
+        first, times, second, last, offset = self.field
+        return (
+            tuple(as_panels(first.T, biases) for biases in times),
+            as_panels(second.T, np.zeros(len(second))),
+            as_panels(last.T, offset),
+        )
 
 
 @kernel
 def _integrate(
     codes: Array,
-    first: Array,
-    times: Array,
+    firsts: tuple[Array, ...],
     second: Array,
     last: Array,
-    offset: Array,
-    noise: Array,
+    points: Array,
     shape: tuple[int, ...],
 ) -> Array:
-    """Euler steps along geodesics. Each covers an equal share of the way that remains."""
-    steps, width = times.shape
+    """Euler steps along geodesics. Each covers an equal share of the way that remains.
+
+    `points` are (d, n), and `codes` (2, n, panels, WIDTH) their biases for the two layers.
+    """
+    tangents = np.empty((len(points) - shape[2], points.shape[1]), np.float32)
+    for step in range(len(firsts)):
+        hidden = layer(firsts[step], embed(points, shape).T.copy(), RELU, codes[0])
+        aims = layer(last, layer(second, hidden, RELU, codes[1]), LINEAR)
+        remaining = np.float32(len(firsts) - step)
+        for row in range(len(tangents)):
+            for i in range(len(aims)):
+                here = points[row, i] if row < shape[0] else np.float32(0)
+                tangents[row, i] = (aims[i, row] - here) / remaining
+        points = exp_map(points, tangents, shape)
+    return points
+
+
+@kernel
+def _sample_block(
+    block: int,
+    starts: Array,
+    encoder: tuple[Array, ...],
+    firsts: tuple[Array, ...],
+    second: Array,
+    last: Array,
+    noise: Array,
+    shape: tuple[int, ...],
+    ends: Array,
+    logits: Array,
+) -> None:
+    """Do the part of `_sample` that falls to one `block` of the starts."""
     size, samples = noise.shape
-    ends = np.empty((size, len(codes), samples), np.float32)
-    hidden = np.empty((width, samples), np.float32)
-    deeper = np.empty_like(hidden)
-    sample_paths = np.arange(samples) * codes.shape[1] // samples
-    no_bias = np.zeros(width, np.float32)
-    for start in range(len(codes)):
-        points = noise
-        code = codes[start][sample_paths].T.copy()
-        for step in range(steps):
-            np.dot(first, embed(points, shape), hidden)
-            _rectify(hidden, code[:width], times[step])
-            np.dot(second, hidden, deeper)
-            _rectify(deeper, code[width:], no_bias)
-            tangents = np.dot(last, deeper)
-            for row in range(len(tangents)):
-                for i in range(samples):
-                    here = points[row, i] if row < shape[0] else np.float32(0)
-                    tangents[row, i] = (tangents[row, i] + offset[row] - here) / (steps - step)
-            points = exp_map(points, tangents, shape)
-        ends[:, start] = points
-    return ends.reshape(size, -1)
+    paths = logits.shape[1]
+    width = second.shape[1] - 1
+    first = block * _STARTS
+    count = min(_STARTS, len(logits) - first)
+    own = starts[:, first * paths : (first + count) * paths].copy()
+    encoded = evaluate(encoder, embed(own, shape).T.copy())
+    for i in range(count * paths):
+        logits[first + i // paths, i % paths] = encoded[i, 2 * width]
+    codes = np.zeros((2, count * samples, len(second), WIDTH), np.float32)
+    units = codes.reshape(2, count * samples, -1)
+    points = np.empty((size, count * samples), np.float32)
+    for i in range(count * samples):
+        path = i * paths // samples
+        for row in range(size):
+            points[row, i] = noise[row, i % samples]
+        for side in range(2):
+            biases = encoded[path, side * width :]
+            for unit in range(width):
+                units[side, i, unit] = biases[unit]
+    points = _integrate(codes, firsts, second, last, points, shape)
+    for row, i in np.ndindex(points.shape):
+        ends[row, first * samples + i] = points[row, i]
+
+
+@threaded_kernel
+def _sample(
+    starts: Array,
+    encoder: tuple[Array, ...],
+    firsts: tuple[Array, ...],
+    second: Array,
+    last: Array,
+    noise: Array,
+    shape: tuple[int, ...],
+    ends: Array,
+    logits: Array,
+) -> None:
+    """Fill `ends` (d, n K) and `logits` (n, p), from the points `starts` (d, n p)."""
+    blocks = -(-len(logits) // _STARTS)
+    if blocks == 1:  # wake no thread
+        _sample_block(0, starts, encoder, firsts, second, last, noise, shape, ends, logits)
+        return
+    for block in prange(blocks):
+        _sample_block(
+            intp(block), starts, encoder, firsts, second, last, noise, shape, ends, logits
+        )

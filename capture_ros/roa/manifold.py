@@ -56,14 +56,20 @@ class Manifold:
         """The rows of a tangent: one for a line or an angle, and three for a quaternion."""
         return int(np.dot(self.shape, (1, 1, 3)))
 
+    @property
+    def chart(self) -> tuple[Array, Array, Array, tuple[int, int, int]]:
+        """What a kernel needs to turn states into points, and back."""
+        return self._order, self.centre, self.scale, self.shape
+
     def points(self, states: Array) -> Array:
         """The points (d, n) of `states` (n, d)."""
-        states = np.ascontiguousarray(states)
-        return _points(states, self._order, self.centre, self.scale, self.shape)
+        return _points(np.ascontiguousarray(states), *self.chart)
 
     def states(self, points: Array) -> Array:
         """The states (n, d) of `points` (d, n), with angles within ±π."""
-        return _states(points, self._order, self.centre, self.scale, self.shape)
+        states = np.empty(points.shape[::-1])
+        fill_states(points, *self.chart, states)
+        return states
 
     def features(self, states: Array) -> Array:
         """What a network sees of `states` (n, d): (n, feature_count), in single precision."""
@@ -106,13 +112,16 @@ def _points(
 
 
 @kernel
-def _states(
-    points: Array, order: Array, centre: Array, scale: Array, shape: tuple[int, ...]
-) -> Array:
+def fill_states(
+    points: Array, order: Array, centre: Array, scale: Array, shape: tuple[int, ...], out: Array
+) -> None:
+    """Fill `out` (n, d) with the states of `points` (d, n).
+
+    `order`, `centre`, `scale` and `shape` are a manifold's `chart`.
+    """
     lines, angles, _ = shape
-    out = np.empty((points.shape[1], len(order)))
-    for i in range(len(out)):
-        for row, axis in enumerate(order):
+    for row, axis in enumerate(order):
+        for i in range(len(out)):
             value = np.float64(points[row, i])
             if row < lines:
                 if abs(value) > _KNEE:
@@ -121,7 +130,6 @@ def _states(
             elif row < lines + angles and abs(value) > np.pi:
                 value = _wrap(value)
             out[i, axis] = value
-    return out
 
 
 @kernel

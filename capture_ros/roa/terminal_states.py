@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from capture_ros.arrays import Array, kernel
+from capture_ros.lanes import WIDTH, broadcast, fma, lane_table, load, store, where
 from capture_ros.roa.manifold import Manifold
 
 _MAX_STATES = 256
@@ -54,27 +55,27 @@ class TerminalStates:
 
         Distances count in units of each state's reach, and must be under 1.
         """
+        features = np.ascontiguousarray(features, np.float32)
         return _nearest(features, self.features, self.reach**-2)
 
 
 @kernel
 def _nearest(features: Array, terminal_features: Array, weights: Array) -> Array:
-    count = features.shape[1]
-    nearest = np.full(count, len(weights), np.int32)
-    best = np.ones(count, np.float32)
-    squares = np.empty(count, np.float32)
-    for terminal, weight in enumerate(weights):
-        squares[:] = 0
-        for row in range(len(features)):
-            centre = terminal_features[row, terminal]
-            values = features[row]
-            for i in range(count):
-                offset = values[i] - centre
-                squares[i] += offset * offset
-        index = np.int32(terminal)
-        for i in range(count):
-            distance = squares[i] * weight
-            closer = distance < best[i]
-            nearest[i] = index if closer else nearest[i]
-            best[i] = distance if closer else best[i]
-    return nearest
+    size, count = features.shape
+    nearest = np.empty(count, np.float32)
+    own = lane_table(1, size)[0]
+    for first in range(0, count, WIDTH):
+        for row in range(size):
+            store(own, (row,), load(features, (row, first)))
+        best = broadcast(1)
+        index = broadcast(len(weights))
+        for terminal, weight in enumerate(weights):
+            squares = broadcast(0)
+            for row in range(size):
+                offset = load(own, (row,)) - terminal_features[row, terminal]
+                squares = fma(offset, offset, squares)
+            distance = squares * weight
+            index = where(distance < best, terminal, index)
+            best = min(distance, best)
+        store(nearest, (first,), index)
+    return nearest.astype(np.int32)

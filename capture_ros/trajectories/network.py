@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
-from capture_ros.arrays import Array, kernel
+from capture_ros.arrays import Array
+from capture_ros.trajectories.layers import as_panels
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Network:
 
     @classmethod
     def read(cls, arrays: Mapping[str, Array], inputs: int, outputs: int) -> "Network":
-        """From a fitted file's `arrays`, checked, as the kernel does not check its indices.
+        """From a fitted file's `arrays`, checked, as kernels do not check their indices.
 
         Raises ValueError unless they make a finite network with so many `inputs` and `outputs`.
         """
@@ -64,54 +64,7 @@ class Network:
             inputs = half + half * np.tanh(half)
         return inputs @ self.layers[-1][0] + self.layers[-1][1]
 
-    def in_blocks(self, inputs: Array, block: int) -> Array:
-        """The float32 outputs (n, out) of `inputs` (n, in), compiled, `block` rows at a time.
-
-        A block's result never depends on the other blocks, even in its rounding.
-        """
-        return _in_blocks(self.sizes, self.values, np.ascontiguousarray(inputs, np.float32), block)
-
-
-@kernel
-def _silu(value: Any) -> Any:
-    """The exponential is (e^(x / 32))^32, from a series, because `exp` would not vectorise."""
-    one = np.float32(1)
-    x = min(max(-value, np.float32(-20)), np.float32(20)) / np.float32(32)
-    power = one
-    for inverse in (1 / 5, 1 / 4, 1 / 3, 1 / 2, 1.0):
-        power = one + power * x * np.float32(inverse)
-    for _ in range(5):
-        power *= power
-    return value / (one + power)
-
-
-@kernel
-def evaluate(sizes: Array, values: Array, inputs: Array) -> Array:
-    """The outputs (n, out) of a few float32 `inputs` (n, in).
-
-    `sizes` and `values` are a `Network`'s.
-    """
-    end = 0
-    layer = inputs
-    for index in range(len(sizes) - 1):
-        rows = sizes[index]
-        columns = sizes[index + 1]
-        layer = np.dot(layer, values[end : end + rows * columns].reshape(rows, columns))
-        end += (rows + 1) * columns
-        biases = values[end - columns : end]
-        for row in range(len(layer)):
-            for i in range(columns):
-                layer[row, i] += biases[i]
-        if index < len(sizes) - 2:
-            flat = layer.ravel()
-            for i in range(len(flat)):
-                flat[i] = _silu(flat[i])
-    return layer
-
-
-@kernel
-def _in_blocks(sizes: Array, values: Array, inputs: Array, block: int) -> Array:
-    out = np.empty((len(inputs), sizes[-1]), np.float32)
-    for row in range(0, len(inputs), block):
-        out[row : row + block] = evaluate(sizes, values, inputs[row : row + block])
-    return out
+    @cached_property
+    def panels(self) -> tuple[Array, ...]:
+        """Each layer as `evaluate` takes it."""
+        return tuple(as_panels(*layer) for layer in self.layers)
