@@ -12,12 +12,14 @@ from benchmarks._steering import steer
 from capture_ros.files.logs import Log
 from capture_ros.planning import Planner, PlannerSettings
 from capture_ros.regions import fit_regions
+from capture_ros.regions.contraction import contraction
 from capture_ros.sim import SimulatedRobot
 from capture_ros.tasks import load_task
 
 _TASK = Path(__file__).parents[1] / "examples/puck/task.yaml"
 _SETTINGS = PlannerSettings(samples=768, horizon=22, temperature=0.005)
 _PARTICLES = 8
+_WINDOW = 3
 _PUSH = 2.0
 _PERIOD = 0.05
 _NOISE = 0.3
@@ -25,9 +27,12 @@ _SIZE = torch.tensor([1.0, 0.6])[:, None]
 _GOAL = torch.tensor([0.7, 0.3])
 
 
-def _dynamics(states: torch.Tensor, actions: torch.Tensor) -> torch.Tensor:
-    """A state is a whole cloud (4 L,). It is never contracted, which favours the peer."""
-    positions, velocities = states.view(-1, 2, 2, _PARTICLES).unbind(1)
+def _dynamics(states: torch.Tensor, actions: torch.Tensor, step: int = 0) -> torch.Tensor:
+    """A state is a whole cloud (4 L,), which contracts as ours does, and draws fresh noise."""
+    clouds = states.view(-1, 2, 2, _PARTICLES)
+    if step >= _WINDOW:
+        clouds = clouds.lerp(clouds.mean(dim=3, keepdim=True), contraction(_WINDOW))
+    positions, velocities = clouds.unbind(1)
     pushes = actions[:, :, None] + _NOISE * torch.randn_like(velocities)
     velocities = velocities + _PERIOD * pushes
     free = positions + _PERIOD * velocities
@@ -35,7 +40,7 @@ def _dynamics(states: torch.Tensor, actions: torch.Tensor) -> torch.Tensor:
     return torch.cat([positions, velocities * (free == positions)], dim=1).flatten(1)
 
 
-def _distance(states: torch.Tensor, actions: torch.Tensor) -> torch.Tensor:
+def _distance(states: torch.Tensor, actions: torch.Tensor, step: int) -> torch.Tensor:
     means = states.view(-1, 4, _PARTICLES)[:, :2].mean(dim=2)
     return (means - _GOAL).norm(dim=1) / _SETTINGS.horizon
 
@@ -46,7 +51,7 @@ def puck_planners(moments: int, rng: np.random.Generator) -> dict[str, Callable[
     The states are the first `moments` of a run to the goal, drawn with `rng`.
     """
     task = load_task(_TASK)
-    regions = task.spec.regions.model_copy(update={"particles": _PARTICLES, "steps": 3})
+    regions = task.spec.regions.model_copy(update={"particles": _PARTICLES, "steps": _WINDOW})
     task = replace(task, spec=task.spec.model_copy(update={"regions": regions}))
     plant = task.plant()
     log = Log.from_episodes(plant.explore(rng) for _ in range(500))
@@ -70,6 +75,7 @@ def puck_planners(moments: int, rng: np.random.Generator) -> dict[str, Callable[
         horizon=_SETTINGS.horizon,
         lambda_=_SETTINGS.temperature,
         u_max=torch.full((2,), _PUSH),
+        step_dependent_dynamics=True,
     )
     return {
         "capture_ros": lambda i: ours.plan(states[i], rng, plans[i]),

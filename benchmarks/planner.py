@@ -1,16 +1,24 @@
-"""Our plan beside pytorch_mppi's, with the same dynamics, cost, sizes and threads.
+"""Our plan beside JAX's and pytorch_mppi's, with the same dynamics, cost, sizes and threads.
 
-marble:     the labyrinth's compiled model, against the peer eager and under torch.compile
+models:     three `@compiled` models and the learned one, against jitted JAX and pytorch_mppi
+marble:     the labyrinth's compiled model, against pytorch_mppi eager and under torch.compile
 puck:       a user's NumPy model, against the eager peer
 growth:     the marble's plan with more samples, steps and particles
 throughput: its particle-steps a second, beside the processor's peak
+
+The process is held to as many cores as it has threads. To hold numba to AVX2, and not the peers:
+
+    NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma ./run bench planner --parts marble
 """
 
+import os
 import sys
 import time
 from argparse import Namespace
 from collections.abc import Callable
 from functools import cache
+from itertools import product
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numba
@@ -20,6 +28,7 @@ from pytorch_mppi import MPPI
 
 from benchmarks import _planner_scaling
 from benchmarks._common import demo_settings, parser, run_parts
+from benchmarks._planners.cases import ROBOTS, Case, Size
 from benchmarks._puck_planners import puck_planners
 from benchmarks._torch_marble import TorchMarble
 from capture_ros.demo.loop import run_loop
@@ -81,9 +90,9 @@ def agreement(planner: Planner, model: TorchMarble, peer: MPPI, moments: list[Mo
     return float(np.mean(close))
 
 
-def milliseconds(plan: _Timed) -> list[float]:
-    """The time of a plan from each moment, after an equal time of warming up."""
-    warm = time.perf_counter() + 0.3
+def milliseconds(plan: _Timed, warming: float) -> list[float]:
+    """The time of a `plan` from each moment, after so many seconds of `warming` up."""
+    warm = time.perf_counter() + warming
     while time.perf_counter() < warm:
         plan(0)
     times = []
@@ -94,10 +103,10 @@ def milliseconds(plan: _Timed) -> list[float]:
     return times
 
 
-def race(contenders: dict[str, _Timed]) -> _Rows:
-    """Time the `contenders` in turn, for several rounds. The first is ours."""
+def race(plans: dict[str, _Timed], count: int = _ROUNDS, warming: float = 0.3) -> _Rows:
+    """Time the `plans` in turn, for `count` rounds, each after `warming` up. The first is ours."""
     rounds = np.array(
-        [[milliseconds(plan) for plan in contenders.values()] for _ in range(_ROUNDS)]
+        [[milliseconds(plan, warming) for plan in plans.values()] for _ in range(count)]
     )
     medians = np.median(rounds, axis=(0, 2))
     round_medians = np.median(rounds, axis=2)
@@ -109,10 +118,10 @@ def race(contenders: dict[str, _Timed]) -> _Rows:
             "p99_ms": np.percentile(rounds[:, index], 99),
             "times_ours": medians[index] / medians[0],
             "over_the_rounds": (ratios[:, index].min(), ratios[:, index].max()),
-            "plans": _ROUNDS * _MOMENTS,
+            "plans": count * _MOMENTS,
             "threads": torch.get_num_threads(),
         }
-        for index, name in enumerate(contenders)
+        for index, name in enumerate(plans)
     ]
 
 
@@ -142,10 +151,38 @@ def _episode(maze: str, seed: int) -> Episode:
 
 
 def _prepare(options: Namespace) -> None:
+    cores = sorted(os.sched_getaffinity(0))[-options.threads :]
+    for thread in Path("/proc/self/task").iterdir():  # XLA has no other limit on its threads
+        os.sched_setaffinity(int(thread.name), cores)
     numba.set_num_threads(options.threads)
     torch.set_num_threads(options.threads)
     torch.set_grad_enabled(False)
     torch.manual_seed(options.seed)
+
+
+def models(options: Namespace) -> _Rows:
+    """Race the `options`' peers on each of its models, at each of its sizes."""
+    from benchmarks._planners import contenders, jax_peer  # JAX needs Python 3.11
+
+    _prepare(options)
+    jax_peer.configure(options.threads)
+    peers = {
+        name: forms
+        for name, forms in contenders.peers(options.threads).items()
+        if any(word in name for word in options.peers)
+    }
+    rows = []
+    for model, size in product(options.models, options.sizes):
+        rng = np.random.default_rng(options.seed)
+        case = Case.make(ROBOTS[model], size, _MOMENTS, rng)
+        field = {"capture_ros": contenders.ours(case, rng)}
+        field |= {name: contenders.fastest(case, name, make(case)) for name, make in peers.items()}
+        timings = race({name: one.plan for name, one in field.items()}, options.rounds, 0.05)
+        for row, (_, form, agree) in zip(timings, field.values(), strict=True):
+            rows.append({"model": model, "size": str(size), **row, "agree": agree, "form": form})
+        medians = ", ".join(f"{row['planner']} {row['median_ms']:.3g}" for row in timings)
+        print(f"{model} at {size}, in ms: {medians}", file=sys.stderr)
+    return rows
 
 
 def marble(options: Namespace) -> _Rows:
@@ -196,4 +233,15 @@ if __name__ == "__main__":
     line = parser(__doc__)
     line.add_argument("--maze", default="medium")
     line.add_argument("--threads", type=int, default=numba.get_num_threads())
-    run_parts(line, [marble, puck, growth, throughput])
+    line.add_argument("--models", nargs="+", choices=ROBOTS, default=list(ROBOTS))
+    line.add_argument(
+        "--sizes",
+        nargs="+",
+        type=Size.read,
+        default=[Size.read("small"), Size.read("large")],
+        help="small (256x20x8), large (2048x40x16), or SAMPLESxSTEPSxPARTICLES",
+    )
+    kinds = ["jax", "polynomial", "eager", "compiled"]
+    line.add_argument("--peers", nargs="*", choices=kinds, default=kinds)
+    line.add_argument("--rounds", type=int, default=7, help="of the models' race")
+    run_parts(line, [models, marble, puck, growth, throughput])
