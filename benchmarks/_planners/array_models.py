@@ -4,7 +4,7 @@ Each takes `xp`, sequences of arrays for the state, the action and the noise, an
 What depends on the action alone is found before the rollout, by its entry in `PREPARED`.
 """
 
-# ruff: noqa: ANN
+# ruff: noqa: ANN001, ANN202
 
 from benchmarks._planners.models import (
     COUPLING,

@@ -1,6 +1,6 @@
 """Three robots' steps, written as a user would. `array_models.py` has the same for the peers."""
 
-# ruff: noqa: ANN
+# ruff: noqa: ANN001, ANN202
 
 from math import atan, cos, sin, tan
 
