@@ -12,6 +12,7 @@ from typing import Any
 
 from numba import config
 from numba.core.caching import FunctionCache, NullCache
+from numba.core.runtime import rtsys
 
 from capture_ros.caches import spare_cache
 
@@ -24,8 +25,12 @@ class _KernelCache(FunctionCache):
         self._sources = _sources_digest(function.__module__)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own first imports its whole compiler. Machine code needs only the runtime."""
+        from numba.cpython import hashing  # noqa: F401  (which defines symbols too)
+
+        rtsys.initialize(context)
         try:
-            return super().load_overload(signature, context)
+            return self._load_overload(signature, context)
         except Exception:  # a file that was cut short fails in any of pickle's ways
             self._drop_index()
             return None

@@ -3,6 +3,8 @@
 This module imports nothing slow.
 """
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -71,6 +73,9 @@ def as_program(program: str, interrupted_status: int) -> Iterator[Interrupts]:
     # Threads that wait by spinning make a plan ten times as slow once the cores are shared.
     os.environ.setdefault("GOMP_SPINCOUNT", SPINS)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects that last, and the collector would walk them again and again.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     # An interrupted pool warns of the jobs that it drops.
     warnings.filterwarnings("ignore", r"\d+ tasks (which|have)", module="joblib")
     interrupts = Interrupts()
