@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import shapely
-from conftest import PUCK, steer_puck
+from conftest import PUCK, capture, steer_puck
 
 from capture_ros.errors import InputError
 from capture_ros.files.log_files import read_logs
@@ -20,6 +20,8 @@ from capture_ros.planning import (
     PlannerSettings,
     SmoothnessCost,
 )
+from capture_ros.regions import load_regions
+from capture_ros.sim.referee import Referee
 from capture_ros.tasks import load_task
 
 KEYS = {
@@ -188,8 +190,6 @@ def test_bad_settings_are_refused_on_loading(costs, complaint):
 
 
 def test_the_puck_goes_around_its_post_within_its_speed_limit(puck_files, rng):
-    from capture_ros.regions import load_regions
-
     task = load_task(GOAL)
     mission = task.mission()
     settings = PlannerSettings(samples=128, temperature=0.01)
@@ -212,3 +212,31 @@ def test_the_command_prints_a_plan(command, puck_files, tmp_path):
     for state, complaint in [("1,2", "has 2 values"), ("z=1", "'z' is not"), ("x=1,2", "write")]:
         with pytest.raises(InputError, match=f"--state: {complaint}"):
             command(*plan, state)
+
+
+def test_a_demo_of_a_task_file_ends_at_its_goal(puck_files, tmp_path):
+    nodes = {"region_server": {"fitted": str(puck_files[1])}}
+    nodes["planner"] = {"samples": 64, "temperature": 0.01}
+    params = {node: {"ros__parameters": values} for node, values in nodes.items()}
+    (tmp_path / "params.yaml").write_text(json.dumps(params))
+    summary = json.loads(
+        capture("demo", GOAL, "--params", "params.yaml", "--no-ros", "--json", cwd=tmp_path).stdout
+    )
+    log = read_logs(tmp_path / summary["out"] / "log.csv", load_task(GOAL).spec)
+    assert summary["outcomes"] == ["success"]
+    assert np.linalg.norm(log.states[-1, :2] - [0.8, 0.3]) <= 0.03
+
+
+def test_a_referee_ends_an_episode_at_an_obstacle_a_limit_or_the_goal(puck):
+    keys = {"position": ["x", "y"], "radius": 0.2, "obstacles": [{"sphere": [1, 0, 0.3]}]}
+    keys |= {"configuration": ["x", "y", "heading"], "limits": {"heading": [2, 4]}}
+    referee = Referee.of(load_task(KEYS | keys | {"costs": {"goal": {"x": 2}}}))
+    for x, heading, seconds, outcome in [
+        (0.45, -3, 1, "running"),
+        (0.55, -3, 1, "failure"),
+        (0, -2, 1, "failure"),
+        (1.95, 3, 1, "success"),
+        (0, 3, 60, "timeout"),
+    ]:
+        assert referee.outcome(np.array([x, 0, heading, 0]), seconds) == outcome
+    assert Referee.of(puck) is None

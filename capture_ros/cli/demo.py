@@ -26,7 +26,9 @@ _logger = logging.getLogger(__name__)
 
 def demo(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="DEMO", help="labyrinth, peg or quadrotor.")],
+    name: Annotated[
+        str, typer.Argument(metavar="DEMO", help="labyrinth, peg, quadrotor or a task file.")
+    ],
     maze: MazeName = None,
     method: Annotated[
         str | None,
@@ -56,15 +58,24 @@ def demo(
     from capture_ros.files.params_file import CONFIG
     from capture_ros.nodes import ros_is_available
     from capture_ros.sim.robot import describe_ending
+    from capture_ros.tasks.costs import ready_made
 
-    demos = {path.stem: path for path in sorted(CONFIG.glob("*.yaml"))}
-    if name not in demos:
-        raise InputError(f"there is no demo '{name}'; choose from {', '.join(demos)}")
+    demos = {path.stem: path for path in sorted(CONFIG.glob("[a-z]*.yaml"))}
+    if name not in demos and not Path(name).is_file():
+        raise InputError(
+            f"there is no demo '{name}'; choose from {', '.join(demos)}, or give a task file"
+        )
     given = {"maze": maze, "method": method, "seed": seed, "episodes": episodes, "drift": drift}
     overrides = {key: value for key, value in given.items() if value is not None}
-    paths = [demos[name], *([params] if params else [])]
+    if name not in demos:
+        overrides["task"] = str(Path(name).absolute())
+    paths = [demos.get(name, CONFIG / "_task.yaml"), *([params] if params else [])]
     settings = StackSettings.read(paths, {**overrides, "lockstep": not real_time})
     task = settings.plant.load_task()
+    if name not in demos and not (task.spec.mission or ready_made(task.spec)):
+        raise InputError(
+            f"{name}: nothing says when an episode ends; add a mission, or a goal to costs"
+        )
     if out:
         require_demo_folder(out, bag)
     else:
@@ -82,7 +93,7 @@ def demo(
         recording = run(settings, watch, lambda: context.obj.requested)
         from capture_ros.demo.output import save_output
 
-        out = out or _new_folder(name)
+        out = out or _new_folder(Path(name).stem)
         summary = {"demo": name, "method": method, "seed": settings.plant.seed}
         summary |= {"ros": ros, **recording.summary(), "out": str(out)}
         save_output(out, recording, summary, settings.plant.frame if bag else "")

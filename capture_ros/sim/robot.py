@@ -10,7 +10,8 @@ from capture_ros.files.clocks import to_stamp
 from capture_ros.runtime import Observation, Robot
 from capture_ros.runtime.seeds import Stream
 from capture_ros.runtime.settings import PlantSettings
-from capture_ros.tasks import Plant, Task
+from capture_ros.sim.referee import Referee
+from capture_ros.tasks import Outcome, Plant, Task
 from capture_ros.world import World
 
 
@@ -43,10 +44,13 @@ class SimulatedRobot(Robot):
         self._drift_step: int | None = None
         self._world = World()
         self._is_reset = False
+        self._referee: Referee | None = None
 
     @classmethod
     def from_settings(cls, task: Task, settings: PlantSettings) -> "SimulatedRobot":
         """The robot of `task`, with the seed, pace and drift of a plant node's `settings`.
+
+        If the task's ready-made costs make its mission, a `Referee` ends its episodes too.
 
         Raises:
             InputError: The plant has no such drift.
@@ -54,6 +58,7 @@ class SimulatedRobot(Robot):
         robot = cls(task, settings.seed)
         robot._interval = 0.0 if settings.lockstep else settings.interval(task)
         robot._drift = tuple(settings.drift.replace(",", " ").split())
+        robot._referee = Referee.of(task)
         robot._drift_step = settings.drift_step
         for name in {*robot._drift} - {*robot.plant.drifts}:
             known = ", ".join(robot.plant.drifts) or "none"
@@ -90,7 +95,10 @@ class SimulatedRobot(Robot):
         self.steps += 1
         period = self.spec.period
         stamp = to_stamp((before.step(period) + 1) * period)
-        self._measure(Observation(stamp, self.true_state, action, before.run, self.plant.outcome))
+        outcome = self.plant.outcome
+        if self._referee and outcome == Outcome.RUNNING:
+            outcome = self._referee.outcome(self.true_state, stamp / 1e9)
+        self._measure(Observation(stamp, self.true_state, action, before.run, outcome))
 
     def stop(self) -> None:
         """Step the plant under its safe action."""

@@ -11,6 +11,8 @@ from capture_ros.tasks.task_file import TaskFile
 from capture_ros.viz.colours import INK, PLAN, kind_colour
 from capture_ros.viz.region_geometry import region_shapes
 from capture_ros.viz.shapes import Camera, Colour, Shape, lift, planar, segments
+from capture_ros.viz.solids import obstacle_shapes
+from capture_ros.world.obstacles import Obstacle
 
 
 class _Task(Protocol):
@@ -34,6 +36,8 @@ class View:
         stroke: The width of a thin line.
     """
 
+    _obstacles: tuple[Obstacle, ...] = ()
+
     def __init__(self, task: _Task) -> None:
         self.axes = task.system.axes
         self.kinds = task.system.space.kinds
@@ -44,14 +48,16 @@ class View:
             if np.isfinite(sides).all():
                 self.lower[axis], self.upper[axis] = sides
         self.stroke = float((self.upper - self.lower).max()) / 400
+        is_drawn = task.spec.position == task.spec.configuration[:2]
+        self._obstacles = task.spec.obstacles if is_drawn else ()
 
     def embed(self, configurations: Array) -> Array:
         """Where `configurations` (n, c) are in the fixed frame: (n, 3)."""
         return lift(np.pad(configurations, ((0, 0), (0, 1)))[:, :2], 2 * self.stroke)
 
     def scene(self) -> list[Shape]:
-        """What never moves."""
-        return []
+        """What never moves: here, the task's obstacles, if they are over the drawn names."""
+        return obstacle_shapes(self._obstacles)
 
     def surroundings(self, percept: Percept) -> list[Shape]:
         """What stays for one episode, from its first `percept`."""
