@@ -20,6 +20,7 @@ from capture_ros.cli.options import (
     TaskName,
 )
 from capture_ros.cli.outputs import require_apart, require_plottable, require_writable
+from capture_ros.errors import InputError
 from capture_ros.files.kinds import Kind
 
 if TYPE_CHECKING:
@@ -40,6 +41,15 @@ def fit(
     steps: Annotated[
         int | None, typer.Option(min=1, max=100, help="Steps ahead; by default, as the task says.")
     ] = None,
+    distil: Annotated[
+        bool | None,
+        typer.Option(
+            help="Use a compiled stand-in for a slow model; by default, as the task says."
+        ),
+    ] = None,
+    queries: Annotated[
+        int | None, typer.Option(help="Steps of the model that a stand-in learns from.")
+    ] = None,
     maze: MazeName = None,
     plot: Plot = None,
     seed: Seed = 0,
@@ -51,6 +61,7 @@ def fit(
     from capture_ros.files.log_files import read_logs
     from capture_ros.regions import fit_regions, save_regions
     from capture_ros.regions.advice import advice
+    from capture_ros.regions.distilling.report import distilled, speed_advice
     from capture_ros.regions.learning.findings import findings
     from capture_ros.tasks import load_task
 
@@ -62,7 +73,12 @@ def fit(
     system = task.system
     log = read_logs(logs, task.spec)
     require_writable(out, Kind.REGIONS)
-    predictor = fit_regions(system, log, rng, alpha, steps)
+    if not (task.spec.regions.distil if distil is None else distil):
+        if queries is not None:
+            raise InputError("--queries: only a stand-in has any; add --distil, or leave it out")
+        for line in speed_advice(system, log):  # now, as such a model is slow to calibrate too
+            _logger.warning(line)
+    predictor = fit_regions(system, log, rng, alpha, steps, distil=distil, queries=queries)
     if plot:
         from capture_ros.viz.region_plot import plot_regions
 
@@ -73,7 +89,7 @@ def fit(
     for name, column in zip(system.space.kinds, counts.T, strict=True):
         furthest = f", and {column[-1]:,} at {len(column)} ahead" * (len(column) > 1)
         print(f"  {name}: {column[0]:,} calibration steps{furthest}")
-    for line in [*findings(predictor), *advice(predictor, log)]:
+    for line in [*findings(predictor), *distilled(predictor, system, log), *advice(predictor, log)]:
         print(line)
     if len(np.unique(log.episodes)) < 20:
         _logger.warning(

@@ -49,6 +49,21 @@ class CheckedSpace(Space):
             )
         return Located(kinds.astype(np.int64), projected)
 
+    def gaps(self, points: Array) -> Array | None:
+        """The inner space's gaps at a copy of `points` (n, c).
+
+        Raises:
+            InputError: It raised, or did not give a row of finite numbers for each.
+        """
+        try:
+            gaps = self.inner.gaps(np.array(points, np.float64))
+            gaps = None if gaps is None else np.asarray(gaps, np.float64)
+        except Exception as error:
+            raise InputError(f"the space {self._name} raised {error!r} in `gaps`") from error
+        if gaps is not None and not (gaps.shape[:-1] == (len(points),) and np.isfinite(gaps).all()):
+            raise InputError(f"the space {self._name} must return finite gaps (n, G), or None")
+        return gaps
+
     def clip_kinds(self, boxes: Array) -> Array:
         """Have the inner space clip `boxes` (2, kinds, n, c)."""
         return self.inner.clip_kinds(boxes)

@@ -1,6 +1,7 @@
 """CaPTURe's offline calibration."""
 
 import logging
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -13,6 +14,8 @@ from capture_ros.files.schema import validate
 from capture_ros.regions.calibration import Grouping
 from capture_ros.regions.calibrator import Calibrator
 from capture_ros.regions.combinations import Combinations
+from capture_ros.regions.distilling.fitting import distil_model
+from capture_ros.regions.distilling.model import StandIn
 from capture_ros.regions.envelope import envelope_of
 from capture_ros.regions.learning.forest import is_forest
 from capture_ros.regions.learning.model import LearnedModel
@@ -37,6 +40,9 @@ def fit_regions(
     alpha: float = 0.1,
     steps: int | None = None,
     grouping: Grouping = "local",
+    *,
+    distil: bool | None = None,
+    queries: int | None = None,
 ) -> RegionPredictor:
     """Calibrate prediction regions on logs, by split conformal prediction.
 
@@ -52,6 +58,9 @@ def fit_regions(
         grouping: "local" has a tree of thresholds for each step and kind of stratum. The others
             are baselines: "unlabelled" has one tree for all the kinds, "global" has one threshold
             a step, and "uncalibrated" takes that from the model's own draws.
+        distil: Whether to learn a compiled stand-in for the model, on the first split, and to
+            calibrate that in its place; by default, as the task says. Progress goes to stderr.
+        queries: How many steps of the model the stand-in learns from; by default, as the task says.
 
     Raises:
         InputError: A setting is out of range, a log is bad or too short, over 1% of its rows are
@@ -61,7 +70,14 @@ def fit_regions(
     conformal_rank(0, alpha)  # refuses a bad alpha before any work
     if grouping not in get_args(Grouping):
         raise InputError(f"grouping: is '{grouping}'; use one of {get_args(Grouping)}")
-    steps = validate(RegionSettings, {"steps": steps or system.spec.regions.steps}, "the fit").steps
+    given = {"steps": steps or None, "distil": distil, "queries": queries}
+    chosen = {key: value for key, value in given.items() if value is not None}
+    settings = validate(RegionSettings, dict(system.spec.regions) | chosen, "the fit")
+    steps = settings.steps
+    if isinstance(system.model, StandIn):  # a fitted predictor's, which may have seen these logs
+        system = replace(system, model=system.model.slow)
+    if settings.distil and isinstance(system.model, LearnedModel):
+        raise InputError("distil: the task names no model to distil; name one, or fit without it")
     log = read_logs(logs, system.spec)
     rng = np.random.default_rng(rng)
     _check_feasible(system, log)
@@ -79,7 +95,14 @@ def fit_regions(
             training = shaping
     else:
         training, held_out = split(log, moving, steps, [_PARTITION_SHARE], rng)
-        models = [{}] * (1 + system.model.uses_previous)
+        arrays = {}
+        if settings.distil:
+            stand_in = distil_model(
+                system, training, settings.queries, grouping != "uncalibrated", rng
+            )
+            system = replace(system, model=stand_in)
+            arrays = stand_in.arrays()
+        models = [arrays] * (1 + system.model.uses_previous)
         shaping = training
     envelope = envelope_of(log, system)
     steady = np.random.default_rng(0)  # so that the draws below do not depend on these

@@ -65,6 +65,14 @@ class Space(ABC):
             boxes[0, kind], boxes[1, kind] = self.clip(kind, *boxes[:, kind])
         return boxes
 
+    def gaps(self, points: Array) -> Array | None:
+        """How far `points` (n, c) are from each of G contacts: (n, G), negative in an overlap.
+
+        A distilled stand-in learns them, so each should be smooth near zero. With the default,
+        None, it searches for the boundary with `locate`, which is less exact.
+        """
+        return None
+
     def shapes(self, lower: Array, upper: Array) -> "list[shapely.Geometry] | None":
         """The geometry of each kind, at least from `lower` to `upper` (2,); None if not planar."""
         return None

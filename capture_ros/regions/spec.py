@@ -20,6 +20,12 @@ class RegionSettings(Schema):
     compact: bool = Field(
         default=False, description="Small regions, in place of even coverage within each kind"
     )
+    distil: bool = Field(
+        default=False, description="Calibrate and run a compiled stand-in for the model"
+    )
+    queries: int = Field(
+        default=200_000, ge=1000, le=2_000_000, description="Steps of the model that it learns from"
+    )
     scale: dict[Name, Positive] = Field(
         default_factory=dict,
         description="Lengths that count as equal, one for each configuration name",

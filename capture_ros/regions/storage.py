@@ -21,6 +21,7 @@ from capture_ros.files.archive import (
 from capture_ros.files.disk import atomic_write
 from capture_ros.regions.calibration import Calibration, Sizing, tested_steps
 from capture_ros.regions.combinations import CELLS, NO_COMBINATIONS, Combinations
+from capture_ros.regions.distilling.model import StandIn, is_stand_in
 from capture_ros.regions.forecast import COMPACT_FLOOR, SCALE_FLOOR
 from capture_ros.regions.learning.model import LearnedModel
 from capture_ros.regions.partition import Partition, is_valid_forest
@@ -90,13 +91,15 @@ def decode_regions(data: bytes, system: System, source: object) -> RegionPredict
             if header["version"] == 1:
                 entry, named_arrays = _from_version_1(entry, named_arrays, system)
             calibrations.append(_read_calibration(entry, named_arrays))
+        if is_stand_in(calibrations[0].learned):
+            system = _with_stand_in(system, calibrations)
         model = system.model
         has_history = model.uses_previous or calibrations[-1].probes["previous"].ndim == 3
         if len(calibrations) != 1 + has_history:
             raise another_task(source, "model")
         for calibration in calibrations:
             if (
-                bool(calibration.learned) != isinstance(model, LearnedModel)
+                bool(calibration.learned) != isinstance(model, LearnedModel | StandIn)
                 or calibration.model_values.keys() != model.parameters.keys()
             ):
                 raise another_task(source, "model")
@@ -111,6 +114,14 @@ def decode_regions(data: bytes, system: System, source: object) -> RegionPredict
             if is_probed and (part := changed_part(one.system, one.calibration)):
                 raise another_task(source, part)
     return predictor
+
+
+def _with_stand_in(system: System, calibrations: list[Calibration]) -> System:
+    """A stand-in is calibrated in its own right, so it is valid whatever model the task names."""
+    first = calibrations[0]
+    model = StandIn.from_arrays(system, first.learned).with_values(first.model_values)
+    model.uses_previous = len(calibrations) > 1
+    return replace(system, model=model)
 
 
 def save_regions(path: Path | str, predictor: RegionPredictor) -> None:

@@ -30,11 +30,12 @@ def cache_folder(task: Task) -> Path:
 
 
 def _folder_name(task: Task) -> str:
-    """A name of its own for each space, and each version of the code beside the task file."""
+    """A name for each space, and each version of the code and MJCF beside the task file."""
     if task.path is None:
         raise InputError("only a task file is calibrated on first use; call fit_regions")
     digest = hashlib.sha256(json.dumps([__version__, task.system.describe()]).encode())
-    for path in [task.path, *sorted(task.path.parent.glob("*.py"))]:
+    beside = task.path.parent
+    for path in [task.path, *sorted(beside.glob("*.py")), *sorted(beside.glob("*.xml"))]:
         digest.update(path.read_bytes())
     return f"{task.path.parent.name}-{digest.hexdigest()[:12]}"
 

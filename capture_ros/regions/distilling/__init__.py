@@ -1,0 +1,1 @@
+"""A compiled stand-in for a slow model, learned from that model and from the log."""
