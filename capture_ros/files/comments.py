@@ -71,6 +71,8 @@ def without_comments(text: str, layout: Layout) -> tuple[str, Comments]:
     A line that begins with `#` stays if, by the `layout`, it is a row with such a label.
     """
     comments = Comments([], [])
+    if "#" not in text:
+        return text, comments
     pieces = []
     done = 0
     line = 1

@@ -102,7 +102,8 @@ def _roles(table: Table, episode: str | None, role: str | None) -> Array:
     for heading, patterns in ((episode, _SUGGESTED), (role, _ROLES)):
         if heading is None:
             continue
-        codes, names = pd.factorize(table.column(heading).astype("string").fillna(""))
+        codes, names = pd.factorize(table.column(heading), use_na_sentinel=False)
+        names = names.astype("string").fillna("")
         for marked, pattern in patterns.items():
             matches = np.asarray(names.str.fullmatch(pattern, case=False), bool)
             roles[matches[codes] & (roles != Role.TRAINING)] = marked

@@ -206,7 +206,7 @@ def _read_parquet(path: Path) -> Table:
 
 
 def _read_csv(path: Path, names: Sequence[str]) -> tuple[Table, Comments]:
-    text = re.sub(r"\r\n?", "\n", read_text(path, _MAX_MB, _KINDS))
+    text = read_text(path, _MAX_MB, _KINDS).replace("\r\n", "\n").replace("\r", "\n")
     lines = text.split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
     number, separator, header = _find_header(lines, names)
     header = Table(path, pd.DataFrame(), header).without_units(names).header
@@ -221,8 +221,8 @@ def _read_csv(path: Path, names: Sequence[str]) -> tuple[Table, Comments]:
         if not line.lstrip().startswith("#") and layout.is_whole_row(line):
             raise InputError(f"{path}, line {above + 1}: is a row above the header; move it below")
     # Lines above the header become empty ones, so that pandas counts lines as the file does.
-    body = "\n" * (number + 1) + "".join(text.split("\n", number + 1)[number + 1 :])
-    rows, comments = without_comments(body, layout)
+    text = "\n" * (number + 1) + text[sum(len(line) + 1 for line in lines[: number + 1]) :]
+    rows, comments = without_comments(text, layout)
     cells = _cells(path, rows, layout).dropna(how="all")
     extra = cells[len(header)].dropna()
     if extra.size:
