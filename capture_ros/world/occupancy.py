@@ -61,13 +61,20 @@ class OccupancyMap(Source):
         cells = np.pad(cells.astype(np.int8), 1, constant_values=_UNKNOWN)
         blocked = np.where(cells == _UNKNOWN, not unknown_is_free, cells >= threshold)
         _, rows, columns = merge_cells(blocked[None])
-        xs = self._edges(x, cells.shape[1])[columns]
-        ys = self._edges(y, cells.shape[0])[rows]
+        order = np.argsort(_z_order(rows.sum(axis=1), columns.sum(axis=1)), kind="stable")
+        xs = self._edges(x, cells.shape[1])[columns[order]]
+        ys = self._edges(y, cells.shape[0])[rows[order]]
         self.rectangles = np.stack([xs, ys], axis=2).reshape(-1, 4)
 
     def _edges(self, origin: float, count: int) -> Array:
         """The edges (count + 1,) of the cells along one axis, the border's two included."""
         return np.hstack([-LARGEST, origin + self.resolution * np.arange(count - 1), LARGEST])
+
+
+def _z_order(rows: Array, columns: Array) -> Array:
+    """Each cell's place (k,) on a curve that keeps neighbours close, as `bounding_tree` likes."""
+    bits = np.arange(20)[:, None]
+    return (((rows >> bits & 1) * 2 + (columns >> bits & 1)) << 2 * bits).sum(axis=0)
 
 
 def merge_cells(grids: Array) -> tuple[Array, Array, Array]:

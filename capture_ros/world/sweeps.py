@@ -61,9 +61,10 @@ _TESTS = {"box": _box, "sphere": _sphere, "half_space": _half_space}
 
 def _may_reach(shape: str, lower: Array, upper: Array, values: Array) -> Array:
     """Whether each shape (m,) may reach the box between two corners (p,)."""
+    if shape == "box":  # a map has thousands, and NumPy is slow along short rows
+        lows, highs = values.T.copy().reshape(2, len(lower), -1)
+        return ((lows <= upper[:, None]) & (highs >= lower[:, None])).min(axis=0)
     vectors = values[:, : len(lower)]
-    if shape == "box":
-        return ((vectors <= upper) & (values[:, len(lower) :] >= lower)).min(axis=1)
     if shape == "sphere":
         return np.maximum(lower - vectors, vectors - upper).max(axis=1) <= values[:, -1]
     return np.maximum(vectors * lower, vectors * upper).sum(axis=1) >= values[:, -1]

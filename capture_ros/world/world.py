@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from capture_ros.arrays import LARGEST, Array, checked
 from capture_ros.errors import InputError
-from capture_ros.world.convex import nearest_shapes
+from capture_ros.world.convex import Convex, nearest_shapes
 from capture_ros.world.embedding import embed
 from capture_ros.world.obstacles import Obstacle
 from capture_ros.world.sources import Shapes, Source
@@ -58,6 +59,11 @@ class World:
     def __bool__(self) -> bool:
         return any(source.obstacles or len(source.rectangles) for source in self.sources)
 
+    @cached_property
+    def _shapes(self) -> dict[tuple[str, ...], Convex]:
+        """What `distance` has embedded so far."""
+        return {}
+
     def table(self, position: Sequence[str]) -> tuple[dict[str, Array], dict[str, list[str]]]:
         """The geometry that the planner and the checker read, over the names in `position`.
 
@@ -99,7 +105,9 @@ class World:
             return np.full(points.shape[:-1], np.inf, np.float32)
         axes = np.arange(len(names))
         is_angle = np.zeros(len(names), bool)
-        shapes = embed(self.table(names)[0], axes, is_angle, 0.0)
+        if names not in self._shapes:
+            self._shapes[names] = embed(self.table(names)[0], axes, is_angle, 0.0)
+        shapes = self._shapes[names]
         clearance, _ = nearest_shapes(np.array([columns] * 2, order="C"), axes, is_angle, shapes)
         return clearance.clip(0).reshape(points.shape[:-1])
 
