@@ -9,6 +9,7 @@ from numba import prange
 from capture_ros.arrays import Array, threaded_kernel
 
 LEAF = -1
+_MAX_TREE_ROWS = 30_000  # evenly spaced; more would hardly move the few cuts
 _LEAF_COUNTS = (12, 4, 2)  # the sizes of tree that are tried, in turn
 
 
@@ -122,12 +123,13 @@ def _fit_tree(features: Array, scores: Array, min_leaf_rows: int, alpha: float) 
     from sklearn.tree import DecisionTreeRegressor
 
     min_leaf_rows = max(min_leaf_rows, len(scores) // (4 * _LEAF_COUNTS[0]))
+    stride = len(scores) // _MAX_TREE_ROWS + 1
     for leaves in _LEAF_COUNTS:
         regressor = DecisionTreeRegressor(
-            min_samples_leaf=min_leaf_rows, max_leaf_nodes=leaves, random_state=0
+            min_samples_leaf=-(-min_leaf_rows // stride), max_leaf_nodes=leaves, random_state=0
         )
         # The square root keeps a few outliers from claiming the splits.
-        groups = regressor.fit(features, np.sqrt(scores)).apply(features)
+        groups = regressor.fit(features[::stride], np.sqrt(scores[::stride])).apply(features)
         if (np.bincount(groups, scores > 0) >= alpha * np.bincount(groups)).all():
             return regressor.tree_
     return None

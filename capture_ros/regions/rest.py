@@ -28,11 +28,15 @@ def _telling_axes(system: System) -> Array:
 
 def moving_rows(system: System, log: Log) -> Array:
     """Whether the robot moves in the few steps after each row (n,) of a `log` of `system`."""
-    rows = np.arange(len(log.runs))
-    later = np.minimum(rows + _SPAN, np.searchsorted(log.runs, log.runs, side="right") - 1)
+    ends = np.flatnonzero(np.diff(log.runs, append=np.nan))  # the last row of each run
+    last = ends.repeat(np.diff(ends, prepend=-1))
+    later = np.minimum(np.arange(len(last)) + _SPAN, last)
     axes = _telling_axes(system)
-    states = log.states[:, axes]
-    changes = np.abs(wrap(states[later] - states, system.is_angle[axes])).T
+    states = np.ascontiguousarray(log.states[:, axes].T)
+    changes = states.take(later, axis=1) - states
+    angles = system.is_angle[axes]
+    changes[angles] = wrap(changes[angles], angles[angles, None])
+    changes = np.abs(changes)
     positions = np.isin(axes, system.pose.positions)
     changes[positions] = np.linalg.norm(changes[positions], axis=0)
     return np.asarray((changes > _STILL * _usual(changes)[:, None]).any(axis=0))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from capture_ros.arrays import Array, wrap
+from capture_ros.arrays import Array
 from capture_ros.errors import InputError
 from capture_ros.regions.pose import turned
 
@@ -25,7 +25,7 @@ def pose_errors(poses: Array, centres: Array, has_heading: bool) -> Array:
     errors = poses - centres
     if has_heading:
         errors[:, 0], errors[:, 1] = turned(errors[:, 0], errors[:, 1], -centres[:, -1])
-        errors[:, -1] = wrap(errors[:, -1], np.array(True))
+        errors[:, -1] -= math.tau * np.rint(errors[:, -1] / math.tau)
     return np.abs(errors)
 
 

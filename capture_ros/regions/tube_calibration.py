@@ -39,8 +39,8 @@ def width_terms(forecast: Forecast) -> Array:
     """
     pose = forecast.system.pose
     has_heading = pose.heading is not None
-    path = forecast.path[:, pose.axes]
-    clouds = forecast.particles[:, pose.axes]
+    path = forecast.local_path[:, pose.axes]
+    clouds = forecast.local_particles[:, pose.axes]
     deviations = pose_errors(clouds, path[1:, :, None], has_heading)
     steps = np.diff(path, axis=0)
     distance = np.linalg.norm(steps[:, : len(pose.positions)], axis=1, keepdims=True).cumsum(axis=0)
