@@ -1,6 +1,7 @@
 """Our plan beside JAX's and pytorch_mppi's, with the same dynamics, cost, sizes and threads.
 
-models:     three `@compiled` models and the learned one, against jitted JAX and pytorch_mppi
+models:     three `@compiled` models and the learned one, against jitted JAX and pytorch_mppi;
+            and the unicycle among obstacles, where all charge for the same calibrated regions
 marble:     the labyrinth's compiled model, against pytorch_mppi eager and under torch.compile
 puck:       a user's NumPy model, against the eager peer
 growth:     the marble's plan with more samples, steps and particles

@@ -100,7 +100,9 @@ def test_a_path_agrees_with_shapely(rng, far):
         path = walks(rng, start)
         points = shapely.points(path[:, 0], path[:, 1])
         arcs, distances = line.project(points), line.distance(points)
-        expected = 2 * (distances - 0.7 * (arcs - arcs[0]))[1:].mean(axis=0)
+        strides = shapely.distance(points[1:], points[:-1])
+        advances = np.diff(arcs, axis=0).clip(-strides, strides).cumsum(axis=0)
+        expected = 2 * (distances[1:] - 0.7 * advances).mean(axis=0)
         assert term(batch(path + far)) == pytest.approx(expected, abs=2e-3)
         alone = term(batch(np.ascontiguousarray(path[:, :, 5:6] + far)))
         assert alone == term(batch(path + far))[5]
@@ -115,6 +117,7 @@ def straight(start, end):
 def test_a_path_takes_no_short_cut_wraps_its_angles_and_may_be_a_lap():
     hairpin = PathCost(SPEC, [[0, 0], [9, 0], [9, 1], [0, 1]], ["x", "y"])
     assert hairpin(straight([1, 0, 0, 0], [1, 1, 0, 0])) == pytest.approx(0.55)
+    assert hairpin(straight([8, 0, 0, 0], [8, 1, 0, 0])) > 0  # it ends 3 further along
     spin = PathCost(SPEC, [[0], [2], [4], [6]], ["heading"], progress=1)
     rollouts = straight([0, 0, 3, 0], [0, 0, 5, 0])
     rollouts.forecast.path[:] = turn(rollouts.forecast.path)

@@ -48,6 +48,13 @@ class Robot(NamedTuple):
     step: Callable[..., Any] | None = None
     noise: int = 0
 
+    def moved(self, states: Array, actions: Array, rng: np.random.Generator) -> Array:
+        """The simulated robot's `states` (d, …) after `actions` (m, …), with noise from `rng`."""
+        values = {name: one.value for name, one in self.keys["model"].parameters.items()}
+        noise = rng.normal(size=(self.noise, *states.shape[1:]))
+        actions = array_models.prepared(self.step, np, actions)
+        return np.array(self.step(np, states, actions, noise, **values))
+
 
 ROBOTS = {
     "unicycle": Robot(
@@ -102,6 +109,11 @@ ROBOTS = {
         [1, -1, -0.5, 0, 0],
     ),
 }
+_POSTS = [[1.9, -0.2], [3.1, 0.4], [2.2, 1.4], [3.9, 1.5], [1.0, 0.8], [2.9, 2.6]]
+ROBOTS["obstacles"] = ROBOTS["unicycle"]._replace(
+    keys=ROBOTS["unicycle"].keys
+    | {"position": ["x", "y"], "obstacles": [{"sphere": [*post, 0.25]} for post in _POSTS]}
+)
 
 
 class Moment(NamedTuple):
@@ -129,7 +141,9 @@ class Case:
         costs = {"goal": robot.goal, "effort": EFFORT, "smoothness": SMOOTHNESS}
         action = list(robot.keys["controls"])
         task = load_task({"action": action, "regions": regions, "costs": costs, **robot.keys})
-        predictor = fit_regions(task.system, _log(robot, task, rng), rng, steps=CALIBRATED_STEPS)
+        predictor = fit_regions(
+            task.system, simulated_log(robot, task, rng), rng, steps=CALIBRATED_STEPS
+        )
         settings = PlannerSettings(
             samples=size.samples, horizon=size.steps, temperature=_TEMPERATURE
         )
@@ -148,21 +162,21 @@ class Case:
         return objective.evaluate(controls, np.random.default_rng(0)).totals
 
 
-def _log(robot: Robot, task: Task, rng: np.random.Generator) -> Log:
-    """Short runs under random actions; or for the learned model, a lagging, skidding rover's."""
+def simulated_log(robot: Robot, task: Task, rng: np.random.Generator) -> Log:
+    """Short runs of a `robot`, under actions of its `task` from `rng`.
+
+    For the learned model, it is one run of a rover that lags and skids.
+    """
     if robot.step is None:
         return drive(6000, rng, dead_time=0.2, turn_gain=0.7)
     runs, steps, hold = 120, 60, 6
     lower, upper = np.array(list(task.spec.controls.values())).T[..., None]
     actions = rng.uniform(lower, upper, (steps // hold, len(lower), runs)).repeat(hold, axis=0)
-    values = {name: one.value for name, one in task.system.model.parameters.items()}
     spread = (
         rng.normal(size=(len(robot.start), runs)) * np.where(task.spec.is_angle, 0.2, 1)[:, None]
     )
     states = [np.array(robot.start)[:, None] + spread]
     for action in actions:
-        noise = rng.normal(size=(robot.noise, runs))
-        action = array_models.prepared(robot.step, np, action)
-        states.append(np.array(robot.step(np, states[-1], action, noise, **values)))
+        states.append(robot.moved(states[-1], action, rng))
     paths = wrap(np.transpose(states, (2, 0, 1)), task.spec.is_angle)
     return Log.from_episodes(zip(paths, actions.transpose(2, 0, 1), strict=True))

@@ -14,6 +14,7 @@ from benchmarks._planners.cases import Case
 from benchmarks._planners.jax_peer import JaxPeer
 from benchmarks._planners.learned import LearnedRollout
 from benchmarks._planners.polynomials import Polynomials
+from benchmarks._planners.risk import RiskRollout
 from benchmarks._planners.rollouts import ParticleRollout, Rollout
 from benchmarks._planners.torch_peer import TorchPeer
 
@@ -33,6 +34,8 @@ class Contender(NamedTuple):
 
 
 def _rollout(xp: Any, case: Case, layout: str) -> Rollout:
+    if case.task.spec.obstacles:
+        return RiskRollout(xp, case, layout)
     return (ParticleRollout if case.robot.step else LearnedRollout)(xp, case, layout)
 
 

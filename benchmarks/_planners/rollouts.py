@@ -60,8 +60,7 @@ class Rollout(ABC):
 class ParticleRollout(Rollout):
     """Steps L particles for each sample of a `case` in `xp`, and contracts them as we do.
 
-    The `layout` of a cloud is "states", a tuple of d arrays (L, n); "stacked", one array
-    (d, L, n); or "product", which is "states" with each mean as a matrix product.
+    The `layout` of a cloud is "states", a tuple of d arrays (L, n), or "stacked", one array.
     """
 
     def __init__(self, xp: Any, case: Case, layout: str = "states") -> None:
@@ -69,7 +68,6 @@ class ParticleRollout(Rollout):
         self._layout = layout
         _, steps, particles = case.size
         self._noise = self.constant(noise_draws(particles, steps, case.robot.noise)[..., None])
-        self._shares = self.constant(np.full(particles, 1 / particles))
         is_late = np.arange(steps) >= CALIBRATED_STEPS
         self._pulls = self.constant(contraction(CALIBRATED_STEPS) * is_late)
         parameters = case.planner.predictor.system.model.parameters
@@ -97,26 +95,27 @@ class ParticleRollout(Rollout):
 
         With the mean taken after the move, XLA would work the move out twice.
         """
-        xp, (cloud, total), (noise, pull, *action) = self.xp, carry, inputs
+        cloud, means = self._moved(carry[0], inputs)
+        return (cloud, carry[1] + self._distance(means)), ()
+
+    def _moved(self, cloud: Any, inputs: tuple[Any, ...]) -> tuple[Any, Any]:
+        """The next cloud, and this one's means."""
+        xp, (noise, pull, *action) = self.xp, inputs
         if self._layout == "stacked":
             means = cloud.mean(axis=1)
             cloud = (1 - pull) * cloud + (pull * means)[:, None]
         else:
-            means = [self._mean(state) for state in cloud]
+            means = [state.mean(axis=0) for state in cloud]
             pairs = zip(cloud, means, strict=True)
             cloud = [(1 - pull) * state + pull * mean for state, mean in pairs]
         cloud = self.case.robot.step(xp, tuple(cloud), action, tuple(noise), **self._values)
-        cloud = xp.stack(cloud) if self._layout == "stacked" else cloud
-        return (cloud, total + self._distance(means)), ()
+        return xp.stack(cloud) if self._layout == "stacked" else cloud, means
 
     def after(self, start: Any, carry: Any, inputs: Any, outputs: Any) -> Any:
         """The mean distance, from the `carry`, whatever the `start`, `inputs` and `outputs`."""
         cloud, total = carry
-        means = {axis: self._mean(cloud[axis]) for axis, _ in self._goal}
+        means = {axis: cloud[axis].mean(axis=0) for axis, _ in self._goal}
         return (total + self._distance(means)) / self.case.size.steps
-
-    def _mean(self, state: Any) -> Any:
-        return self._shares @ state if self._layout == "product" else state.mean(axis=0)
 
     def _distance(self, means: Any) -> Any:
         return self.xp.sqrt(reduce(add, [(means[axis] - value) ** 2 for axis, value in self._goal]))

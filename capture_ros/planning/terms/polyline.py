@@ -6,13 +6,14 @@ scale, and whether it wraps. `segments` is from `segment_table`.
 
 import numpy as np
 
-from capture_ros.arrays import Array, inlined, kernel, wrap, wrapped
+from capture_ros.arrays import Array, clamp, inlined, kernel, wrap, wrapped
 from capture_ros.planning.terms.norms import wrapped_single
 
 _STRAIGHT = 1e-9  # neighbours whose directions differ by less are one segment
 _SLIDE = np.float32(2)  # see `polyline_costs`
 _ROUNDING = 1e-6  # so that a sample at rest on a corner still reaches its own segment
-_ARC, _DISTANCE, _REACH, _ALONG, _SQUARE, _LEAST, _NEXT_ARC, _MOVED = range(8)  # scratch rows
+# The rows of `work`, which has a column for each sample. The last k are its move from the start.
+_ARC, _DISTANCE, _STRIDE, _ADVANCE, _REACH, _ALONG, _SQUARE, _LEAST, _NEXT_ARC, _MOVED = range(10)
 
 
 def segment_table(corners: Array, inverse_scales: Array, is_angle: Array, laps: int) -> Array:
@@ -86,7 +87,8 @@ def polyline_costs(
     The paths (T + 1, d, n) share their start, which `locate` places by `dimensions`, `segments`,
     `first` and `stop`. Then a path's place slides along the polyline: in one step, only to a
     segment within twice its move and its distance. So it cannot leap to a later part that passes
-    close by, and few segments are tried. All is measured from the start, to suit float32.
+    close by, and few segments are tried. A step advances by no more than its own length, so a
+    short cut earns nothing. All is measured from the start, to suit float32.
     """
     steps, samples = len(path) - 1, path.shape[2]
     start = path[0, :, 0].astype(np.float64)
@@ -107,9 +109,10 @@ def polyline_costs(
                 along = _project(start, dimensions, segments, row, across)
                 _try_segment(segments, row, middle, along, across, work)
         for i in range(samples):
+            work[_ADVANCE, i] += clamp(work[_NEXT_ARC, i] - work[_ARC, i], work[_STRIDE, i])
             work[_ARC, i] = work[_NEXT_ARC, i]
             work[_DISTANCE, i] = np.sqrt(work[_LEAST, i])
-            totals[i] += work[_DISTANCE, i] - np.float32(progress) * work[_ARC, i]
+            totals[i] += work[_DISTANCE, i] - np.float32(progress) * work[_ADVANCE, i]
     totals *= np.float32(weight / steps)
     return totals
 
@@ -129,7 +132,8 @@ def _move(path: Array, step: int, dimensions: Array, work: Array) -> tuple[float
             work[_MOVED + j, i] += move
             work[_SQUARE, i] += move * move
     for i in range(samples):
-        work[_REACH, i] = _SLIDE * (np.sqrt(work[_SQUARE, i]) + work[_DISTANCE, i])
+        work[_STRIDE, i] = np.sqrt(work[_SQUARE, i])
+        work[_REACH, i] = _SLIDE * (work[_STRIDE, i] + work[_DISTANCE, i])
         work[_LEAST, i] = np.inf
     behind, ahead = np.float32(np.inf), np.float32(-np.inf)
     for i in range(samples):
