@@ -115,14 +115,14 @@ def straight(start, end):
 
 
 def test_a_path_takes_no_short_cut_wraps_its_angles_and_may_be_a_lap():
-    hairpin = PathCost(SPEC, [[0, 0], [9, 0], [9, 1], [0, 1]], ["x", "y"])
+    hairpin = PathCost(SPEC, [[0, 0], [9, 0], [9, 1], [0, 1]], ["x", "y"], weight=1)
     assert hairpin(straight([1, 0, 0, 0], [1, 1, 0, 0])) == pytest.approx(0.55)
     assert hairpin(straight([8, 0, 0, 0], [8, 1, 0, 0])) > 0  # it ends 3 further along
-    spin = PathCost(SPEC, [[0], [2], [4], [6]], ["heading"], progress=1)
+    spin = PathCost(SPEC, [[0], [2], [4], [6]], ["heading"], weight=1)
     rollouts = straight([0, 0, 3, 0], [0, 0, 5, 0])
     rollouts.forecast.path[:] = turn(rollouts.forecast.path)
     assert spin(rollouts) == pytest.approx(-1.1, abs=1e-5)
-    lap = PathCost(SPEC, [[0, 0], [1, 0], [1, 1], [-1, 1], [-1, 0], [0, 0]], ["x", "y"], progress=1)
+    lap = PathCost(SPEC, [[0, 0], [1, 0], [1, 1], [-1, 1], [-1, 0], [0, 0]], ["x", "y"], weight=1)
     for sign in (1, -1):
         across_the_line = straight([-0.2 * sign, 0, 0, 0], [0.8 * sign, 0, 0, 0])
         assert lap(across_the_line) == pytest.approx(-0.55 * sign, abs=1e-5)

@@ -41,9 +41,9 @@ class PathCost:
         spec: Signals,
         points: ArrayLike,
         over: Sequence[str],
-        weight: float = 1.0,
+        weight: float = 2.0,
         scale: Scale = 1.0,
-        progress: float = 0.5,
+        progress: float = 1.0,
         tolerance: float = 0.1,
     ) -> None:
         if not (isinstance(over, list | tuple) and len(over) == len({*map(str, over)}) > 0):
