@@ -12,10 +12,10 @@ import numpy as np
 from capture_ros.arrays import Array, clamp, kernel
 from capture_ros.lanes import WIDTH, aligned, load, store
 from capture_ros.networks import dense, smooth_relu
-from capture_ros.regions.learning.adam import descend
+from capture_ros.regions.distilling.soap import descend_turned
 
 _LARGEST_INPUT = 1e3  # standard deviations, so that a rollout far out of range stays finite
-_RATE = 6e-3
+_RATE = 0.015
 Slopes = Callable[[Array], Array]
 """Gives the gradient (outputs, n) of each sample's loss, from a network's outputs."""
 
@@ -94,7 +94,7 @@ class Network(NamedTuple):
                 gradients.append(back @ seen[layer].T)
             return gradients[::-1]
 
-        descend(layers, gradient, iterations, _RATE)
+        descend_turned(layers, gradient, iterations, _RATE)
 
     def _forward(self, inputs: Array) -> tuple[list[Array], list[Array]]:
         """What each layer multiplies, and the slopes of each hidden layer's activations."""
