@@ -13,6 +13,7 @@ from capture_ros.regions.box import BoxSpace
 from capture_ros.regions.distilling.network import Encoding, Network, single
 from capture_ros.regions.distilling.rollout import Dynamics, Frame, roll_out
 from capture_ros.regions.distilling.settling import settle
+from capture_ros.regions.distilling.walls import is_learned
 from capture_ros.regions.model import Inputs, Parameter, ParticleModel
 from capture_ros.regions.noise import noise_draws
 from capture_ros.regions.system import System
@@ -46,7 +47,7 @@ class StandIn(ParticleModel):
         _require_consistent(dynamics, system)
         self.slow = system.model
         self.dynamics = dynamics
-        self.doubt = doubt if len(dynamics.walls.network.first) else 0.0
+        self.doubt = doubt if is_learned(dynamics.walls) else 0.0
         self.errors = errors
         self.uses_previous = system.model.uses_previous
         self._space = system.space
@@ -157,8 +158,14 @@ def _require_consistent(dynamics: Dynamics, system: System) -> None:
     walls, cloud = dynamics.walls, dynamics.cloud
     count = len(walls.reach)
     known = _require_encoding(dynamics.encoding, size + 2 * len(system.spec.action))
-    _require_network(dynamics.mean, known + 2 * count, size)
-    _require_network(cloud.network, known + 2 * count, size * (size + 1))
+    cells = len(walls.chart)
+    require_shapes(walls._asdict(), np.float32, chart=(cells, cells, count, 3))
+    require_shapes(walls._asdict(), np.float32, strides=(names if cells else 0,))
+    if cells and not names == len(walls.encoding.plain) == 2:
+        raise ValueError("its stand-in has a chart, but no plane")
+    inputs = known + (2 + len(walls.strides)) * count
+    _require_network(dynamics.mean, inputs, size)
+    _require_network(cloud.network, inputs, size * (size + 1))
     _require_network(walls.network, _require_encoding(walls.encoding, names), count)
     require_shapes(walls._asdict(), np.float32, nudges=(names,), mobility=(names,), reach=(count,))
     own = dynamics._asdict()
@@ -167,7 +174,7 @@ def _require_consistent(dynamics: Dynamics, system: System) -> None:
     require_shapes(cloud._asdict(), np.float32, growth=(None, size), limits=(size,))
     require_shapes(own, np.bool_, wraps=(size,))
     sizes = np.hstack([walls.nudges, walls.mobility, walls.reach, cloud.limits])
-    if not ((sizes > 0).all() and len(cloud.growth)) or (len(walls.network.first) and not count):
+    if not ((sizes > 0).all() and len(cloud.growth)) or (is_learned(walls) and not count):
         raise ValueError("its stand-in's arrays do not agree")
 
 

@@ -19,7 +19,7 @@ from capture_ros.regions.distilling.network import (
 from capture_ros.regions.distilling.queries import Steps
 from capture_ros.regions.distilling.rollout import Dynamics
 from capture_ros.regions.distilling.wall_fitting import FittedWalls
-from capture_ros.regions.distilling.walls import measured, nearness
+from capture_ros.regions.distilling.walls import lean, measured, nearness
 from capture_ros.regions.system import System
 
 BATCH = 256
@@ -32,7 +32,7 @@ class _Lesson(NamedTuple):
     """n steps as the mean network meets them, in the units of its outputs.
 
     Attributes:
-        features: (F + 2 G, n).
+        features: (inputs, n).
         targets: (d, n).
         contacts: (G, c, n). The unit normal of each wall that a step ends on; zero for the others.
     """
@@ -68,10 +68,13 @@ class Pupil:
         errors = np.abs(changes - linear[:, :-1] @ inputs - linear[:, -1:]).mean(axis=1)
         self._units = np.maximum(errors, 1e-3 * deviations(changes))
         normals = measured(fitted.walls, single(steps.starts[system.axes]))[1]
-        reach = np.abs((normals * changes[system.axes]).sum(axis=1)).mean(axis=1) / 2 + 1e-12
+        closing = np.abs((normals * changes[system.axes]).sum(axis=1))
+        reach = closing.sum(axis=1) / (2 * np.count_nonzero(closing, axis=1) + 1) + 1e-12
         mobility = (self._units[system.axes] / self._units[system.axes].max()) ** 2 + 1e-12
         walls = fitted.walls._replace(reach=single(reach), mobility=single(mobility))
-        features = len(inputs) + 2 * len(reach)
+        if len(walls.chart):
+            walls = walls._replace(strides=single(np.abs(changes[system.axes]).mean(axis=1) / 2))
+        features = len(inputs) + (2 + len(walls.strides)) * len(reach)
         self._network = Network.random(features, 64 if size <= 8 else 96, _LAYERS, size, rng)
         jumps = (np.abs(steps.outcomes - steps.starts) > np.pi).any(axis=1)
         wraps = system.is_angle & jumps & (np.abs(steps.outcomes).max(axis=1) < np.pi + 1e-6)
@@ -98,14 +101,16 @@ class Pupil:
         return wrap(steps.outcomes - self.predicted(steps), self._system.is_angle[:, None])
 
     def features(self, steps: Steps) -> Array:
-        """The networks' inputs (F + 2 G, n) at the `steps`, as the kernel finds them."""
+        """The networks' inputs (k, n) at the `steps`, as the kernel finds them."""
         encoding, linear, *_, walls = self.dynamics
         axes = self._system.axes
         inputs = encoded(encoding, single(steps.values))
         gaps, normals, _ = measured(walls, single(steps.starts[axes]))
         ahead = gaps + (normals * (linear[axes, :-1] @ inputs + linear[axes, -1:])).sum(axis=1)
         reach = walls.reach[:, None]
-        return np.vstack([inputs, nearness(gaps, reach), nearness(ahead, reach)])
+        before, after = nearness(gaps, reach)[:, None], nearness(ahead, reach)[:, None]
+        leans = lean(normals[:, : len(walls.strides)], after, (walls.strides / reach)[..., None])
+        return np.vstack([inputs, *np.concatenate([before, after, leans], axis=1)])
 
     def study(self, steps: Steps, iterations: int) -> None:
         """Train the mean network on the slow model's `steps`, for so many `iterations`."""

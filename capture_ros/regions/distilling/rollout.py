@@ -16,6 +16,7 @@ from capture_ros.lanes import (
     WIDTH,
     aligned,
     any_lane,
+    fma,
     lane_table,
     load,
     store,
@@ -37,10 +38,14 @@ from capture_ros.regions.distilling.walls import (
     Walls,
     empty_planes,
     gap_after,
+    is_learned,
+    lean,
     measure,
     nearness,
     push_out,
 )
+
+_CHART_PARTS = 4  # of a step, so that it does not pass through a thin wall
 
 
 class Dynamics(NamedTuple):
@@ -49,7 +54,8 @@ class Dynamics(NamedTuple):
     Attributes:
         encoding: Of the state, the action and the previous action, into F inputs.
         linear: (d, F + 1). The change of state away from the walls, to first order.
-        mean: Gives the rest of the change. It also sees each gap, before and after that much.
+        mean: Gives the rest of the change. It also sees each gap, before and after that much, and
+            the normals of a chart.
         cloud: The particles around that mean. Its network has the same inputs.
         wraps: (d,). Whether the slow model keeps each state within ±π.
         walls: The space.
@@ -103,43 +109,52 @@ def _measure_at(walls: Walls, planes: Planes, centre: Array, axes: Array) -> Non
 def _move_centre(walls: Walls, frame: Frame, planes: Planes, centre: Array, change: Array) -> None:
     """Add as much of `change` as the space allows, leave the rest there, and measure the walls."""
     axes, sides = frame.axes, frame.sides
-    for state in range(len(centre)):
-        free = load(centre, (state,)) + load(change, (state,))
-        inside = min(max(free, sides[0, state]), sides[1, state])
-        store(centre, (state,), inside)
-        store(change, (state,), free - inside)
-    _measure_at(walls, planes, centre, axes)
-    if not len(walls.network.first):
-        return
     move = aligned(centre.shape)
-    move[:] = 0
-    if any_lane(push_out(planes.gaps, planes.normals, planes.pushes, move, axes) < 0):
-        for state in axes:
-            store(centre, (state,), load(centre, (state,)) + load(move, (state,)))
-            store(change, (state,), load(change, (state,)) - load(move, (state,)))
-        _measure_at(walls, planes, centre, axes)  # a curved wall's plane has moved
+    wanted = aligned(centre.shape)
+    for state in range(len(centre)):
+        store(wanted, (state,), load(centre, (state,)) + load(change, (state,)))
+    parts = _CHART_PARTS if len(walls.chart) else 1
+    for part in range(parts):
+        for state in range(len(centre)):
+            free = fma(load(change, (state,)), 1 / parts, load(centre, (state,)))
+            store(centre, (state,), min(max(free, sides[0, state]), sides[1, state]))
+        _measure_at(walls, planes, centre, axes)
+        move[:] = 0
+        if is_learned(walls) and any_lane(
+            push_out(planes.gaps, planes.normals, planes.pushes, move, axes) < 0
+        ):
+            for state in axes:
+                store(centre, (state,), load(centre, (state,)) + load(move, (state,)))
+            if part == parts - 1:
+                _measure_at(walls, planes, centre, axes)  # a curved wall's plane has moved
+    for state in axes:
+        store(change, (state,), load(wanted, (state,)) - load(centre, (state,)))
 
 
 @inlined
 def _rebuilt(flat: tuple[Any, ...]) -> tuple[Dynamics, Frame]:
     """A threaded loop cannot be handed nested tuples, so it gets their leaves in order."""
     cloud = Cloud(Network(*flat[7:10]), *flat[10:14])
-    walls = Walls(Encoding(*flat[15:18]), Network(*flat[18:21]), *flat[21:24])
+    walls = Walls(Encoding(*flat[15:18]), Network(*flat[18:21]), *flat[21:26])
     dynamics = Dynamics(Encoding(*flat[:3]), flat[3], Network(*flat[4:7]), cloud, flat[14], walls)
-    return dynamics, Frame(*flat[24:])
+    return dynamics, Frame(*flat[26:])
 
 
 @kernel
 def _describe(dynamics: Dynamics, planes: Planes, axes: Array, change: Array, out: Array) -> None:
     """Find the linear `change` from the encoding at the top of `out`, and add the walls' inputs."""
     _, gaps, normals, _, _ = planes
-    reach = dynamics.walls.reach
-    known = len(out) - 2 * len(gaps)
+    reach, strides = dynamics.walls.reach, dynamics.walls.strides
+    row = dynamics.linear.shape[1] - 1
     dense(dynamics.linear, out, change, False)
     for wall in range(len(gaps)):
-        ahead = gap_after(gaps, normals, wall, change, axes)
-        store(out, (known + wall,), nearness(load(gaps, (wall,)), reach[wall]))
-        store(out, (known + len(gaps) + wall,), nearness(ahead, reach[wall]))
+        ahead = nearness(gap_after(gaps, normals, wall, change, axes), reach[wall])
+        store(out, (row,), nearness(load(gaps, (wall,)), reach[wall]))
+        store(out, (row + 1,), ahead)
+        for axis in range(len(strides)):
+            normal = load(normals, (wall * len(axes) + axis,))
+            store(out, (row + 2 + axis,), lean(normal, ahead, strides[axis] / reach[wall]))
+        row += 2 + len(strides)
 
 
 @kernel
@@ -194,7 +209,7 @@ def _roll_out_lanes(
             turn(move, vectors, facing, 1.0)
             for state in axes:  # with what a wall took from the centre, a pressed cloud is flat
                 store(move, (state,), load(move, (state,)) + load(change, (state,)))
-            if len(walls.network.first):
+            if is_learned(walls):
                 least = push_out(gaps, normals, pushes, move, axes)
                 if len(least_gaps):
                     store(least_gaps, (step, p, first), least)

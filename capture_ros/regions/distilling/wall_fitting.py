@@ -7,6 +7,7 @@ import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.regions.box import BoxSpace
+from capture_ros.regions.distilling.chart import Chart, bisected, charted
 from capture_ros.regions.distilling.network import (
     Encoding,
     Network,
@@ -25,6 +26,7 @@ _BOUNDARY_POINTS = 4000
 _HALVINGS = 14
 _SCATTERS = (0.02, 0.1, 0.3, 0.6)  # standard deviations of the configuration
 _MAX_WALLS = 12  # with more, the rarest are taken as one
+_CHART_ERROR = 0.01  # cells
 _MIN_TOUCHES = 10
 _WIDTH = 32
 _BATCH = 256
@@ -54,6 +56,8 @@ def fit_walls(
     points = _scattered(visited, scale, _POINTS, rng)
     is_angle = system.is_angle[system.axes]
     gaps = space.gaps(points.T)
+    if gaps is None and system.is_plane and (chart := charted(space, visited)):
+        return _of_chart(space, chart)
     if gaps is None:
         points, gaps = _searched(space, points, visited, scale, rng)
     else:
@@ -67,17 +71,30 @@ def fit_walls(
 
 def _walls(encoding: Encoding, network: Network, scale: Array) -> Walls:
     reach = np.ones(len(network.last), np.float32)
-    return Walls(encoding, network, single(_NUDGE * scale), single(scale**2), reach)
+    chart = single(np.empty((0, 0, len(reach), 3)))
+    return Walls(encoding, network, chart, single(_NUDGE * scale), single(scale**2), reach, reach[:0])
+
+
+def _linear(weights: Array, origin: Array, units: Array) -> tuple[Encoding, Network]:
+    """The `weights` (G, c + 1) of a configuration, from an `origin` (c,) and in `units` (c,)."""
+    size = len(units)
+    encoding = Encoding(np.arange(size), np.arange(0), single(np.array([origin, 1 / units])))
+    return encoding, Network(*map(single, (np.empty((0, size + 1)), np.empty((0, 0, 1)), weights)))
+
+
+def _of_chart(space: Space, chart: Chart) -> FittedWalls:
+    walls = _walls(*_linear(np.zeros((4, 3)), chart.corner, chart.size), chart.size)
+    walls = walls._replace(chart=single(chart.lines))
+    gaps = np.where(chart.facing == np.arange(4)[:, None], 0, np.inf)
+    return _levelled(space, walls, chart.boundary, gaps, _CHART_ERROR)
 
 
 def _faces(box: BoxSpace, scale: Array) -> Walls:
     size = len(scale)
     rows = np.block([[np.eye(size), -box.lower[:, None]], [-np.eye(size), box.upper[:, None]]])
-    rows[:, :-1] *= scale * 1e3  # so that the encoding's limit is far away
-    last = single(rows[np.isfinite(rows[:, -1])])
-    network = Network(single(np.empty((0, size + 1))), single(np.empty((0, 0, 1))), last)
-    scaling = single(np.array([np.zeros(size), 1e-3 / scale]))
-    return _walls(Encoding(np.arange(size), np.arange(0), scaling), network, 100 * scale)
+    units = 1e3 * scale  # so that the encoding's limit is far away
+    rows[:, :-1] *= units
+    return _walls(*_linear(rows[np.isfinite(rows[:, -1])], 0 * scale, units), 100 * scale)
 
 
 def _scattered(points: Array, scale: Array, count: int, rng: np.random.Generator) -> Array:
@@ -116,12 +133,7 @@ def _searched(
     inside = points[:, sunk][:, :_BOUNDARY_POINTS]
     feasible = np.hstack([points[:, ~sunk], visited])
     outside = feasible[:, KDTree(feasible.T / scale).query(inside.T / scale, eps=0.5)[1]]
-    for _ in range(_HALVINGS):
-        middle = (inside + outside) / 2
-        is_inside = is_sunk(middle)
-        inside = np.where(is_inside, middle, inside)
-        outside = np.where(is_inside, outside, middle)
-    boundary = space.locate(outside.T).points.T
+    boundary = space.locate(bisected(is_sunk, inside, outside, _HALVINGS).T).points.T
     distances = KDTree(boundary.T / scale).query(points.T / scale, eps=0.5)[0]
     gaps = np.append(np.where(sunk, -distances, distances), np.zeros(boundary.shape[1]))
     return np.hstack([points, boundary]), gaps[None]
@@ -151,12 +163,12 @@ def _trained(inputs: Array, gaps: Array, iterations: int, rng: np.random.Generat
     return network.scaled(units)
 
 
-def _levelled(space: Space, walls: Walls, points: Array, gaps: Array) -> FittedWalls:
+def _levelled(space: Space, walls: Walls, points: Array, gaps: Array, least_error: float = 1e-12) -> FittedWalls:
     """Shift the `walls` to where pressed points are most often feasible, and then in contact."""
     learned = measured(walls, single(points))[0]
     near = np.argsort(np.abs(gaps.min(axis=0)), kind="stable")[:_BOUNDARY_POINTS:2]
     wall = gaps[:, near].argmin(axis=0)
-    error = float(np.quantile(np.abs(learned - gaps)[wall, near], 0.9)) + 1e-12
+    error = float(np.quantile(np.abs(learned - gaps)[wall, near], 0.9)) + least_error
     pressed = points[:, near]
     for _ in range(2):
         at, _, pushes = measured(walls, single(pressed))
@@ -170,7 +182,7 @@ def _levelled(space: Space, walls: Walls, points: Array, gaps: Array) -> FittedW
     for level in levels:
         kinds = space.locate((pressed + level * outwards).T).kinds
         merits.append((kinds > 0).mean() - 20 * (kinds == INFEASIBLE).mean())
-    walls.network.last[:, -1] -= levels[np.argmax(merits >= np.max(merits) - 0.01)]
+    (walls.chart if len(walls.chart) else walls.network.last)[..., -1] -= levels[np.argmax(merits >= np.max(merits) - 0.01)]
     return FittedWalls(walls, 3 * error)
 
 

@@ -27,16 +27,21 @@ class Walls(NamedTuple):
     Attributes:
         encoding: Of a configuration.
         network: Gives the gaps. For a box it is linear, with no hidden units.
+        chart: As a `Chart`'s lines, in place of the network; the encoding then gives the cell.
+            Otherwise it is empty.
         nudges: (c,). The steps by which the gaps' slopes are taken.
         mobility: (c,). How readily each name gives way, when a point is pushed out of a wall.
         reach: (G,). The usual change of each gap in a period.
+        strides: (c,). Likewise of each name, for a chart; otherwise it is empty.
     """
 
     encoding: Encoding
     network: Network
+    chart: Array
     nudges: Array
     mobility: Array
     reach: Array
+    strides: Array
 
 
 class Planes(NamedTuple):
@@ -63,6 +68,18 @@ def nearness(gap: Any, reach: Any) -> Any:
     return 3 * gap / (abs(gap) + reach) - 1.5
 
 
+@register_jitable(forceinline=True)  # type: ignore[untyped-decorator]
+def lean(normal: Any, near: Any, usual: Any) -> Any:
+    """Part of a wall's `normal` as a network's input, in its `usual` unit, if the wall is `near`."""
+    return normal * usual * (0.5 - near / 3)
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def is_learned(walls: Walls) -> bool:
+    """Whether the `walls` are not a box's, which particles can simply be clipped to."""
+    return len(walls.network.first) + len(walls.chart) > 0
+
+
 @kernel
 def empty_planes(walls: Walls) -> Planes:
     """Uninitialised tables for these `walls`."""
@@ -78,13 +95,22 @@ def empty_planes(walls: Walls) -> Planes:
 
 
 @kernel
-def measure(walls: Walls, planes: Planes) -> None:
-    """Fill the `planes` with those of the `walls` at their point."""
-    point, gaps, normals, pushes, (layers, inputs, nudged) = planes
+def _look_up(chart: Array, cells: Array, point: Array, gaps: Array, normals: Array) -> None:
+    last = len(chart) - 1
+    for lane in range(WIDTH):
+        row = min(int(cells[0, lane]), last) if cells[0, lane] > 0 else 0
+        column = min(int(cells[1, lane]), last) if cells[1, lane] > 0 else 0
+        for wall in range(len(gaps)):
+            gaps[wall, lane] = chart[row, column, wall, 2]
+            for axis in range(2):
+                normals[2 * wall + axis, lane] = chart[row, column, wall, axis]
+                gaps[wall, lane] += chart[row, column, wall, axis] * point[axis, lane]
+
+
+@kernel
+def _differentiate(walls: Walls, planes: Planes) -> None:
+    point, gaps, normals, _, (layers, inputs, nudged) = planes
     size = len(point)
-    if not len(gaps):
-        return
-    encode(walls.encoding, point, inputs)
     evaluate(walls.network, layers, gaps)
     for axis in range(size):
         value = load(point, (axis,))
@@ -95,6 +121,20 @@ def measure(walls: Walls, planes: Planes) -> None:
         for wall in range(len(gaps)):
             opening = load(nudged, (wall,)) - load(gaps, (wall,))
             store(normals, (wall * size + axis,), opening * (1 / walls.nudges[axis]))
+
+
+@kernel
+def measure(walls: Walls, planes: Planes) -> None:
+    """Fill the `planes` with those of the `walls` at their point."""
+    point, gaps, normals, pushes, (_, inputs, _) = planes
+    size = len(point)
+    if not len(gaps):
+        return
+    encode(walls.encoding, point, inputs)
+    if len(walls.chart):
+        _look_up(walls.chart, inputs, point, gaps, normals)
+    else:
+        _differentiate(walls, planes)
     for first in range(0, len(normals), size):
         total = broadcast(1e-30)
         for axis in range(size):
