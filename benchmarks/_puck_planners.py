@@ -45,17 +45,22 @@ def _distance(states: torch.Tensor, actions: torch.Tensor, step: int) -> torch.T
     return (means - _GOAL).norm(dim=1) / _SETTINGS.horizon
 
 
-def puck_planners(moments: int, rng: np.random.Generator) -> dict[str, Callable[[int], object]]:
+def puck_planners(
+    moments: int, rng: np.random.Generator, distil: bool = False
+) -> dict[str, Callable[[int], object]]:
     """Both planners, as functions that plan from the state of a given number.
 
-    The states are the first `moments` of a run to the goal, drawn with `rng`.
+    The states are the first `moments` of a run to the goal, drawn with `rng`. With `distil`, ours
+    plans with the model's stand-in.
     """
     task = load_task(_TASK)
     regions = task.spec.regions.model_copy(update={"particles": _PARTICLES, "steps": _WINDOW})
     task = replace(task, spec=task.spec.model_copy(update={"regions": regions}))
     plant = task.plant()
     log = Log.from_episodes(plant.explore(rng) for _ in range(500))
-    ours = Planner(fit_regions(task.system, log, rng), task.mission().problem, _SETTINGS)
+    ours = Planner(
+        fit_regions(task.system, log, rng, distil=distil), task.mission().problem, _SETTINGS
+    )
     robot = SimulatedRobot(task, plant=plant)
     robot.reset(rng=rng)
     _, states, plans = steer(ours, robot, rng, lambda states: len(states) > moments)

@@ -2,7 +2,7 @@
 
 speed: a whole plan for the MuJoCo arm, with its hazard, and for the puck beside pytorch_mppi.
     Set NUMBA_CPU_NAME=haswell and NUMBA_CPU_FEATURES=+avx2,+fma to hold numba to AVX2.
-widths: coverage and size on held-out logs: the model's own, its stand-in's, and the learned model's.
+widths: coverage and size on held-out logs, for each model, its stand-in and the learned model.
 steering: the arm wipes past the cup in closed loop, with its regions and with lesser ones.
 """
 
@@ -43,7 +43,7 @@ def _robot(name: str, seed: int) -> tuple[Task, Log, Log]:
 
 @cache
 def _fitted(name: str, seed: int, model: str) -> tuple[RegionPredictor, float]:
-    """The regions of the "own" `model`, a "stand-in" or the "learned" one; and the fit's seconds."""
+    """The regions of the "own" `model`, a "stand-in" or the "learned" one; and its seconds."""
     task, log, _ = _robot(name, seed)
     system = task.system
     if model == "learned":
@@ -108,7 +108,9 @@ def _measured(predictor: RegionPredictor, windows: Windows) -> dict[str, Any]:
     located = system.space.locate(clouds.reshape(-1, len(system.axes)))
     return {
         "sizes": np.array(sizes),
-        "coverage": ", ".join(f"{name} {one.share:.1%} of {one.count}" for name, one in coverage.items()),
+        "coverage": ", ".join(
+            f"{name} {one.share:.1%} of {one.count}" for name, one in coverage.items()
+        ),
         "unbounded": float(1 - is_bounded.mean()),
         "infeasible particles": float((located.kinds < 0).mean()),
     }
@@ -137,7 +139,10 @@ def widths(options: argparse.Namespace) -> list[dict[str, Any]]:
                 row["rollouts ms"] = 1e3 * rollout_seconds(predictor.system, log)
             first, last = ([f"{one[:-1].max():.2f}", f"{one[-1]:.2f}"] for one in ratios)
             row.setdefault("rollouts ms", None)
-            row |= {"widest: 1, H ahead": f"{first[0]}, {last[0]}", "size": f"{first[1]}, {last[1]}"}
+            row |= {
+                "widest: 1, H ahead": f"{first[0]}, {last[0]}",
+                "size": f"{first[1]}, {last[1]}",
+            }
             rows.append(row | measured)
     return rows
 

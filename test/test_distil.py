@@ -16,13 +16,17 @@ from capture_ros.files.logs import Log
 from capture_ros.planning import Planner, PlannerSettings
 from capture_ros.regions import (
     FunctionModel,
+    Located,
+    Space,
     check_coverage,
     fit_regions,
     load_regions,
     one_at_a_time,
 )
 from capture_ros.regions.distilling import wall_fitting
+from capture_ros.regions.distilling.network import single
 from capture_ros.regions.distilling.report import speed_advice
+from capture_ros.regions.distilling.walls import measured
 from capture_ros.regions.rest import moving_rows
 from capture_ros.regions.storage import FORMAT, VERSION, decode_regions, encode_regions
 from capture_ros.regions.windows import Windows, split
@@ -185,6 +189,39 @@ def test_a_custom_space_is_kept_to_and_a_slow_one_is_not_asked(is_quick):
     touched = task.space.locate(windows.outcomes[0, :2].T).kinds > 0
     assert (kinds < 0).mean() <= (0 if is_quick else 0.01)
     assert not is_quick or (kinds[0][:, touched] > 0).mean() > 0.6
+
+
+def test_a_chart_finds_every_wall_of_a_maze(rng):
+    labyrinth = load_task("labyrinth")
+    space = labyrinth.space
+    points = rng.uniform(0, space.maze.size, (20_000, 2))
+    kinds = space.locate(points).kinds
+    walls = wall_fitting.fit_walls(labyrinth.system, points[kinds >= 0].T, 0, rng).walls
+    gaps, _, pushes = measured(walls, single(points.T))
+    assert gaps.min(axis=0)[kinds < 0].max() < 0
+    assert (gaps.min(axis=0)[kinds == 0] > 0).mean() > 0.995
+    sunk = np.flatnonzero(((gaps < 0).sum(axis=0) == 1) & (gaps.min(axis=0) > -1))
+    wall = gaps[:, sunk].argmin(axis=0)
+    pushed = points[sunk] - gaps[wall, sunk, None] * pushes[wall, :, sunk]
+    assert len(sunk) > 100
+    assert (space.locate(pushed).kinds > 0).mean() > 0.95
+
+
+def test_the_walls_of_a_space_with_no_gaps_are_found_beyond_a_plane(rng):
+    class Ball(Space):
+        kinds = ("free",)
+
+        def locate(self, points):
+            return Located(-1 * (np.linalg.norm(points, axis=1) > 1), points)
+
+    keys = {"state": [*"xyz"], "configuration": [*"xyz"], "period": 1, "space": Ball()}
+    fitted = wall_fitting.fit_walls(
+        load_task(keys).system, rng.uniform(-0.57, 0.57, (3, 999)), 800, rng
+    )
+    directions = rng.choice([-1, 1], (3, 200)) + rng.normal(0, 0.2, (3, 200))
+    directions /= np.linalg.norm(directions, axis=0)
+    inner, outer = (measured(fitted.walls, single(r * directions))[0] for r in (0.96, 1.04))
+    assert inner.min() > 0 > outer.max()
 
 
 def test_bad_requests_are_refused(puck, log):

@@ -72,7 +72,7 @@ def charted(space: Space, visited: Array) -> Chart | None:
 
 
 def _tangents(is_sunk: Callable[[Array], Array], sunk: Array) -> tuple[Array, Array]:
-    """Points and unit normals (2, n) of the walls, between neighbouring cells of the grid `sunk`."""
+    """Points and unit normals (2, n) of the walls, between neighbours in the grid `sunk`."""
     ends = []
     for axis in range(2):
         step = np.eye(2, dtype=int)[:, [axis]]

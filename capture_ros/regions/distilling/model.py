@@ -32,7 +32,7 @@ class StandIn(ParticleModel):
     Args:
         system: The robot. If its model has `parameters`, they are reported as they were fitted.
         dynamics: What was learned.
-        doubt: Particles with a gap under this are settled by the space itself; none, if it is 0.
+        doubt: Clouds with a gap under this are settled by the space itself; none, if it is 0.
         errors: (3, c). Root-mean-square distances on the log, at the last calibrated step: of the
             slow model from the log, of the stand-in from the log, and between the two.
 
@@ -100,7 +100,9 @@ class StandIn(ParticleModel):
         return particles
 
     def _settle(self, particles: Array, gaps: Array, starts: Array) -> None:
-        near = np.flatnonzero(gaps < self.doubt)
+        """Whole clouds, as one that is near a wall may reach across a passage to another."""
+        is_near = gaps.min(axis=1, keepdims=True) < self.doubt
+        near = np.flatnonzero(np.broadcast_to(is_near, gaps.shape))
         if not len(near):
             return
         axes = self._axes

@@ -31,7 +31,7 @@ _MIN_TOUCHES = 10
 _WIDTH = 32
 _BATCH = 256
 _NUDGE = 3e-3  # standard deviations
-_QUICK = 1.5e-6  # s for each point, in which NumPy or a kernel can locate, and Python cannot
+_QUICK = 2.5e-6  # s for each point, in which NumPy or a kernel can locate, and Python cannot
 
 
 class FittedWalls(NamedTuple):
@@ -72,7 +72,9 @@ def fit_walls(
 def _walls(encoding: Encoding, network: Network, scale: Array) -> Walls:
     reach = np.ones(len(network.last), np.float32)
     chart = single(np.empty((0, 0, len(reach), 3)))
-    return Walls(encoding, network, chart, single(_NUDGE * scale), single(scale**2), reach, reach[:0])
+    return Walls(
+        encoding, network, chart, single(_NUDGE * scale), single(scale**2), reach, reach[:0]
+    )
 
 
 def _linear(weights: Array, origin: Array, units: Array) -> tuple[Encoding, Network]:
@@ -163,7 +165,9 @@ def _trained(inputs: Array, gaps: Array, iterations: int, rng: np.random.Generat
     return network.scaled(units)
 
 
-def _levelled(space: Space, walls: Walls, points: Array, gaps: Array, least_error: float = 1e-12) -> FittedWalls:
+def _levelled(
+    space: Space, walls: Walls, points: Array, gaps: Array, least_error: float = 1e-12
+) -> FittedWalls:
     """Shift the `walls` to where pressed points are most often feasible, and then in contact."""
     learned = measured(walls, single(points))[0]
     near = np.argsort(np.abs(gaps.min(axis=0)), kind="stable")[:_BOUNDARY_POINTS:2]
@@ -182,7 +186,9 @@ def _levelled(space: Space, walls: Walls, points: Array, gaps: Array, least_erro
     for level in levels:
         kinds = space.locate((pressed + level * outwards).T).kinds
         merits.append((kinds > 0).mean() - 20 * (kinds == INFEASIBLE).mean())
-    (walls.chart if len(walls.chart) else walls.network.last)[..., -1] -= levels[np.argmax(merits >= np.max(merits) - 0.01)]
+    (walls.chart if len(walls.chart) else walls.network.last)[..., -1] -= levels[
+        np.argmax(merits >= np.max(merits) - 0.01)
+    ]
     return FittedWalls(walls, 3 * error)
 
 

@@ -70,7 +70,7 @@ def nearness(gap: Any, reach: Any) -> Any:
 
 @register_jitable(forceinline=True)  # type: ignore[untyped-decorator]
 def lean(normal: Any, near: Any, usual: Any) -> Any:
-    """Part of a wall's `normal` as a network's input, in its `usual` unit, if the wall is `near`."""
+    """Part of a wall's `normal` as an input, in its `usual` unit, if the wall is `near`."""
     return normal * usual * (0.5 - near / 3)
 
 
