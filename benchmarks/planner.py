@@ -244,5 +244,5 @@ if __name__ == "__main__":
     )
     kinds = ["jax", "polynomial", "eager", "compiled"]
     line.add_argument("--peers", nargs="*", choices=kinds, default=kinds)
-    line.add_argument("--rounds", type=int, default=7, help="of the models' race")
+    line.add_argument("--rounds", type=int, default=5, help="of the models' race")
     run_parts(line, [models, marble, puck, growth, throughput])

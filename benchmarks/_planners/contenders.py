@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import torch
 
+from benchmarks._planners.array_models import bicycle
 from benchmarks._planners.cases import Case
 from benchmarks._planners.jax_peer import JaxPeer
 from benchmarks._planners.learned import LearnedRollout
@@ -45,9 +46,14 @@ def _jax_forms(xp: Any, case: Case, threads: int) -> _Forms:
     for devices in {1, threads if samples % threads == 0 else 1}:
         share = samples // devices
         can_chunk = share > 2 * _CHUNK and share % _CHUNK == 0
-        for chunk in (0, _CHUNK) if can_chunk else (0,):
-            form = f"{devices} x {share // (chunk or share)} x {chunk or share} samples"
-            yield form, JaxPeer(_rollout(xp, case, "states"), chunk, devices)
+        forms = [(0, 512), (_CHUNK, 512)] if can_chunk else [(0, 512)]
+        if xp is jnp and case.robot.step is bicycle:
+            forms.append((0, 256))  # at 512 bits, XLA's own arctangent is wrong for some shapes
+        for chunk, bits in forms:
+            form = (
+                f"{devices} x {share // (chunk or share)} x {chunk or share} samples, {bits} bits"
+            )
+            yield form, JaxPeer(_rollout(xp, case, "states"), chunk, devices, bits)
 
 
 def _eager_forms(case: Case) -> _Forms:
@@ -79,17 +85,18 @@ def _seconds(plan: Callable[[int], object]) -> float:
 
 
 def fastest(case: Case, name: str, forms: _Forms) -> Contender:
-    """The fastest of the `forms` of the peer called `name`. Exits if the `case`'s costs differ."""
-    form, peer = min(list(forms), key=lambda entry: _seconds(entry[1]))
+    """The fastest of the `forms` of the peer called `name` that has the `case`'s costs; or exit."""
     moments = list(range(0, len(case.moments), 6))
-    close = [
-        np.isclose(costs, case.costs(case.moments[moment], actions), rtol=_TOLERANCE, atol=0)
-        for moment, (actions, costs) in zip(moments, peer.scored(moments), strict=True)
-    ]
-    agree = float(np.mean(close))
-    if agree < _AGREEMENT:
-        sys.exit(f"{name}: only {agree:.1%} of the costs agree, so the times would not compare.")
-    return Contender(peer, form, agree)
+    for form, peer in sorted(forms, key=lambda entry: _seconds(entry[1])):
+        close = [
+            np.isclose(costs, case.costs(case.moments[moment], actions), rtol=_TOLERANCE, atol=0)
+            for moment, (actions, costs) in zip(moments, peer.scored(moments), strict=True)
+        ]
+        agree = float(np.mean(close))
+        if agree >= _AGREEMENT:
+            return Contender(peer, form, agree)
+        print(f"{name}, {form}: left out, as {agree:.1%} of its costs agree", file=sys.stderr)
+    sys.exit(f"{name}: its costs differ from ours, so the times would not compare.")
 
 
 def ours(case: Case, rng: np.random.Generator) -> Contender:

@@ -13,7 +13,6 @@ from benchmarks._planners.sampling import SmoothNoise
 from capture_ros.arrays import Array
 
 _OPTIONS = {
-    "xla_cpu_prefer_vector_width": 512,
     "xla_cpu_copy_insertion_use_region_analysis": True,
     "xla_cpu_enable_fast_math": True,
     "xla_cpu_fast_math_honor_division": False,
@@ -49,11 +48,13 @@ class JaxPeer:
         rollout: The model and the cost.
         chunk: How many samples are rolled out at a time, to stay in the cache; 0 for all.
         devices: How many share the samples, each on a thread of its own.
+        bits: The preferred width of a vector.
     """
 
-    def __init__(self, rollout: Rollout, chunk: int = 0, devices: int = 1) -> None:
+    def __init__(self, rollout: Rollout, chunk: int = 0, devices: int = 1, bits: int = 512) -> None:
         case = rollout.case
         self._rollout = rollout
+        self._options = {**_OPTIONS, "xla_cpu_prefer_vector_width": bits}
         self._chunk = chunk
         self._devices = devices
         self._noise = SmoothNoise(rollout, case.size.samples // devices)
@@ -67,7 +68,7 @@ class JaxPeer:
             place = NamedSharding(mesh, whole)
         nominals = [moment.previous.controls.astype(np.float32) for moment in case.moments]
         self._nominals, self._counter = jax.device_put((nominals, np.uint32(0)), place)
-        self._plan = jax.jit(update, compiler_options=_OPTIONS)
+        self._plan = jax.jit(update, compiler_options=self._options)
         self(0)
 
     def __call__(self, moment: int) -> Array:
@@ -78,7 +79,7 @@ class JaxPeer:
 
     def scored(self, moments: list[int]) -> list[tuple[Array, Array]]:
         """Its own samples (T, m, n) and their costs (n,), at each of these `moments`."""
-        sample = jax.jit(self._sample, compiler_options=_OPTIONS)
+        sample = jax.jit(self._sample, compiler_options=self._options)
         pairs = (
             sample(self._starts[i], np.array(self._nominals[i]), np.uint32(i)) for i in moments
         )
