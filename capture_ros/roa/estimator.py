@@ -102,7 +102,8 @@ def _pool(
         for sample in range(samples):
             has_failed = failed[i, sample * paths // samples]
             probabilities[i, Label.FAIL.value if has_failed else outcomes[nearest[i, sample]]] += 1
-        probabilities[i] /= samples
+        for label in range(probabilities.shape[1]):
+            probabilities[i, label] /= samples
         success = failure = 1e-30
         for path in range(paths):
             logit = -np.inf if failed[i, path] else np.float64(path_logits[i, path])

@@ -1,7 +1,7 @@
 """The conditional flow from noise to terminal states, as queries run it."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from capture_ros.roa.manifold import Manifold, embed, exp_map
 from capture_ros.trajectories.layers import LINEAR, RELU, as_panels, evaluate, layer
 from capture_ros.trajectories.network import Network
 
-_STARTS = 2  # in a block, whose layers' values then stay in the nearest cache
+_STARTS = 4  # in a block, whose layers' values then stay in the nearest cache
 
 
 class VectorField(NamedTuple):
@@ -66,9 +66,8 @@ class Flow:
         starts = manifold.points(states.reshape(-1, size))
         ends = np.empty((size, count * self.noise.shape[1]), np.float32)
         logits = np.empty((count, paths), np.float32)
-        _sample(
-            starts, self.encoder.panels, *self._panels, self.noise, manifold.shape, ends, logits
-        )
+        sample = _sample if count > _STARTS else partial(_sample_block, 0)  # no thread
+        sample(starts, self.encoder.panels, *self._panels, self.noise, manifold.shape, ends, logits)
         return ends, logits
 
     @cached_property
@@ -110,7 +109,7 @@ def _integrate(
 
 @kernel
 def _sample_block(
-    block: int,
+    first: int,
     starts: Array,
     encoder: tuple[Array, ...],
     firsts: tuple[Array, ...],
@@ -121,11 +120,10 @@ def _sample_block(
     ends: Array,
     logits: Array,
 ) -> None:
-    """Do the part of `_sample` that falls to one `block` of the starts."""
+    """Do the part of `_sample` that falls to one block of the starts, from the `first`."""
     size, samples = noise.shape
     paths = logits.shape[1]
     width = second.shape[1] - 1
-    first = block * _STARTS
     count = min(_STARTS, len(logits) - first)
     own = starts[:, first * paths : (first + count) * paths].copy()
     encoded = evaluate(encoder, embed(own, shape).T.copy())
@@ -160,11 +158,6 @@ def _sample(
     logits: Array,
 ) -> None:
     """Fill `ends` (d, n K) and `logits` (n, p), from the points `starts` (d, n p)."""
-    blocks = -(-len(logits) // _STARTS)
-    if blocks == 1:  # wake no thread
-        _sample_block(0, starts, encoder, firsts, second, last, noise, shape, ends, logits)
-        return
-    for block in prange(blocks):
-        _sample_block(
-            intp(block), starts, encoder, firsts, second, last, noise, shape, ends, logits
-        )
+    for block in prange(-(-len(logits) // _STARTS)):
+        first = intp(block) * _STARTS
+        _sample_block(first, starts, encoder, firsts, second, last, noise, shape, ends, logits)

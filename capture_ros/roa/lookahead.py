@@ -6,6 +6,7 @@ boundary is. A few steps on, the outcomes have parted, and the flow tells them a
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numba import intp, prange
@@ -18,7 +19,7 @@ from capture_ros.trajectories.layers import evaluate
 from capture_ros.trajectories.network import Network
 
 _MAX_COORDINATE = np.float32(12)  # on the manifold's lines, so that a poor model cannot overflow
-_PATHS = 30  # in a block, whose layers' values then stay in the nearest cache
+_PATHS = 60  # in a block, whose layers' values then stay in the nearest cache
 # Failed paths are dropped between stages, which are long enough to be worth a call to `failure`.
 _STAGE = 2048  # steps of all the paths together
 _LEAST_STEPS = 4
@@ -56,7 +57,8 @@ class Lookahead:
         while done < steps and len(alive):
             noise = self.noise[done : done + max(_LEAST_STEPS, _STAGE // len(alive))]
             visited = np.empty((len(alive), len(noise), len(points)))
-            _advance(points, alive, network, self.scale, noise, *manifold.chart, visited)
+            advance = _advance if len(alive) > _PATHS else partial(_advance_block, 0)  # no thread
+            advance(points, alive, network, self.scale, noise, *manifold.chart, visited)
             failures = black_box.has_failed(visited.reshape(-1, len(points)))
             alive = _survivors(alive, visited, failures, ends, failed)
             done += len(noise)
@@ -126,7 +128,7 @@ def _step(
 
 @kernel
 def _advance_block(
-    block: int,
+    first: int,
     points: Array,
     alive: Array,
     network: tuple[Array, ...],
@@ -138,17 +140,17 @@ def _advance_block(
     shape: tuple[int, ...],
     visited: Array,
 ) -> None:
-    """Do the part of `_advance` that falls to one `block` of the paths."""
-    first = block * _PATHS
+    """Do the part of `_advance` that falls to one block of the paths, from the `first`."""
     paths = alive[first : first + _PATHS]
     steps, tangents, patterns = noise.shape
-    pattern = paths % patterns
-    own = np.ascontiguousarray(points[:, paths])
+    own = np.empty((len(points), len(paths)), np.float32)
+    for row, i in np.ndindex(own.shape):
+        own[row, i] = points[row, paths[i]]
     shocks = np.empty((tangents, len(paths)), np.float32)
     for step in range(steps):
-        for row in range(tangents):
-            for i in range(len(paths)):
-                shocks[row, i] = noise[step, row, pattern[i]]
+        for i, path in enumerate(paths):
+            for row in range(tangents):
+                shocks[row, i] = noise[step, row, path % patterns]
         own = _step(own, network, scale, shocks, shape)
         fill_states(own, order, centre, units, shape, visited[first : first + _PATHS, step])
     for row, i in np.ndindex(own.shape):
@@ -172,23 +174,8 @@ def _advance(
 
     `visited` (alive, steps, d) is filled with their states, by a manifold's `chart`.
     """
-    blocks = -(-len(alive) // _PATHS)
-    if blocks == 1:  # wake no thread
+    for block in prange(-(-len(alive) // _PATHS)):
+        first = intp(block) * _PATHS
         _advance_block(
-            0, points, alive, network, scale, noise, order, centre, units, shape, visited
-        )
-        return
-    for block in prange(blocks):
-        _advance_block(
-            intp(block),
-            points,
-            alive,
-            network,
-            scale,
-            noise,
-            order,
-            centre,
-            units,
-            shape,
-            visited,
+            first, points, alive, network, scale, noise, order, centre, units, shape, visited
         )

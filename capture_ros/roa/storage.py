@@ -24,6 +24,7 @@ from capture_ros.trajectories.network import Network
 from capture_ros.trajectories.replay import Replays
 from capture_ros.trajectories.starts import StartSet
 
+_WARMING = 8  # queries at a load, which are enough to load the threaded kernels too
 FORMAT = "capture_ros/roa", 2
 _logger = logging.getLogger(__name__)
 
@@ -102,7 +103,7 @@ def decode_verifier(data: bytes, black_box: BlackBox, path: object) -> Verifier:
         if new_success or is_stale:
             verifier = verifier.recalibrated(new_success)
             _logger.info("%s: calibrated again for this task. %s", path, verifier.summary())
-        verifier.query(starts.centre)  # which loads the kernels too
+        verifier.query([starts.centre] * _WARMING)
     return replace(verifier, replayed=replayed)
 
 
