@@ -7,6 +7,7 @@ few rows run as fast as many. No row's result depends on the others, even in its
 from typing import Any
 
 import numpy as np
+from numba import uintp
 
 from capture_ros.arrays import Array, clamp, inlined, kernel
 from capture_ros.lanes import WIDTH, Lanes, fma, lane_table, load, store
@@ -62,11 +63,12 @@ def layer(panels: Array, inputs: Array, activation: int, offsets: Any = None) ->
     last = len(inputs) - 1
     out = lane_table(len(inputs), len(panels))
     for panel in range(len(panels)):
-        for a in range(0, last + 1, 5):  # five rows' sums fill the registers
-            b = min(a + 1, last)
-            c = min(a + 2, last)
-            d = min(a + 3, last)
-            e = min(a + 4, last)
+        for row in range(0, last + 1, 5):  # five rows' sums fill the registers
+            a = uintp(row)  # unsigned, so that numba tests for no negative index
+            b = uintp(min(row + 1, last))
+            c = uintp(min(row + 2, last))
+            d = uintp(min(row + 3, last))
+            e = uintp(min(row + 4, last))
             first = second = third = fourth = fifth = load(panels, (panel, size))
             for column in range(size):
                 weights = load(panels, (panel, column))
