@@ -5,13 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from capture_ros.arrays import Array, checked
-from capture_ros.cli.printing import csv_rows
+from capture_ros.cli.printing import csv_numbers, csv_rows
 from capture_ros.cli.queries import read_actions, read_outcomes
 from capture_ros.errors import InputError
-from capture_ros.files.formulas import as_text
 from capture_ros.files.headings import Headings
 from capture_ros.files.log_tables import read_log
 from capture_ros.files.logs import Log
@@ -35,7 +33,7 @@ def answer_table(
     """
     predictor.require_step(step)
     spec = predictor.system.spec
-    names = np.array([as_text(name) for name in kind_names(predictor.system.space)])
+    names = kind_names(predictor.system.space)
     table = read_queries(path, spec.state + spec.action)
     states = checked(table.numbers(spec.state), spec.state, str(path))
     actions = read_actions(table, spec, step)
@@ -43,19 +41,18 @@ def answer_table(
     outcomes = read_outcomes(table, spec)
     if outcomes is not None:
         header += ["inside", "stratum"]
-    frames = []
+    boxes = np.empty((len(table), len(spec.configuration), 2))
+    endings = np.full(len(table), "\n", object)
+    # What follows a box: a row for outside and one for inside, with a column for each kind.
+    verdicts = np.array([[csv_rows([["", inside, name]]) for name in names] for inside in (0, 1)])
     for rows, history in _groups(predictor, table, states, step):
         batch = predictor.predict(states[rows], actions[rows], rng, history=history)
-        boxes = np.stack(batch.bounds(step - 1), axis=2)
-        frame = pd.DataFrame(boxes.reshape(len(boxes), -1), rows)
+        boxes[rows] = np.stack(batch.bounds(step - 1), axis=2)
         if outcomes is not None:
             inside, kinds = batch.contains(np.tile(outcomes[rows].T, (step, 1, 1)))
-            frame = frame.assign(inside=inside[-1].astype(int), stratum=names[kinds[-1]])
-        frames.append(frame)
-    if not frames:
-        return csv_rows([header])
-    answers = pd.concat(frames).sort_index()
-    return csv_rows([header]) + answers.to_csv(index=False, header=False, na_rep="nan")
+            endings[rows] = verdicts[inside[-1].astype(int), kinds[-1]]
+    lines = csv_numbers([*boxes.reshape(-1, 2 * boxes.shape[1]).T]).splitlines()
+    return csv_rows([header]) + "".join(map(str.__add__, lines, endings))
 
 
 def _groups(
