@@ -76,6 +76,15 @@ def test_a_kernel_is_cached_with_a_read_only_install_and_home(kernels, tmp_path)
     assert kernels(most_bytes=0, **read_only) == "2 compiled"  # with no temporary folder either
 
 
+def test_a_cached_kernel_runs_without_the_compilers_imports():
+    program = (
+        "import sys; from capture_ros.arrays import wrapped;"
+        "print(round(wrapped(7.0), 3), 'numba.np.linalg' in sys.modules)"
+    )
+    python("-c", program)
+    assert python("-c", program) == "0.717 False"
+
+
 def test_no_stale_kernel_runs_after_an_upgrade_on_a_full_disk(kernels, tmp_path):
     assert kernels() == "2 compiled"
     (tmp_path / "kernels/callee.py").write_text(CALLEE.format(10))
