@@ -14,6 +14,7 @@ from capture_ros.openmp import prefer_sleeping_pool
 Array = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 LARGEST = 1e15  # squares of anything larger overflow the single-precision kernels
+_MAX_SINGLE = 1024.0  # beyond which single precision rounds by over 6e-5
 
 # With any looser arithmetic, a kernel rounds differently when just compiled than when loaded from
 # the cache, and a seed's first run would differ from its later ones.
@@ -69,6 +70,15 @@ def squared_norm(x: Any, y: Any) -> Any:
     return x * x + y * y
 
 
+@kernel
+def fits_single(states: Array) -> bool:
+    """Whether `states` are near enough to the origin for a rollout in single precision."""
+    largest = 0.0
+    for value in states.flat:
+        largest = max(largest, abs(value))
+    return largest <= _MAX_SINGLE
+
+
 def chunk_slices(count: int, size: int) -> list[slice]:
     """Consecutive slices of at most `size` items that together cover `count` items."""
     return [slice(first, first + size) for first in range(0, count, size)]
@@ -85,7 +95,8 @@ def checked(values: ArrayLike, names: tuple[str, ...], label: str) -> Array:
     Raises:
         InputError: The last axis has the wrong length, or a value is NaN or beyond ±LARGEST.
     """
-    array = np.atleast_1d(np.asarray(values, dtype=np.float64))
+    array = np.asarray(values, dtype=np.float64)
+    array = array if array.ndim else array[None]
     if array.shape[-1] != len(names):
         raise InputError(f"{label} has {array.shape[-1]} values; give {len(names)}: {list(names)}")
     in_range = np.abs(array) < LARGEST

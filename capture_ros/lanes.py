@@ -3,7 +3,7 @@
 LLVM vectorises a plain loop one register at a time, and then waits on each long chain of
 operations. A wide vector keeps several chains going, and lets a kernel skip work that no lane
 needs. Inside a kernel, lanes take arithmetic, comparisons, `min`, `max`, `abs` and the functions of
-`math` that are listed below, and mix with numbers. No result depends on the width.
+`math` that are listed below, and mix with numbers. Only a sum across lanes depends on the width.
 """
 
 import math
@@ -17,10 +17,11 @@ from numba import types
 from numba.core import cgutils, codegen
 from numba.extending import intrinsic, models, overload, register_model
 
-from capture_ros.arrays import Array, kernel
+from capture_ros.arrays import Array, inlined, kernel
 from capture_ros.compiling import elementary, vectors
 
-WIDTH = 64 if "+avx512f" in codegen.get_host_cpu_features() else 16  # wider ones spill
+REGISTER = 16 if "+avx512f" in codegen.get_host_cpu_features() else 8  # lanes
+WIDTH = 64 if REGISTER == 16 else 16  # wider ones spill
 Lanes = Any  # in annotations: a vector, or the mask that a comparison gives
 _INDEX = vectors.INDEX
 _FLOAT = ir.FloatType()
@@ -102,6 +103,14 @@ def _reduction(name: str) -> Any:
     return _operation(types.float32, lambda builder, a: vectors.call(builder, name, _FLOAT, a), 1)
 
 
+def _sum(builder: Any, value: Any) -> Any:
+    """Add the two halves until one lane is left."""
+    while (half := value.type.count // 2) > 0:
+        picks = (ir.VectorType(_INDEX, half)([*range(first, first + half)]) for first in (0, half))
+        value = builder.fadd(*(builder.shuffle_vector(value, value, pick) for pick in picks))
+    return builder.extract_element(value, _INDEX(0))
+
+
 _define([operator.add, operator.iadd], _LANES, ir.IRBuilder.fadd)
 _define([operator.sub, operator.isub], _LANES, ir.IRBuilder.fsub)
 _define([operator.mul, operator.imul], _LANES, ir.IRBuilder.fmul)
@@ -133,6 +142,8 @@ any_lane = _operation(
     1,
 )
 """Whether a mask holds in any lane."""
+reduce_sum = _operation(types.float32, _sum, 1)
+"""The sum of the lanes."""
 reduce_min = _reduction("fmin")
 """The smallest value in any lane."""
 reduce_max = _reduction("fmax")
@@ -144,6 +155,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> tuple[A
     array_type, index_types = signature.args[:2]
     if array_type.dtype != types.float32 or array_type.layout != "C":
         raise TypeError(f"lanes need a contiguous array of float32, not {array_type}")
+    vectors.align_stack(builder)
     array = context.make_array(array_type)(context, builder, values[0])
     typed_index = zip(cgutils.unpack_tuple(builder, values[1]), index_types, strict=True)
     index = [context.cast(builder, *entry, types.intp) for entry in typed_index]
@@ -219,3 +231,23 @@ def aligned(shape: tuple[int, ...], dtype: Any = np.float32) -> Array:
 def lane_table(rows: int, columns: int) -> Array:
     """Uninitialised scratch space for `rows` × `columns` vectors."""
     return aligned((rows, columns, WIDTH))
+
+
+@inlined
+def resize(rows: Array, out: Array) -> None:
+    """Fill each row of `out` from that of `rows`. If it is longer, the last value repeats."""
+    known = min(rows.shape[1], out.shape[1])
+    for row in range(len(rows)):
+        for i in range(out.shape[1] if known < out.shape[1] else 0):
+            out[row, i] = rows[row, known - 1]
+        for i in range(known):
+            out[row, i] = rows[row, i]
+
+
+@kernel
+def resized(values: Array, samples: int) -> Array:
+    """Contiguous `values` (…, n) with so many `samples`, as `resize` gives them. n is not 0."""
+    rows = values.reshape(-1, values.shape[-1])
+    out = aligned((len(rows), samples), values.dtype)
+    resize(rows, out)
+    return out.reshape(values.shape[:-1] + (samples,))  # noqa: RUF005

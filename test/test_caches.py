@@ -11,10 +11,11 @@ import sys
 from functools import partial
 from unittest import mock
 
+import numba
 import pytest
 from conftest import PUCK, TEST, edited_task
 
-from capture_ros import openmp
+from capture_ros import crew
 from capture_ros.caches import spare_cache
 from capture_ros.tasks.first_use import cache_folder, calibrated
 
@@ -163,13 +164,27 @@ def test_idle_threads_soon_sleep_and_the_environment_is_left_alone(chosen):
 @pytest.mark.parametrize(
     ("spare", "threads"), [(0.4, 1), (2.5, 2), (2.9, 3), (16, 4), (float("nan"), 4)]
 )
-def test_punctual_work_takes_only_the_free_cores(spare, threads):
+def test_a_long_job_takes_only_the_free_cores_and_a_short_one_takes_one(spare, threads):
+    clock = mock.Mock(now=0)
+    clock.perf_counter = lambda: clock.now
+
+    def with_threads(most, job):
+        clock.now += job()
+        return most
+
     with (
-        mock.patch.object(openmp, "_spare_seconds", side_effect=[0, spare]),
-        mock.patch.object(openmp, "time", mock.Mock(monotonic=iter([0, 1]).__next__)),
-        mock.patch.object(openmp, "_load", openmp._Load()),
-        mock.patch.object(openmp, "numba", mock.Mock(get_num_threads=lambda: 4)) as numba,
-        openmp.on_free_cores(),
+        mock.patch.multiple(crew, time=clock, with_threads=with_threads),
+        mock.patch.object(crew, "_spare_seconds", side_effect=[0, spare]),
+        mock.patch.object(crew.numba.config, "NUMBA_NUM_THREADS", 4),
     ):
-        numba.set_num_threads.assert_called_once_with(threads)
-    numba.set_num_threads.assert_called_with(4)
+        team = crew.Crew()
+        sizes = [team.run(lambda s=seconds: s) for seconds in (1, 1e-5, 1e-5)]
+    assert sizes == [1, threads, 1]
+
+
+def test_a_job_that_fails_gives_its_threads_back():
+    allowed = numba.get_num_threads()
+    assert crew.with_threads(1, numba.get_num_threads) == 1
+    with pytest.raises(ZeroDivisionError):
+        crew.with_threads(1, divmod, 1, 0)
+    assert numba.get_num_threads() == allowed

@@ -3,10 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-
 from capture_ros.compiling.paths import Path, Side, mask_of, zipped
-from capture_ros.compiling.vectors import INDEX, Vector, call, is_number
+from capture_ros.compiling.vectors import INDEX, Vector, is_number
 
 MAX_TURNS = 1000  # a lane that needs more is dropped, as one that raises is
 
@@ -78,9 +76,8 @@ def repeat(
         exits[label] = join([leaving, as_entered(left)])
         carry_path(left, exits[label])
     updates.append((turns, builder.add(turns, INDEX(1))))
-    lanes = mask_of(again.guard).bits
-    goes_on = call(builder, f"llvm.vector.reduce.or.v{lanes.type.count}i1", ir.IntType(1), lanes)
-    goes_on = builder.and_(goes_on, builder.icmp_signed("<", turns, INDEX(MAX_TURNS)))
+    has_turns = builder.icmp_signed("<", turns, INDEX(MAX_TURNS))
+    goes_on = builder.and_(mask_of(again.guard).in_any_lane, has_turns)
     for phi, value in updates:
         phi.add_incoming(value, builder.block)
     after = builder.append_basic_block("after")

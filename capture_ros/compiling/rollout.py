@@ -1,10 +1,12 @@
 """Machine code that rolls out a traced step: every particle and period of a block of samples."""
 
+import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import binding, ir
@@ -13,35 +15,35 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from capture_ros.compiling.elementary import wrapped
-from capture_ros.compiling.vectors import Vector, fma, repeated
-from capture_ros.lanes import WIDTH
+from capture_ros.compiling.vectors import Vector, align_stack, fma, larger, repeated, smaller
 
-BLOCK = min(WIDTH, 32)  # two registers, so that one's instructions fill the other's waits
 _SIZE = ir.IntType(64)
-_ARRAYS = ("starts", "actions", "draws", "values", "pulls", "cloud", "path", "particles")
+_ARRAYS = ("actions", "draws", "values", "pulls", "cloud", "path", "particles")
 _COUNTS = ("first", "samples", "steps", "count", "keep")
 
+_Fold = Callable[..., Vector]
 Step = Callable[[list[Vector], list[Vector], list[Vector], list[Vector]], Sequence[Any]]
 """From the states, the actions, the draws and the parameters to the next states."""
 
 
-@dataclass(frozen=True)
-class Sizes:
-    """Which of a step's states are angles; and how many actions, draws and parameters it takes."""
+class Sizes(NamedTuple):
+    """Which of a step's states are angles, and how many of everything else it takes.
+
+    Those are its `actions`, `draws` and parameters' `values`, and the samples in a `block`.
+    """
 
     is_angle: tuple[bool, ...]
     actions: int
     draws: int
     values: int
+    block: int
 
 
 @dataclass(frozen=True, eq=False)
 class Rollout:
-    """The `address` that `run_block` takes, its step's `instructions`, and the code's `owner`."""
+    """The `address` that `run_block` takes, and the code's `owner`."""
 
     address: int
-    instructions: int
     owner: Any
 
 
@@ -59,7 +61,7 @@ def _compiled(text: str) -> Rollout:
     (name,) = (function.name for function in module.functions if not function.is_declaration)
     library.add_llvm_module(module)
     library.finalize()
-    return Rollout(library.get_pointer_to_function(name), text.count("\n"), library)
+    return Rollout(library.get_pointer_to_function(name), library)
 
 
 class _Writer:
@@ -75,7 +77,8 @@ class _Writer:
         for name in _ARRAYS:
             self._arguments[name].add_attribute("noalias")
         self._builder = ir.IRBuilder(self._function.append_basic_block())
-        floats = ir.VectorType(number, BLOCK)
+        align_stack(self._builder)
+        floats = ir.VectorType(number, sizes.block)
         self._zero = Vector(self._builder, floats, floats(0))
         self._sizes = sizes
 
@@ -93,23 +96,43 @@ class _Writer:
         count = self._arguments["count"]
         values = [self._number("values", index) for index in range(sizes.values)]
         for state in range(size):
-            start = self._load(self._lanes("starts", state))
-            self._store(self._lanes("path", state), start)
+            start = self._load(self._lanes("path", state))
             with cgutils.for_range(builder, count) as particle:
                 self._store(self._in_cloud(particle.index, state), start)
-        totals = [cgutils.alloca_once(builder, self._zero.floats) for _ in range(size)]
         with cgutils.for_range(builder, self._arguments["steps"]) as period:
             now = period.index
             rows = [self._index(now, size, state) for state in range(size)]
-            for total in totals:
-                self._store(total, self._zero)
+            sums = [self._fold(operator.add, 0) for _ in range(size)]
+            ranges = {
+                state: (self._fold(smaller, math.inf), self._fold(larger, -math.inf))
+                for state in range(size)
+                if sizes.is_angle[state]
+            }
             with cgutils.for_range(builder, count) as particle:
                 after = step(*self._inputs(now, rows, particle.index), values)
                 for state, value in enumerate(map(self._zero.like, after)):
                     self._store(self._in_cloud(particle.index, state), value)
-                    offset = self._offset(value, self._load(self._in_cloud(0, state)), state)
-                    self._store(totals[state], self._load(totals[state]) + offset)
-            self._finish_period(rows, totals)
+                    for fold in (sums[state], *ranges.get(state, ())):
+                        fold(value)
+            self._keep_particles(rows)
+            for state, (lowest, highest) in ranges.items():
+                with builder.if_then((highest() - lowest() > math.pi).in_any_lane, likely=False):
+                    self._unwrap(state, sums[state])
+            share = 1 / self._everywhere(builder.sitofp(count, self._zero.floats.element))
+            for row, total in zip(rows, sums, strict=True):
+                self._store(self._lanes("path", self._index(row, 1, size)), total() * share)
+
+    def _fold(self, combine: Callable[[Vector, Vector], Vector], first: float) -> _Fold:
+        """A variable that starts at `first`, and is `combine`d with each value that it is given."""
+        address = cgutils.alloca_once(self._builder, self._zero.floats)
+        self._store(address, self._zero.like(first))
+
+        def fold(value: Vector | None = None, restart: bool = False) -> Vector:
+            if value is not None:
+                self._store(address, value if restart else combine(self._load(address), value))
+            return self._load(address)
+
+        return fold
 
     def _inputs(
         self, now: Any, rows: list[Any], particle: Any
@@ -120,8 +143,8 @@ class _Writer:
         states = []
         for state, row in enumerate(rows):
             value = self._load(self._in_cloud(particle, state))
-            to_mean = self._offset(self._load(self._lanes("path", row)), value, state)
-            states.append(fma(to_mean, pull, value))
+            mean = self._load(self._lanes("path", row))
+            states.append(fma(value, 1 - pull, pull * mean))
         actions = [
             self._load(self._lanes("actions", self._index(now, sizes.actions, action)))
             for action in range(sizes.actions)
@@ -131,15 +154,19 @@ class _Writer:
         draws = [self._number("draws", self._index(row, count, particle)) for row in rows]
         return states, actions, draws
 
-    def _finish_period(self, rows: list[Any], totals: list[Any]) -> None:
-        """Store the mean, which is found around the first particle; and the particles, if kept."""
+    def _unwrap(self, state: int, total: _Fold) -> None:
+        """Bring an angle of every particle within π of the first one's, and `total` them anew."""
+        total(self._zero, restart=True)
+        with cgutils.for_range(self._builder, self._arguments["count"]) as particle:
+            address = self._in_cloud(particle.index, state)
+            angle = self._load(address)
+            turns = ((angle - self._load(self._in_cloud(0, state))) / math.tau).intrinsic("rint")
+            self._store(address, fma(turns, -math.tau, angle))
+            total(self._load(address))
+
+    def _keep_particles(self, rows: list[Any]) -> None:
         builder = self._builder
         count = self._arguments["count"]
-        counts = builder.sitofp(count, self._zero.floats.element)
-        share = 1 / self._zero.of(repeated(builder, counts, BLOCK))
-        for state, row in enumerate(rows):
-            mean = fma(self._load(totals[state]), share, self._load(self._in_cloud(0, state)))
-            self._store(self._lanes("path", self._index(row, 1, len(rows))), mean)
         keeps = builder.icmp_signed("!=", self._arguments["keep"], _SIZE(0))
         with builder.if_then(keeps), cgutils.for_range(builder, count) as particle:
             for state, row in enumerate(rows):
@@ -147,9 +174,6 @@ class _Writer:
                 self._store(
                     self._lanes("particles", self._index(row, count, particle.index)), value
                 )
-
-    def _offset(self, value: Vector, origin: Vector, state: int) -> Vector:
-        return wrapped(value - origin) if self._sizes.is_angle[state] else value - origin
 
     def _index(self, *numbers: Any) -> Any:
         """The first of three `numbers`, times the second, plus the third."""
@@ -166,12 +190,15 @@ class _Writer:
 
     def _in_cloud(self, particle: Any, state: int) -> Any:
         row = self._index(particle, len(self._sizes.is_angle), state)
-        return self._address("cloud", self._index(row, BLOCK, 0))
+        return self._address("cloud", self._index(row, self._sizes.block, 0))
 
     def _number(self, array: str, index: Any) -> Vector:
         builder = self._builder
         address = builder.gep(self._arguments[array], [self._index(index, 1, 0)])
-        return self._zero.of(repeated(builder, builder.load(address), BLOCK))
+        return self._everywhere(builder.load(address))
+
+    def _everywhere(self, number: Any) -> Vector:
+        return self._zero.of(repeated(self._builder, number, self._sizes.block))
 
     def _load(self, address: Any) -> Vector:
         return self._zero.of(self._builder.load(address, align=4))
@@ -182,11 +209,11 @@ class _Writer:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def run_block(_: Any, address: Any, arrays: Any, counts: Any) -> Any:
-    """In a kernel, roll out BLOCK samples with the code at `address`. `_` is numba's own.
+    """In a kernel, roll out a block of samples with the code at `address`. `_` is numba's own.
 
-    `arrays` are contiguous and of the code's dtype: the starts (d, n), the actions (T, m, n), the
-    draws (T, k, L), the parameters, the contraction (T,) before each step, scratch space
-    (L, d, BLOCK); and, to be filled, the mean path (T + 1, d, n) and the particles (T, d, L, n).
+    `arrays` are contiguous and of the code's dtype: the actions (T, m, n), the draws (T, k, L), the
+    parameters, the contraction (T,) before each step, and scratch space (L, d, block). Then, to be
+    filled, come the mean path (T + 1, d, n), which has the starts, and the particles (T, d, L, n).
     `counts` are the block's first sample, n, T, L, and whether to fill the particles.
     """
 

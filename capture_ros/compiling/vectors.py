@@ -22,6 +22,16 @@ def repeated(builder: Any, value: Any, width: int) -> Any:
     return builder.shuffle_vector(in_first_lane, empty, ir.VectorType(INDEX, width)(None))
 
 
+def align_stack(builder: Any) -> None:
+    """Have the `builder`'s function keep its stack on a cache line.
+
+    LLVM would spill each register across two lines, or not, as the caller's stack happened to lie.
+    """
+    slot = cgutils.alloca_once(builder, INDEX)
+    slot.align = 64
+    builder.asm(ir.FunctionType(ir.VoidType(), [slot.type]), "", "r", [slot], side_effect=True)
+
+
 def call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     """The instruction of `builder` that passes `values` to the intrinsic `name`, for a `result`."""
     signature = ir.FunctionType(result, [value.type for value in values])
@@ -104,6 +114,12 @@ class Vector:
     def bits(self) -> Any:
         """LLVM's value of whether each lane is true, as Python would have it."""
         return self.held if self.is_mask else (self != 0).held
+
+    @property
+    def in_any_lane(self) -> Any:
+        """LLVM's value of whether it is true in any lane."""
+        name = f"llvm.vector.reduce.or.v{self.floats.count}i1"
+        return call(self.builder, name, ir.IntType(1), self.bits)
 
     def intrinsic(self, name: str, *others: Any) -> "Vector":
         """LLVM's function of this `name`, of this vector and any `others`."""

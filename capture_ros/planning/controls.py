@@ -50,7 +50,7 @@ class Controls:
     @property
     def rest(self) -> Array:
         """The control (m,) that is safe to hold when there is no plan."""
-        return np.clip(0, self.lower, self.upper)
+        return np.minimum(np.maximum(self.lower, 0), self.upper)
 
     def actions(self, state: Array, controls: Array) -> Array:
         """The actions (T, m, n) that carry out `controls` (T, m, n) from `state` (d,)."""
@@ -58,7 +58,7 @@ class Controls:
 
     def brake(self, state: Array, steps: int) -> Array:
         """Controls (`steps`, m) that should stop the robot from `state` (d,); always sampled."""
-        return np.tile(self.rest, (steps, 1))
+        return self.rest[None].repeat(steps, 0)
 
     def correct(self, error: Array, steps: int) -> Array:
         """A change (`steps`, m) to the last plan that should undo the state's `error` (d,)."""

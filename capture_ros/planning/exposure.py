@@ -29,11 +29,13 @@ _Clouds = tuple[Array, Array, Array, Array, Array, int, Array, Array]
 
 def exposure(rollouts: Rollouts, steps: int) -> Array:
     """CLEAR, TOUCHING or UNBOUNDED (steps, n) for the regions of the `rollouts`' first `steps`."""
-    regions = rollouts.regions
-    forecast = rollouts.forecast
+    regions = rollouts.regions.first(steps)
+    forecast = regions.forecast
     system = forecast.system
     thresholds = regions.thresholds[:steps]
-    marks = _mark_unbounded(forecast.path, thresholds)
+    marks = _mark_unbounded(forecast.local_path, thresholds)
+    if not rollouts.hazards:
+        return marks
     clouds = (
         forecast.particles,
         forecast.path,
@@ -41,7 +43,7 @@ def exposure(rollouts: Rollouts, steps: int) -> Array:
         system.axes,
         system.is_angle,
         regions.calibration.k,
-        np.array(system.plane, np.int64),
+        system.plane_axes,
         regions.headings,
     )
     for hazard, (_, points, kind) in zip(rollouts.hazards, rollouts.encounters, strict=True):

@@ -8,8 +8,7 @@ import numpy as np
 from capture_ros.arrays import Array, kernel
 from capture_ros.planning.exposure import CLEAR, TOUCHING, UNBOUNDED, exposure
 from capture_ros.planning.objective import Evaluation, Objective
-
-_TEMPERATURES = (1.0, 0.25, 4.0)  # multiples of the settings' temperature
+from capture_ros.planning.weights import weighted_means
 
 
 class Choice(NamedTuple):
@@ -27,7 +26,7 @@ class Update:
     Attributes:
         objective: Scores the means.
         samples: The sampled rollouts, already scored.
-        temperature: A sample that costs this much more counts 1/e as much.
+        temperature: A sample that costs this much more counts 1/e as much; 0 to choose it.
         calibrated_steps: How many of the first steps have calibrated regions.
         rng: For the noise in the means' rollouts.
     """
@@ -38,35 +37,36 @@ class Update:
     calibrated_steps: int
     rng: np.random.Generator
 
-    def cheapest(self, may_touch: bool) -> Choice | None:
+    def choose(self, may_touch: bool) -> Choice | None:
+        """The plan, or None if no rollout will do. Its regions `may_touch` a hazard, or not."""
+        return self._cheapest(may_touch) or self._least_exposed()
+
+    def _cheapest(self, may_touch: bool) -> Choice | None:
         """The plan by cost alone, or None if its own regions will not do. They mostly will.
 
         If they `may_touch` a hazard, the calibrated ones need only be bounded. Otherwise all must
         be clear, to the horizon. With no hazards, any will do.
         """
-        rollouts, _, totals = self.samples
-        weights, any_clear = _mppi_weights(totals, rollouts.clear, self.temperature)
-        if not any_clear:
+        means = self._evaluate_means(self.samples.totals, self.samples.rollouts.clear)
+        best = _cheapest_clear(means.totals, means.rollouts.clear) if means else -1
+        if means is None or best < 0:
             return None
-        rollouts, _, totals = means = self._evaluate_means(weights)
-        best = int(np.lexsort((totals, ~rollouts.clear))[0])
-        if not (rollouts.clear[best] and totals[best] < np.inf):
-            return None
-        steps = self.calibrated_steps if may_touch else len(rollouts.controls)
+        rollouts = means.rollouts
+        must_clear = rollouts.hazards and not may_touch
+        steps = len(rollouts.controls) if must_clear else self.calibrated_steps
         marks = exposure(rollouts, steps)[:, best].tolist()
         if rollouts.hazards and max(marks) > (TOUCHING if may_touch else CLEAR):
             return None
         return Choice(means, best, not any(marks[: self.calibrated_steps]))
 
-    def least_exposed(self) -> Choice | None:
+    def _least_exposed(self) -> Choice | None:
         """The plan from the samples whose regions touch a hazard least; None if none will do."""
         ranks, _ = self._ranks(self.samples)
         if ranks.min() == np.inf:
             return None
         kept = ranks == ranks.min()
-        totals = np.where(kept, self.samples.totals, np.inf)
-        weights, _ = _mppi_weights(totals, kept, self.temperature)
-        means = self._evaluate_means(weights)
+        means = self._evaluate_means(np.where(kept, self.samples.totals, np.inf), kept)
+        assert means
         ranks, safe = self._ranks(means)
         best = int(np.lexsort((means.totals, ranks))[0])
         return Choice(means, best, bool(safe[best])) if ranks[best] < np.inf else None
@@ -87,36 +87,23 @@ class Update:
         ranks = len(marks) * touches + (later != CLEAR).sum(axis=0)
         return np.where(usable, ranks, np.inf), safe
 
-    def _evaluate_means(self, weights: Array) -> Evaluation:
+    def _evaluate_means(self, totals: Array, clear: Array) -> Evaluation | None:
         """Roll out the weighted means, and last the best sample, at a handicap of one temperature.
 
         The mean of two good plans may cross a hazard, so the means are scored like any sample.
+        There are none unless a sample is `clear`, and has a finite one of the `totals`.
         """
-        controls = np.einsum("tmn,kn->tmk", self.samples.rollouts.controls, weights, order="C")
-        means = self.objective.evaluate(controls, self.rng)
-        means.totals[-1] += self.temperature
+        sampled = self.samples.rollouts.controls
+        controls, temperature = weighted_means(sampled, totals, clear, self.temperature)
+        if not controls.size:
+            return None
+        means = self.objective.evaluate(controls, self.rng, keep=True)
+        means.totals[-1] += temperature
         return means
 
 
 @kernel
-def _mppi_weights(totals: Array, clear: Array, temperature: float) -> tuple[Array, bool]:
-    """Each sample's weight (4, n), and whether any sample is `clear` and of finite cost.
-
-    There is a row of softmin weights for each temperature. The last picks the best clear sample.
-    """
-    weights = np.zeros((len(_TEMPERATURES) + 1, len(totals)), np.float32)
-    best = -1
-    lowest = np.inf
-    for i in range(len(totals)):
-        if np.isfinite(totals[i]):
-            lowest = min(lowest, totals[i])
-            if clear[i] and (best < 0 or totals[i] < totals[best]):
-                best = i
-    for row, multiple in enumerate(_TEMPERATURES):
-        for i in range(len(totals)):
-            excess = (totals[i] - lowest) / (multiple * temperature)
-            if 0 <= excess < 20:
-                weights[row, i] = np.exp(np.float32(-excess))
-        weights[row] /= weights[row].sum()
-    weights[-1, best] = 1
-    return weights, best >= 0
+def _cheapest_clear(totals: Array, clear: Array) -> int:
+    """Its index; or -1, if none that is clear has a finite total."""
+    costs = np.where(clear, totals, np.inf)
+    return int(costs.argmin()) if costs.min() < np.inf else -1

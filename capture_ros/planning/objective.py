@@ -11,6 +11,8 @@ from capture_ros.errors import InputError
 from capture_ros.planning.controls import Controls
 from capture_ros.planning.problem import CostTerm, Hazard, Rollouts
 from capture_ros.regions.batch import RegionBatch
+from capture_ros.regions.forecast import Forecast
+from capture_ros.regions.model import Inputs
 from capture_ros.regions.predictor import RegionPredictor
 from capture_ros.regions.space import INFEASIBLE
 
@@ -50,24 +52,33 @@ class Objective:
 
     def __post_init__(self) -> None:
         system = self.predictor.with_history.system
-        self._feasible = system.space.locate(self.state[system.axes][None]).kinds != INFEASIBLE
-        self._settled = system.model.settled(self.state, self.past[-1, len(self.state) :])
+        self._last_action = self.past[-1, len(self.state) :]
+        self._settled = system.model.settled(self.state, self._last_action)
+        self._start = start = self.state[:, None]
+        no_actions = np.empty((0, len(self._last_action), 1))
+        self._recalled, inputs = self.predictor.recalling(start, no_actions, self.past[..., None])
+        self._local = system.local(inputs)
+        self._feasible = system.space.locate(self.state.take(system.axes)[None]).kinds != INFEASIBLE
 
-    def evaluate(self, controls: Array, rng: np.random.Generator) -> Evaluation:
+    def evaluate(self, controls: Array, rng: np.random.Generator, keep: bool = False) -> Evaluation:
         """Roll out n sequences of `controls` (T, m, n), with noise from `rng`, and score them.
+
+        Their particles are stored at once if there are hazards, or if `keep` says they are wanted.
 
         Raises:
             InputError: A cost term raised, or returned something other than an array (n,).
         """
         samples = controls.shape[2]
-        predictor, inputs = self.predictor.recalling(
-            self.state[:, None].repeat(samples, 1),
-            self.controls.actions(self._settled, controls),
-            self.past[..., None].repeat(samples, 2),
+        system = self._recalled.system
+        calibration = self._recalled.calibration
+        start, _, previous = self._local
+        inputs = Inputs(start, self.controls.actions(self._settled, controls), previous)
+        keep = keep or bool(self.hazards)
+        forecast = Forecast.run_from(
+            system, self._start, inputs, calibration.particles, calibration.steps, rng, keep
         )
-        forecast = predictor.forecast(inputs, rng)
-        regions = RegionBatch(forecast, predictor.calibration, self._feasible.repeat(samples))
-        rollouts = Rollouts(controls, regions, self.hazards)
+        regions = RegionBatch(forecast, calibration, self._feasible.repeat(samples))
+        rollouts = Rollouts(controls, regions, self.hazards, self._last_action)
         costs = np.empty((len(self.terms), samples))
         for row, (name, term) in enumerate(self.terms.items()):
             try:

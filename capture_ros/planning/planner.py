@@ -8,7 +8,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from capture_ros.arrays import Array, checked, wrap
+from capture_ros.arrays import Array, checked, kernel, wrapped
+from capture_ros.crew import Crew, with_threads
 from capture_ros.errors import InputError
 from capture_ros.planning.discs import Discs
 from capture_ros.planning.hazards import WorldHazard, with_task_hazards
@@ -105,6 +106,8 @@ class Planner:
             raise InputError(f"weights: '{name}' is not one of {', '.join(terms)}")
         self._rest = np.tile(problem.controls.rest, (settings.horizon, 1))
         self._calibrated_steps = min(calibration.steps, settings.horizon)
+        self._weights = self._weights_of(terms)
+        self._crew = Crew()
         # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise
         # every plan would fault its particles' pages in afresh.
         np.empty(30 * 2**20, np.uint8)
@@ -141,7 +144,7 @@ class Planner:
             stall_time = 0.0
         else:
             nominal = np.concatenate([previous.controls[1:], previous.controls[-1:]])
-            error = wrap(state - previous.path[1], system.is_angle)
+            error = _error(state, previous.path, system.is_angle)
             correction = controls.correct(error, len(self._rest))
             last_action = previous.action
             stall_time = self._stall_time(previous, state)
@@ -150,9 +153,9 @@ class Planner:
         sequences = sample_controls(controls, self.settings, state, nominal, correction, rng)
         past = self._past(previous, last_action)
         objective = self.objective(state, last_action, world, stall_time, past)
-        samples = objective.evaluate(sequences, rng)
+        samples = self._crew.run(objective.evaluate, sequences, rng)
         update = Update(objective, samples, self.settings.temperature, self._calibrated_steps, rng)
-        choice = update.cheapest(self.problem.remaining is not None) or update.least_exposed()
+        choice = with_threads(1, update.choose, self.problem.remaining is not None)
         blocked = choice is None
         if choice is None:
             choice = Choice(objective.evaluate(self._rest[:, :, None].copy(), rng), 0, False)
@@ -191,15 +194,16 @@ class Planner:
         Raises:
             InputError: `world` is not a `World`.
         """
-        if not isinstance(world, World | None):
+        if not (world is None or isinstance(world, World)):
             raise InputError(f"world: give a World, not a {type(world).__name__}")
         hazards = self._hazards
         if world:
             constraints = self.predictor.system.constraints
             hazards = [*hazards, WorldHazard(world, constraints.position, constraints.radius)]
         terms = self._terms(hazards)
-        weights = np.array([self.settings.weights.get(name, 1.0) for name in terms])
+        weights = self._weights
         if hazards:  # then the last term is the risk
+            weights = self._weights_of(terms)
             weights[-1] *= math.exp(-stall_time / self.settings.patience)
         if past is None:
             past = np.concatenate([state, last_action])[None]
@@ -207,13 +211,18 @@ class Planner:
             self._any_query, self.problem.controls, terms, weights, hazards, state, past
         )
 
+    def _weights_of(self, terms: Mapping[str, CostTerm]) -> Array:
+        return np.array([self.settings.weights.get(name, 1.0) for name in terms])
+
     def _past(self, previous: Plan | None, last_action: Array) -> Array | None:
         """The `previous` plan's past, and then its own start; None for a model with no history."""
         memory = self.predictor.memory
         if previous is None or memory < 2:
             return None
         latest = np.concatenate([previous.path[0], last_action])[None]
-        return latest if previous.past is None else np.vstack([previous.past, latest])[-memory:]
+        return (
+            latest if previous.past is None else np.concatenate([previous.past, latest])[-memory:]
+        )
 
     def _checked(self, hazard: Hazard) -> Hazard:
         """Refuse bad shapes before the robot moves. Any other hazard is checked at each call."""
@@ -243,6 +252,15 @@ class Planner:
         # Close to the goal there is little left to gain, so waiting there costs no caution.
         longest = min(_MAX_STALL * self.settings.patience, remaining(state) / pace)
         return float(min(max(stall_time, 0), longest))
+
+
+@kernel
+def _error(state: Array, path: Array, is_angle: Array) -> Array:
+    """How far a `state` (d,) is from where the `path` (T + 1, d) of the last plan put it."""
+    error = state - path[1]
+    for axis in range(len(error)):
+        error[axis] = wrapped(error[axis]) if is_angle[axis] else error[axis]
+    return error
 
 
 def _failure(rollouts: Rollouts) -> Array:

@@ -5,13 +5,14 @@ Shapes: T steps, n samples, L particles, d states, m actions and c configuration
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from capture_ros.arrays import Array, kernel
 from capture_ros.errors import InputError
+from capture_ros.lazy import lazy
 from capture_ros.planning.controls import Controls
 from capture_ros.regions.batch import RegionBatch
 from capture_ros.regions.forecast import Forecast
@@ -64,7 +65,7 @@ class CheckedHazard:
         return encounter
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Rollouts:
     """A batch of n sampled plans of T steps, with their particles and calibrated regions.
 
@@ -72,23 +73,25 @@ class Rollouts:
         controls: What was sampled (T, m, n).
         regions: The region at every step of every sample.
         hazards: The problem's, the task's, and last the world of this call if there is one.
+        last_action: The action (m,) that led to the state that they start from.
     """
 
     controls: Array
     regions: RegionBatch
     hazards: Sequence[Hazard]
+    last_action: Array
 
     @property
     def forecast(self) -> Forecast:
         """The actions (T, m, n), the particles (T, d, L, n) and their mean path (T + 1, d, n)."""
         return self.regions.forecast
 
-    @cached_property
+    @lazy
     def encounters(self) -> list[Encounter]:
         """How close the rollouts come to each of the hazards, in their order."""
         return [hazard(self.forecast) for hazard in self.hazards]
 
-    @cached_property
+    @lazy
     def clearance(self) -> Array:
         """The clearance (T, n) from the nearest hazard."""
         if not self.hazards:
@@ -96,12 +99,14 @@ class Rollouts:
         nearest = reduce(np.minimum, [encounter.clearance for encounter in self.encounters])
         return np.asarray(nearest, np.float32)
 
-    @cached_property
+    @lazy
     def clear(self) -> Array:
         """Whether each rollout's mean path (n,) meets no hazard."""
+        if not self.hazards:
+            return np.ones(self.controls.shape[2], bool)
         return self.steps_to_failure == len(self.controls)
 
-    @cached_property
+    @lazy
     def steps_to_failure(self) -> Array:
         """How many steps (n,) each rollout takes before its mean path meets a hazard."""
         return self.steps_clear()

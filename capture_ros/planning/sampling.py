@@ -4,13 +4,15 @@ from functools import cache
 
 import numpy as np
 
-from capture_ros.arrays import Array, kernel, weighted_sums
+from capture_ros.arrays import Array, inlined, kernel
+from capture_ros.lanes import WIDTH, aligned, broadcast, fma, load, store
 from capture_ros.planning.controls import Controls
 from capture_ros.planning.settings import PlannerSettings
 
 _TIME_SCALES = (12, 5, 2)  # steps between the knots of each layer of noise
 _AMPLITUDES = (0.15, 1.5)  # the range of each pair's multiple of the noise
 _MAX_CORRECTION = 1.3  # samples take random multiples of the correction, up to this
+_MULTIPLIERS = (0x9E3779B1, 0x6A09E667, 0xBB67AE85)  # odd, from the golden ratio, √2 and √3
 
 
 def sample_controls(
@@ -23,7 +25,7 @@ def sample_controls(
 ) -> Array:
     """The n sequences (T, m, n) to try, of T steps and m controls, within the limits.
 
-    They are antithetic pairs around the corrected nominal, then the nominal, and last braking.
+    They are noise around the corrected nominal, then its opposite, the nominal, and last braking.
 
     Args:
         controls: Gives the limits and the braking sequence.
@@ -33,17 +35,12 @@ def sample_controls(
         correction: A change (T, m) to it, of which each pair takes a random multiple.
         rng: For the noise and those multiples.
     """
-    steps, size = nominal.shape
-    pairs = (settings.samples - 2) // 2
-    basis = _noise_basis(steps)
-    amplitudes = _amplitudes(pairs, settings.noise)
-    knots = rng.random((basis.shape[1], size * pairs), dtype=np.float32)
-    knots -= 0.5
+    steps = len(nominal)
     return _arrange(
         np.array([nominal, correction, controls.brake(state, steps)], np.float32),
-        weighted_sums(basis, knots).reshape(steps, size, pairs),
-        amplitudes,
-        _MAX_CORRECTION * rng.random(pairs, dtype=np.float32),
+        _noise_basis(steps),
+        _amplitudes((settings.samples - 2) // 2, settings.noise),
+        rng.random(),
         controls.lower,
         controls.upper,
         settings.samples,
@@ -52,12 +49,8 @@ def sample_controls(
 
 @cache
 def _amplitudes(pairs: int, noise: float) -> Array:
-    """Each pair's multiple of the noise.
-
-    They rise and then fall, so that neighbouring samples move alike, and threads get equal work.
-    """
-    rising = noise * np.linspace(*_AMPLITUDES, pairs, dtype=np.float32)
-    return np.concatenate([rising[::2], rising[1::2][::-1]])
+    """Each pair's multiple of the noise. They rise, so that neighbouring samples move alike."""
+    return noise * np.linspace(*_AMPLITUDES, pairs, dtype=np.float32)
 
 
 @cache
@@ -72,34 +65,51 @@ def _noise_basis(steps: int) -> Array:
     return (12**0.5 * basis / np.linalg.norm(basis, axis=1, keepdims=True)).astype(np.float32)
 
 
+@inlined
+def _fill_uniform(out: Array, seed: np.uint64, used: int) -> None:
+    """Draws within ±1/2, after so many `used`. Each is a hash of its place, so they vectorise."""
+    start = np.uint32(np.uint32(seed) + used)
+    key = np.uint32(seed >> np.uint64(21))
+    for i in range(len(out)):
+        bits = np.uint32(start + np.uint32(i))
+        for multiplier in _MULTIPLIERS:
+            bits = np.uint32(np.uint32(bits ^ key) * np.uint32(multiplier))
+            bits = np.uint32(bits ^ bits >> np.uint32(15))
+        out[i] = np.float32(np.int32(bits)) * np.float32(2.0**-32)
+
+
 @kernel
 def _arrange(
     bases: Array,
-    noise: Array,
+    basis: Array,
     amplitudes: Array,
-    gains: Array,
+    seed: float,
     lower: Array,
     upper: Array,
     count: int,
 ) -> Array:
     """Lay out `count` samples. `bases` (3, T, m) are the nominal, the correction and braking."""
-    steps, size, pairs = noise.shape
-    out = np.empty((steps, size, count), np.float32)
-    for step in range(steps):
-        for axis in range(size):
-            nominal, correction, braking = bases[:, step, axis]
-            row = out[step, axis]
-            draws = noise[step, axis]
+    _, steps, size = bases.shape
+    pairs = len(amplitudes)
+    knots = basis.shape[1]
+    draws = aligned((size * knots + 1, WIDTH))
+    out = aligned((steps, size, count))
+    for first in range(0, pairs, WIDTH):
+        _fill_uniform(draws.reshape(-1), np.uint64(seed * 2.0**53), first // WIDTH * draws.size)
+        gain = (load(draws, (size * knots,)) + 0.5) * _MAX_CORRECTION
+        amplitude = load(amplitudes, (first,))
+        for step, axis in np.ndindex(steps, size):
             low = lower[axis]
             high = upper[axis]
-            half_range = np.float32(0.5) * (high - low)
-            for i in range(pairs):
-                centre = nominal + gains[i] * correction
-                offset = half_range * amplitudes[i] * draws[i]
-                row[2 * i] = centre + offset
-                row[2 * i + 1] = centre - offset
-            row[2 * pairs :] = nominal
-            row[-1] = braking
-            for i in range(count):
-                row[i] = min(max(row[i], low), high)
+            noise = broadcast(0)
+            for knot in range(knots):
+                if basis[step, knot]:
+                    noise = fma(load(draws, (knot * size + axis,)), basis[step, knot], noise)
+            centre = fma(gain, bases[1, step, axis], bases[0, step, axis])
+            offset = noise * amplitude * (0.5 * (high - low))
+            store(out[step, axis, :pairs], (first,), min(max(centre + offset, low), high))
+            store(out, (step, axis, pairs + first), min(max(centre - offset, low), high))
+    for step, axis, i in np.ndindex(steps, size, count - 2 * pairs):
+        base = bases[0 if i else 2, step, axis]
+        out[step, axis, count - 1 - i] = min(max(base, lower[axis]), upper[axis])
     return out

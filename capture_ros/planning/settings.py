@@ -14,8 +14,10 @@ class PlannerSettings(Schema):
 
     samples: int = Field(default=512, ge=8, le=65536, description="Rollouts for each plan")
     horizon: int = Field(default=20, ge=1, le=200, description="Steps in each rollout")
-    temperature: Positive = Field(
-        default=1.0, description="A rollout that costs this much more counts 1/e as much"
+    temperature: NonNegative = Field(
+        default=0.0,
+        description="A rollout that costs this much more counts 1/e as much; 0 to choose it for "
+        "each plan",
     )
     noise: NonNegative = Field(
         default=0.4, description="Sampling noise, as a share of half of each control's range"

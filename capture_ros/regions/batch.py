@@ -1,12 +1,12 @@
 """Calibrated regions for every step and sample of a forecast."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
+from capture_ros.lazy import lazy
 from capture_ros.regions.bounds import bounding_boxes, upright
 from capture_ros.regions.calibration import Calibration, Nonconformity
 from capture_ros.regions.envelope import in_envelope
@@ -29,7 +29,7 @@ def locate_steps(space: Space, points: Array) -> tuple[Array, Array]:
     return kinds.reshape(steps, samples), projected.reshape(steps, samples, size).swapaxes(1, 2)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class RegionBatch:
     """A region for each of T steps and n samples, over c configuration names.
 
@@ -45,7 +45,13 @@ class RegionBatch:
     calibration: Calibration
     valid: Array
 
-    @cached_property
+    def first(self, steps: int) -> "RegionBatch":
+        """A batch with the regions of the first `steps`. It may have the later ones too."""
+        if "_features" in vars(self) or steps >= len(self.forecast.actions):
+            return self
+        return RegionBatch(self.forecast.first(steps), self.calibration, self.valid)
+
+    @lazy
     def _shapes(self) -> tuple[Array, Array]:
         calibration = self.calibration
         return self.forecast.shapes(calibration.scale, calibration.floor, calibration.compact)
@@ -55,16 +61,16 @@ class RegionBatch:
         """The length (T, c, n) by which each region's score divides each dimension."""
         return self._shapes[0]
 
-    @cached_property
+    @lazy
     def headings(self) -> Array:
         """The angle (T, n) by which those lengths are turned in the plane; zero with no heading."""
         return self.forecast.headings(self._shapes[1])
 
-    @cached_property
+    @lazy
     def _features(self) -> Array:
         return self.forecast.features(self.scales)
 
-    @cached_property
+    @lazy
     def calibrated(self) -> Array:
         """Whether the states and actions up to each step (T, n) lie within what the log covered."""
         actions = np.ascontiguousarray(self.forecast.actions, dtype=np.float32)
@@ -75,7 +81,7 @@ class RegionBatch:
         self.calibration.combinations.keep_seen(inside, states, actions, envelope)
         return inside
 
-    @cached_property
+    @lazy
     def resting(self) -> Array:
         """Whether the robot is predicted to stand still up to each step (T, n)."""
         return is_resting(self._features, self.calibration.still)
@@ -84,7 +90,7 @@ class RegionBatch:
         """Each region's calibration group (T, n), for outcomes in this `kind` of stratum."""
         return self._groups(kind, 1)[:, 0]
 
-    @cached_property
+    @lazy
     def _all_groups(self) -> Array:
         return self._groups(0, len(self.forecast.system.space.kinds))
 
@@ -92,7 +98,7 @@ class RegionBatch:
         partition = self.calibration.partition
         return partition.groups(self._features, self.calibrated, first_kind, kind_count)
 
-    @cached_property
+    @lazy
     def thresholds(self) -> Array:
         """Each region's threshold for each kind (T, kinds, n); infinite where it is unbounded."""
         return self.calibration.thresholds[self._all_groups]
@@ -143,7 +149,7 @@ class RegionBatch:
             float(self.headings[step, sample]),
         )
 
-    @cached_property
+    @lazy
     def tube_widths(self) -> Array:
         """The half-widths (T, p, n) of the tubes over all T steps, as in `Tube`.
 

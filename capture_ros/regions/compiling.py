@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache, partial, update_wrapper
+from functools import partial, update_wrapper
 from numbers import Integral
 from typing import Any
 
@@ -10,20 +10,21 @@ import numpy as np
 from numba import prange
 from numpy.typing import ArrayLike
 
-from capture_ros.arrays import Array, kernel, threaded_kernel
+from capture_ros.arrays import Array, fits_single, kernel, threaded_kernel
 from capture_ros.compiling.programs import refusal
-from capture_ros.compiling.rollout import BLOCK, Rollout, Sizes, compile_rollout, run_block
+from capture_ros.compiling.rollout import Rollout, Sizes, compile_rollout, run_block
 from capture_ros.compiling.tracing import traced
 from capture_ros.compiling.vectors import Vector, is_number
 from capture_ros.errors import InputError
-from capture_ros.lanes import aligned
+from capture_ros.lanes import REGISTER, WIDTH, aligned, resize, resized
 from capture_ros.regions.contraction import contraction
 from capture_ros.regions.model import Inputs, Parameter, RepeatableModel, Rolled
 from capture_ros.regions.noise import noise_draws
 
 _MAX_NOISE = 256
-_MAX_SINGLE = 1024.0  # beyond which single precision rounds a state by over 6e-5
-_THREADED_WORK = 3_000_000  # instructions; with fewer, waking a thread takes as long as it saves
+_MAX_WIDE_STATES = 8  # several registers to a state hide the waits, until they spill
+_Code = tuple[int, int]  # its address, and the samples in its block
+_Constants = tuple[Array, Array, Array]  # the draws, the parameters and the contractions
 
 
 class CompiledStep:
@@ -104,7 +105,7 @@ class CompiledModel(RepeatableModel):
         self.name = step.py_func.__name__
         self._step = step
         self._is_angle = tuple(np.asarray(is_angle, bool).tolist())
-        self._rollouts = _Rollouts()
+        self._compiled = _Compiled()
 
     def draws(self, count: int, steps: int) -> Array:
         """The noise (`steps`, draws, `count`) of each step and particle."""
@@ -117,26 +118,34 @@ class CompiledModel(RepeatableModel):
         """
         starts, actions, _ = inputs
         steps, controls, samples = actions.shape
-        if len(starts) != len(self._is_angle) or starts.shape[1] != samples:
+        if len(starts) != len(self._is_angle) or starts.shape[1] not in (1, samples):
             raise InputError(f"the model {self.name} got starts of the shape {starts.shape}")
-        dtype = np.float32 if _largest(starts) <= _MAX_SINGLE else np.float64
-        rollout = self._rollouts.get((controls, dtype)) or self._compile(controls, dtype)
-        is_small = rollout.instructions * steps * count * samples < _THREADED_WORK * BLOCK
-        path, particles = (_roll_alone if is_small else _roll_threaded)(
-            rollout.address,
-            np.ascontiguousarray(starts, dtype),
-            np.ascontiguousarray(actions, dtype),
-            self.draws(count, steps).astype(dtype, copy=False),
-            np.array([one.value for one in self.parameters.values()], dtype),
-            _pulls(steps, window, dtype),
-            keep,
-        )
+        starts = np.ascontiguousarray(starts, np.float64)
+        dtype = np.float32 if fits_single(starts) else np.float64
+        is_wide = samples >= WIDTH and len(starts) <= _MAX_WIDE_STATES
+        block = WIDTH if is_wide else REGISTER
+        code, constants = self._prepared(controls, steps, count, window, block, dtype)
+        roll = _roll_padded if 0 < samples <= block else _roll_threaded
+        path, particles = roll(code, starts, np.ascontiguousarray(actions, dtype), constants, keep)
         return Rolled(path, particles if keep else None)
 
-    def _compile(self, controls: int, dtype: type[np.floating[Any]]) -> Rollout:
-        sizes = Sizes(self._is_angle, controls, self._step.noise, len(self.parameters))
-        self._rollouts[controls, dtype] = compile_rollout(self._trace, sizes, dtype)
-        return self._rollouts[controls, dtype]
+    def _prepared(
+        self, controls: int, steps: int, count: int, window: int, block: int, dtype: Any
+    ) -> tuple[_Code, _Constants]:
+        """The machine code for a `block` of samples, and its constants. The latest are kept."""
+        key = controls, steps, count, window, dtype, self.parameters
+        latest = self._compiled.latest.get(block)
+        if latest is None or latest[0] != key:
+            rollouts = self._compiled.rollouts
+            sizes = Sizes(self._is_angle, controls, self._step.noise, len(self.parameters), block)
+            if (sizes, dtype) not in rollouts:
+                rollouts[sizes, dtype] = compile_rollout(self._trace, sizes, dtype)
+            draws = self.draws(count, steps).astype(dtype)
+            values = np.array([one.value for one in self.parameters.values()], dtype)
+            pulls = (contraction(window) * (np.arange(steps) >= window)).astype(dtype)
+            code = rollouts[sizes, dtype].address, block
+            latest = self._compiled.latest[block] = key, (code, (draws, values, pulls))
+        return latest[1]
 
     def _trace(self, *vectors: list[Vector]) -> Sequence[Any]:
         function = self._step.py_func
@@ -153,99 +162,56 @@ class CompiledModel(RepeatableModel):
         return after
 
 
-class _Rollouts(dict[tuple[int, Any], Rollout]):
+class _Compiled:
     """A model's machine code, which its copies share. Another process compiles its own."""
 
+    def __init__(self) -> None:
+        self.rollouts: dict[tuple[Sizes, Any], Rollout] = {}
+        self.latest: dict[int, tuple[Any, tuple[_Code, _Constants]]] = {}
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Rollouts, ()
-
-
-@lru_cache
-def _pulls(steps: int, window: int, dtype: Any) -> Array:
-    return (contraction(window) * (np.arange(steps) >= window)).astype(dtype)
-
-
-@kernel
-def _largest(values: Array) -> float:
-    largest = 0.0
-    for value in values.flat:
-        largest = max(largest, abs(value))
-    return largest
-
-
-_Constants = tuple[Array, Array, Array]  # the draws, the parameters and the pulls
+        return _Compiled, ()
 
 
 @kernel
 def _outputs(starts: Array, actions: Array, count: int, keep: bool) -> tuple[Array, Array]:
-    size, samples = starts.shape
-    steps = len(actions)
-    path = aligned((steps + 1, size, samples), starts.dtype)
-    return path, aligned((steps * keep, size, count, samples), starts.dtype)
+    """The path, which has the starts so far, and the particles."""
+    steps, _, samples = actions.shape
+    path = aligned((steps + 1, len(starts), samples), actions.dtype)
+    resize(starts, path[0])
+    return path, aligned((steps * keep, len(starts), count, samples), actions.dtype)
 
 
 @kernel
 def _roll_block(
-    address: int,
-    starts: Array,
-    actions: Array,
-    constants: _Constants,
-    outputs: tuple[Array, Array],
-    block: int,
+    code: _Code, actions: Array, constants: _Constants, path: Array, particles: Array, index: int
 ) -> None:
     """The last block ends at the last sample, so it may repeat some of the one before."""
-    size, samples = starts.shape
-    count = constants[0].shape[2]
-    cloud = aligned((count, size, BLOCK), starts.dtype)
-    first = min(block * BLOCK, samples - BLOCK)
-    counts = (first, samples, len(actions), count, len(outputs[1]))
-    run_block(address, (starts, actions) + constants + (cloud,) + outputs, counts)  # noqa: RUF005
+    address, block = code
+    draws, values, pulls = constants
+    _, size, count, samples = particles.shape
+    cloud = aligned((count, size, block), actions.dtype)
+    first = min(index * block, samples - block)
+    counts = (first, samples, len(actions), count, len(particles))
+    run_block(address, (actions, draws, values, pulls, cloud, path, particles), counts)
 
 
 @kernel
-def _resized(values: Array, samples: int) -> Array:
-    """`values` (…, n) with so many samples: its first ones, and then its last again."""
-    rows = values.reshape(-1, values.shape[-1])
-    out = np.empty((len(rows), samples), values.dtype)
-    for row in range(len(rows)):
-        for i in range(samples):
-            out[row, i] = rows[row, min(i, rows.shape[1] - 1)]
-    return out.reshape(values.shape[:-1] + (samples,))  # noqa: RUF005
-
-
-@kernel
-def _roll_alone(
-    address: int,
-    starts: Array,
-    actions: Array,
-    draws: Array,
-    values: Array,
-    pulls: Array,
-    keep: bool,
+def _roll_padded(
+    code: _Code, starts: Array, actions: Array, constants: _Constants, keep: bool
 ) -> tuple[Array, Array]:
-    samples = starts.shape[1]
-    is_padded = 0 < samples < BLOCK
-    if is_padded:
-        starts = _resized(starts, BLOCK)
-        actions = _resized(actions, BLOCK)
-    outputs = _outputs(starts, actions, draws.shape[2], keep)
-    for block in range(-(-samples // BLOCK)):
-        _roll_block(address, starts, actions, (draws, values, pulls), outputs, block)
-    return (_resized(outputs[0], samples), _resized(outputs[1], samples)) if is_padded else outputs
+    samples = actions.shape[2]
+    actions = resized(actions, code[1])
+    path, particles = _outputs(starts, actions, constants[0].shape[2], keep)
+    _roll_block(code, actions, constants, path, particles, 0)
+    return resized(path, samples), resized(particles, samples)
 
 
 @threaded_kernel
 def _roll_threaded(
-    address: int,
-    starts: Array,
-    actions: Array,
-    draws: Array,
-    values: Array,
-    pulls: Array,
-    keep: bool,
+    code: _Code, starts: Array, actions: Array, constants: _Constants, keep: bool
 ) -> tuple[Array, Array]:
-    path, particles = _outputs(starts, actions, draws.shape[2], keep)
-    for block in prange(-(-starts.shape[1] // BLOCK)):
-        constants = draws, values, pulls
-        _roll_block(address, starts, actions, constants, (path, particles), int(np.int64(block)))
+    path, particles = _outputs(starts, actions, constants[0].shape[2], keep)
+    for block in prange(-(-actions.shape[2] // code[1])):
+        _roll_block(code, actions, constants, path, particles, int(np.int64(block)))
     return path, particles

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from capture_ros.arrays import Array, wrap
 from capture_ros.errors import InputError
+from capture_ros.lazy import lazy
 from capture_ros.regions.features import window_features
 from capture_ros.regions.memory import require_memory
-from capture_ros.regions.model import Inputs, RepeatableModel
+from capture_ros.regions.model import Inputs, RepeatableModel, each_sample
 from capture_ros.regions.moments import cloud_shapes, mean_path
 from capture_ros.regions.pose import turned
 from capture_ros.regions.score import kth_distances
@@ -22,7 +23,7 @@ COMPACT_FLOOR = 0.1
 _COMPACT_CAP = 0.6
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Forecast:
     """A model's L particles for each of T steps and n samples.
 
@@ -30,7 +31,7 @@ class Forecast:
 
     Attributes:
         system: The system whose model was rolled out.
-        starts: (d, n). The states that the samples start from.
+        origins: (d, n). The states that the samples start from; or (d, 1), if they share one.
         actions: (T, m, n).
         window: How many steps are open loop. Each later step is treated as the last of a sliding
             window of this length.
@@ -38,7 +39,7 @@ class Forecast:
     """
 
     system: System
-    starts: Array
+    origins: Array
     actions: Array
     window: int
     local_path: Array
@@ -46,35 +47,45 @@ class Forecast:
 
     @classmethod
     def run(
-        cls,
-        system: System,
-        inputs: Inputs,
-        count: int,
-        window: int,
-        rng: np.random.Generator,
-        keep: bool = True,
+        cls, system: System, inputs: Inputs, count: int, window: int, rng: np.random.Generator
     ) -> "Forecast":
         """Roll out the model of `system`, passing it `inputs`, `count`, `window` and `rng`.
 
-        With a pose, the model starts from the origin. Without `keep`, a model that can do so makes
-        its particles again if they are asked for.
+        With a pose, the model starts from the origin.
 
         Raises:
             InputError: The particles would take too much memory, or come in the wrong shape.
         """
-        starts, actions, _ = inputs
-        size, samples = starts.shape
-        require_memory(system, samples, len(actions), count)
+        return cls.run_from(system, inputs.starts, system.local(inputs), count, window, rng, True)
+
+    @classmethod
+    def run_from(
+        cls,
+        system: System,
+        starts: Array,
+        local: Inputs,
+        count: int,
+        window: int,
+        rng: np.random.Generator,
+        keep: bool,
+    ) -> "Forecast":
+        """As `run` with `system`, `count`, `window` and `rng`, for inputs that are `local` already.
+
+        All the samples may share one column of `starts`. Without `keep`, a model that can do so
+        makes its particles again if they are asked for.
+        """
+        actions = local.actions
+        steps, _, samples = actions.shape
+        require_memory(system, samples, steps, count)
         model = system.model
-        local = system.local(inputs)
         if isinstance(model, RepeatableModel):
             path, particles = model.roll(local, count, window, keep)
-            again = partial(model.rollout, local, count, window, rng)
-            return cls(
-                system, starts, actions, window, path, again if particles is None else particles
-            )
+            clouds = particles if keep else partial(model.rollout, local, count, window, rng)
+            assert clouds is not None
+            return cls(system, starts, actions, window, path, clouds)
+        local = local.for_each_sample()
         particles = model.rollout(local, count, window, rng)
-        shape = (len(actions), size, count, samples)
+        shape = (steps, len(starts), count, samples)
         if getattr(particles, "shape", None) != shape:
             raise InputError(
                 f"the model {type(model).__name__} must return an array of shape {shape}"
@@ -97,23 +108,29 @@ class Forecast:
         path = self.local_path[: steps + 1]
         particles = self.local_particles[:steps]
         return Forecast(
-            self.system, self.starts, self.actions[:steps], self.window, path, particles
+            self.system, self.origins, self.actions[:steps], self.window, path, particles
         )
 
-    @cached_property
+    @lazy
+    def starts(self) -> Array:
+        """The state (d, n) that each sample starts from."""
+        return each_sample(self.origins, self.actions.shape[2])
+
+    @lazy
     def local_particles(self) -> Array:
         """`particles`, in the frame of each start's pose."""
         return self._clouds() if callable(self._clouds) else self._clouds
 
-    @cached_property
+    @lazy
     def particles(self) -> Array:
         """The clouds (T, d, L, n) after each action."""
-        return self.system.pose.clouds_to_world(self.local_particles, self.starts)
+        return self.system.pose.clouds_to_world(self.local_particles, self.origins)
 
-    @cached_property
+    @lazy
     def path(self) -> Array:
         """The start, then the particles' mean after each step: (T + 1, d, n)."""
-        return self.system.pose.to_world(self.local_path, self.starts)
+        is_rough = callable(self._clouds)  # only a plan's samples are, which are merely ranked
+        return self.system.pose.path_to_world(self.local_path, self.origins, is_rough)
 
     def require_finite(self) -> "Forecast":
         """Return this forecast. Raises InputError if the model gave NaN or infinity."""
@@ -171,7 +188,7 @@ class Forecast:
         """
         system = self.system
         particles = self.local_particles
-        points = system.pose.points_to_local(points, self.starts, system.axes)
+        points = system.pose.points_to_local(points, self.origins, system.axes)
         points = np.ascontiguousarray(points, particles.dtype)
         turning = (system.plane_axes, directions) if system.plane else None
         return kth_distances(particles, system.axes, system.is_angle, scales, k, points, turning)

@@ -54,7 +54,27 @@ class Inputs(NamedTuple):
     @classmethod
     def of(cls, starts: Array, actions: Array, previous: Array | None = None) -> "Inputs":
         """Inputs from `starts` and `actions`, with zeros if `previous` is not given."""
-        return cls(starts, actions, np.zeros(actions.shape[1:]) if previous is None else previous)
+        return cls(
+            starts,
+            actions,
+            np.zeros((actions.shape[1], starts.shape[1])) if previous is None else previous,
+        )
+
+    def for_each_sample(self) -> "Inputs":
+        """These inputs, with a column of `starts` and `previous` for each sample.
+
+        In a plan, a `RepeatableModel` is given one column of them, which all the samples share.
+        """
+        starts, actions, previous = self
+        samples = actions.shape[2]
+        if starts.shape[1] == previous.shape[-1] == samples:
+            return self
+        return Inputs(each_sample(starts, samples), actions, each_sample(previous, samples))
+
+
+def each_sample(values: Array, samples: int) -> Array:
+    """`values` (…, 1 or n) with a column for each of the n `samples`."""
+    return values if values.shape[-1] == samples else values.repeat(samples, -1)
 
 
 class ParticleModel(ABC):
@@ -119,7 +139,10 @@ class RepeatableModel(ParticleModel):
 
     @abstractmethod
     def roll(self, inputs: Inputs, count: int, window: int, keep: bool) -> Rolled:
-        """As `rollout`, with `inputs`, `count` and `window`. Particles are kept only if `keep`."""
+        """As `rollout`, with `inputs`, `count` and `window`. Particles are kept only if `keep`.
+
+        The inputs' `starts` and `previous` may have one column, for all the samples.
+        """
 
     def rollout(self, inputs: Inputs, count: int, window: int, rng: np.random.Generator) -> Array:
         """The `count` particles from `inputs`, contracted past `window`. `rng` is not used."""

@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from capture_ros.arrays import Array, kernel, wrapped
+from capture_ros.arrays import Array, fits_single, kernel, wrapped
+from capture_ros.lanes import resize
 from capture_ros.regions.spec import RegionSpec
 
-_Parts = tuple[Array, int, Array]  # a pose's fields, with -1 for no heading
+_KEPT, _POSITION, _HEADING = range(3)
 
 
 def turned(x: Array, y: Array, angle: Array | float) -> tuple[Array, Array]:
@@ -22,7 +23,7 @@ def turned(x: Array, y: Array, angle: Array | float) -> tuple[Array, Array]:
 class Pose:
     """Where a task's `pose` stands in its d states. It is false for a task that has none.
 
-    Its methods take `states` (…, d, n), and the `origins` (d, n) whose frames they are in.
+    Its methods take `states` (…, d, n), and the `origins` (d, n or 1) whose frames they are in.
 
     Attributes:
         positions: The indices of its two or three positions.
@@ -61,91 +62,98 @@ class Pose:
 
     def clouds_to_local(self, particles: Array, origins: Array) -> Array:
         """`to_local` for `particles` (T, d, L, n) and their `origins`."""
-        return self._moved_clouds(particles, origins, False)
+        return self._moved(particles, origins, False, -3)
 
     def clouds_to_world(self, particles: Array, origins: Array) -> Array:
         """`to_world` for `particles` (T, d, L, n) and their `origins`."""
-        return self._moved_clouds(particles, origins, True)
+        return self._moved(particles, origins, True, -3)
+
+    def path_to_world(self, path: Array, origins: Array, is_rough: bool) -> Array:
+        """`to_world` for a contiguous `path` (T + 1, d, n) and its `origins`.
+
+        One that `is_rough` keeps its precision, unless it is too far from the world's origin.
+        """
+        if not self:
+            return path
+        world = np.empty(path.shape, path.dtype if is_rough and fits_single(origins) else float)
+        _move(path, np.ascontiguousarray(origins), self._roles, True, world)
+        return world
 
     def points_to_local(self, points: Array, origins: Array, axes: Array) -> Array:
         """`to_local` for `points` (T, c, n) of only the states at `axes` (c,), with `origins`."""
-        if not self:
-            return points
-        clouds = np.ascontiguousarray(points)[:, :, None]
-        return _move(clouds, np.ascontiguousarray(origins), axes, self._parts, False)[:, :, 0]
+        return self._moved(points, origins, False, -2, axes.tolist())
+
+    def _moved(
+        self,
+        values: Array,
+        origins: Array,
+        outward: bool,
+        state_axis: int = -2,
+        axes: list[int] | None = None,
+    ) -> Array:
+        """In double precision. The `state_axis` of `values` runs along `axes`, or the states."""
+        if not (self and values.size):
+            return values
+        rows = np.ascontiguousarray(values).reshape(-1, *values.shape[state_axis:])
+        moved = np.empty(rows.shape)
+        roles = self._roles if axes is None else self._roles_of(axes)
+        _move(rows, np.ascontiguousarray(origins), roles, outward, moved)
+        return moved.reshape(values.shape)
 
     @cached_property
-    def _parts(self) -> _Parts:
-        return self.positions, -1 if self.heading is None else self.heading, self.vectors
+    def _roles(self) -> Array:
+        return self._roles_of([*range(max(*self.axes, *self.vectors.ravel()) + 1)])
 
-    def _moved(self, states: Array, origins: Array, outward: bool) -> Array:
-        if not (self and states.size):
-            return states
-        size, samples = states.shape[-2:]
-        clouds = states.reshape(-1, size, 1, samples)
-        return self._moved_clouds(clouds, origins, outward).reshape(states.shape)
-
-    def _moved_clouds(self, clouds: Array, origins: Array, outward: bool) -> Array:
-        if not self:
-            return clouds
-        clouds = np.ascontiguousarray(clouds)
-        axes = np.arange(clouds.shape[1])
-        return _move(clouds, np.ascontiguousarray(origins), axes, self._parts, outward)
+    def _roles_of(self, states: list[int]) -> Array:
+        """What `_move` must know of each row, in values that hold these `states`."""
+        positions = self.positions.tolist()
+        pairs = self.vectors.tolist()
+        turns = {x: (y, -1) for x, y in pairs} | {y: (x, 1) for x, y in pairs}
+        roles = []
+        for state in states:
+            other, turning = turns.get(state, (state, 0))
+            role = _HEADING if state == self.heading else _POSITION if state in positions else _KEPT
+            roles.append((state, role, states.index(other), turning, self.heading or 0))
+        return np.array(roles)
 
 
 @kernel
-def _directions(angles: Array) -> Array:
-    """The cosines and sines (2, n) of `angles` (n,), which are all the same in a plan."""
-    out = np.empty((2, len(angles)))
-    cos = sin = last = np.nan
-    for i, angle in enumerate(angles):
-        if angle != last:
-            cos, sin, last = np.cos(angle), np.sin(angle), angle
-        out[0, i] = cos
-        out[1, i] = sin
-    return out
+def _move(values: Array, origins: Array, roles: Array, outward: bool, out: Array) -> None:
+    """Fill `out` with `values` (T, k, …, n), taken into or `outward` from the robot's frame.
 
-
-@kernel
-def _move(clouds: Array, origins: Array, axes: Array, parts: _Parts, outward: bool) -> Array:
-    """`clouds` (T, k, L, n) in double precision, and into or `outward` from the robot's frame.
-
-    They hold the states at `axes` (k,).
+    A row of `roles` has a state's index; its role; the row that it turns with; the sign of that
+    one's share, or 0 if it does not turn; and the heading's index. Further rows are kept.
     """
-    positions, heading, vectors = parts
-    steps, size, count, samples = clouds.shape
-    out = np.empty(clouds.shape)
-    direction = _directions(origins[heading])
+    steps, size = values.shape[:2]
+    samples = values.shape[-1]
+    sources = values.reshape(steps, size, -1, samples)
+    targets = out.reshape(sources.shape)
+    sign = 1.0 if outward else -1.0
+    frame = np.empty((4, origins.shape[1]))
+    terms = np.empty((4, samples), out.dtype)
     for row in range(size):
-        state = axes[row]
-        other = -1
-        sign = 1.0 if outward else -1.0
-        for pair, side in np.ndindex(vectors.shape):
-            for candidate in range(size if vectors[pair, side] == state else 0):
-                if axes[candidate] == vectors[pair, 1 - side]:
-                    other = candidate
-                    sign = sign if side else -sign
-        is_position = False
-        for position in positions:
-            is_position |= position == state
-        before = 1.0 * (is_position and not outward)
-        after = 1.0 * (is_position and outward)
-        for step, p in np.ndindex(steps, count):
-            if state == heading:
+        state, role, other, turning, heading = roles[row if row < len(roles) else 0]
+        if row >= len(roles) or (role == _KEPT and not turning):
+            for step, p in np.ndindex(steps, sources.shape[2]):
                 for i in range(samples):
-                    angle = clouds[step, row, p, i] + sign * origins[state, i]
-                    out[step, row, p, i] = wrapped(angle)
-            elif other >= 0:
-                partner = axes[other]
+                    targets[step, row, p, i] = sources[step, row, p, i]
+            continue
+        for i in range(origins.shape[1]):
+            frame[0, i] = np.cos(origins[heading, i]) if turning else 1.0
+            frame[1, i] = sign * turning * np.sin(origins[heading, i]) if turning else 0.0
+            frame[2, i] = origins[state, i] if role else 0.0
+            frame[3, i] = origins[roles[other, 0], i] if role else 0.0
+        resize(frame, terms)
+        for step, p in np.ndindex(steps, sources.shape[2]):
+            if outward:
                 for i in range(samples):
-                    own = clouds[step, row, p, i] - before * origins[state, i]
-                    across = clouds[step, other, p, i] - before * origins[partner, i]
-                    turned_value = direction[0, i] * own + sign * direction[1, i] * across
-                    out[step, row, p, i] = turned_value + after * origins[state, i]
-            elif is_position:
-                for i in range(samples):
-                    out[step, row, p, i] = clouds[step, row, p, i] + sign * origins[state, i]
+                    own = terms[0, i] * sources[step, row, p, i]
+                    across = terms[1, i] * sources[step, other, p, i]
+                    targets[step, row, p, i] = own + across + terms[2, i]
             else:
                 for i in range(samples):
-                    out[step, row, p, i] = clouds[step, row, p, i]
-    return out
+                    own = terms[0, i] * (sources[step, row, p, i] - terms[2, i])
+                    across = terms[1, i] * (sources[step, other, p, i] - terms[3, i])
+                    targets[step, row, p, i] = own + across
+            for i in range(samples if role == _HEADING else 0):
+                targets[step, row, p, i] = wrapped(targets[step, row, p, i])

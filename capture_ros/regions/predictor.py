@@ -95,11 +95,10 @@ class RegionPredictor:
         previous = past[-memory:] if memory > 1 else past[-1, len(starts) :]
         return self.with_history, Inputs(starts, actions, previous)
 
-    def forecast(self, inputs: Inputs, rng: np.random.Generator, keep: bool = True) -> Forecast:
+    def forecast(self, inputs: Inputs, rng: np.random.Generator) -> Forecast:
         """Roll out the model from `inputs` as it was calibrated, with noise from `rng`.
 
-        What came before is hidden from it, unless this is a `with_history` predictor. `keep` is
-        as for `Forecast.run`.
+        What came before is hidden from it, unless this is a `with_history` predictor.
 
         Raises:
             InputError: This one needs a history, and `inputs` do not have it.
@@ -109,9 +108,7 @@ class RegionPredictor:
         elif self.memory > 1 and inputs.previous.shape[:-2] != (self.memory,):
             raise InputError(f"these regions need a history of {self.memory} periods")
         calibration = self.calibration
-        return Forecast.run(
-            self.system, inputs, calibration.particles, calibration.steps, rng, keep
-        )
+        return Forecast.run(self.system, inputs, calibration.particles, calibration.steps, rng)
 
     def chunks(self, count: int, steps: int) -> list[slice]:
         """Slices of `count` queries of so many `steps`, each small enough to answer at once."""

@@ -66,8 +66,7 @@ class SmoothnessCost:
 
     def __call__(self, rollouts: Rollouts) -> Array:
         """The cost (n,) of each of the `rollouts`."""
-        last_action = getattr(rollouts, "last_action", 0 * self._weights)
-        return _mean_square_changes(rollouts.forecast.actions, last_action, self._weights)
+        return _mean_square_changes(rollouts.forecast.actions, rollouts.last_action, self._weights)
 
 
 @kernel
