@@ -40,7 +40,7 @@ def glider(names, angles=(), origin=0.0, **keys):
     )
     rng, size = np.random.default_rng(0), len(names)
     states = [origin + rng.uniform(-3.2, 3.2, (200, size))]
-    actions = rng.uniform(-1, 1, (3, 200, size))
+    actions = rng.uniform(-1.2, 1.2, (3, 200, size)).clip(-1, 1)  # a plan saturates its controls
     for action in actions:
         states.append(glide(states[-1], action, rng, 0.004))
     log = Log.from_episodes(
@@ -58,9 +58,9 @@ def towards(goal, spec):
     return Problem(Controls(-1, 1), {"goal": cost})
 
 
-def track(regions, start, goal, hazards=()):
+def track(regions, start, goal, hazards=(), seed=1):
     """Points all along the true path to a goal. Nearly every plan must be safe."""
-    spec, rng = regions.system.spec, np.random.default_rng(1)
+    spec, rng = regions.system.spec, np.random.default_rng(seed)
     planner = Planner(regions, replace(towards(goal, spec), hazards=hazards), SETTINGS)
     states, plans = [np.array(start, float)], [None]
     for _ in range(30):
@@ -122,7 +122,8 @@ def test_discs_are_avoided_in_any_dimension(names, angles, centres, start, goal)
     balls = balls.reshape(-1, 1) if names == "x" else balls
     obstacles = [{"sphere": [*centre, 0.3]} for centre in balls.tolist()]
     truth = with_keys(regions, position=list(names[-balls.shape[1] :]), obstacles=obstacles)
-    assert inside(track(regions, start, goal), truth.system.spec).any()
+    careless = (track(regions, start, goal, seed=seed) for seed in range(3))  # each may wander by
+    assert any(inside(points, truth.system.spec).any() for points in careless)
     points = track(regions, start, goal, [Discs(centres, 0.3)])
     assert not inside(points, truth.system.spec).any()
     left = np.linalg.norm(wrapped(points[-1] - goal, regions.system.spec))

@@ -97,9 +97,24 @@ def test_no_noise_on_one_axis_gives_finite_commands(puck_regions, rng):
     assert (planner(puck_regions, noise=0).plan(START, rng).actions == 0).all()
 
 
-def test_zero_temperature_is_refused():
+def test_a_negative_temperature_is_refused():
     with pytest.raises(ValueError, match="temperature"):
-        PlannerSettings(temperature=0)
+        PlannerSettings(temperature=-1)
+
+
+def test_the_automatic_temperature_ignores_the_scale_of_the_cost(puck_regions):
+    def plan(scale, offset=0.0, temperature=0.0):
+        def distance(rollouts):
+            errors = rollouts.forecast.path[1:, :2] - np.array([[0.7], [0.3]])
+            return scale * np.linalg.norm(errors, axis=1).mean(axis=0) + offset
+
+        settings = PlannerSettings(samples=128, temperature=temperature)
+        planner = Planner(puck_regions, Problem(Controls(-2, 2), {"distance": distance}), settings)
+        return planner.plan([0.3, 0.3, 0, 0], np.random.default_rng(0)).actions
+
+    for scale, offset in ((1e-9, 0), (1e12, -1e13)):
+        assert plan(scale, offset) == pytest.approx(plan(1), abs=1e-3)
+    assert plan(1e-9, temperature=1) != pytest.approx(plan(1), abs=0.1)
 
 
 def test_a_flat_cost_does_not_drift_and_then_no_plan_is_safe(puck_regions, rng):
