@@ -39,6 +39,16 @@ def inlined(function: _Function) -> _Function:
     return _compiled(function, forceinline=True)
 
 
+def borrowing(function: _Function) -> _Function:
+    """As `inlined`, for a `function` that neither makes nor returns an array.
+
+    numba then counts no references to its arguments, which can take most of its time.
+    """
+    dispatcher = inlined(function)
+    dispatcher.targetoptions["_nrt"] = False  # type: ignore[attr-defined]
+    return dispatcher
+
+
 def threaded_kernel(function: _Function) -> _Function:
     """As `kernel`, but the `prange` loops of `function` run on every core."""
     return _compiled(function, parallel=True)

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from capture_ros.arrays import Array, inlined, kernel
+import numpy as np
+
+from capture_ros.arrays import Array, borrowing
 from capture_ros.lanes import Lanes, broadcast, fma, load, store
 
 
@@ -15,7 +17,7 @@ def smooth_relu(values: Array) -> tuple[Array, Array]:
     return slopes * slopes + (values - 1).clip(min=0), slopes
 
 
-@inlined
+@borrowing
 def _finish(out: Array, row: int, total: Lanes, activate: bool) -> None:
     if activate:
         slope = min(max(fma(total, 0.5, 0.5), 0), 1)
@@ -23,7 +25,7 @@ def _finish(out: Array, row: int, total: Lanes, activate: bool) -> None:
     store(out, (row,), total)
 
 
-@kernel
+@borrowing
 def dense(weights: Array, inputs: Array, out: Array, activate: bool, offsets: Any = None) -> None:
     """Fill `out` with one layer's outputs. All the arrays are contiguous float32.
 
@@ -56,8 +58,13 @@ def dense(weights: Array, inputs: Array, out: Array, activate: bool, offsets: An
         _finish(out, d, fourth, activate)
 
 
-@inlined
+@borrowing
 def _start(weights: Array, offsets: Any, row: int) -> Lanes:
     if offsets is None:
         return broadcast(weights[row, -1])
     return load(offsets, (row,))
+
+
+def with_bias(weights: Array) -> Array:
+    """`weights` (…, k) as `dense` takes them, with a bias of zero."""
+    return np.concatenate([weights, np.zeros((*weights.shape[:-1], 1))], axis=-1, dtype=np.float32)

@@ -350,6 +350,13 @@ def test_a_step_needs_no_source_file(rng):
     assert_as_python(scope["step"], rng.normal(size=(2, 20)))
 
 
+def test_a_long_for_loop_still_unrolls(rng):
+    scope = {}
+    body = "        s[0] += 0.1 * s[1]\n" * 30 + "        if s[0] > 1:\n            break\n"
+    exec(f"def step(s, a, n):\n    for _ in range(3):\n{body}    return s", scope)
+    assert_as_python(scope["step"], rng.normal(size=(2, 20)), 1e-4)
+
+
 def test_a_changed_constant_is_seen_by_the_next_model(monkeypatch):
     def step(state, action, noise):
         return state * MEMORY[0]

@@ -11,7 +11,7 @@ from graphlib import TopologicalSorter
 from types import FunctionType
 from typing import Any
 
-from numba.core import analysis, bytecode, interpreter
+from numba.core import analysis, bytecode, interpreter, ir
 
 from capture_ros.errors import InputError
 
@@ -39,6 +39,14 @@ class Program:
     loops: dict[int, set[int]]
     live: dict[int, set[str]]
     assigned: dict[int, set[str]]
+
+    def is_for(self, header: int) -> bool:
+        """Whether the loop at this `header` is a `for` loop. A long one begins with a jump."""
+        block = self.blocks[header]
+        last = block.terminator
+        if isinstance(last, ir.Jump) and last.target not in self.loops:
+            return self.is_for(last.target)
+        return any(block.find_exprs("iternext"))
 
     @classmethod
     def of(cls, function: FunctionType) -> "Program":

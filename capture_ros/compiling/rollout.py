@@ -3,18 +3,14 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
-from hashlib import sha256
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba.core import cgutils, types
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
+from capture_ros.compiling.machine_code import ENTRY, MachineCode, machine_code
 from capture_ros.compiling.vectors import Vector, align_stack, fma, larger, repeated, smaller
 
 _SIZE = ir.IntType(64)
@@ -39,29 +35,9 @@ class Sizes(NamedTuple):
     block: int
 
 
-@dataclass(frozen=True, eq=False)
-class Rollout:
-    """The `address` that `run_block` takes, and the code's `owner`."""
-
-    address: int
-    owner: Any
-
-
-def compile_rollout(step: Step, sizes: Sizes, dtype: type[np.floating[Any]]) -> Rollout:
-    """The rollout of a `step` of these `sizes`, whose numbers have this `dtype`."""
-    return _compiled(_Writer(sizes, dtype).write(step))
-
-
-@lru_cache(maxsize=64)  # by the code itself, so that it cannot be stale
-@global_compiler_lock  # type: ignore[untyped-decorator]
-def _compiled(text: str) -> Rollout:
-    library = cpu_target.target_context.codegen().create_library("rollout")
-    module = binding.parse_assembly(text)
-    module.triple = binding.get_process_triple()
-    (name,) = (function.name for function in module.functions if not function.is_declaration)
-    library.add_llvm_module(module)
-    library.finalize()
-    return Rollout(library.get_pointer_to_function(name), library)
+def compile_rollout(step: Step, sizes: Sizes, dtype: type[np.floating[Any]]) -> MachineCode:
+    """What `run_block` calls, for a `step` of these `sizes` whose numbers have this `dtype`."""
+    return machine_code(_Writer(sizes, dtype).write(step))
 
 
 class _Writer:
@@ -72,7 +48,7 @@ class _Writer:
         signature = ir.FunctionType(
             ir.VoidType(), [number.as_pointer()] * len(_ARRAYS) + [_SIZE] * len(_COUNTS)
         )
-        self._function = ir.Function(ir.Module(), signature, "ROLLOUT")
+        self._function = ir.Function(ir.Module(), signature, ENTRY)
         self._arguments = dict(zip(_ARRAYS + _COUNTS, self._function.args, strict=True))
         for name in _ARRAYS:
             self._arguments[name].add_attribute("noalias")
@@ -83,11 +59,10 @@ class _Writer:
         self._sizes = sizes
 
     def write(self, step: Step) -> str:
-        """The function's text. Each has a name of its own, as all share one engine."""
+        """The text of its module."""
         self._write_rollout(step)
         self._builder.ret_void()
-        text = str(self._function.module)
-        return text.replace("ROLLOUT", f"rollout_{sha256(text.encode()).hexdigest()[:24]}")
+        return str(self._function.module)
 
     def _write_rollout(self, step: Step) -> None:
         builder = self._builder

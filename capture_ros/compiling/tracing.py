@@ -155,7 +155,7 @@ class _Flow:
         program = self._program
         body = program.loops[header]
         rest = [label for label in program.order if label in body and label != header]
-        is_for = any(program.blocks[header].find_exprs("iternext"))
+        is_for = program.is_for(header)
 
         def turn(path: Path) -> tuple[Path | None, dict[int, Path]]:
             outer, self._waiting = self._waiting, {}

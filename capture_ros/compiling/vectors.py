@@ -17,7 +17,7 @@ _MAX_UNROLLED_POWER = 64
 
 def repeated(builder: Any, value: Any, width: int) -> Any:
     """The instruction of `builder` that puts one `value` in each of `width` lanes."""
-    empty = ir.VectorType(value.type, width)(None)
+    empty = ir.VectorType(value.type, width)(ir.Undefined)
     in_first_lane = builder.insert_element(empty, value, INDEX(0))
     return builder.shuffle_vector(in_first_lane, empty, ir.VectorType(INDEX, width)(None))
 
@@ -93,7 +93,9 @@ class Vector:
             return number
         if isinstance(number, bool | np.bool_):
             return self.of(ir.VectorType(ir.IntType(1), self.floats.count)(bool(number)))
-        return self.of(self.floats(float(number)))
+        return self.of(
+            repeated(self.builder, self.floats.element(float(number)), self.floats.count)
+        )
 
     @property
     def precision(self) -> np.finfo[Any]:

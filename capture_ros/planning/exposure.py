@@ -6,13 +6,12 @@ answer errs towards touching. Each step's region is carried along that step's ch
 
 import numpy as np
 
-from capture_ros.arrays import Array, kernel, wrapped
+from capture_ros.arrays import Array, borrowing, kernel, wrapped
 from capture_ros.planning.discs import Discs
 from capture_ros.planning.hazards import WorldHazard
 from capture_ros.planning.problem import Rollouts
 from capture_ros.world.convex import (
     Convex,
-    borrowing,
     bounding_tree,
     fill_chord,
     gap,

@@ -11,8 +11,9 @@ from numba import prange
 from numpy.typing import ArrayLike
 
 from capture_ros.arrays import Array, fits_single, kernel, threaded_kernel
+from capture_ros.compiling.machine_code import MachineCode
 from capture_ros.compiling.programs import refusal
-from capture_ros.compiling.rollout import Rollout, Sizes, compile_rollout, run_block
+from capture_ros.compiling.rollout import Sizes, compile_rollout, run_block
 from capture_ros.compiling.tracing import traced
 from capture_ros.compiling.vectors import Vector, is_number
 from capture_ros.errors import InputError
@@ -166,7 +167,7 @@ class _Compiled:
     """A model's machine code, which its copies share. Another process compiles its own."""
 
     def __init__(self) -> None:
-        self.rollouts: dict[tuple[Sizes, Any], Rollout] = {}
+        self.rollouts: dict[tuple[Sizes, Any], MachineCode] = {}
         self.latest: dict[int, tuple[Any, tuple[_Code, _Constants]]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -78,7 +78,7 @@ class Forecast:
         steps, _, samples = actions.shape
         require_memory(system, samples, steps, count)
         model = system.model
-        if isinstance(model, RepeatableModel):
+        if isinstance(model, RepeatableModel) and model.repeats:
             path, particles = model.roll(local, count, window, keep)
             clouds = particles if keep else partial(model.rollout, local, count, window, rng)
             assert clouds is not None

@@ -135,7 +135,12 @@ class RepeatableModel(ParticleModel):
     """A model whose noise is a fixed pattern, so that its particles can be made again if needed.
 
     Many plans need only their mean, and storing them would take longer than making them.
+
+    Attributes:
+        repeats: False for one that turns out to draw its noise, and has a `rollout` of its own.
     """
+
+    repeats = True
 
     @abstractmethod
     def roll(self, inputs: Inputs, count: int, window: int, keep: bool) -> Rolled:

@@ -5,27 +5,15 @@ A `row` is the index of one shape.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numba import prange
 
-from capture_ros.arrays import Array, inlined, kernel, threaded_kernel, wrapped
+from capture_ros.arrays import Array, borrowing, kernel, threaded_kernel, wrapped
 
 _GRAZING = 1e-9  # so that rounding cannot carry a chord through a shape of no thickness
 _BLOCK = 32  # samples that one thread takes at a time
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-def borrowing(function: _Function) -> _Function:
-    """As `inlined`, for a `function` that neither makes nor returns an array.
-
-    numba then counts no references to its arguments, which would take most of a search's time.
-    """
-    dispatcher = inlined(function)
-    dispatcher.targetoptions["_nrt"] = False  # type: ignore[attr-defined]
-    return dispatcher
 
 
 class Convex(NamedTuple):

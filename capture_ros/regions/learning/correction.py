@@ -3,44 +3,10 @@
 import numpy as np
 
 from capture_ros.arrays import Array
-from capture_ros.regions.learning.dynamics import Motion
-from capture_ros.regions.learning.encoding import Encoded
-from capture_ros.regions.learning.layout import Layout
 
-_MAX_FACTORS = 16  # of which all the products are taken
-_CLIP = 4.0  # the size at which a factor stops growing
 _PENALTIES = (np.inf, 1.0, 1e-2, 1e-6)  # for each example, from no correction to a free one
 _MIN_GAIN = 0.97  # a smaller penalty must cut the held-out error to this fraction
 _REWEIGHTINGS = 3
-
-
-def step_features(layout: Layout, encoded: Encoded, motion: Motion, rate_unit: Array) -> Array:
-    """What is known of each step (T, F, n): the `encoded` summary, and the `motion` so far.
-
-    `layout` and `rate_unit` (q,) are the model's.
-    """
-    steps, _, samples = motion.travel.shape
-    counts = np.arange(1, steps + 1, dtype=np.float32)[:, None, None]
-    summary = np.broadcast_to(encoded.summary, (steps, *encoded.summary.shape))
-    mean_rates = motion.travel / (counts * rate_unit.astype(np.float32)[:, None])
-    mean_drives = motion.drives.cumsum(axis=0) / counts
-    age = np.broadcast_to(np.log1p(encoded.age), (steps, 1, samples))
-    latents = motion.latents[1:, : layout.rates.stop]
-    parts = [summary, age, latents, motion.drives, mean_rates, mean_drives]
-    return np.concatenate(parts, axis=1)
-
-
-def with_products(layout: Layout, encoded: Encoded, features: Array) -> Array:
-    """`features` (…, F, n), and the products of the start, the mean rates and the mean actions.
-
-    `layout` and the `encoded` windows say where those stand.
-    """
-    known = len(encoded.context) + len(layout.direct)
-    means = len(layout.integrated) + encoded.actions.shape[1]
-    factors = features[..., [*range(1, known), *range(-means, 0)], :].clip(-_CLIP, _CLIP)
-    count = factors.shape[-2] if factors.shape[-2] <= _MAX_FACTORS else 0
-    products = [factors[..., [first], :] * factors[..., first:, :] for first in range(count)]
-    return np.concatenate([features, *products], axis=-2)
 
 
 def fit_correction(design: Array, residuals: Array, penalties: Array) -> Array:

@@ -48,7 +48,7 @@ class Loss:
 
     def __call__(self, motion: Motion, samples: Array | slice = slice(None)) -> tuple[Array, Array]:
         """Each of the `samples`' loss (n,), and the gradient (T, d, n) of their sum."""
-        direct = motion.latents[1:, : len(self._layout.direct)]
+        direct = motion.latents[:, : len(self._layout.direct)]
         predicted = np.concatenate([motion.travel, direct], axis=1)
         errors = (predicted - self._targets[..., samples]) / self._sizes
         squares = errors**2

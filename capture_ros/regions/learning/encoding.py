@@ -4,14 +4,15 @@ A history is (K, d + m, n): the last K states, oldest first, each with the actio
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from capture_ros.arrays import Array, wrap
+from capture_ros.arrays import Array, inlined, kernel, wrapped
+from capture_ros.lanes import aligned, resize, resized
 from capture_ros.regions.learning.layout import Layout
 from capture_ros.regions.model import Inputs
-from capture_ros.regions.pose import turned
 
 _SPANS = (0.1, 0.2, 0.5, 1.0)  # of the history, over which it is averaged
 
@@ -60,37 +61,134 @@ def spans(history: int) -> list[int]:
     return sorted({math.ceil(share * history) for share in _SPANS} - {0})
 
 
+@lru_cache
+def _tables(layout: Layout, history: int) -> tuple[Array, ...]:
+    """The context's lengths and angles, the direct and the integrated states, and the spans."""
+    wraps = layout.is_angle[layout.context]
+    lists = layout.context[~wraps], layout.context[wraps], layout.direct, layout.integrated
+    return tuple(np.array(one, np.int64) for one in (*lists, spans(history)))
+
+
+@inlined
+def _displace(
+    integrated: Array, is_angle: Array, is_planar: bool, first: Array, last: Array, out: Array
+) -> None:
+    for rate, state in enumerate(integrated):
+        change = last[state] - first[state]
+        out[rate] = wrapped(change) if is_angle[state] else change
+    if is_planar:
+        half_turn = out[2] / 2
+        arc = half_turn / np.sin(half_turn) if half_turn else 1.0  # over its chord
+        cos = arc * np.cos(first[integrated[2]] + half_turn)
+        sin = arc * np.sin(first[integrated[2]] + half_turn)
+        out[0], out[1] = cos * out[0] + sin * out[1], cos * out[1] - sin * out[0]
+
+
+@kernel
+def _displacements(
+    integrated: Array, is_angle: Array, is_planar: bool, first: Array, last: Array
+) -> Array:
+    out = np.empty((len(integrated), first.shape[1]))
+    for i in range(first.shape[1]):
+        _displace(integrated, is_angle, is_planar, first[:, i], last[:, i], out[:, i])
+    return out
+
+
 def displacement(layout: Layout, first: Array, last: Array) -> Array:
     """The sums (q, n) of the steady rates of a `layout` that lead from `first` to `last` (d, n)."""
-    integrated = layout.integrated
-    change = wrap(last[integrated] - first[integrated], layout.is_angle[integrated, None])
-    if layout.is_planar:
-        half_turn = change[2] / 2
-        chord = turned(change[0], change[1], -first[integrated[2]] - half_turn)
-        change[:2] = chord / np.sinc(half_turn / np.pi)
-    return change
+    first, last = (np.ascontiguousarray(states, np.float64) for states in (first, last))
+    return _displacements(layout.integrated, layout.is_angle, layout.is_planar, first, last)
 
 
 def encode(layout: Layout, units: Units, inputs: Inputs, history: int) -> Encoded:
-    """Encode `inputs` of this `layout` in these `units`, with a `history` of so many periods."""
+    """Encode `inputs` of this `layout` in these `units`, with a `history` of so many periods.
+
+    Their starts and their history may have one column, for all the samples.
+    """
     starts, actions, previous = inputs
-    size, samples = starts.shape
-    past = previous[-history:] if history else np.empty((0, size + actions.shape[1], samples))
-    actions = np.concatenate([past[:, size:], actions])
-    actions = (actions - units.action_offset[:, None]) / units.action_unit[:, None]
-    scaled = (starts - units.state_offset[:, None]) / units.state_unit[:, None]
-    angles = starts[layout.context[layout.is_angle[layout.context]]]
-    lengths = scaled[layout.context[~layout.is_angle[layout.context]]]
-    context = np.vstack([np.ones(samples), lengths, np.cos(angles), np.sin(angles)])
-    parts = [context, scaled[layout.direct]]
-    for span in spans(history):
-        change = past[-span:, layout.direct].mean(axis=0) - starts[layout.direct]
-        parts.append(change / units.state_unit[layout.direct, None])
-        parts.append(displacement(layout, past[-span], starts) / (span * units.rate_unit[:, None]))
-        parts.append(actions[history - span : history].mean(axis=0))
+    past = previous[-history:] if history else np.empty((0, 0, starts.shape[1]))
+    tables = _tables(layout, history)
+    summary, actions, age = _encode(
+        tables,
+        layout.is_angle,
+        layout.is_planar,
+        tuple(units),
+        np.ascontiguousarray(starts, np.float64),
+        np.ascontiguousarray(actions),
+        np.ascontiguousarray(past, np.float64),
+    )
+    return Encoded(summary, summary[: 1 + len(tables[0]) + 2 * len(tables[1])], actions, age)
+
+
+@kernel
+def _scaled_actions(units: tuple[Array, ...], actions: Array, past: Array) -> Array:
+    _, _, _, offsets, sizes = units
+    steps, controls, samples = actions.shape
+    scaled = aligned((len(past) + steps, controls, samples))
+    earlier = np.empty((controls, past.shape[2]), np.float32)
+    for step in range(len(past)):
+        for axis, i in np.ndindex(earlier.shape):
+            earlier[axis, i] = (past[step, axis - controls, i] - offsets[axis]) / sizes[axis]
+        resize(earlier, scaled[step])
+    for step, axis in np.ndindex(steps, controls):
+        offset = actions.dtype.type(offsets[axis])
+        inverse = actions.dtype.type(1 / sizes[axis])
+        for i in range(samples):
+            scaled[len(past) + step, axis, i] = (actions[step, axis, i] - offset) * inverse
+    return scaled
+
+
+@kernel
+def _encode(
+    tables: tuple[Array, ...],
+    is_angle: Array,
+    is_planar: bool,
+    units: tuple[Array, ...],
+    starts: Array,
+    actions: Array,
+    past: Array,
+) -> tuple[Array, Array, Array]:
+    lengths, angles, direct, integrated, lookbacks = tables
+    state_offset, state_unit, rate_unit, _, _ = units
+    history = len(past)
+    scaled = _scaled_actions(units, actions, past)
+    _, controls, samples = scaled.shape
+    rates = len(integrated)
+    known = 1 + len(lengths) + 2 * len(angles) + len(direct)
+    recalled = len(lookbacks) * (len(direct) + rates + controls)
+    columns = np.empty((known + recalled, starts.shape[1]), np.float32)
+    ages = np.zeros((1, starts.shape[1]), np.float32)
+    moves = np.empty(rates)
+    for i in range(starts.shape[1]):
+        start = starts[:, i]
+        column = columns[:, i]
+        column[0] = 1
+        for row, state in enumerate(lengths, 1):
+            column[row] = (start[state] - state_offset[state]) / state_unit[state]
+        for row, state in enumerate(angles, 1 + len(lengths)):
+            column[row] = np.cos(start[state])
+            column[row + len(angles)] = np.sin(start[state])
+        for row, state in enumerate(direct, known - len(direct)):
+            column[row] = (start[state] - state_offset[state]) / state_unit[state]
+        row = known
+        for span in lookbacks:
+            for state in direct:
+                change = past[history - span :, state, i].mean() - start[state]
+                column[row] = change / state_unit[state]
+                row += 1
+            _displace(integrated, is_angle, is_planar, past[history - span, :, i], start, moves)
+            for rate in range(rates):
+                column[row + rate] = moves[rate] / (span * rate_unit[rate])
+            for axis in range(controls):
+                column[row + rates + axis] = scaled[history - span : history, axis, i].mean()
+            row += rates + controls
+        repeats = True
+        for back in range(history - 1, -1, -1):
+            for state in integrated:
+                repeats &= past[back, state, i] == start[state]
+            ages[0, i] += repeats
+    summary = aligned((known + (recalled if history else controls), samples))
+    resize(columns, summary)
     if not history:
-        parts.append(actions[0])
-    repeats = (past[::-1, layout.integrated] == starts[layout.integrated]).all(axis=1)
-    age = repeats.cumprod(axis=0).sum(axis=0)
-    fields = np.vstack(parts), context, actions, age
-    return Encoded(*(np.ascontiguousarray(field, np.float32) for field in fields))
+        resize(scaled[0], summary[known:])
+    return summary, scaled, resized(ages, samples)[0]

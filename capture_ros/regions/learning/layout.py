@@ -55,6 +55,11 @@ class Layout:
         return slice(len(self.direct), len(self.order))
 
     @property
+    def context_size(self) -> int:
+        """How many numbers hold through a window: a constant, and two for each angle."""
+        return 1 + len(self.context) + int(self.is_angle[self.context].sum())
+
+    @property
     def latent_size(self) -> int:
         """How many latent states there are."""
         return len(self.direct) + 2 * len(self.integrated)

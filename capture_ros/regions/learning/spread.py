@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from capture_ros.arrays import Array
+from capture_ros.networks import smooth_relu
 from capture_ros.regions.learning.adam import descend
-from capture_ros.regions.learning.dynamics import Motion
-from capture_ros.regions.learning.layout import Layout
 
 _WIDTH = 32
 _BATCH = 256
@@ -16,9 +15,10 @@ _STEP_SIZE = 0.01
 _WEIGHT_DECAY = 1e-4
 _DEGREES_OF_FREEDOM = 6  # of Student's t, so that a few outliers do not set the spread
 _LEAST_SPREAD = 0.01  # of a step's usual error
-_LOG_LIMIT = 8.0
+LOG_LIMIT = 8.0
 _IMPACT_EXPONENT = 0.35
 _CAP_QUANTILE = 0.98  # of the errors' sizes, which no spread exceeds
+_Units = tuple[Array, Array]  # a layer's values, and their slopes
 
 
 class Spread(NamedTuple):
@@ -55,18 +55,6 @@ class Cloud(NamedTuple):
     shear: Array
 
 
-def spread_features(layout: Layout, motion: Motion, features: Array) -> Array:
-    """`features` (T, F, n), with the step's number and the `motion`'s rates in this `layout`."""
-    steps, _, samples = features.shape
-    counts = np.arange(1, steps + 1, dtype=np.float32)[:, None, None]
-    rates = motion.latents[:, layout.rates]
-    speeds = np.abs(rates[1:]).cumsum(axis=0) / counts
-    changes = np.abs(np.diff(rates, axis=0)).cumsum(axis=0)
-    numbers = np.broadcast_to(np.log(counts), (steps, 1, samples))
-    parts = [numbers, np.log(speeds + 0.02), np.log(changes + 0.02), features[:, 1:]]
-    return np.concatenate(parts, axis=1)
-
-
 def _layer(weights: Array, inputs: Array) -> Array:
     return weights[:, :-1] @ inputs + weights[:, -1:]
 
@@ -77,12 +65,12 @@ def _standardised(spread: Spread, features: Array) -> Array:
     return (np.minimum(np.maximum(features, lower), upper) - mean) / deviation
 
 
-def _activations(spread: Spread, inputs: Array) -> tuple[Array, Array, Cloud]:
-    first = np.maximum(_layer(spread.first_layer, inputs), 0)
-    second = np.maximum(_layer(spread.second_layer, first), 0)
-    out = _layer(spread.last_layer, second)
+def _activations(spread: Spread, inputs: Array) -> tuple[_Units, _Units, Cloud]:
+    first = smooth_relu(_layer(spread.first_layer, inputs))
+    second = smooth_relu(_layer(spread.second_layer, first[0]))
+    out = _layer(spread.last_layer, second[0])
     size = out.shape[-2] // 2
-    log_spread = np.minimum(np.maximum(out[..., :size, :], -_LOG_LIMIT), spread.log_cap[:, None])
+    log_spread = np.minimum(np.maximum(out[..., :size, :], -LOG_LIMIT), spread.log_cap[:, None])
     return first, second, Cloud(log_spread, out[..., size:-1, :], out[..., -1, :])
 
 
@@ -123,7 +111,7 @@ def fit_spread(
     """Fit the network by maximum likelihood.
 
     Args:
-        features: (n, F), from `spread_features`.
+        features: (n, F), as `describing.py` lists them.
         errors: (n, d), each in units of its step's usual error.
         weights: (d,). How much each state counts.
         is_planar: Whether the first two states are x and y.
@@ -138,7 +126,7 @@ def fit_spread(
         [features.min(axis=0), features.max(axis=0)],
         [features.mean(axis=0), np.where(deviation > 1e-6, deviation, 1)],
         *layers,
-        np.full(errors.shape[1], _LOG_LIMIT),
+        np.full(errors.shape[1], LOG_LIMIT),
     )
     spread = Spread(*(np.array(field, np.float32) for field in fields))
     trained = spread.first_layer, spread.second_layer, spread.last_layer
@@ -150,11 +138,11 @@ def fit_spread(
         samples = rng.integers(len(features), size=_BATCH)
         offset = rng.integers(15 * _BATCH)
         inputs = _standardised(spread, features[samples].T) + jitter[:, offset : offset + _BATCH]
-        first, second, cloud = _activations(spread, inputs)
+        (first, first_slopes), (second, second_slopes), cloud = _activations(spread, inputs)
         by = surprise(cloud, errors[samples].T, is_planar)[1]
         by_out = np.vstack([by.log_spread * shares, by.shift * shares, by.shear * shares[0]])
-        by_second = spread.last_layer[:, :-1].T @ by_out * (second > 0)
-        by_first = spread.second_layer[:, :-1].T @ by_second * (first > 0)
+        by_second = spread.last_layer[:, :-1].T @ by_out * second_slopes
+        by_first = spread.second_layer[:, :-1].T @ by_second * first_slopes
         pairs = (by_first, inputs), (by_second, first), (by_out, second)
         return [
             np.column_stack([slope @ values.T, slope.sum(axis=1)]) + _WEIGHT_DECAY * layer

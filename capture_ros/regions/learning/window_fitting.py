@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from capture_ros.arrays import Array
-from capture_ros.regions.learning.correction import choose_penalties, fit_correction, with_products
+from capture_ros.regions.learning.correction import choose_penalties, fit_correction
+from capture_ros.regions.learning.describing import with_products
 from capture_ros.regions.learning.dynamics_fitting import Loss, fit_dynamics
 from capture_ros.regions.learning.examples import Examples
 from capture_ros.regions.learning.spread import (
@@ -14,7 +15,6 @@ from capture_ros.regions.learning.spread import (
     cloud_of,
     fit_spread,
     for_impacts,
-    spread_features,
     surprise,
 )
 from capture_ros.regions.learning.window_model import MeanModel, WindowModel
@@ -49,20 +49,21 @@ class _Residuals:
     """What a `mean` model leaves unexplained of some `examples`, and what may explain it."""
 
     def __init__(self, mean: MeanModel, examples: Examples) -> None:
-        changes, self._features, self._encoded, self._motion = mean.predict(examples.inputs)
-        self._layout = mean.layout
+        changes, self._descriptions = mean.predict(examples.inputs)
+        self._rows = mean.rows
         self._valid = examples.valid
         self.values = examples.changes() - changes
 
-    def design(self, step: int) -> Array:
-        return with_products(self._layout, self._encoded, self._features[step])
+    def design(self, step: int, samples: Array | slice = slice(None)) -> Array:
+        rows = self._rows
+        features = np.ascontiguousarray(self._descriptions[step, rows.effort :][:, samples])
+        return with_products(features, rows.factors, rows.design)
 
     def regression(self, step: int) -> tuple[Array, Array]:
         """A design (F, n) and its residuals (d, n), of the windows that reach this step."""
         rows = np.flatnonzero(self._valid[step])
         rows = rows[:: len(rows) // _MAX_REGRESSED + 1]
-        design = with_products(self._layout, self._encoded, self._features[step][:, rows])
-        return design, self.values[step][:, rows]
+        return self.design(step, rows), self.values[step][:, rows]
 
     def correct(self, correction: Array) -> None:
         for step, weights in enumerate(correction):
@@ -75,7 +76,7 @@ class _Residuals:
 
     def rows(self, usual: Array) -> tuple[Array, Array]:
         """Each valid step's features (n, F), and its residuals (n, d) over the `usual` ones."""
-        features = spread_features(self._layout, self._motion, self._features)
+        features = self._descriptions[:, self._rows.of_spread]
         errors = (self.values / usual[..., None]).astype(np.float32)
         return features.swapaxes(1, 2)[self._valid], errors.swapaxes(1, 2)[self._valid]
 

@@ -2,18 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
-from capture_ros.arrays import Array, wrap
+from capture_ros.arrays import Array, fits_single
 from capture_ros.files.archive import require_shapes
-from capture_ros.regions.learning.correction import step_features, with_products
-from capture_ros.regions.learning.dynamics import Dynamics, Motion, product_pairs
+from capture_ros.networks import with_bias
+from capture_ros.regions.learning.describing import Rows, descriptions
+from capture_ros.regions.learning.dynamics import Dynamics, Motion, product_pairs, wire
 from capture_ros.regions.learning.encoding import Encoded, Units, encode
 from capture_ros.regions.learning.layout import Layout
-from capture_ros.regions.learning.spread import Spread, cloud_of, spread_features
-from capture_ros.regions.model import Inputs
+from capture_ros.regions.learning.spread import Spread
+from capture_ros.regions.learning.stepping import Wiring
+from capture_ros.regions.learning.window_rollout import Shaping, Windows, roll_windows
+from capture_ros.regions.model import Inputs, Rolled
 from capture_ros.regions.noise import noise_pattern
 
 MAX_HISTORY = 50
@@ -28,24 +31,34 @@ class MeanModel:
     history: int
     dynamics: Dynamics
 
+    @cached_property
+    def wiring(self) -> Wiring:
+        """Its parameters, for the kernels."""
+        return wire(self.layout, self.dynamics, self.units.rate_unit)
+
+    @cached_property
+    def rows(self) -> Rows:
+        """Where things stand in its descriptions of a step."""
+        return Rows(self.layout, len(self.units.action_unit), self.history)
+
     def motion(self, inputs: Inputs) -> tuple[Encoded, Motion]:
         """`inputs`, which are in the robot's frame, as they are encoded; and their motion."""
         encoded = encode(self.layout, self.units, inputs, self.history)
         steps = len(inputs.actions)
         return encoded, Motion(self.layout, self.dynamics, self.units.rate_unit, encoded, steps)
 
-    def predict(self, inputs: Inputs) -> tuple[Array, Array, Encoded, Motion]:
-        """The changes (T, d, n) from `inputs`, the steps' features (T, F, n), and `motion`'s pair.
+    def predict(self, inputs: Inputs) -> tuple[Array, Array]:
+        """The changes (T, d, n) from `inputs`, and each step's description without its products.
 
         The changes are since the start, and in the layout's order.
         """
-        layout = self.layout
-        encoded, motion = self.motion(inputs)
-        direct = layout.direct
-        values = motion.latents[1:, : len(direct)] * self.units.state_unit[direct, None]
+        (summary, _, actions, age), motion = self.motion(inputs)
+        direct = self.layout.direct
+        values = motion.latents[:, : len(direct)] * self.units.state_unit[direct, None]
         values += self.units.state_offset[direct, None] - inputs.starts[direct]
-        features = step_features(layout, encoded, motion, self.units.rate_unit)
-        return np.concatenate([motion.travel, values], axis=1), features, encoded, motion
+        rows = self.rows.effort + self.rows.features
+        described = descriptions(self.wiring, summary, actions, age, len(values), rows)
+        return np.concatenate([motion.travel, values], axis=1), described
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,26 +77,52 @@ class WindowModel:
     usual_error: Array
     spread: Spread
 
-    def particles(self, inputs: Inputs, count: int) -> Array:
-        """So many particles (T, d, `count`, n) from `inputs`. Equal inputs give equal ones."""
+    def roll(self, inputs: Inputs, count: int, keep: bool, sides: Array) -> Rolled:
+        """The mean of `count` particles from `inputs`; and those too, if it is to `keep` them.
+
+        `sides` (3, d) are as in `Windows`, but in the task's order. They are ignored if a start is
+        too large for single precision; the result is then in double.
+        """
+        mean = self.mean
+        starts = np.ascontiguousarray(inputs.starts, np.float64)
+        summary, _, actions, age = encode(mean.layout, mean.units, inputs, mean.history)
+        is_near = fits_single(starts)
+        base = None if is_near else starts * ~mean.layout.is_angle[:, None]
+        windows = Windows(
+            summary, actions, age, starts, _draws(len(starts), count), sides, mean.history
+        )
+        path, particles = roll_windows(mean.wiring, self._shaping, windows, is_near, keep)
+        if base is not None:
+            path = path + base
+            particles = particles + base[:, None]
+        return Rolled(path, particles if keep else None)
+
+    @cached_property
+    def _shaping(self) -> Shaping:
         layout = self.mean.layout
-        changes, features, encoded, motion = self.mean.predict(inputs)
-        known = min(len(changes), len(self.correction))
-        cloud = cloud_of(self.spread, spread_features(layout, motion, features)[:known])
-        spread = np.exp(cloud.log_spread) * self.usual_error[:known, :, None]
-        shift = self.correction[:known] @ with_products(layout, encoded, features[:known])
-        draws = _draws(len(layout.order), count)
-        offsets = draws[..., None] * spread[:, :, None]
-        if layout.is_planar:
-            offsets[:, 1] += draws[0, :, None] * (cloud.shear * spread[:, 1])[:, None]
-        offsets += (shift + cloud.shift * spread)[:, :, None]
-        centres = changes + inputs.starts[layout.order]
-        particles = np.empty((len(changes), *offsets.shape[1:]))
-        particles[:known, layout.order] = centres[:known, :, None] + offsets
-        particles[known:, layout.order] = centres[known:, :, None] + offsets[-1]
-        angles = layout.is_angle
-        particles[:, angles] = wrap(particles[:, angles], np.array(True))
-        return particles
+        units = self.mean.units
+        rows = self.mean.rows
+        spread = self.spread
+        steady = np.flatnonzero(rows.is_steady)
+        moving = np.flatnonzero(~rows.is_steady)
+        inputs = np.concatenate([steady, moving])
+        offsets, deviations = spread.feature_scaling
+        scaling = np.vstack([spread.feature_range, offsets, 1 / deviations])
+        single = partial(np.ascontiguousarray, dtype=np.float32)
+        return Shaping(
+            correction=with_bias(self.correction),
+            factors=rows.factors,
+            usual_error=single(self.usual_error),
+            inputs=rows.of_spread[inputs],
+            scaling=single(scaling[:, inputs]),
+            steady_layer=single(spread.first_layer[:, [*steady, -1]]),
+            moving_layer=single(spread.first_layer[:, moving]),
+            second_layer=single(spread.second_layer),
+            last_layer=single(spread.last_layer),
+            log_cap=single(spread.log_cap),
+            places=np.array([layout.order, layout.is_angle[layout.order]]),
+            units=np.array([units.state_offset[layout.order], units.state_unit[layout.order]]),
+        )
 
     def arrays(self) -> dict[str, Array]:
         """All of it, for `from_arrays`."""
@@ -112,7 +151,12 @@ class WindowModel:
         history = int(arrays["history"])
         size = len(layout.order)
         latents = layout.latent_size
-        context = 1 + len(layout.context) + int(layout.is_angle[layout.context].sum())
+        if not 0 <= history <= MAX_HISTORY:
+            raise ValueError("its learned model's history is out of range")
+        context = layout.context_size
+        rows = Rows(layout, controls, history)
+        inputs = len(rows.of_spread)
+        width = len(arrays["first_layer"])
         base = controls + context + latents
         features = base + len(product_pairs(layout, controls, context)) + len(dynamics.hidden)
         require_shapes(arrays, state_offset=(size,), state_unit=(size,))
@@ -121,20 +165,25 @@ class WindowModel:
         require_shapes(
             arrays,
             np.float32,
-            initial=(latents, None),
+            initial=(latents, rows.summary),
             dead_time=(controls,),
             log_saturation=(controls,),
             hidden=(None, base),
             targets=(latents, features),
             logit_response=(latents,),
             log_rate_limit=(latents,),
-            correction=(None, size, None),
+            stretch=(2,),
+            correction=(None, size, rows.design),
             usual_error=(len(arrays["correction"]), size),
             log_cap=(size,),
-            last_layer=(2 * size + 1, None),
+            feature_range=(2, inputs),
+            feature_scaling=(2, inputs),
+            first_layer=(width, inputs + 1),
+            second_layer=(width, width + 1),
+            last_layer=(2 * size + 1, width + 1),
         )
-        if not (0 <= history <= MAX_HISTORY and (dynamics.dead_time >= 0).all()):
-            raise ValueError("its learned model's history is out of range")
+        if not (len(arrays["correction"]) and (dynamics.dead_time >= 0).all()):
+            raise ValueError("its learned model has no steps, or a negative dead time")
         mean = MeanModel(layout, units, history, dynamics)
         return cls(mean, arrays["correction"], arrays["usual_error"], Spread(*spread))
 
@@ -142,4 +191,4 @@ class WindowModel:
 @lru_cache
 def _draws(size: int, count: int) -> Array:
     """Fixed stand-ins (`size`, `count`) for standard normal draws."""
-    return noise_pattern(count, (size + 1) // 2).reshape(-1, count)[:size]
+    return noise_pattern(count, (size + 1) // 2).reshape(-1, count)[:size].copy()
