@@ -7,12 +7,14 @@ import re
 from collections import namedtuple
 from dataclasses import dataclass
 from math import cos, sin
+from unittest import mock
 
 import cloudpickle
 import numba
 import numpy as np
 import pytest
 
+from capture_ros.compiling import machine_code
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
 from capture_ros.planning import Controls, Planner, PlannerSettings, Problem
@@ -137,6 +139,12 @@ def arrays(state, action, noise):
     return np.tanh(after) + np.linalg.inv(GAINS)[0] * state[0]
 
 
+def matrices(state, action, noise):
+    x, y = state
+    mass = np.array([[0, 2 + x * x, 0.1 * y], [3 + y * y, x, 0], [x, 0, 5]])
+    return np.linalg.solve(mass, [1, x, y])[0], np.linalg.inv(mass)[1, 0]
+
+
 def lists(state, action, noise):
     values = [2 * value for value in state]
     values.append(sum(value * value for value in state))
@@ -172,7 +180,8 @@ def arithmetic(state, action, noise):
 
 
 @pytest.mark.parametrize(
-    "function", [branches, loops, unbounded_loops, arrays, lists, helpers, tables, arithmetic]
+    "function",
+    [branches, loops, unbounded_loops, arrays, matrices, lists, helpers, tables, arithmetic],
 )
 def test_a_step_gives_what_python_does(function, rng):
     assert_as_python(function, 1.5 * rng.normal(size=(2, 150)), 3e-5)
@@ -355,6 +364,19 @@ def test_a_long_for_loop_still_unrolls(rng):
     body = "        s[0] += 0.1 * s[1]\n" * 30 + "        if s[0] > 1:\n            break\n"
     exec(f"def step(s, a, n):\n    for _ in range(3):\n{body}    return s", scope)
     assert_as_python(scope["step"], rng.normal(size=(2, 20)), 1e-4)
+
+
+def test_machine_code_is_kept_on_disk_and_a_damaged_file_is_made_again(monkeypatch, tmp_path):
+    monkeypatch.setattr(machine_code, "_WORTH_KEEPING", -1)
+    monkeypatch.setattr(machine_code, "_folder", lambda: tmp_path)
+    stored = mock.Mock(wraps=machine_code._store)
+    monkeypatch.setattr(machine_code, "_store", stored)
+    for is_damaged, compilations in ((False, 1), (False, 1), (True, 2)):
+        for path in tmp_path.iterdir():
+            path.write_bytes(path.read_bytes()[: -9 if is_damaged else None])
+        machine_code.machine_code.cache_clear()
+        assert one_step(lambda state, *_: 7 * state, np.ones((1, 1))) == 7
+        assert stored.call_count == compilations
 
 
 def test_a_changed_constant_is_seen_by_the_next_model(monkeypatch):

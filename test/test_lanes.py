@@ -3,7 +3,9 @@ import math
 import numba
 import numpy as np
 import pytest
+from scipy import stats
 
+from capture_ros.draws import BulkGenerator
 from capture_ros.lanes import WIDTH, aligned, any_lane, load, reduce_max, reduce_min, store, where
 from capture_ros.networks import dense, smooth_relu
 
@@ -54,3 +56,15 @@ def test_a_dense_layer_is_a_matrix_product(outputs):
     dense(weights[:, :-1].copy(), inputs, out, False, offsets)
     assert np.allclose(out[:-1], product + offsets[:outputs], atol=1e-5)
     assert not out[-1].any()
+
+
+def test_bulk_normal_draws_are_independent_and_normal():
+    rng = BulkGenerator(np.random.PCG64(0))
+    draws = (rng.normal([1, -2], [0.5, 3], (100_000, 2)) - [1, -2]) / [0.5, 3]
+    assert stats.kstest(draws.ravel(), "norm").pvalue > 0.01
+    assert 490 < (np.abs(draws) > 3).sum() < 590
+    first = draws[:, 0]
+    others = [draws[:, 1], np.roll(first, 1), np.roll(first, WIDTH), rng.standard_normal(100_000)]
+    for power in (1, 2):
+        assert np.abs(np.corrcoef(np.power([first, *others], power))[0, 1:]).max() < 0.012
+    assert isinstance(rng.normal(), float) and rng.normal(np.zeros((600, 1))).shape == (600, 1)

@@ -12,6 +12,7 @@ from capture_ros.lanes import WIDTH
 from capture_ros.regions import (
     BoxSpace,
     FunctionModel,
+    Inputs,
     ParticleModel,
     RegionMonitor,
     RegionPredictor,
@@ -299,3 +300,18 @@ def test_memory_does_not_grow_with_the_rows(tmp_path, rng):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 300e6  # all the log's particles would take 600 MB
+
+
+def test_a_function_that_needs_rows_in_memory_gets_them(rng):
+    def plain(states, actions, rng):
+        layouts.add(states.flags.c_contiguous)
+        return states + [1.0, 2.0] * actions
+
+    def raw(states, actions, rng):
+        return plain(states.ravel("K").reshape(-1, 2), actions, rng)
+
+    inputs = Inputs.of(rng.normal(size=(2, 300)), rng.normal(size=(3, 1, 300)))
+    layouts = set()
+    expected = FunctionModel(plain, [False] * 2).rollout(inputs, 4, 2, rng)
+    assert layouts == {False, True}
+    assert np.array_equal(FunctionModel(raw, [False] * 2).rollout(inputs, 4, 2, rng), expected)

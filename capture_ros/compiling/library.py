@@ -131,6 +131,20 @@ def _interp(x: Any, knots: Iterable[Any], values: Iterable[Any]) -> Any:
     return total
 
 
+def _solve(matrix: Any, right: Any) -> Any:
+    """Gauss-Jordan elimination, in which each lane picks its own pivots."""
+    size = len(matrix)
+    rows = [*np.column_stack([np.asarray(matrix, object), np.asarray(right, object)])]
+    for pivot in range(size):
+        for other in range(pivot + 1, size):
+            swaps = abs(rows[other][pivot]) > abs(rows[pivot][pivot])
+            pair = rows[pivot], rows[other]
+            rows[pivot], rows[other] = chosen(swaps, pair[::-1], pair)
+        unit = rows[pivot] * (1 / rows[pivot][pivot])
+        rows = [unit if i == pivot else row - unit * row[pivot] for i, row in enumerate(rows)]
+    return np.array(rows)[:, size:].reshape(np.shape(right))
+
+
 def item(container: Any, index: Any) -> Any:
     """`container[index]`. An index that differs among the lanes gives NaN where it is too large."""
     if isinstance(index, tuple) and (vector := vector_in(index)) is not None:
@@ -197,6 +211,8 @@ FUNCTIONS: dict[Any, _Function] = {
     all: lambda values: reduce(operator.and_, map(_truth, values), True),
     np.interp: _interp,
     np.linalg.norm: lambda values: FUNCTIONS[math.hypot](*np.ravel(values)),
+    np.linalg.solve: _solve,
+    np.linalg.inv: lambda matrix: _solve(matrix, np.eye(len(matrix))),
     np.array: lambda values, dtype=None: np.array(values, object),
     np.asarray: lambda values, dtype=None: np.asarray(values, object),
 }

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from capture_ros.arrays import Array, checked, kernel, wrapped
 from capture_ros.crew import Crew, with_threads
+from capture_ros.draws import BulkGenerator
 from capture_ros.errors import InputError
 from capture_ros.planning.discs import Discs
 from capture_ros.planning.hazards import WorldHazard, with_task_hazards
@@ -20,6 +21,7 @@ from capture_ros.planning.problem import CheckedHazard, CostTerm, Hazard, Proble
 from capture_ros.planning.risk import RiskTerm
 from capture_ros.planning.sampling import sample_controls
 from capture_ros.planning.settings import PlannerSettings
+from capture_ros.regions.functions import FunctionModel
 from capture_ros.regions.memory import require_memory
 from capture_ros.regions.predictor import RegionPredictor
 from capture_ros.world import World
@@ -153,7 +155,8 @@ class Planner:
         sequences = sample_controls(controls, self.settings, state, nominal, correction, rng)
         past = self._past(previous, last_action)
         objective = self.objective(state, last_action, world, stall_time, past)
-        samples = self._crew.run(objective.evaluate, sequences, rng)
+        noise = BulkGenerator(rng.bit_generator) if isinstance(system.model, FunctionModel) else rng
+        samples = self._crew.run(objective.evaluate, sequences, noise)
         update = Update(objective, samples, self.settings.temperature, self._calibrated_steps, rng)
         choice = with_threads(1, update.choose, self.problem.remaining is not None)
         blocked = choice is None

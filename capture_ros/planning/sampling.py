@@ -4,7 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from capture_ros.arrays import Array, inlined, kernel
+from capture_ros.arrays import Array, kernel
+from capture_ros.draws import fill_uniform
 from capture_ros.lanes import WIDTH, aligned, broadcast, fma, load, store
 from capture_ros.planning.controls import Controls
 from capture_ros.planning.settings import PlannerSettings
@@ -12,7 +13,6 @@ from capture_ros.planning.settings import PlannerSettings
 _TIME_SCALES = (12, 5, 2)  # steps between the knots of each layer of noise
 _AMPLITUDES = (0.15, 1.5)  # the range of each pair's multiple of the noise
 _MAX_CORRECTION = 1.3  # samples take random multiples of the correction, up to this
-_MULTIPLIERS = (0x9E3779B1, 0x6A09E667, 0xBB67AE85)  # odd, from the golden ratio, √2 and √3
 
 
 def sample_controls(
@@ -65,19 +65,6 @@ def _noise_basis(steps: int) -> Array:
     return (12**0.5 * basis / np.linalg.norm(basis, axis=1, keepdims=True)).astype(np.float32)
 
 
-@inlined
-def _fill_uniform(out: Array, seed: np.uint64, used: int) -> None:
-    """Draws within ±1/2, after so many `used`. Each is a hash of its place, so they vectorise."""
-    start = np.uint32(np.uint32(seed) + used)
-    key = np.uint32(seed >> np.uint64(21))
-    for i in range(len(out)):
-        bits = np.uint32(start + np.uint32(i))
-        for multiplier in _MULTIPLIERS:
-            bits = np.uint32(np.uint32(bits ^ key) * np.uint32(multiplier))
-            bits = np.uint32(bits ^ bits >> np.uint32(15))
-        out[i] = np.float32(np.int32(bits)) * np.float32(2.0**-32)
-
-
 @kernel
 def _arrange(
     bases: Array,
@@ -95,7 +82,7 @@ def _arrange(
     draws = aligned((size * knots + 1, WIDTH))
     out = aligned((steps, size, count))
     for first in range(0, pairs, WIDTH):
-        _fill_uniform(draws.reshape(-1), np.uint64(seed * 2.0**53), first // WIDTH * draws.size)
+        fill_uniform(draws.reshape(-1), seed, first // WIDTH * draws.size)
         gain = (load(draws, (size * knots,)) + 0.5) * _MAX_CORRECTION
         amplitude = load(amplitudes, (first,))
         for step, axis in np.ndindex(steps, size):

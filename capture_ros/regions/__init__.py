@@ -4,7 +4,8 @@ from capture_ros.regions.box import BoxSpace
 from capture_ros.regions.compiling import CompiledModel, compiled
 from capture_ros.regions.coverage import Coverage, check_coverage
 from capture_ros.regions.fitting import fit_regions
-from capture_ros.regions.model import FunctionModel, Inputs, Parameter, ParticleModel, one_at_a_time
+from capture_ros.regions.functions import FunctionModel, one_at_a_time
+from capture_ros.regions.model import Inputs, Parameter, ParticleModel
 from capture_ros.regions.monitor import RegionMonitor
 from capture_ros.regions.predictor import RegionPredictor
 from capture_ros.regions.region import Region

@@ -8,10 +8,12 @@ A model calls `contract` before every step if it is compiled, and `contracted` i
 
 from typing import Any
 
+import numpy as np
 from numba.extending import register_jitable
 
-from capture_ros.arrays import Array, inlined, wrap
+from capture_ros.arrays import Array, inlined, kernel, wrapped
 from capture_ros.lanes import load, store
+from capture_ros.regions.moments import fill_mean
 
 
 @register_jitable  # type: ignore[untyped-decorator]
@@ -35,8 +37,25 @@ def contracted(cloud: Array, step: int, window: int, is_angle: Array) -> Array:
     """
     if step < window:
         return cloud
-    offsets = wrap(cloud - cloud[:1], is_angle)
-    return _pulled(cloud, offsets.mean(axis=0) - offsets, window)
+    last = cloud.ndim - 1
+    columns = np.ascontiguousarray(cloud.transpose(last, *range(last)), np.result_type(cloud, 1.0))
+    pulled = _contracted(columns.reshape(*columns.shape[:2], -1), window, is_angle)
+    return pulled.reshape(columns.shape).transpose(*range(1, last + 1), 0)
+
+
+@kernel
+def _contracted(clouds: Array, window: int, is_angle: Array) -> Array:
+    """For `clouds` (d, L, n)."""
+    out = np.empty_like(clouds)
+    mean = np.empty(clouds.shape[2], clouds.dtype)
+    for state, cloud in enumerate(clouds):
+        fill_mean(cloud, is_angle[state], mean)
+        for p in range(len(cloud)):
+            for i in range(len(mean)):
+                to_mean = mean[i] - cloud[p, i]
+                to_mean = wrapped(to_mean) if is_angle[state] else to_mean
+                out[state, p, i] = _pulled(cloud[p, i], to_mean, window)
+    return out
 
 
 @inlined

@@ -5,21 +5,17 @@ d states, m actions and L particles, particles are (T, d, L, n).
 """
 
 import copy
-import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from functools import wraps
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from capture_ros.arrays import Array, chunk_slices
-from capture_ros.errors import InputError
 from capture_ros.regions.contraction import contracted
 from capture_ros.regions.contraction import contraction as contraction  # for `rollout`'s authors
 
-StepFunction = Callable[[Array, Array, np.random.Generator], Array]
 # Limits for one call of a step function, which makes copies of its own.
 _MAX_ROWS = 2**16
 _MAX_VALUES = 2**21
@@ -189,75 +185,3 @@ class SteppedModel(ParticleModel):
                 cloud = self.step(cloud, action.T[chunk].astype(np.float64), count, rng)
                 particles[step, :, :, chunk] = cloud.transpose(2, 0, 1)
         return particles
-
-
-def one_at_a_time(step: StepFunction) -> StepFunction:
-    """A batched step function from a simulator's `step(state (d,), action (m,), rng) -> (d,)`."""
-
-    @wraps(step)
-    def batched(states: Array, actions: Array, rng: np.random.Generator) -> Array:
-        return np.array([step(*row, rng) for row in zip(states, actions, strict=True)])
-
-    return batched
-
-
-def _takes_tensors(step: StepFunction) -> bool:
-    """Whether it is a torch module, or annotates an argument as a tensor."""
-    torch = sys.modules.get("torch")
-    hints = dict(getattr(step, "__annotations__", {}), **{"return": None}).values()
-    return torch is not None and (isinstance(step, torch.nn.Module) or "Tensor" in str(hints))
-
-
-class FunctionModel(SteppedModel):
-    """A model from a plain function, whose result is validated at every call.
-
-    Args:
-        step: `step(states (n, d), actions (n, m), rng) -> (n, d)`. One that takes torch tensors
-            gets them, and torch's own generator is seeded from `rng`.
-        is_angle: (d,). Whether each state wraps at ±π.
-        name: What errors call the model; by default, the function's name.
-    """
-
-    def __init__(self, step: StepFunction, is_angle: ArrayLike, name: str | None = None) -> None:
-        super().__init__(is_angle)
-        self._function = step
-        self._step = self._call_with_tensors if _takes_tensors(step) else step
-        self.name = name or getattr(step, "__name__", repr(step))
-
-    def step(self, states: Array, actions: Array, count: int, rng: np.random.Generator) -> Array:
-        """Call the function once with `rng`, on `count` copies of the `states` and `actions`.
-
-        It may write into its arguments.
-
-        Raises:
-            InputError: It raised, or did not return finite numbers in the shape of its states.
-        """
-        cloud = np.tile(states, (count // len(states), 1, 1))
-        rows = cloud.reshape(-1, cloud.shape[2])
-        try:
-            result = self._step(rows, np.tile(actions, (count, 1)), rng)
-        except Exception as error:
-            raise InputError(f"the model {self.name} raised {error!r}") from error
-        if hasattr(result, "detach"):
-            result = result.detach().cpu().numpy()
-        is_array = isinstance(result, np.ndarray) and result.dtype.kind in "fiu"
-        if not is_array or result.shape != rows.shape:
-            returned = f"shape {result.shape}" if is_array else f"a {type(result).__name__}"
-            raise InputError(
-                f"the model {self.name} returned {returned}; "
-                f"it must return an array or tensor of numbers with shape (n, d) = {rows.shape}"
-            )
-        if not np.isfinite(result).all():
-            raise InputError(f"the model {self.name} returned NaN or infinity; keep it finite")
-        return result.reshape(cloud.shape)
-
-    def _call_with_tensors(self, states: Array, actions: Array, rng: np.random.Generator) -> Array:
-        """The tensors take the dtype and the device of a module's weights."""
-        torch = sys.modules["torch"]
-        weights: Any = getattr(self._function, "parameters", tuple)()
-        like = next(iter(weights), torch.empty(0))
-        with torch.no_grad(), torch.random.fork_rng(devices=[]):
-            torch.manual_seed(int(rng.integers(2**62)))
-            return self._function(
-                torch.as_tensor(states).to(like), torch.as_tensor(actions).to(like), rng
-            )

@@ -7,8 +7,8 @@ from capture_ros.arrays import Array, inlined, threaded_kernel, wrapped
 
 
 @inlined
-def _mean(cloud: Array, is_angle: bool, out: Array) -> None:
-    """The mean of `cloud` (L, n). Angles are averaged around the first particle."""
+def fill_mean(cloud: Array, is_angle: bool, out: Array) -> None:
+    """Fill `out` (n,) with the mean of `cloud` (L, n); around its first particle, if `is_angle`."""
     out[:] = 0
     for particle in range(1, len(cloud)):
         if is_angle:
@@ -33,7 +33,7 @@ def mean_path(starts: Array, particles: Array, is_angle: Array) -> Array:
         path[0, state, i] = starts[state, i]
     for step in prange(steps):
         for state in range(size):
-            _mean(particles[step, state], is_angle[state], path[step + 1, state])
+            fill_mean(particles[step, state], is_angle[state], path[step + 1, state])
     return path
 
 

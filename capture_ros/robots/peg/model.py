@@ -1,185 +1,112 @@
 """The approximate peg: one rigid body on springs, with frictional contact."""
 
-import numpy as np
-from numba import prange
+from math import hypot, sqrt
+from typing import Any
 
-from capture_ros.arrays import Array, clamp, kernel, squared_norm, threaded_kernel
-from capture_ros.regions.contraction import contract
-from capture_ros.regions.model import Inputs, Parameter, ParticleModel
+import numpy as np
+
+from capture_ros.arrays import Array, clamp
+from capture_ros.regions import CompiledModel, Parameter, compiled
 from capture_ros.regions.noise import noise_pattern
 from capture_ros.robots.peg.contacts import GAP, NORMAL, TANGENT, find_contacts
-from capture_ros.robots.peg.parts import FORCE, PUSH_LIMIT
+from capture_ros.robots.peg.parts import PUSH_LIMIT
 from capture_ros.tasks.task import Task
 
 _SUBSTEPS = 4
 _SOLVER_ITERATIONS = 4
+_PARAMETERS = {
+    "stiffness": Parameter(300.0, 100.0, 1000.0),  # N/m
+    "turn_stiffness": Parameter(3.0, 1.0, 10.0),  # Nm/rad
+    "friction": Parameter(0.1, 0.0, 0.8),
+    "mass_x": Parameter(3.0, 1.0, 20.0),  # kg
+    "mass_z": Parameter(3.0, 1.0, 20.0),
+    "inertia": Parameter(0.02, 0.005, 0.3),  # kg m², about the centre of mass
+    "centre_x": Parameter(0.0, -0.3, 0.3),  # m, of the mass from the tip
+    "centre_z": Parameter(0.0, -0.1, 0.4),
+    "skew": Parameter(0.0, -0.8, 0.8),  # the correlation of the masses along x and z
+    "damping": Parameter(60.0, 20.0, 200.0),  # Ns/m
+    "turn_damping": Parameter(1.0, 0.3, 4.0),  # Nms/rad
+    "noise": Parameter(0.5, 0.0, 3.0),  # N
+}
 
 
-class PegModel(ParticleModel):
+class PegModel(CompiledModel):
     """A peg under impedance control, with the period of `task`.
 
     The defaults are wrong on purpose: a light body with no arm, soft and slippery.
     """
 
-    parameters = {  # noqa: RUF012
-        "stiffness": Parameter(300.0, 100.0, 1000.0),  # N/m
-        "turn_stiffness": Parameter(3.0, 1.0, 10.0),  # Nm/rad
-        "friction": Parameter(0.1, 0.0, 0.8),
-        "mass_x": Parameter(3.0, 1.0, 20.0),  # kg
-        "mass_z": Parameter(3.0, 1.0, 20.0),
-        "inertia": Parameter(0.02, 0.005, 0.3),  # kg m², about the centre of mass
-        "centre_x": Parameter(0.0, -0.3, 0.3),  # m, of the mass from the tip
-        "centre_z": Parameter(0.0, -0.1, 0.4),
-        "skew": Parameter(0.0, -0.8, 0.8),  # the correlation of the masses along x and z
-        "damping": Parameter(60.0, 20.0, 200.0),  # Ns/m
-        "turn_damping": Parameter(1.0, 0.3, 4.0),  # Nms/rad
-        "noise": Parameter(0.5, 0.0, 3.0),  # N
-    }
-
     def __init__(self, task: Task) -> None:
-        self._dt = task.spec.period / _SUBSTEPS
+        dt = task.spec.period / _SUBSTEPS
 
-    def rollout(self, inputs: Inputs, count: int, window: int, rng: np.random.Generator) -> Array:
-        """`count` float32 particles after each step of `inputs`, contracted past `window`.
+        @compiled(noise=2, parameters=_PARAMETERS)
+        def peg(state: Array, action: Array, draws: Array, **values: float) -> Any:
+            return _step(state, action, draws, values, dt)
 
-        `rng` is not used: the noise is a fixed pattern, so equal queries get equal regions.
-        """
-        value = {name: parameter.value for name, parameter in self.parameters.items()}
-        stiffness = [value["stiffness"], value["stiffness"], value["turn_stiffness"]]
-        damping = [value["damping"], value["damping"], value["turn_damping"]]
-        coupling = value["skew"] * np.sqrt(value["mass_x"] * value["mass_z"])
-        mass_at_centre = [
-            [value["mass_x"], coupling, 0],
-            [coupling, value["mass_z"], 0],
-            [0, 0, value["inertia"]],
-        ]
-        to_centre = np.array([[1, 0, value["centre_z"]], [0, 1, -value["centre_x"]], [0, 0, 1]])
-        mass = to_centre.T @ mass_at_centre @ to_centre
-        # The dampers are integrated by the trapezoid rule, which adds them to the mass.
-        inverse_mass = np.linalg.inv(mass + self._dt / 2 * np.diag(damping))
-        limits = PUSH_LIMIT[:, None]
-        return _roll_out(
-            np.ascontiguousarray(inputs.starts, np.float64),
-            np.ascontiguousarray(np.clip(inputs.actions, -limits, limits), np.float64),
-            value["noise"] * noise_pattern(count, len(inputs.actions)),
-            np.vstack([inverse_mass, damping, stiffness]),
-            np.array([value["friction"], self._dt, window]),
-        )
+        super().__init__(peg, task.spec.is_angle)
+
+    def draws(self, count: int, steps: int) -> Array:
+        """The forces' noise (`steps`, 2, `count`), which fitted files were calibrated with."""
+        return noise_pattern(count, steps)
 
 
-# In these three, the direction is a Jacobian: the three entries of `row` from `at` on.
-@kernel
-def _apply_impulse(
-    velocity: Array, row: Array, at: int, inverse_mass: Array, impulse: float
-) -> None:
-    for i in range(3):
-        velocity[i] += _dot(inverse_mass[i], row, at) * impulse
+def _step(state: Array, action: Array, draws: Array, values: dict[str, float], dt: float) -> Any:
+    """The pose, the velocity and the peak force, after some substeps of `dt` seconds."""
+    stiffness = np.array([values["stiffness"], values["stiffness"], values["turn_stiffness"]])
+    damping = np.array([values["damping"], values["damping"], values["turn_damping"]])
+    # The dampers are integrated by the trapezoid rule, which adds them to the mass.
+    inverse_mass = np.linalg.inv(_mass(values) + dt / 2 * np.diag(damping))
+    pose = state[:3]
+    velocity = state[3:6]
+    drive = stiffness * np.clip(action, -PUSH_LIMIT, PUSH_LIMIT)  # the spring's force
+    drive[:2] += values["noise"] * draws
+    contacts = np.zeros((3, 8))
+    peak = 0.0
+    for _ in range(_SUBSTEPS):
+        # Half of the load acts before the move and half after, as in a leapfrog step.
+        kick = inverse_mass @ (drive - damping * velocity) * (dt / 2)
+        velocity += kick
+        find_contacts(pose[0], pose[1], pose[2], contacts)
+        force = _solve_contacts(velocity, contacts, inverse_mass, values["friction"], dt)
+        pose += dt * velocity
+        drive -= stiffness * dt * velocity
+        openings = dt * (contacts[:, NORMAL : NORMAL + 3] @ velocity)
+        contacts[:, GAP] = np.maximum(contacts[:, GAP] + openings, 0.0)
+        velocity += kick
+        force += _solve_contacts(velocity, contacts, inverse_mass, values["friction"], dt)
+        peak = max(peak, force)
+    return *pose, *velocity, peak
 
 
-@kernel
-def _dot(vector: Array, row: Array, at: int) -> float:
-    return vector[0] * row[at] + vector[1] * row[at + 1] + vector[2] * row[at + 2]
+def _mass(values: dict[str, float]) -> Array:
+    """The mass matrix (3, 3), at the tip."""
+    coupling = values["skew"] * sqrt(values["mass_x"] * values["mass_z"])
+    at_centre = np.diag(np.array([values["mass_x"], values["mass_z"], values["inertia"]]))
+    at_centre[0, 1] = at_centre[1, 0] = coupling
+    to_centre = np.array([[1, 0, values["centre_z"]], [0, 1, -values["centre_x"]], [0, 0, 1]])
+    return to_centre.T @ at_centre @ to_centre
 
 
-@kernel
-def _inverse_mass_along(row: Array, at: int, inverse_mass: Array) -> float:
-    total = 0.0
-    for i in range(3):
-        for j in range(3):
-            total += row[at + i] * inverse_mass[i, j] * row[at + j]
-    return total
-
-
-@kernel
 def _solve_contacts(
-    velocity: Array,
-    contacts: Array,
-    inverse_mass: Array,
-    friction: float,
-    dt: float,
-    impulses: Array,
+    velocity: Array, contacts: Array, inverse_mass: Array, friction: float, dt: float
 ) -> float:
-    """Projected Gauss-Seidel, so that the gaps stay open after `dt`. Returns the net force.
-
-    `impulses` (3, 2) is scratch space for each contact's normal and tangential impulse.
-    """
-    impulses[:] = 0
+    """Projected Gauss-Seidel, so that the gaps stay open after `dt`. Returns the net force."""
+    normals = contacts[:, NORMAL : NORMAL + 3]
+    tangents = contacts[:, TANGENT : TANGENT + 3]
+    by_normal = normals @ inverse_mass  # the change of velocity for a unit impulse
+    by_tangent = tangents @ inverse_mass
+    normal_masses = 1 / (normals * by_normal).sum(axis=1)
+    tangent_masses = 1 / (tangents * by_tangent).sum(axis=1)
+    pushes = np.zeros(3)
+    rubs = np.zeros(3)
     for _ in range(_SOLVER_ITERATIONS):
-        touched = False
-        for contact in range(3):
-            row = contacts[contact]
-            old_normal = impulses[contact, 0]
-            old_tangent = impulses[contact, 1]
-            closing = -_dot(velocity, row, NORMAL) - row[GAP] / dt
-            if closing <= 0 and old_normal == 0:
-                continue
-            touched = True
-            normal = max(old_normal + closing / _inverse_mass_along(row, NORMAL, inverse_mass), 0.0)
-            _apply_impulse(velocity, row, NORMAL, inverse_mass, normal - old_normal)
-            sliding = _dot(velocity, row, TANGENT)
-            sticking = old_tangent - sliding / _inverse_mass_along(row, TANGENT, inverse_mass)
-            tangent = clamp(sticking, friction * normal)
-            _apply_impulse(velocity, row, TANGENT, inverse_mass, tangent - old_tangent)
-            impulses[contact, 0] = normal
-            impulses[contact, 1] = tangent
-        if not touched:
-            return 0.0
-    x = z = 0.0
-    for contact in range(3):
-        row = contacts[contact]
-        normal = impulses[contact, 0]
-        tangent = impulses[contact, 1]
-        x += normal * row[NORMAL] + tangent * row[TANGENT]
-        z += normal * row[NORMAL + 1] + tangent * row[TANGENT + 1]
-    return np.sqrt(squared_norm(x, z)) / dt
-
-
-@kernel
-def _roll_out_sample(
-    start: Array, actions: Array, noise: Array, body: Array, values: Array, out: Array
-) -> None:
-    friction, dt, window = values
-    count = noise.shape[2]
-    inverse_mass = body[:3]
-    cloud = np.empty((count, 6))
-    contacts = np.empty((3, 8))
-    impulses = np.empty((3, 2))
-    velocity = np.empty(3)
-    drive = np.empty(3)  # the spring's force, and the noise
-    load = np.empty(3)  # that, less the damping
-    cloud[:] = start[:6]
-    for step in range(len(actions)):
-        contract(cloud.T, step, window)
-        for p in range(count):
-            peak = 0.0
-            for i in range(3):
-                velocity[i] = cloud[p, 3 + i]
-                drive[i] = body[4, i] * actions[step, i] + (noise[step, i, p] if i < 2 else 0.0)
-            for _ in range(_SUBSTEPS):
-                for i in range(3):
-                    load[i] = drive[i] - body[3, i] * velocity[i]
-                # Half of the load acts before the move and half after, as in a leapfrog step.
-                _apply_impulse(velocity, load, 0, inverse_mass, dt / 2)
-                find_contacts(cloud[p, 0], cloud[p, 1], cloud[p, 2], contacts)
-                force = _solve_contacts(velocity, contacts, inverse_mass, friction, dt, impulses)
-                for i in range(3):
-                    cloud[p, i] += dt * velocity[i]
-                    drive[i] -= body[4, i] * dt * velocity[i]
-                    opening = dt * _dot(velocity, contacts[i], NORMAL)
-                    contacts[i, GAP] = max(contacts[i, GAP] + opening, 0.0)
-                _apply_impulse(velocity, load, 0, inverse_mass, dt / 2)
-                force += _solve_contacts(velocity, contacts, inverse_mass, friction, dt, impulses)
-                peak = max(peak, force)
-            for i in range(3):
-                out[step, i, p] = cloud[p, i]
-                out[step, 3 + i, p] = cloud[p, 3 + i] = velocity[i]
-            out[step, FORCE, p] = peak
-
-
-@threaded_kernel
-def _roll_out(starts: Array, actions: Array, noise: Array, body: Array, values: Array) -> Array:
-    """Particles (T, 7, L, n). `body` (5, 3) stacks the inverse mass, damping and stiffness."""
-    out = np.empty((len(actions), 7, noise.shape[2], starts.shape[1]), np.float32)
-    for i in prange(starts.shape[1]):
-        _roll_out_sample(starts[:, i], actions[:, :, i], noise, body, values, out[:, :, :, i])
-    return out
+        for i in range(3):
+            closing = -(velocity @ normals[i]) - contacts[i, GAP] / dt
+            push = max(pushes[i] + closing * normal_masses[i], 0.0)
+            velocity += by_normal[i] * (push - pushes[i])
+            rub = clamp(rubs[i] - (velocity @ tangents[i]) * tangent_masses[i], friction * push)
+            velocity += by_tangent[i] * (rub - rubs[i])
+            pushes[i] = push
+            rubs[i] = rub
+    x, z = pushes @ normals[:, :2] + rubs @ tangents[:, :2]
+    return hypot(x, z) / dt
