@@ -13,14 +13,15 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils, codegen
 from numba.extending import intrinsic, models, overload, register_model
 
 from capture_ros.arrays import Array, inlined, kernel
 from capture_ros.compiling import elementary, vectors
 
-REGISTER = 16 if "+avx512f" in codegen.get_host_cpu_features() else 8  # lanes
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+REGISTER = 16 if "+avx512f" in _FEATURES else 8  # lanes
 WIDTH = 64 if REGISTER == 16 else 16  # wider ones spill
 Lanes = Any  # in annotations: a vector, or the mask that a comparison gives
 _INDEX = vectors.INDEX

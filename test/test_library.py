@@ -125,7 +125,7 @@ def undocumented(body, class_docstring=""):
 
 def test_every_public_docstring_names_its_arguments():
     # A command's arguments have their own help.
-    commands = {"cli/collect.py: collect", "cli/demo.py: demo", "cli/init.py: init"}
+    commands = {f"cli/{name}.py: {name}" for name in ("collect", "demo", "init", "plan")}
     package = TEST.parent / "capture_ros"
     faults = [
         f"{path.relative_to(package)}: {fault}"

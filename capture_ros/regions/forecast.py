@@ -13,7 +13,6 @@ from capture_ros.regions.features import window_features
 from capture_ros.regions.memory import require_memory
 from capture_ros.regions.model import Inputs, RepeatableModel, each_sample
 from capture_ros.regions.moments import cloud_shapes, mean_path
-from capture_ros.regions.pose import turned
 from capture_ros.regions.score import kth_distances
 from capture_ros.regions.system import System
 
@@ -170,16 +169,6 @@ class Forecast:
             return np.zeros(self.local_path[1:, 0].shape, self.local_path.dtype)
         own = np.arctan2(directions[:, 1], directions[:, 0])
         return self.starts[self.system.pose.heading] + own
-
-    def aligned(self, headings: Array) -> Array:
-        """The particles, with x and y from the start along the axes at `headings` (T, n)."""
-        if not self.system.plane:
-            return self.particles
-        x, y = self.system.pose.vectors[0]
-        aligned = self.particles.copy()
-        offsets = aligned[:, x] - self.starts[x], aligned[:, y] - self.starts[y]
-        aligned[:, x], aligned[:, y] = turned(*offsets, -headings[:, None])
-        return aligned
 
     def scores(self, points: Array, scales: Array, directions: Array, k: int) -> Array:
         """The distances (T, n) from `points` (T, c, n) to their `k`-th nearest particles.

@@ -31,8 +31,10 @@ def succeeded(states: Array) -> Array:
 
 def failed(states: Array) -> Array:
     """Whether each of `states` (n, 2) has stalled, on either side."""
-    from_stall = np.abs(wrap(states, _IS_ANGLE)) - (_STALL_ANGLE, 0)
-    return np.linalg.norm(from_stall, axis=1) <= _GOAL_RADIUS
+    stalled = np.abs(states[:, 1]) <= _GOAL_RADIUS  # few are so slow
+    from_stall = np.abs(wrap(states[stalled], _IS_ANGLE)) - (_STALL_ANGLE, 0)
+    stalled[stalled] = np.linalg.norm(from_stall, axis=1) <= _GOAL_RADIUS
+    return stalled
 
 
 def _step(states: Array) -> Array:
