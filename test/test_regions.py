@@ -6,6 +6,7 @@ import pytest
 from conftest import explore
 
 from capture_ros.cli.answers import answer_table
+from capture_ros.draws import BulkGenerator
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
 from capture_ros.lanes import WIDTH
@@ -311,7 +312,7 @@ def test_a_function_that_needs_rows_in_memory_gets_them(rng):
         return plain(states.ravel("K").reshape(-1, 2), actions, rng)
 
     inputs = Inputs.of(rng.normal(size=(2, 300)), rng.normal(size=(3, 1, 300)))
-    layouts = set()
+    layouts, rng = set(), BulkGenerator(rng.bit_generator)
     expected = FunctionModel(plain, [False] * 2).rollout(inputs, 4, 2, rng)
     assert layouts == {False, True}
     assert np.array_equal(FunctionModel(raw, [False] * 2).rollout(inputs, 4, 2, rng), expected)

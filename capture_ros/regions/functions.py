@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from capture_ros.arrays import Array
+from capture_ros.draws import BulkGenerator
 from capture_ros.errors import InputError
 from capture_ros.regions.model import SteppedModel
 
 StepFunction = Callable[[Array, Array, np.random.Generator], Array]
-_LEAST_COLUMN = 1024  # rows, from which a column-major call is worth a trial
 _TRIED_ROWS = 5
 
 
@@ -55,13 +55,14 @@ class FunctionModel(SteppedModel):
     def step(self, states: Array, actions: Array, count: int, rng: np.random.Generator) -> Array:
         """Call the function once with `rng`, on `count` copies of the `states` and `actions`.
 
-        It may write into its arguments.
+        It may write into its arguments. With the `BulkGenerator` of a plan, those are column-major
+        too, if that suits it.
 
         Raises:
             InputError: It raised, or did not return finite numbers in the shape of its states.
         """
         _, samples, size = states.shape
-        by_columns = count * samples >= _LEAST_COLUMN and self._suits_columns(states[0], actions)
+        by_columns = isinstance(rng, BulkGenerator) and self._suits_columns(states[0], actions)
         rows = _stacked(states, count, by_columns)
         result = self._call(rows, _stacked(actions[None], count, by_columns), rng)
         return result.reshape(count, samples, size)
