@@ -32,7 +32,7 @@ from capture_ros.regions.storage import FORMAT, VERSION, decode_regions, encode_
 from capture_ros.regions.windows import Windows, split
 from capture_ros.tasks import load_task
 
-QUERIES = 12_000
+QUERIES = 6000
 
 
 @pytest.fixture(scope="module")

@@ -60,6 +60,16 @@ def test_the_space_agrees_with_the_arms_kinematics(arm, rng):
     assert arm.space.gaps(points)[near] == pytest.approx(gaps[near], abs=1e-5)
 
 
+def test_a_box_is_emptied_only_of_contacts_that_it_cannot_hold(arm, rng):
+    points = rng.uniform([-1, -0.8, 0.8], [1, 0, 2], (4000, 3))
+    kinds = arm.space.locate(points).kinds
+    lower = points - 0.05 * rng.integers(2, size=points.shape)  # each point is at a corner
+    boxes = arm.space.clip_kinds(np.array([[lower] * 3, [lower + 0.05 + 1e-12] * 3]))
+    is_kept = (boxes[0] <= boxes[1]).all(axis=2)
+    assert is_kept[kinds, np.arange(len(kinds))][kinds >= 0].all()
+    assert not is_kept[1:][pad_gaps(points).T > 0.1].any()
+
+
 def test_by_default_all_contact_is_one_kind(ball):
     space = MujocoSpace(ball)
     assert space.kinds == ("free", "contact")
@@ -91,7 +101,7 @@ def test_bad_files_and_settings_are_refused(ball, tmp_path, rng, monkeypatch):
 
 
 def test_the_arm_wipes_past_the_cup_with_its_stand_in(arm, rng):
-    regions = fit_regions(arm.system, explore(arm, 250, seed=1), queries=20_000)
+    regions = fit_regions(arm.system, explore(arm, 250, seed=1), queries=10_000)
     coverage = check_coverage(regions, explore(arm, 60, seed=2), step=4)
     assert coverage.overall.share == pytest.approx(0.9, abs=0.04)
     pressed = regions.predict([[0, -0.3, 1.525, 0, 0, 0]], [[[0.5, 0.5, 0]] * 4])

@@ -71,7 +71,7 @@ def with_cloud(
 
         return features, slopes
 
-    network.train(batch, iterations)
+    network.train(batch, iterations, "Learning the spread")
     logarithms = network.last[:size] @ network.design(single(features[:, :count]))
     standard = (misses[:, :count] / spreads[:, None] * np.exp(-logarithms)).clip(-5, 5)
     ratios = units[:, None] / units

@@ -26,11 +26,11 @@ from capture_ros.regions.windows import Windows
 _MIN_WINDOWS = 20
 _MAX_WINDOWS = 50_000
 _WALKED = 0.6  # of the queries; the rest follow the stand-in's own rollouts
-_QUERIES_PER_ITERATION = 12
+_ENOUGH_ITERATIONS = 10_000  # to get the most out of few queries
 _MAX_CLOUD_STEPS = 60_000
 _MAX_GROWTH_WINDOWS = 4000
 # A few particles that are spread as widely as the errors make a lumpy region, with a loose box.
-_CLOUD_SHARE = 0.4
+_CLOUD_SHARE = 0.25
 _COMPARED = 0.05  # of the queries: as many more steps go to comparing the two models on the log
 _FEW_PARTICLES = 4  # for the slow model, where its mean or its spread is needed
 _TUNING_STEPS = 600  # for each trial of its parameters
@@ -61,35 +61,38 @@ def distil_model(
         )
     system = _tuned(system, windows, rng)
     logged = Steps.logged(system, windows)
-    querier = Querier(system, logged, rng)
-    batches = math.ceil(queries / BATCH)
-    walks = math.ceil(_WALKED * batches)
-    iterations = queries // _QUERIES_PER_ITERATION
-    simulated = Steps.joined([*tracked(querier.walks(walks), "Stepping the model", walks)])
-    if simulated.starts.shape[1] < walks * BATCH / 2:
-        name = type(system.model).__name__
-        raise InputError(f"the model {name} returned NaN or infinity; keep it finite")
-    for stage in tracked(range(2), "Learning its steps"):
-        if not stage:
-            walls = fit_walls(system, simulated.starts[system.axes], iterations, rng)
-        else:
-            pupil = Pupil(system, walls, simulated, rng)
-            pupil.study(simulated, iterations // 4)
-    later = querier.along(pupil.stand_in(), batches - walks)
-    simulated = Steps.joined([simulated, *tracked(later, "Checking on the model", batches - walks)])
-    for stage in tracked(range(2), "Learning again"):
-        if not stage:
-            pupil.study(simulated, iterations)
-        else:
-            pupil.dynamics = _corrected(system, pupil, windows, rng)
-            some = simulated.take(rng.permutation(simulated.starts.shape[1])[:_MAX_CLOUD_STEPS])
-            pupil.dynamics = with_cloud(system, pupil, some, logged, iterations // 4, rng)
+    iterations = max(queries // 12, min(queries // 4, _ENOUGH_ITERATIONS))
+    pupil, simulated = _taught(system, logged, queries, iterations, rng)
+    pupil.dynamics = _corrected(system, pupil, windows, rng)
+    some = simulated.take(rng.permutation(simulated.starts.shape[1])[:_MAX_CLOUD_STEPS])
+    pupil.dynamics = with_cloud(system, pupil, some, logged, iterations // 4, rng)
     some_windows = windows.sample(_MAX_GROWTH_WINDOWS, rng)
     share = _CLOUD_SHARE if is_calibrated else 1.0
     stand_in = pupil.stand_in(with_growth(system, pupil, some_windows, share))
     count = math.ceil(_COMPARED * queries / (_FEW_PARTICLES * windows.steps))
     stand_in.errors = _compared(system, stand_in, windows.sample(count, rng), rng)
     return stand_in
+
+
+def _taught(
+    system: System, logged: Steps, queries: int, iterations: int, rng: np.random.Generator
+) -> tuple[Pupil, Steps]:
+    """A pupil that has learned the slow model's mean, and the steps that it learned from."""
+    querier = Querier(system, logged, rng)
+    batches = math.ceil(queries / BATCH)
+    walks = math.ceil(_WALKED * batches)
+    simulated = Steps.joined([*tracked(querier.walks(walks), "Stepping the model", walks)])
+    if simulated.starts.shape[1] < walks * BATCH / 2:
+        name = getattr(system.model, "name", type(system.model).__name__)
+        raise InputError(f"the model {name} returned NaN or infinity; keep it finite")
+    walls = fit_walls(system, simulated.starts[system.axes], iterations // 2, rng)
+    pupil = Pupil(system, walls, simulated, rng)
+    pupil.study(simulated, iterations // 4)
+    rest = batches - walks
+    later = tracked(querier.along(pupil.stand_in(), rest), "Stepping where plans go", rest)
+    simulated = Steps.joined([simulated, *later])
+    pupil.study(simulated, iterations)
+    return pupil, simulated
 
 
 def _tuned(system: System, windows: Windows, rng: np.random.Generator) -> System:
@@ -101,7 +104,8 @@ def _tuned(system: System, windows: Windows, rng: np.random.Generator) -> System
     frugal = replace(system, spec=system.spec.model_copy(update={"regions": settings}))
     windows = replace(windows, steps=min(windows.steps, 3), memory=int(model.uses_previous))
     count = max(_TUNING_STEPS // windows.steps, 20 * len(model.parameters))
-    values = tune_model(frugal, windows.sample(count, rng), rng)
+    few = windows.sample(count, rng)
+    (values,) = (tune_model(frugal, few, rng) for _ in tracked([0], "Fitting the parameters"))
     return replace(system, model=model.with_values(values))
 
 

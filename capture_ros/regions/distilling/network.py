@@ -79,8 +79,8 @@ class Network(NamedTuple):
         """What the last layer multiplies (H + F + 1, n), for `inputs` (F, n)."""
         return self._forward(inputs)[0][-1]
 
-    def train(self, batch: Callable[[], tuple[Array, Slopes]], iterations: int) -> None:
-        """Descend in place, on so many `iterations` of a `batch` of inputs and their loss."""
+    def train(self, batch: Callable[[], tuple[Array, Slopes]], iterations: int, label: str) -> None:
+        """Descend in place on `iterations` of a `batch`, under a progress bar with this `label`."""
         layers = [self.first, *self.middle, self.last]
         width = len(self.first)
 
@@ -94,7 +94,7 @@ class Network(NamedTuple):
                 gradients.append(back @ seen[layer].T)
             return gradients[::-1]
 
-        descend_turned(layers, gradient, iterations, _RATE)
+        descend_turned(layers, gradient, iterations, _RATE, label)
 
     def _forward(self, inputs: Array) -> tuple[list[Array], list[Array]]:
         """What each layer multiplies, and the slopes of each hidden layer's activations."""

@@ -26,6 +26,8 @@ BATCH = 256
 _CORNER = 0.03  # of the linear term's usual error, under which errors count by their squares
 _PRESS = 0.3  # of that error: how far into a wall a step that ends in contact should aim
 _LAYERS = 3
+_KEPT_BACK = 20  # one step in so many is not trained on
+_SHARES = np.array([1, 0.7, 0.3, 0])
 
 
 class _Lesson(NamedTuple):
@@ -46,7 +48,7 @@ class Pupil:
     """Learns the mean step of `system`. Its inputs and units are set by the first `steps`.
 
     Attributes:
-        dynamics: As they stand. The cloud has no spread until `fit_cloud` gives it one.
+        dynamics: As they stand. The cloud has no spread until `with_cloud` gives it one.
     """
 
     def __init__(
@@ -115,6 +117,8 @@ class Pupil:
     def study(self, steps: Steps, iterations: int) -> None:
         """Train the mean network on the slow model's `steps`, for so many `iterations`."""
         axes = self._system.axes
+        is_kept_back = np.arange(steps.starts.shape[1]) % _KEPT_BACK == 0
+        kept_back, steps = steps.take(is_kept_back), steps.take(~is_kept_back)
         # Rows of samples are far quicker to draw than columns.
         lesson = [np.ascontiguousarray(np.moveaxis(field, -1, 0)) for field in self._lesson(steps)]
 
@@ -134,8 +138,20 @@ class Pupil:
 
             return features, slopes
 
-        self._network.train(batch, iterations)
-        self.dynamics = self.dynamics._replace(mean=self._network.scaled(self._units))
+        self._network.train(batch, iterations, "Learning its steps")
+        self._trust(kept_back)
+
+    def _trust(self, unseen: Steps) -> None:
+        """Take the share of the network that suits `unseen` steps: it may have learned noise."""
+
+        def take(shares: Array) -> None:
+            self.dynamics = self.dynamics._replace(mean=self._network.scaled(self._units * shares))
+
+        errors = []
+        for share in _SHARES:
+            take(share)
+            errors.append(np.abs(self.misses(unseen)).mean(axis=1))
+        take(_SHARES[np.argmin(errors, axis=0)])
 
     def _touching(self, steps: Steps) -> Array:
         """Whether each of the `steps` ends on each wall: (G, n)."""

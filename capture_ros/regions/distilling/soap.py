@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from capture_ros.arrays import Array
+from capture_ros.progress import tracked
 from capture_ros.regions.learning.adam import descend
 
 _REFRESH = 20  # iterations between updates of the axes
@@ -15,13 +16,20 @@ _MEMORY = 0.98
 
 
 def descend_turned(
-    matrices: Sequence[Array], gradient: Callable[[], Sequence[Array]], iterations: int, rate: float
+    matrices: Sequence[Array],
+    gradient: Callable[[], Sequence[Array]],
+    iterations: int,
+    rate: float,
+    label: str,
 ) -> None:
-    """As `descend`, for float32 `matrices`, with their `gradient`, `iterations` and `rate`."""
+    """As `descend`, for float32 `matrices`, with their `gradient`, `iterations` and `rate`.
+
+    Its progress bar has this `label`.
+    """
     axes = [[np.eye(side, dtype=np.float32) for side in matrix.shape] for matrix in matrices]
     moments = [[1e-12 * side for side in pair] for pair in axes]
     steps = [np.zeros_like(matrix) for matrix in matrices]
-    counter = iter(range(iterations))
+    counter = iter(tracked(range(iterations), label))
 
     def turned_gradient() -> list[Array]:
         for matrix, step, (left, right) in zip(matrices, steps, axes, strict=True):
@@ -39,6 +47,7 @@ def descend_turned(
         return turned
 
     descend(steps, turned_gradient, iterations, rate)
+    next(counter, None)  # which ends the bar
 
 
 def _nearer_eigenvectors(moments: Array, axes: Array) -> Array:

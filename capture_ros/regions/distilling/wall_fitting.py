@@ -155,13 +155,13 @@ def _trained(inputs: Array, gaps: Array, iterations: int, rng: np.random.Generat
 
         def slopes(outputs: Array) -> Array:
             is_phantom = (outputs < target / 2) & (target > 0)  # a wall where there is none
-            return np.where(is_phantom, weight + 0.1, weight) * robust_slopes(
+            return (weight + 0.1 * is_phantom.astype(np.float32)) * robust_slopes(
                 outputs - target, 3e-3
             )
 
         return inputs[:, rows], slopes
 
-    network.train(batch, iterations)
+    network.train(batch, iterations, "Learning the walls")
     return network.scaled(units)
 
 
@@ -186,9 +186,8 @@ def _levelled(
     for level in levels:
         kinds = space.locate((pressed + level * outwards).T).kinds
         merits.append((kinds > 0).mean() - 20 * (kinds == INFEASIBLE).mean())
-    (walls.chart if len(walls.chart) else walls.network.last)[..., -1] -= levels[
-        np.argmax(merits >= np.max(merits) - 0.01)
-    ]
+    weights = walls.chart if len(walls.chart) else walls.network.last
+    weights[..., -1] -= levels[np.argmax(merits >= np.max(merits) - 0.01)]
     return FittedWalls(walls, 3 * error)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
-from capture_ros.regions.mjcf.loading import import_mujoco, read_mjcf
+from capture_ros.regions.mjcf.loading import import_mujoco, levers, read_mjcf
 from capture_ros.regions.space import INFEASIBLE, Located, Space, as_points
 
 _REACH = 0.15  # m, up to which gaps are measured
@@ -45,6 +45,7 @@ class MujocoSpace(Space):
         # A part is a body with all that is welded to it. Each geom of the world is one of its own.
         welds = physics.body_weldid[physics.geom_bodyid]
         self._parts = np.where(welds, physics.ngeom + welds, np.arange(physics.ngeom)).tolist()
+        self._levers = levers(physics)
         self._set_margins(touch)
         self._pairs = {pair: index for index, pair in enumerate(self._survey())}
         names = [f"{self._name(second)} on {self._name(first)}" for first, second in self._pairs]
@@ -60,26 +61,48 @@ class MujocoSpace(Space):
                 kinds[index] = INFEASIBLE
             elif contacts:
                 deepest = min(contacts, key=lambda pair: contacts[pair].dist)
-                kinds[index] = min(1 + self._pairs.get(deepest, 0), len(self.kinds) - 1)
+                kinds[index] = self._kind_of(deepest)
                 self._close(point, contacts)
         return Located(kinds, projected)
 
     def gaps(self, points: Array) -> Array:
         """The distance (n, pairs) within each pair of parts at `points` (n, c), up to 0.15 m."""
         gaps = np.full((len(points), len(self._pairs)), _REACH)
-        self._set_margins(_REACH)
-        try:
-            for row, point in zip(gaps, as_points(points, self._physics.nq), strict=True):
-                for pair, contact in self._contacts(point).items():
-                    if pair in self._pairs:
-                        row[self._pairs[pair]] = contact.dist
-        finally:
-            self._set_margins(self._touch)
+        for row, near in zip(gaps, self._nearby(points), strict=True):
+            for pair in near.keys() & self._pairs.keys():
+                row[self._pairs[pair]] = near[pair]
         return gaps
+
+    def clip(self, kind: int, lower: Array, upper: Array) -> tuple[Array, Array]:
+        """Empty the boxes from `lower` to `upper` (n, c) that cannot reach a `kind` of contact."""
+        with np.errstate(invalid="ignore"):
+            travel = (upper - lower) @ self._levers / 2 + self._touch
+        rows = np.flatnonzero((travel < _REACH) & (lower <= upper).all(axis=1) & (kind > 0))
+        lower, upper = lower.copy(), upper.copy()
+        for row, near in zip(rows, self._nearby((lower[rows] + upper[rows]) / 2), strict=True):
+            if all(gap > travel[row] or self._kind_of(pair) != kind for pair, gap in near.items()):
+                lower[row], upper[row] = np.inf, -np.inf
+        return lower, upper
 
     def describe(self) -> dict[str, Any]:
         """JSON of the kinds and the two distances."""
         return {**super().describe(), "touch": self._touch, "sink": self._sink}
+
+    def _kind_of(self, pair: _Pair) -> int:
+        """A pair that the survey missed counts as the first."""
+        return min(1 + self._pairs.get(pair, 0), len(self.kinds) - 1)
+
+    def _nearby(self, points: Array) -> list[dict[_Pair, float]]:
+        """The gap of each pair that is within `_REACH`, at each of `points` (n, c)."""
+        points = as_points(points, self._physics.nq)
+        self._set_margins(_REACH)
+        try:
+            return [
+                {pair: contact.dist for pair, contact in self._contacts(point).items()}
+                for point in points
+            ]
+        finally:
+            self._set_margins(self._touch)
 
     def _set_margins(self, distance: float) -> None:
         """Have MuJoCo report all within this `distance`. Some versions reach twice as far."""
