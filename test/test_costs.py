@@ -195,7 +195,7 @@ def test_bad_settings_are_refused_on_loading(costs, complaint):
 def test_the_puck_goes_around_its_post_within_its_speed_limit(puck_files, rng):
     task = load_task(GOAL)
     mission = task.mission()
-    settings = PlannerSettings(samples=128, temperature=0.01)
+    settings = PlannerSettings(samples=128)
     planner = Planner(load_regions(puck_files[1], task.system), mission.problem, settings)
     states, _ = steer_puck(planner, task, rng, 80, [0.15, 0.3, 0, 0])
     assert any(map(mission.arrived, states))
@@ -204,10 +204,11 @@ def test_the_puck_goes_around_its_post_within_its_speed_limit(puck_files, rng):
 
 
 def test_the_command_prints_a_plan(command, puck_files, tmp_path):
-    (tmp_path / "params.yaml").write_text("planner: {ros__parameters: {temperature: 0.01}}")
+    (tmp_path / "params.yaml").write_text("planner: {ros__parameters: {horizon: 25}}")
     plan = ["plan", GOAL, puck_files[1], "--params", "params.yaml", "--samples", 128, "--state"]
     answer = json.loads(command(*plan, "x=0.2, y=0.1", "--goal", "0.4,0.1", "--json"))
     assert answer["safe"] and answer["remaining"] < 0.05
+    assert len(answer["actions"]) == 25
     assert answer["path"][0] == pytest.approx([0.2, 0.1, 0, 0])
     (tmp_path / "plan.csv").write_text(command(*plan, "0.2,0.1,0,0", "--goal", "x=0.4,y=0.1"))
     log = read_logs(tmp_path / "plan.csv", load_task(GOAL).spec)
@@ -219,7 +220,7 @@ def test_the_command_prints_a_plan(command, puck_files, tmp_path):
 
 def test_a_demo_of_a_task_file_ends_at_its_goal(puck_files, tmp_path):
     nodes = {"region_server": {"fitted": str(puck_files[1])}}
-    nodes["planner"] = {"samples": 64, "temperature": 0.01}
+    nodes["planner"] = {"samples": 64}
     params = {node: {"ros__parameters": values} for node, values in nodes.items()}
     (tmp_path / "params.yaml").write_text(json.dumps(params))
     summary = json.loads(
