@@ -10,7 +10,7 @@ from capture_ros.tasks import Plant
 MJCF, PERIOD = Path(__file__).with_name("arm.xml"), 0.05
 
 model = MujocoModel(MJCF, PERIOD, noise=0.05)
-space = MujocoSpace(MJCF, by_pair=True)
+space = MujocoSpace(MJCF, by_pair=True, sink=0.01)
 
 
 class Arm(Plant):

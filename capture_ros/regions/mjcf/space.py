@@ -33,7 +33,7 @@ class MujocoSpace(Space):
     """
 
     def __init__(
-        self, path: Path | str, by_pair: bool = False, touch: float = 1e-3, sink: float = 1e-2
+        self, path: Path | str, by_pair: bool = False, touch: float = 1e-3, sink: float = 0.05
     ) -> None:
         if not (0 < touch < _REACH and 0 < sink < np.inf):
             raise InputError(f"touch and sink: give metres above zero, with touch under {_REACH}")
