@@ -32,7 +32,6 @@ _LOGGED = 12_000  # steps to fit on, and as many to check on
 _CHECKED = 2000  # windows
 _START = np.array([-0.6, -0.3, 1.525, 0, 0, 0])
 _MAX_STEPS = 100
-_TEMPERATURE = 0.01
 
 
 @cache
@@ -73,7 +72,7 @@ def speed(options: argparse.Namespace) -> list[dict[str, Any]]:
     from benchmarks._puck_planners import puck_planners
 
     task, log, _ = _robot("arm", options.seed)
-    settings = PlannerSettings(samples=512, horizon=20, temperature=_TEMPERATURE)
+    settings = PlannerSettings(samples=512, horizon=20)
     planner = Planner(_fitted("arm", options.seed, "stand-in")[0], task.mission().problem, settings)
     runs = [_wipe(task, planner, [options.seed, run]) for run in range(8)]
     moments = [pair for states, plans, _ in runs for pair in zip(states[1:], plans, strict=True)]
@@ -160,7 +159,7 @@ def steering(options: argparse.Namespace) -> list[dict[str, Any]]:
     }
     rows = []
     for name, (alpha, weight) in contenders.items():
-        settings = PlannerSettings(temperature=_TEMPERATURE, weights={"capture": weight})
+        settings = PlannerSettings(weights={"capture": weight})
         planner = Planner(regions.at_alpha(alpha), task.mission().problem, settings)
         runs = [_wipe(task, planner, [options.seed, run]) for run in range(options.episodes)]
         gaps = [np.linalg.norm(run[0][:, :3] - centre, axis=1).min() - radius for run in runs]

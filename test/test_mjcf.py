@@ -108,7 +108,7 @@ def test_the_arm_wipes_past_the_cup_with_its_stand_in(arm, rng):
     points = pressed.forecast.particles[:, :3, :, 0].swapaxes(1, 2).reshape(-1, 3)
     assert (arm.space.locate(points).kinds == 1).mean() > 0.9
     mission = arm.mission()
-    planner = Planner(regions, mission.problem, PlannerSettings(samples=128, temperature=0.05))
+    planner = Planner(regions, mission.problem, PlannerSettings(samples=128))
     plant, plan = arm.plant(), None
     plant.reset(rng)
     plant.state = np.array([-0.6, -0.3, 1.525, 0, 0, 0])

@@ -14,6 +14,7 @@ from capture_ros.files.schema import validate
 from capture_ros.regions.calibration import Grouping
 from capture_ros.regions.calibrator import Calibrator
 from capture_ros.regions.combinations import Combinations
+from capture_ros.regions.custom import CheckedSpace
 from capture_ros.regions.distilling.fitting import distil_model
 from capture_ros.regions.distilling.model import StandIn
 from capture_ros.regions.envelope import envelope_of
@@ -130,5 +131,6 @@ def _check_feasible(system: System, log: Log) -> None:
         f"first {dict(zip(system.spec.configuration, first, strict=True))}"
     )
     if outside.mean() > _MAX_INFEASIBLE:
-        raise InputError(f"{problem}; mend the task's space, or raise space.tolerance")
+        tolerance = "its tolerance" if isinstance(system.space, CheckedSpace) else "space.tolerance"
+        raise InputError(f"{problem}; mend the task's space, or raise {tolerance}")
     _logger.warning("%s; no region holds such points, and they are not calibrated on", problem)

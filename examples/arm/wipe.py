@@ -6,14 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from capture_ros.planning import Planner, PlannerSettings
+from capture_ros.planning import Planner
 from capture_ros.regions import load_regions
 from capture_ros.tasks import load_task
 
 task, rng = load_task(Path(__file__).with_name("task.yaml")), np.random.default_rng(0)
 mission = task.mission()
-settings = PlannerSettings(temperature=0.01)
-planner = Planner(load_regions(sys.argv[1], task.system), mission.problem, settings)
+planner = Planner(load_regions(sys.argv[1], task.system), mission.problem)
 robot, plan, seconds, poses = task.plant(), None, [], []
 robot.reset(rng)
 robot.state = np.array([-0.6, -0.3, 1.525, 0, 0, 0])  # with the pad on the table

@@ -65,7 +65,7 @@ class Network(NamedTuple):
     def random(
         cls, inputs: int, width: int, layers: int, outputs: int, rng: np.random.Generator
     ) -> "Network":
-        """A network of these sizes that gives zeros, with hidden weights from `rng`."""
+        """So many `inputs`, `layers` of a `width` drawn by `rng`, and `outputs` that are zero."""
         first = rng.normal(0, 1.5 / math.sqrt(inputs + 1), (width, inputs + 1))
         middle = rng.normal(0, 1.5 / math.sqrt(width + 1), (layers - 1, width, width + 1))
         last = np.zeros((outputs, width + inputs + 1))

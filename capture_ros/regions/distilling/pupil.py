@@ -47,6 +47,8 @@ class _Lesson(NamedTuple):
 class Pupil:
     """Learns the mean step of `system`. Its inputs and units are set by the first `steps`.
 
+    It keeps to the `fitted` walls, and draws its weights and batches from `rng`.
+
     Attributes:
         dynamics: As they stand. The cloud has no spread until `with_cloud` gives it one.
     """
