@@ -17,7 +17,7 @@ from numba import config, types
 from numba.core import cgutils, codegen
 from numba.extending import intrinsic, models, overload, register_model
 
-from capture_ros.arrays import Array, inlined, kernel
+from capture_ros.arrays import Array, borrowing, inlined, kernel
 from capture_ros.compiling import elementary, vectors
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
@@ -151,11 +151,14 @@ reduce_max = _reduction("fmax")
 """The largest value in any lane."""
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any]:
-    """The first lane's address, and the mask of the lanes in the row; None for a whole row."""
-    array_type, index_types = signature.args[:2]
-    if array_type.dtype != types.float32 or array_type.layout != "C":
-        raise TypeError(f"lanes need a contiguous array of float32, not {array_type}")
+def _address(context: Any, builder: Any, kinds: Any, values: Any) -> tuple[Any, Any]:
+    """The first lane's address, and the mask of the lanes in the row; None for a whole row.
+
+    `values` are an array and an index, of these `kinds`.
+    """
+    array_type, index_types = kinds[:2]
+    if not isinstance(array_type.dtype, types.Float) or array_type.layout != "C":
+        raise TypeError(f"lanes need a contiguous array of floats, not {array_type}")
     vectors.align_stack(builder)
     array = context.make_array(array_type)(context, builder, values[0])
     typed_index = zip(cgutils.unpack_tuple(builder, values[1]), index_types, strict=True)
@@ -168,39 +171,72 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> tuple[A
     else:
         index.append(context.get_constant(types.intp, 0))
     address = cgutils.get_item_pointer(context, builder, array_type, array, index)
-    return builder.bitcast(address, _FLOATS.as_pointer()), inside
+    numbers = ir.VectorType(context.get_value_type(array_type.dtype), WIDTH)
+    return builder.bitcast(address, numbers.as_pointer()), inside
+
+
+def _loaded(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+    """The lanes of an array at an index, in its own precision; or a number in each."""
+    if isinstance(kinds[0], types.Float):
+        return _repeat(builder, values[0])
+    address, inside = _address(context, builder, kinds, values)
+    if inside is None:
+        return builder.load(address, align=4)
+    numbers = address.type.pointee
+    first = _repeat(builder, builder.load(builder.bitcast(address, numbers.element.as_pointer())))
+    name = f"llvm.masked.load.v{WIDTH}f{kinds[0].dtype.bitwidth}.p0"
+    return vectors.call(builder, name, numbers, address, _INDEX(4), inside, first)
+
+
+def _single(builder: Any, value: Any) -> Any:
+    return value if value.type == _FLOATS else builder.fptrunc(value, _FLOATS)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def load(_: Any, array: Any, index: Any) -> Any:
     """The lanes from `array[index]` on; those past the row's end repeat the first.
 
-    The array is contiguous float32. For one from `lane_table`, the index leaves out the last axis.
+    The array is contiguous. For one from `lane_table`, the index leaves out the last axis.
     Callers omit `_`, which is numba's typing context.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, inside = _address(context, builder, signature, values)
-        if inside is None:
-            return builder.load(address, align=4)
-        first = builder.load(builder.bitcast(address, _FLOAT.as_pointer()))
-        name = f"llvm.masked.load.v{WIDTH}f32.p0"
-        return vectors.call(
-            builder, name, _FLOATS, address, _INDEX(4), inside, _repeat(builder, first)
-        )
+        return _single(builder, _loaded(context, builder, signature.args, values))
 
     return _LANES(array, index), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def difference(_: Any, array: Any, index: Any, other: Any, other_index: Any) -> Any:
+    """The lanes of an `array` at an `index`, less those of an `other` at the `other_index`.
+
+    Both have one precision, in which they are subtracted. The other may be a number, with an empty
+    index. `_` and the rest are as for `load`.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sides = (_loaded(context, builder, signature.args[at:], values[at:]) for at in (0, 2))
+        return _single(builder, builder.fsub(*sides))
+
+    return _LANES(array, index, other, other_index), generate
+
+
+@borrowing
+def offset(array: Array, index: Any, other: Array, other_index: Any, is_angle: bool) -> Lanes:
+    """The `difference` of `array`, `index`, `other` and `other_index`; wrapped, if `is_angle`."""
+    apart = difference(array, index, other, other_index)
+    return wrapped_lanes(apart) if is_angle else apart
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     """Write `lanes` from `array[index]` on, but nothing past the row's end.
 
-    `_`, the array and the index are as for `load`.
+    `_`, the array and the index are as for `load`, but the array is float32.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, inside = _address(context, builder, signature, values)
+        address, inside = _address(context, builder, signature.args, values)
         if inside is None:
             builder.store(values[2], address, align=4)
             return context.get_dummy_value()

@@ -12,7 +12,6 @@ from capture_ros.planning.hazards import WorldHazard
 from capture_ros.planning.problem import Rollouts
 from capture_ros.world.convex import (
     Convex,
-    bounding_tree,
     fill_chord,
     gap,
     gap_along,
@@ -145,7 +144,7 @@ def _largest_threshold(thresholds: Array, step: int, i: int, kinds_met: Array, r
 
 @kernel
 def _mark_shapes(
-    marks: Array, clouds: _Clouds, thresholds: Array, shapes: Convex, kinds_met: Array
+    marks: Array, clouds: _Clouds, thresholds: Array, shapes: Convex, tree: Convex, kinds_met: Array
 ) -> None:
     """Mark the regions that may touch a shape, or are unbounded in a kind that one meets."""
     particles, path, scales, axes, is_angle, k, _, _ = clouds
@@ -153,7 +152,6 @@ def _mark_shapes(
     chord = np.empty((2, len(axes)))
     scale = np.zeros((len(axes), len(axes)))
     direction = np.empty(len(axes))
-    tree = bounding_tree(shapes)
     met_by_any = kinds_met.sum(axis=0).reshape(1, -1)
     for step, i in np.ndindex(marks.shape):
         largest = _largest_threshold(thresholds, step, i, met_by_any, 0)

@@ -11,8 +11,9 @@ from capture_ros.planning.problem import Encounter, Hazard
 from capture_ros.regions.forecast import Forecast
 from capture_ros.regions.system import System
 from capture_ros.world import Obstacle, World
-from capture_ros.world.convex import Convex, nearest_shapes
+from capture_ros.world.convex import Convex, bounding_tree
 from capture_ros.world.embedding import embed
+from capture_ros.world.packets import nearest_in_packets
 
 
 @dataclass(eq=False)
@@ -32,17 +33,18 @@ class WorldHazard:
     position: tuple[str, ...] = ()
     radius: float = 0.0
     kind: int | None = None
-    _cached: tuple[System, Convex, Array] | None = None
+    _cached: tuple[System, Convex, Convex, Array] | None = None
 
     def __call__(self, forecast: Forecast) -> Encounter:
         """How close each rollout of the `forecast` comes."""
         system = forecast.system
-        shapes, _ = self.geometry(system)
-        clearance, points = nearest_shapes(forecast.path, system.axes, system.is_angle, shapes)
+        shapes, tree, _ = self.geometry(system)
+        path = forecast.path
+        clearance, points = nearest_in_packets(path, system.axes, system.is_angle, shapes, tree)
         return Encounter(clearance, points, self.kind or 0)
 
-    def geometry(self, system: System) -> tuple[Convex, Array]:
-        """The m shapes in a `system`'s configuration space, and which kinds each meets (m, kinds).
+    def geometry(self, system: System) -> tuple[Convex, Convex, Array]:
+        """The m shapes in a `system`'s configuration, their tree, and the kinds (m, kinds) met.
 
         Raises:
             InputError: The shapes or the kind do not suit the system.
@@ -53,7 +55,12 @@ class WorldHazard:
             axes = _configuration_axes(system, position)
             table, _ = self.world.table(position)
             shapes = embed(table, axes, system.is_angle[system.axes], self.radius)
-            self._cached = cached = system, shapes, self._kinds_met(shapes, system)
+            self._cached = cached = (
+                system,
+                shapes,
+                bounding_tree(shapes),
+                self._kinds_met(shapes, system),
+            )
         return cached[1:]
 
     def _infer_position(self, system: System) -> tuple[str, ...]:

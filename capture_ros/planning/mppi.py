@@ -97,7 +97,7 @@ class Update:
         controls, temperature = weighted_means(sampled, totals, clear, self.temperature)
         if not controls.size:
             return None
-        means = self.objective.evaluate(controls, self.rng, keep=True)
+        means = self.objective.evaluate(controls, self.rng)
         means.totals[-1] += temperature
         return means
 

@@ -60,10 +60,13 @@ class Objective:
         self._local = system.local(inputs)
         self._feasible = system.space.locate(self.state.take(system.axes)[None]).kinds != INFEASIBLE
 
-    def evaluate(self, controls: Array, rng: np.random.Generator, keep: bool = False) -> Evaluation:
+    def evaluate(
+        self, controls: Array, rng: np.random.Generator, rough: bool = False
+    ) -> Evaluation:
         """Roll out n sequences of `controls` (T, m, n), with noise from `rng`, and score them.
 
-        Their particles are stored at once if there are hazards, or if `keep` says they are wanted.
+        If they are only to be ranked, `rough` saves time: their paths may be in single precision,
+        and with no hazards their particles are not stored.
 
         Raises:
             InputError: A cost term raised, or returned something other than an array (n,).
@@ -73,10 +76,11 @@ class Objective:
         calibration = self._recalled.calibration
         start, _, previous = self._local
         inputs = Inputs(start, self.controls.actions(self._settled, controls), previous)
-        keep = keep or bool(self.hazards)
+        keep = not rough or bool(self.hazards)
         forecast = Forecast.run_from(
             system, self._start, inputs, calibration.particles, calibration.steps, rng, keep
         )
+        forecast.is_rough = rough
         regions = RegionBatch(forecast, calibration, self._feasible.repeat(samples))
         rollouts = Rollouts(controls, regions, self.hazards, self._last_action)
         costs = np.empty((len(self.terms), samples))

@@ -156,7 +156,7 @@ class Planner:
         past = self._past(previous, last_action)
         objective = self.objective(state, last_action, world, stall_time, past)
         noise = BulkGenerator(rng.bit_generator) if isinstance(system.model, FunctionModel) else rng
-        samples = self._crew.run(objective.evaluate, sequences, noise)
+        samples = self._crew.run(objective.evaluate, sequences, noise, True)
         update = Update(objective, samples, self.settings.temperature, self._calibrated_steps, rng)
         choice = with_threads(1, update.choose, self.problem.remaining is not None)
         blocked = choice is None

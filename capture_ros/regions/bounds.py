@@ -106,7 +106,7 @@ def _reach(
         for kind in range(kinds):
             radius = thresholds[i, kind] * scales[i, axis]
             # The score is rounded to the particles' precision, so the box is padded by as much.
-            reach = radius + 4 * epsilon * (radius + max(-values[0], values[-1]))
+            reach = radius * (1 + 2.0**-20) + 4 * epsilon * max(-values[0], values[-1])
             lower = values[k - 1] - reach
             upper = values[-k] + reach
             if is_angle[axis] and values[-1] - values[0] + 2 * radius >= math.tau:

@@ -55,14 +55,17 @@ def in_envelope(
     inside = np.empty((steps, samples), np.bool_)
     for step in range(steps):
         row = inside[step]
-        row[:] = inside[step - 1] if step else valid
+        before = inside[step - 1] if step else valid
+        for i in range(samples):
+            row[i] = before[i]
         for column in range(size + controls):
             values = features[step, column] if column < size else actions[step, column - size]
             lower = np.float32(envelope[0, column])
             upper = np.float32(envelope[1, column])
             if column < size and is_angle[column]:
                 for i in range(samples):
-                    row[i] &= (values[i] - lower) % math.tau <= upper - lower
+                    turns = (values[i] - lower) * np.float32(1 / math.tau)
+                    row[i] &= (turns - np.floor(turns)) * np.float32(math.tau) <= upper - lower
             else:
                 for i in range(samples):
                     row[i] &= (lower <= values[i]) & (values[i] <= upper)

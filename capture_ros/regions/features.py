@@ -1,53 +1,52 @@
 """The features by which the partition's trees group predictions."""
 
+import math
+
 import numpy as np
 from numba import prange
 
-from capture_ros.arrays import Array, kernel, threaded_kernel, wrapped
+from capture_ros.arrays import Array, kernel, threaded_kernel
+from capture_ros.lanes import WIDTH, aligned, broadcast, fma, load, offset, store, wrapped_lanes
 
 
 @kernel
-def abs_differences(first: Array, second: Array, is_angle: bool, out: Array) -> None:
-    """Fill `out` (n,) with |`first` - `second`|, the short way round if `is_angle`."""
-    if is_angle:
-        for i in range(len(out)):
-            out[i] = abs(wrapped(first[i] - second[i]))
-    else:
-        for i in range(len(out)):
-            out[i] = abs(first[i] - second[i])
-
-
-@kernel
-def _step_features(
-    path: Array, actions: Array, axes: Array, is_angle: Array, scales: Array, out: Array
+def _feature_lanes(
+    path: Array,
+    actions: Array,
+    axes: Array,
+    is_angle: Array,
+    scales: Array,
+    window: int,
+    first: int,
+    out: Array,
 ) -> None:
-    """Features of the last step of `path` (h + 1, d, n), which begins at the window's start."""
-    _, size, samples = path.shape
-    controls = actions.shape[1]
-    change = np.empty(samples, np.float32)
-    out[:] = 0
-    for state in range(size):
-        for i in range(samples):
-            out[state, i] = wrapped(path[0, state, i]) if is_angle[state] else path[0, state, i]
-    for step in range(len(actions)):
-        for control in range(controls):
-            row = out[size + control]
-            for i in range(samples):
-                row[i] = max(row[i], abs(actions[step, control, i]))
+    steps, controls, _ = actions.shape
+    size = len(is_angle)
+    recent = aligned((controls + size, window, WIDTH))  # the sizes of the actions and the changes
+    for step in range(steps):
+        start = max(0, step + 1 - window)
+        slot = step % window
         for state in range(size):
-            abs_differences(path[step + 1, state], path[step, state], is_angle[state], change)
-            row = out[size + controls + state]
-            for i in range(samples):
-                row[i] = max(row[i], change[i])
-    travel = out[-1]
-    for axis, state in enumerate(axes):
-        abs_differences(path[-1, state], path[0, state], is_angle[state], change)
-        row = out[2 * size + controls + axis]
-        for i in range(samples):
-            row[i] = scales[axis, i]
-            travel[i] += (change[i] / scales[axis, i]) ** 2
-    for i in range(samples):
-        travel[i] = np.sqrt(travel[i])
+            value = load(path, (start, state, first))
+            store(out, (step, state, first), wrapped_lanes(value) if is_angle[state] else value)
+            after = (step + 1, state, first)
+            change = offset(path, after, path, (step, state, first), is_angle[state])
+            store(recent, (controls + state, slot), abs(change))
+        for control in range(controls):
+            store(recent, (control, slot), abs(load(actions, (step, control, first))))
+        for row in range(len(recent)):
+            largest = broadcast(0)
+            for earlier in range(step + 1 - start):
+                largest = max(load(recent, (row, earlier)), largest)
+            store(out, (step, size + row, first), largest)
+        square = broadcast(0)
+        for axis, state in enumerate(axes):
+            scale = load(scales, (step, axis, first))
+            after = (step + 1, state, first)
+            travel = offset(path, after, path, (start, state, first), is_angle[state]) / scale
+            square = fma(travel, travel, square)
+            store(out, (step, 2 * size + controls + axis, first), scale)
+        store(out, (step, out.shape[1] - 1, first), math.sqrt(square))
 
 
 @kernel
@@ -71,11 +70,8 @@ def window_features(
         window: Each step's features look back over at most this many steps.
     """
     steps, controls, samples = actions.shape
-    out = np.empty((steps, feature_count(path.shape[1], controls, len(axes)), samples), np.float32)
-    for index in prange(steps):
-        step = np.int64(index)
-        first = max(0, step + 1 - window)
-        window_path = path[first : step + 2]
-        window_actions = actions[first : step + 1]
-        _step_features(window_path, window_actions, axes, is_angle, scales[step], out[step])
+    out = aligned((steps, feature_count(path.shape[1], controls, len(axes)), samples))
+    for block in prange(-(-samples // WIDTH)):
+        first = int(np.int64(block)) * WIDTH
+        _feature_lanes(path, actions, axes, is_angle, scales, window, first, out)
     return out

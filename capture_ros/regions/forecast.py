@@ -34,6 +34,7 @@ class Forecast:
         actions: (T, m, n).
         window: How many steps are open loop. Each later step is treated as the last of a sliding
             window of this length.
+        is_rough: Whether `path` may stay in single precision, as for samples that are only ranked.
         local_path: (T + 1, d, n). `path`, in the frame of each start's pose.
     """
 
@@ -43,6 +44,7 @@ class Forecast:
     window: int
     local_path: Array
     _clouds: Array | Callable[[], Array]
+    is_rough: bool = False
 
     @classmethod
     def run(
@@ -89,6 +91,7 @@ class Forecast:
             raise InputError(
                 f"the model {type(model).__name__} must return an array of shape {shape}"
             )
+        particles = np.ascontiguousarray(particles, None if particles.dtype == "f4" else float)
         path = mean_path(local.starts, particles, system.is_angle)
         return cls(system, starts, actions, window, path, particles)
 
@@ -98,7 +101,7 @@ class Forecast:
     ) -> "Forecast":
         """The forecast of `system` with these `starts`, `actions`, `particles` and `window`."""
         pose = system.pose
-        local = pose.clouds_to_local(particles, starts)
+        local = np.ascontiguousarray(pose.clouds_to_local(particles, starts))
         path = mean_path(pose.to_local(starts, starts), local, system.is_angle)
         return cls(system, starts, actions, window, path, local)
 
@@ -128,8 +131,7 @@ class Forecast:
     @lazy
     def path(self) -> Array:
         """The start, then the particles' mean after each step: (T + 1, d, n)."""
-        is_rough = callable(self._clouds)  # only a plan's samples are, which are merely ranked
-        return self.system.pose.path_to_world(self.local_path, self.origins, is_rough)
+        return self.system.pose.path_to_world(self.local_path, self.origins, self.is_rough)
 
     def require_finite(self) -> "Forecast":
         """Return this forecast. Raises InputError if the model gave NaN or infinity."""
@@ -177,8 +179,7 @@ class Forecast:
         """
         system = self.system
         particles = self.local_particles
-        points = system.pose.points_to_local(points, self.origins, system.axes)
-        points = np.ascontiguousarray(points, particles.dtype)
+        points = system.pose.points_to_local(points, self.origins, system.axes, particles.dtype)
         turning = (system.plane_axes, directions) if system.plane else None
         return kth_distances(particles, system.axes, system.is_angle, scales, k, points, turning)
 
@@ -201,7 +202,7 @@ class Forecast:
         which shows impacts; the `scales` (T, c, n); and the scaled distance travelled.
         """
         system = self.system
-        actions = np.ascontiguousarray(self.actions, self.local_path.dtype)
+        actions = np.ascontiguousarray(self.actions, np.float32)
         return window_features(
             self.local_path, actions, system.axes, system.is_angle, scales, self.window
         )

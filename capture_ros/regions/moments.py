@@ -1,9 +1,14 @@
 """The mean and the spread of clouds of particles."""
 
+import math
+
 import numpy as np
 from numba import prange
 
-from capture_ros.arrays import Array, inlined, threaded_kernel, wrapped
+from capture_ros.arrays import Array, borrowing, inlined, kernel, threaded_kernel, wrapped
+from capture_ros.lanes import WIDTH, Lanes, aligned, broadcast, fma, load, offset, store, where
+
+_TINY = 1e-18  # whose square is still a number in single precision
 
 
 @inlined
@@ -28,7 +33,7 @@ def mean_path(starts: Array, particles: Array, is_angle: Array) -> Array:
     `is_angle` (d,) marks the states that wrap.
     """
     steps, size, _, samples = particles.shape
-    path = np.empty((steps + 1, size, samples), particles.dtype)
+    path = aligned((steps + 1, size, samples), particles.dtype)
     for state, i in np.ndindex(size, samples):
         path[0, state, i] = starts[state, i]
     for step in prange(steps):
@@ -37,51 +42,70 @@ def mean_path(starts: Array, particles: Array, is_angle: Array) -> Array:
     return path
 
 
-@inlined
-def _variance(cloud: Array, mean: Array, is_angle: bool, floor: float, out: Array) -> None:
-    """The variance of `cloud` (L, n), plus the square of `floor`."""
-    out[:] = 0
-    for particle in range(len(cloud)):
-        if is_angle:
-            for i in range(len(out)):
-                out[i] += wrapped(cloud[particle, i] - mean[i]) ** 2
-        else:
-            for i in range(len(out)):
-                out[i] += (cloud[particle, i] - mean[i]) ** 2
-    for i in range(len(out)):
-        out[i] = out[i] / np.float32(len(cloud)) + floor * floor
+@borrowing
+def _covariance(
+    particles: Array, path: Array, step: int, x: int, y: int, is_angle: bool, first: int
+) -> Lanes:
+    """Of two states, which are the same one if they are angles."""
+    total = broadcast(0)
+    for p in range(particles.shape[2]):
+        one = offset(particles, (step, x, p, first), path, (step + 1, x, first), is_angle)
+        other = one
+        if x != y:
+            other = offset(particles, (step, y, p, first), path, (step + 1, y, first), False)
+        total = fma(one, other, total)
+    return total * (1 / particles.shape[2])
 
 
 @inlined
-def _principal_axes(
-    clouds: Array, means: Array, axes: Array, plane: Array, variances: Array, direction: Array
+def _principal_axes(along: Lanes, across: Lanes, both: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """From two variances and a covariance: the largest, the least, and the former's direction."""
+    total = along + across
+    excess = 0.5 * (along - across) / total
+    both = both / total
+    radius = math.sqrt(fma(excess, excess, both * both))
+    longest = 0.5 + radius
+    shortest = ((along / total) * (across / total) - both * both) / longest
+    cos = where(excess < 0, abs(both), radius + excess + _TINY)
+    sin = where(excess < 0, where(both < 0, excess - radius, radius - excess), both)
+    inverse = 1 / math.sqrt(fma(cos, cos, sin * sin))
+    return longest * total, shortest * total, cos * inverse, sin * inverse
+
+
+@kernel
+def _shape_lanes(
+    clouds: tuple[Array, Array],
+    axes: Array,
+    is_angle: Array,
+    plane: Array,
+    rms_error: Array,
+    limits: tuple[float, float],
+    first: int,
+    scales: Array,
+    directions: Array,
 ) -> None:
-    """Turn the `variances` (c, n) in the `plane`, if any, to the longest axis's `direction`."""
-    if not len(plane):
-        return
-    x = axes[plane[0]]
-    y = axes[plane[1]]
-    along = variances[plane[0]]
-    across = variances[plane[1]]
-    covariance = direction[0]
-    covariance[:] = 0
-    count = clouds.shape[1]
-    for p in range(count):
-        for i in range(len(along)):
-            covariance[i] += (clouds[x, p, i] - means[x, i]) * (clouds[y, p, i] - means[y, i])
-    for i in range(len(along)):
-        both = np.float64(covariance[i]) / count
-        excess = (np.float64(along[i]) - across[i]) / 2
-        radius = np.sqrt(excess * excess + both * both)
-        longest = across[i] + excess + radius
-        shortest = (np.float64(along[i]) * across[i] - both * both) / longest
-        along[i] = longest
-        across[i] = max(shortest, 1e-12 * longest)
-        cos = radius + excess if excess >= 0 else abs(both)
-        sin = both if excess >= 0 else np.copysign(radius - excess, both)
-        length = np.sqrt(cos * cos + sin * sin)
-        direction[0, i] = cos / length if length else 1.0
-        direction[1, i] = sin / length if length else 0.0
+    particles, path = clouds
+    floor, cap = limits
+    for step in range(len(particles)):
+        known = min(step, len(rms_error) - 1)
+        for axis, state in enumerate(axes):
+            variance = _covariance(particles, path, step, state, state, is_angle[state], first)
+            least = max(floor * rms_error[known, axis], _TINY)
+            store(scales, (step, axis, first), variance + least * least)
+        if len(plane):
+            x, y = plane
+            both = _covariance(particles, path, step, axes[x], axes[y], False, first)
+            along = load(scales, (step, x, first))
+            across = load(scales, (step, y, first))
+            longest, shortest, cos, sin = _principal_axes(along, across, both)
+            least = max(floor * min(rms_error[known, x], rms_error[known, y]), _TINY)
+            store(scales, (step, x, first), longest)
+            store(scales, (step, y, first), max(shortest, least * least))
+            store(directions, (step, 0, first), cos)
+            store(directions, (step, 1, first), sin)
+        for axis in range(len(axes)):
+            scale = math.sqrt(load(scales, (step, axis, first)))
+            store(scales, (step, axis, first), min(cap * rms_error[known, axis], scale))
 
 
 @threaded_kernel
@@ -108,21 +132,11 @@ def cloud_shapes(
         cap: The greatest, likewise.
     """
     steps, _, _, samples = particles.shape
-    number = particles.dtype.type
-    scales = np.empty((steps, len(axes), samples), particles.dtype)
-    directions = np.empty((steps, len(plane), samples), particles.dtype)
-    for step in prange(steps):
-        errors = rms_error[min(int(np.int64(step)), len(rms_error) - 1)]
-        clouds = particles[step]
-        means = path[step + 1]
-        out = scales[step]
-        for axis in range(len(axes)):
-            state = axes[axis]
-            least = number(floor * errors[axis])
-            _variance(clouds[state], means[state], is_angle[state], least, out[axis])
-        _principal_axes(clouds, means, axes, plane, out, directions[step])
-        for axis in range(len(axes)):
-            most = number(cap * errors[axis])
-            for i in range(samples):
-                out[axis, i] = min(np.sqrt(out[axis, i]), most)
+    scales = aligned((steps, len(axes), samples))
+    directions = aligned((steps, len(plane), samples))
+    for block in prange(-(-samples // WIDTH)):
+        first = int(np.int64(block)) * WIDTH
+        clouds = particles, path
+        limits = floor, cap
+        _shape_lanes(clouds, axes, is_angle, plane, rms_error, limits, first, scales, directions)
     return scales, directions

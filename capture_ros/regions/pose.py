@@ -1,7 +1,8 @@
 """The robot's own frame: the one whose origin and x axis are its pose at a window's start."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -79,32 +80,33 @@ class Pose:
         _move(path, np.ascontiguousarray(origins), self._roles, True, world)
         return world
 
-    def points_to_local(self, points: Array, origins: Array, axes: Array) -> Array:
-        """`to_local` for `points` (T, c, n) of only the states at `axes` (c,), with `origins`."""
-        return self._moved(points, origins, False, -2, axes.tolist())
+    def points_to_local(self, points: Array, origins: Array, axes: Array, dtype: Any) -> Array:
+        """`to_local` for `points` (T, c, n) of only the states at `axes` (c,), with `origins`.
 
-    def _moved(
-        self,
-        values: Array,
-        origins: Array,
-        outward: bool,
-        state_axis: int = -2,
-        axes: list[int] | None = None,
-    ) -> Array:
-        """In double precision. The `state_axis` of `values` runs along `axes`, or the states."""
+        The result has that `dtype`, if there is a pose.
+        """
+        if not self:
+            return points
+        local = np.empty(points.shape, dtype)
+        roles = self._roles_of(tuple(axes.tolist()))
+        _move(np.ascontiguousarray(points), np.ascontiguousarray(origins), roles, False, local)
+        return local
+
+    def _moved(self, values: Array, origins: Array, outward: bool, state_axis: int = -2) -> Array:
+        """In double precision. The states are along the `state_axis` of `values`."""
         if not (self and values.size):
             return values
         rows = np.ascontiguousarray(values).reshape(-1, *values.shape[state_axis:])
         moved = np.empty(rows.shape)
-        roles = self._roles if axes is None else self._roles_of(axes)
-        _move(rows, np.ascontiguousarray(origins), roles, outward, moved)
+        _move(rows, np.ascontiguousarray(origins), self._roles, outward, moved)
         return moved.reshape(values.shape)
 
     @cached_property
     def _roles(self) -> Array:
-        return self._roles_of([*range(max(*self.axes, *self.vectors.ravel()) + 1)])
+        return self._roles_of(tuple(range(max(*self.axes, *self.vectors.ravel()) + 1)))
 
-    def _roles_of(self, states: list[int]) -> Array:
+    @lru_cache  # noqa: B019
+    def _roles_of(self, states: tuple[int, ...]) -> Array:
         """What `_move` must know of each row, in values that hold these `states`."""
         positions = self.positions.tolist()
         pairs = self.vectors.tolist()
@@ -130,7 +132,7 @@ def _move(values: Array, origins: Array, roles: Array, outward: bool, out: Array
     targets = out.reshape(sources.shape)
     sign = 1.0 if outward else -1.0
     frame = np.empty((4, origins.shape[1]))
-    terms = np.empty((4, samples), out.dtype)
+    terms = np.empty((4, samples), (values[:0].ravel() + out[:0].ravel()).dtype)  # the finer
     for row in range(size):
         state, role, other, turning, heading = roles[row if row < len(roles) else 0]
         if row >= len(roles) or (role == _KEPT and not turning):

@@ -12,7 +12,7 @@ from numba import prange
 
 from capture_ros.arrays import Array, borrowing, kernel, threaded_kernel, wrapped
 
-_GRAZING = 1e-9  # so that rounding cannot carry a chord through a shape of no thickness
+GRAZING = 1e-9  # so that rounding cannot carry a chord through a shape of no thickness
 _BLOCK = 32  # samples that one thread takes at a time
 
 
@@ -55,7 +55,7 @@ def gap_lower_bound(shapes: Convex, row: int, chord: Array) -> float:
         below = shapes.lower[row, axis] - max(start, end)
         above = min(start, end) - shapes.upper[row, axis]
         square += max(below, above, 0.0) ** 2
-    return float(np.sqrt(square) - shapes.radii[row] - _GRAZING) if square else -np.inf
+    return float(np.sqrt(square) - shapes.radii[row] - GRAZING) if square else -np.inf
 
 
 @kernel
@@ -154,7 +154,7 @@ def gap_along(shapes: Convex, row: int, chord: Array, direction: Array) -> float
         if is_box and direction[axis] != 0:
             face = shapes.lower[row, axis] if direction[axis] > 0 else shapes.upper[row, axis]
             near += direction[axis] * face
-    return float(near - shapes.radii[row] - start - max(move, 0.0) - _GRAZING)
+    return float(near - shapes.radii[row] - start - max(move, 0.0) - GRAZING)
 
 
 @borrowing
@@ -174,8 +174,8 @@ def gap(shapes: Convex, row: int, chord: Array, direction: Array) -> float:
         square += direction[axis] ** 2
     distance = np.sqrt(square)
     for axis in range(len(direction)):
-        direction[axis] /= max(distance, _GRAZING)
-    return float(distance - shapes.radii[row] - _GRAZING)
+        direction[axis] /= max(distance, GRAZING)
+    return float(distance - shapes.radii[row] - GRAZING)
 
 
 @threaded_kernel
