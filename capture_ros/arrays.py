@@ -1,5 +1,6 @@
 """Array types, checks, angle wrapping, and the compiler settings that every kernel shares."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -109,6 +110,8 @@ def checked(values: ArrayLike, names: tuple[str, ...], label: str) -> Array:
     array = array if array.ndim else array[None]
     if array.shape[-1] != len(names):
         raise InputError(f"{label} has {array.shape[-1]} values; give {len(names)}: {list(names)}")
+    if array.ndim == 1 and math.hypot(*array.tolist()) < LARGEST:  # quicker, for one row
+        return array
     in_range = np.abs(array) < LARGEST
     if np.count_nonzero(in_range) < in_range.size:
         index = tuple(np.argwhere(~in_range)[0])

@@ -58,9 +58,14 @@ def towards(goal, spec):
     return Problem(Controls(-1, 1), {"goal": cost})
 
 
-def track(regions, start, goal, hazards=(), seed=1):
+def straight(regions, start, goal):
+    """Points along the cheapest way to a goal, were nothing in the way."""
+    return np.linspace(start, start + wrapped(np.subtract(goal, start), regions.system.spec), 2001)
+
+
+def track(regions, start, goal, hazards=()):
     """Points all along the true path to a goal. Nearly every plan must be safe."""
-    spec, rng = regions.system.spec, np.random.default_rng(seed)
+    spec, rng = regions.system.spec, np.random.default_rng(1)
     planner = Planner(regions, replace(towards(goal, spec), hazards=hazards), SETTINGS)
     states, plans = [np.array(start, float)], [None]
     for _ in range(30):
@@ -122,8 +127,7 @@ def test_discs_are_avoided_in_any_dimension(names, angles, centres, start, goal)
     balls = balls.reshape(-1, 1) if names == "x" else balls
     obstacles = [{"sphere": [*centre, 0.3]} for centre in balls.tolist()]
     truth = with_keys(regions, position=list(names[-balls.shape[1] :]), obstacles=obstacles)
-    careless = (track(regions, start, goal, seed=seed) for seed in range(3))  # each may wander by
-    assert any(inside(points, truth.system.spec).any() for points in careless)
+    assert inside(straight(regions, start, goal), truth.system.spec).any()
     points = track(regions, start, goal, [Discs(centres, 0.3)])
     assert not inside(points, truth.system.spec).any()
     left = np.linalg.norm(wrapped(points[-1] - goal, regions.system.spec))
@@ -178,7 +182,7 @@ CONSTRAINTS = {
 @pytest.mark.parametrize("name", CONSTRAINTS)
 def test_a_tasks_constraints_are_kept(rover, name):
     constrained, start, goal = with_keys(rover, **CONSTRAINTS[name]), [-1, 0, 2.4], [1, 0, -2.4]
-    assert inside(track(rover, start, goal), constrained.system.spec).any()
+    assert inside(straight(rover, start, goal), constrained.system.spec).any()
     points = track(constrained, start, goal)
     assert not inside(points, constrained.system.spec).any()
     assert points[-1, 0] > -0.5

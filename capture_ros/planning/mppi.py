@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capture_ros.arrays import Array, kernel
+from capture_ros.arrays import Array
 from capture_ros.planning.exposure import CLEAR, TOUCHING, UNBOUNDED, exposure
 from capture_ros.planning.objective import Evaluation, Objective
-from capture_ros.planning.weights import weighted_means
+from capture_ros.planning.weights import cheapest_clear, weighted_means
 
 
 class Choice(NamedTuple):
@@ -48,7 +48,7 @@ class Update:
         be clear, to the horizon. With no hazards, any will do.
         """
         means = self._evaluate_means(self.samples.totals, self.samples.rollouts.clear)
-        best = _cheapest_clear(means.totals, means.rollouts.clear) if means else -1
+        best = cheapest_clear(means.totals, means.rollouts.clear) if means else -1
         if means is None or best < 0:
             return None
         rollouts = means.rollouts
@@ -100,10 +100,3 @@ class Update:
         means = self.objective.evaluate(controls, self.rng)
         means.totals[-1] += temperature
         return means
-
-
-@kernel
-def _cheapest_clear(totals: Array, clear: Array) -> int:
-    """Its index; or -1, if none that is clear has a finite total."""
-    costs = np.where(clear, totals, np.inf)
-    return int(costs.argmin()) if costs.min() < np.inf else -1

@@ -17,6 +17,8 @@ from capture_ros.planning.controls import Controls
 from capture_ros.regions.batch import RegionBatch
 from capture_ros.regions.forecast import Forecast
 
+_ALWAYS = np.ones(1, bool)
+
 
 class Encounter(NamedTuple):
     """How close each rollout comes to one hazard.
@@ -103,7 +105,7 @@ class Rollouts:
     def clear(self) -> Array:
         """Whether each rollout's mean path (n,) meets no hazard."""
         if not self.hazards:
-            return np.ones(self.controls.shape[2], bool)
+            return _ALWAYS.repeat(self.controls.shape[2])
         return self.steps_to_failure == len(self.controls)
 
     @lazy

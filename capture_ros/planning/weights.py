@@ -42,6 +42,18 @@ def _automatic_temperature(excesses: Array) -> float:
 
 
 @kernel
+def cheapest_clear(totals: Array, clear: Array) -> int:
+    """The index of the least of the `totals` (n,) that is `clear`; or -1, if none is finite."""
+    best = -1
+    lowest = np.inf
+    for i in range(len(totals)):
+        if clear[i] and totals[i] < lowest:
+            best = i
+            lowest = totals[i]
+    return best
+
+
+@kernel
 def weighted_means(
     controls: Array, totals: Array, clear: Array, temperature: float
 ) -> tuple[Array, float]:
@@ -57,18 +69,11 @@ def weighted_means(
         temperature: A sample that costs this much more counts 1/e as much; 0 to choose it.
     """
     steps, size, samples = controls.shape
-    best = -1
-    lowest = lowest_clear = np.inf
-    highest = -np.inf
-    for i, total in enumerate(totals):
-        lowest = min(lowest, total)
-        highest = max(highest, total if total < np.inf else -np.inf)
-        if clear[i] and total < lowest_clear:
-            best = i
-            lowest_clear = total
+    best = cheapest_clear(totals, clear)
     if best < 0:
         return np.empty((steps, size, 0), np.float32), temperature
-    unit = temperature or highest - lowest or 1.0
+    lowest = totals.min()
+    unit = temperature or totals[totals < np.inf].max() - lowest or 1.0
     excesses = np.full(-(-samples // WIDTH) * WIDTH, np.inf, np.float32)
     for i in range(samples):
         excesses[i] = (totals[i] - lowest) / unit

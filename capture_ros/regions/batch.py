@@ -88,7 +88,8 @@ class RegionBatch:
 
     def groups(self, kind: int) -> Array:
         """Each region's calibration group (T, n), for outcomes in this `kind` of stratum."""
-        return self._groups(kind, 1)[:, 0]
+        is_only_kind = len(self.forecast.system.space.kinds) == 1
+        return (self._all_groups if is_only_kind else self._groups(kind, 1))[:, 0]
 
     @lazy
     def _all_groups(self) -> Array:
@@ -101,7 +102,7 @@ class RegionBatch:
     @lazy
     def thresholds(self) -> Array:
         """Each region's threshold for each kind (T, kinds, n); infinite where it is unbounded."""
-        return self.calibration.thresholds[self._all_groups]
+        return self.calibration.thresholds.take(self._all_groups)
 
     def scores(self, points: Array) -> Array:
         """The scores (T, n) of `points` (T, c, n), one for each region, feasible or not."""

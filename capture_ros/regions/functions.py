@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any
 
 import numpy as np
+from numpy.random import default_rng
 from numpy.typing import ArrayLike
 
 from capture_ros.arrays import Array
@@ -73,12 +74,10 @@ class FunctionModel(SteppedModel):
         One that hands its memory to other code may not.
         """
         if self._takes_columns is None:
-            pair = states[:_TRIED_ROWS].repeat(2, axis=0), actions[:_TRIED_ROWS].repeat(2, axis=0)
+            rows, pushes = (one[:_TRIED_ROWS].repeat(2, axis=0) for one in (states, actions))
             try:
-                first, second = (
-                    self._call(*(one.copy(order) for one in pair), np.random.default_rng(0)).copy()
-                    for order in ("C", "F")
-                )
+                first = self._call(rows.copy("C"), pushes.copy("C"), default_rng(0)).copy()
+                second = self._call(rows.copy("F"), pushes.copy("F"), default_rng(0))
                 self._takes_columns = np.allclose(first, second, rtol=1e-6, atol=0)
             except InputError:
                 self._takes_columns = False

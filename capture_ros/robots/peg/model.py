@@ -39,11 +39,10 @@ class PegModel(CompiledModel):
     def __init__(self, task: Task) -> None:
         dt = task.spec.period / _SUBSTEPS
 
-        @compiled(noise=2, parameters=_PARAMETERS)
         def peg(state: Array, action: Array, draws: Array, **values: float) -> Any:
             return _step(state, action, draws, values, dt)
 
-        super().__init__(peg, task.spec.is_angle)
+        super().__init__(compiled(peg, noise=2, parameters=_PARAMETERS), task.spec.is_angle)
 
     def draws(self, count: int, steps: int) -> Array:
         """The forces' noise (`steps`, 2, `count`), which fitted files were calibrated with."""
