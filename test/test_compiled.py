@@ -145,6 +145,16 @@ def matrices(state, action, noise):
     return np.linalg.solve(mass, [1, x, y])[0], np.linalg.inv(mass)[1, 0]
 
 
+def reductions(state, action, noise):
+    values = np.zeros(4)
+    np.reshape(values, (2, 2))[0] = state.astype(float).clip(None, 1)
+    values[values < -1] = 3
+    whole, rest = divmod(state[0], 0.3)
+    either = np.logical_or(state[0] > 1, (state < -1).any())
+    first = np.max(values) + state.min() + np.clip(rest, a_min=0.1, a_max=0.2) + either
+    return first, np.polyval([1, 2, 3], whole) + round(state[1], 1) + math.fsum(state)
+
+
 def lists(state, action, noise):
     values = [2 * value for value in state]
     values.append(sum(value * value for value in state))
@@ -181,7 +191,18 @@ def arithmetic(state, action, noise):
 
 @pytest.mark.parametrize(
     "function",
-    [branches, loops, unbounded_loops, arrays, matrices, lists, helpers, tables, arithmetic],
+    [
+        branches,
+        loops,
+        unbounded_loops,
+        arrays,
+        matrices,
+        reductions,
+        lists,
+        helpers,
+        tables,
+        arithmetic,
+    ],
 )
 def test_a_step_gives_what_python_does(function, rng):
     assert_as_python(function, 1.5 * rng.normal(size=(2, 150)), 3e-5)
@@ -275,6 +296,12 @@ def changes_an_alias(state, action, noise):
     return first[0], second[0]
 
 
+def fills(state, action, noise):
+    gains = np.zeros((2, 2))
+    np.fill_diagonal(gains, 1)  # here
+    return gains @ state
+
+
 def misspells(state, action, noise):
     return state[0], gravty  # noqa: F821 # here
 
@@ -306,6 +333,7 @@ def imports(state, action, noise):
         (grows, "not its length"),
         (changes_sort, "only numbers may differ"),
         (changes_an_alias, "change a copy"),
+        (fills, "assigning to its items"),
         (misspells, "'gravty' is not defined"),
         (overruns, "out of bounds"),
         (returns_too_few, "as 2 numbers"),

@@ -13,6 +13,9 @@ from capture_ros.compiling.library import FUNCTIONS, vector_in
 _PURE_MODULES = {"builtins", "math", "numpy", "scipy", "operator", "_operator", "itertools"}
 _PURE_MODULES |= {"functools", "_functools", "collections", "copy"}
 _IMPURE = {"print", "input", "open", "exec", "eval", "setattr", "breakpoint"}
+_IN_PLACE = {"fill_diagonal", "copyto", "place", "putmask", "setitem", "at"}
+_FLOATS = (float, np.float32, np.float64)
+_VIEWS = {"asarray", "reshape", "ravel", "transpose", "squeeze"}
 _RESIZING = {"append", "extend", "insert", "pop", "remove", "clear", "update", "setdefault"}
 _RESIZING |= {"popitem", "sort", "reverse", "fill", "put"}
 
@@ -61,10 +64,19 @@ def call_library(function: Callable[..., Any], *arguments: Any, **keywords: Any)
     )
     if name in _IMPURE or not (module.partition(".")[0] in _PURE_MODULES or is_record):
         raise TypeError(f"{name} is not maths, nor a plain Python function")
+    if name in _IN_PLACE or "out" in keywords or function is np.put:
+        raise TypeError("change an array by assigning to its items")
+    array = getattr(function, "__self__", None)
+    if isinstance(array, np.ndarray) and name == "astype" and arguments[0] in _FLOATS:
+        return array.astype(object)
+    if isinstance(array, np.ndarray) and getattr(np, name, None) in FUNCTIONS:
+        return call_library(getattr(np, name), array, *arguments, **keywords)
     values = (*arguments, *keywords.values())
     is_lazy = any(hasattr(value, "__next__") for value in values)
     if is_lazy or vector_in(*values) is not None:
         result = FUNCTIONS.get(function, function)(*arguments, **keywords)
+    elif name in _VIEWS:
+        result = function(*arguments, **keywords)
     else:
         result = function(*map(_as_numbers, arguments), **keywords)
     return with_room_for_vectors(result)

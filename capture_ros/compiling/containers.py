@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from capture_ros.compiling.library import vector_in
 from capture_ros.compiling.paths import MUTABLE, Guard, chosen, mask_of
+from capture_ros.compiling.vectors import is_number, where
 
 
 class _Origin(NamedTuple):
@@ -69,6 +71,12 @@ class Containers:
     ) -> None:
         """Set `container[index]` to `value` in the lanes of `guard`, which hold the `variables`."""
         mask = self.lanes_changing(container, guard, variables)
+        picks = vector_in(index) if isinstance(index, np.ndarray) else None
+        if picks is not None and picks.is_mask:  # as in a[a < 0] = 0
+            if not (is_number(value) and np.shape(container) == index.shape):
+                raise TypeError("where an array of comparisons is true, assign one number")
+            value = np.frompyfunc(where, 3, 1)(index, value, container)
+            index = ...
         if mask is not True:
             old = container[index]
             if isinstance(container, np.ndarray) and isinstance(old, np.ndarray):

@@ -65,6 +65,7 @@ _ELEMENTWISE: dict[str, _Function] = {
     "asinh arcsinh": lambda x: _copysign(_log1p(abs(x) + x * x / (1 + _sqrt(1 + x * x))), x),
     "atanh arctanh": lambda x: (_log1p(x) - _log1p(-x)) / 2,
     "exp": exp,
+    "exp2": lambda x: exp(x * math.log(2)),
     "expm1": expm1,
     "log": lambda x, base=math.e: log(x) / (math.log(base) if base != math.e else 1),
     "log2": lambda x: log(x) / math.log(2),
@@ -83,7 +84,7 @@ _ELEMENTWISE: dict[str, _Function] = {
     "floor": lambda x: x.intrinsic("floor"),
     "ceil": lambda x: x.intrinsic("ceil"),
     "trunc": lambda x: x.intrinsic("trunc"),
-    "round rint": lambda x: x.intrinsic("rint"),
+    "round rint": lambda x, digits=0: (x * 10**digits).intrinsic("rint") / 10**digits,
     "fmod": lambda a, b: _copysign(abs(a) % abs(b), a),
     "mod": operator.mod,
     "radians deg2rad": lambda x: x * (math.pi / 180),
@@ -93,7 +94,10 @@ _ELEMENTWISE: dict[str, _Function] = {
     "isfinite": lambda x: abs(x) < math.inf,
     "minimum": _keeping_nan(smaller),
     "maximum": _keeping_nan(larger),
-    "clip": lambda x, lower, upper: smaller(larger(x, lower), upper),
+    "logical_and": lambda a, b: _truth(a) & _truth(b),
+    "logical_or": lambda a, b: _truth(a) | _truth(b),
+    "logical_not": lambda x: ~_truth(x),
+    "heaviside": lambda x, at_zero: where(x == 0, at_zero, x > 0),
     "where": where,
 }
 
@@ -121,6 +125,17 @@ def _of_arrays(plain: _Function, for_vectors: _Function) -> _Function:
 
 def _folding(step: _Function) -> _Function:
     return lambda *values: reduce(step, values if len(values) > 1 else values[0])
+
+
+def _reducing(step: _Function) -> _Function:
+    return lambda values, axis=None: np.frompyfunc(step, 2, 1).reduce(
+        np.array(values, object), axis
+    )
+
+
+def _clip(values: Any, a_min: Any = None, a_max: Any = None) -> Any:
+    values = values if a_min is None else _elementwise(max, larger)(values, a_min)
+    return values if a_max is None else _elementwise(min, smaller)(values, a_max)
 
 
 def _interp(x: Any, knots: Iterable[Any], values: Iterable[Any]) -> Any:
@@ -209,6 +224,15 @@ FUNCTIONS: dict[Any, _Function] = {
     max: _folding(larger),
     any: lambda values: reduce(operator.or_, map(_truth, values), False),
     all: lambda values: reduce(operator.and_, map(_truth, values), True),
+    divmod: lambda a, b: (a // b, a % b),
+    math.fsum: sum,
+    **dict.fromkeys([np.max, np.amax], _reducing(_keeping_nan(larger))),
+    **dict.fromkeys([np.min, np.amin], _reducing(_keeping_nan(smaller))),
+    np.any: lambda values: FUNCTIONS[any](np.ravel(values)),
+    np.all: lambda values: FUNCTIONS[all](np.ravel(values)),
+    np.clip: _clip,
+    np.cross: lambda a, b: np.cross(np.array(a, object), np.array(b, object)),
+    np.polyval: lambda terms, x: reduce(lambda total, term: total * x + term, terms, 0.0),
     np.interp: _interp,
     np.linalg.norm: lambda values: FUNCTIONS[math.hypot](*np.ravel(values)),
     np.linalg.solve: _solve,

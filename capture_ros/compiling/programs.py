@@ -54,8 +54,10 @@ class Program:
         code = function.__code__
         line = code.co_firstlineno
         lines = dict(dis.findlinestarts(code))
+        first_uses: dict[str, int] = {}
         for instruction in dis.get_instructions(code):
             line = lines.get(instruction.offset) or line
+            first_uses.setdefault(f"({instruction.opname})", line)
             is_nonlocal = instruction.opname == "STORE_DEREF" and (
                 instruction.argval in code.co_freevars
             )
@@ -67,7 +69,8 @@ class Program:
             blocks = interpreter.Interpreter(identity).interpret(bytecode.ByteCode(identity)).blocks
         except Exception as error:  # they share no class, and give the line only in their text
             place = re.search(re.escape(code.co_filename) + r'(?: \(|", line )(\d+)', str(error))
-            line = int(place[1]) if place else code.co_firstlineno
+            named = (line for name, line in first_uses.items() if name in str(error))
+            line = next(named, int(place[1]) if place else code.co_firstlineno)
             reason = str(error).strip().splitlines()[0].partition(". Raised from")[0]
             raise refusal(code.co_filename, line, f"write it more plainly ({reason})") from error
         graph = analysis.compute_cfg_from_blocks(blocks)

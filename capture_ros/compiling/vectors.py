@@ -98,7 +98,7 @@ class Vector:
         )
 
     @property
-    def precision(self) -> np.finfo[Any]:
+    def precision(self) -> "np.finfo[Any]":
         """The format of its numbers."""
         return np.finfo(np.float32 if self.floats.element == ir.FloatType() else np.float64)
 
