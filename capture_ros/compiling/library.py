@@ -138,6 +138,11 @@ def _clip(values: Any, a_min: Any = None, a_max: Any = None) -> Any:
     return values if a_max is None else _elementwise(min, smaller)(values, a_max)
 
 
+def _cross(a: Any, b: Any) -> Any:
+    (x, y, z), (u, v, w) = a, b
+    return np.array([y * w - z * v, z * u - x * w, x * v - y * u], object)
+
+
 def _interp(x: Any, knots: Iterable[Any], values: Iterable[Any]) -> Any:
     points = [*zip(knots, values, strict=True)]
     total = points[0][1]
@@ -231,7 +236,7 @@ FUNCTIONS: dict[Any, _Function] = {
     np.any: lambda values: FUNCTIONS[any](np.ravel(values)),
     np.all: lambda values: FUNCTIONS[all](np.ravel(values)),
     np.clip: _clip,
-    np.cross: lambda a, b: np.cross(np.array(a, object), np.array(b, object)),
+    np.cross: _cross,
     np.polyval: lambda terms, x: reduce(lambda total, term: total * x + term, terms, 0.0),
     np.interp: _interp,
     np.linalg.norm: lambda values: FUNCTIONS[math.hypot](*np.ravel(values)),
