@@ -18,6 +18,8 @@ from capture_ros.files.log_files import write_log
 from capture_ros.planning import Controls, Planner, PlannerSettings, Problem
 from capture_ros.planning.exposure import CLEAR, exposure
 from capture_ros.regions import (
+    BoxSpace,
+    Inputs,
     RegionMonitor,
     check_coverage,
     fit_regions,
@@ -29,6 +31,7 @@ from capture_ros.regions.learning.dynamics import Motion
 from capture_ros.regions.learning.dynamics_fitting import Loss
 from capture_ros.regions.learning.examples import Examples
 from capture_ros.regions.learning.findings import responses
+from capture_ros.regions.learning.model import LearnedModel
 from capture_ros.regions.pose import turned
 from capture_ros.regions.storage import decode_regions, encode_regions
 from capture_ros.regions.tube_calibration import tube_errors
@@ -401,3 +404,21 @@ def test_a_file_of_version_2_answers_as_it_did():
     assert predictor.holding().tube(*query).half_widths[-1] == pytest.approx(
         expected["held_tube"], rel=1e-3
     )
+
+
+@pytest.mark.parametrize("far", [0, 5e6])
+def test_a_window_models_particles_keep_to_a_box_and_to_their_mean(learned, rng, far):
+    wall = BoxSpace(np.full(2, -np.inf), np.array([far + 0.1, np.inf]), 1e-3)
+    walled, free = (
+        LearnedModel(learned.system.spec, space).with_arrays(learned.calibration.learned)
+        for space in (wall, BoxSpace.free(2))
+    )
+    near = Inputs.of(np.array([[0, 0, 0, 0.5, 0]]).T, rng.uniform(0, 1, (6, 2, 70)))
+    expected = free.rollout(near, 8, 6, rng).astype(float)
+    touches = expected[:, 0] > 0.099
+    expected[:, 0] = far + np.where(touches, 0.1, expected[:, 0])
+    inputs = near._replace(starts=near.starts + np.eye(5, 1) * far)
+    assert 0.2 < touches.mean() < 0.9
+    assert np.abs(walled.rollout(inputs, 8, 6, rng) - expected).max() < 1e-6
+    path = walled.roll(inputs, 8, 6, keep=False).path
+    assert np.abs(path[1:] - expected.mean(axis=2)).max() < 1e-6

@@ -11,6 +11,9 @@ from capture_ros.planning import Planner
 from capture_ros.planning.exposure import TOUCHING, exposure
 from capture_ros.tasks import load_task
 from capture_ros.world import Obstacle, OccupancyMap, Scan, Shapes, World
+from capture_ros.world.convex import bounding_tree, nearest_shapes
+from capture_ros.world.embedding import embed
+from capture_ros.world.packets import nearest_in_packets
 
 ROOM = shapely.Polygon([(-3, -2), (2.5, -3), (3, 2), (-2, 3)]).exterior
 PILLAR = shapely.box(-0.2, -0.3, 0.2, 0.3)
@@ -246,3 +249,24 @@ def test_the_checker_reads_each_source_as_it_moves(checker, name):
             assert check.verdict == Verdict.SAFE
     assert {*verdicts} == {Verdict.SAFE, Verdict.UNSAFE}
     assert checker.check(hover, [2, 2, 0], World(Shapes([], "odom"))).reason == "pillar"
+
+
+@pytest.mark.parametrize(("count", "far", "angles"), [(3, 0, 0), (60, 0, 1), (60, 5e6, 0)])
+def test_rollouts_in_packets_get_what_each_would_alone(count, far, angles, rng):
+    is_angle, axes, origin = np.arange(3) >= 3 - angles, np.arange(3), np.array([far, 0, 0])
+    corners = rng.uniform(-3, 3, (2, count, 3)) + origin
+    sides = rng.choice([0, 0.1, 0.6], (count, 3))  # a side of 0 makes a wall with no thickness
+    table = {
+        "box": np.hstack([corners[0], corners[0] + sides]),
+        "sphere": np.column_stack([corners[1], rng.uniform(0, 0.2, count)]),
+        "half_space": np.array([[1, 2, 0, far + 5]]),
+    }
+    shapes = embed(table, axes, is_angle, 0.0)
+    moves = rng.normal(0, 0.4, (12, 3, 150)) * (rng.random((12, 3, 150)) < 0.8)
+    path = moves.cumsum(axis=0) + origin[:, None]
+    path[5:, 1, 0] = np.nan
+    exact, places = nearest_shapes(path, axes, is_angle, shapes)
+    clearance, points = nearest_in_packets(path, axes, is_angle, shapes, bounding_tree(shapes))
+    assert np.allclose(clearance, exact, rtol=0, atol=2e-5, equal_nan=True)
+    assert (exact < 0).sum() > 10 and (clearance[exact < 0] < 0).all()
+    assert (np.abs(points - places).max(axis=1) < 1e-3)[~np.isnan(exact)].mean() > 0.995

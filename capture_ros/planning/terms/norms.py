@@ -3,10 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from capture_ros.arrays import Array, inlined, kernel
-
-_TURN = np.float32(2 * np.pi)
-_PER_TURN = np.float32(1 / (2 * np.pi))
+from capture_ros.arrays import Array, inlined, kernel, wrapped
 
 
 def box_table(
@@ -32,12 +29,6 @@ def box_table(
 
 
 @inlined
-def wrapped_single(angle: np.float32) -> np.float32:
-    """An `angle` brought into [-π, π], in single precision, so that a loop stays in wide lanes."""
-    return np.float32(angle - _TURN * np.rint(angle * _PER_TURN))
-
-
-@inlined
 def _add_squares(values: Array, step: int, box: Array, squares: Array) -> None:
     """Add the squared distance from the `box` of each sample's `values` at a `step`."""
     for row in range(len(box)):
@@ -49,7 +40,7 @@ def _add_squares(values: Array, step: int, box: Array, squares: Array) -> None:
         upper = np.float32(box[row, 5])
         for i in range(len(squares)):
             offset = np.float32(values[step, axis, i] - origin)
-            offset = wrapped_single(offset) if is_angle else offset
+            offset = wrapped(offset) if is_angle else offset
             outside = inverse_scale * (offset - min(max(offset, lower), upper))
             squares[i] += outside * outside
 

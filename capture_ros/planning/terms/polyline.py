@@ -7,7 +7,6 @@ scale, and whether it wraps. `segments` is from `segment_table`.
 import numpy as np
 
 from capture_ros.arrays import Array, clamp, inlined, kernel, wrap, wrapped
-from capture_ros.planning.terms.norms import wrapped_single
 
 _STRAIGHT = 1e-9  # neighbours whose directions differ by less are one segment
 _SLIDE = np.float32(2)  # see `polyline_costs`
@@ -128,7 +127,7 @@ def _move(path: Array, step: int, dimensions: Array, work: Array) -> tuple[float
         is_angle = dimensions[j, 2] != 0
         for i in range(samples):
             move = np.float32(path[step, axis, i] - path[step - 1, axis, i])
-            move = inverse_scale * (wrapped_single(move) if is_angle else move)
+            move = inverse_scale * (wrapped(move) if is_angle else move)
             work[_MOVED + j, i] += move
             work[_SQUARE, i] += move * move
     for i in range(samples):
