@@ -124,10 +124,11 @@ def widths(options: argparse.Namespace) -> list[dict[str, Any]]:
     for name in options.robots:
         _, log, fresh = _robot(name, options.seed)
         own = None
+        history = _fitted(name, options.seed, "learned")[0].with_history.system.model.history
         for model in ("own", "stand-in", "learned"):
             predictor, seconds = _fitted(name, options.seed, model)
             windows = Windows.of(fresh, predictor.calibration.steps)
-            windows = windows.take((windows.lengths == windows.steps) & (windows.earlier >= 20))
+            windows = windows.take((windows.lengths == windows.steps) & (windows.earlier >= history))
             measured = _measured(predictor, windows.sample(_CHECKED, np.random.default_rng(0)))
             sizes = measured.pop("sizes")
             own = sizes if own is None else own
