@@ -128,7 +128,9 @@ def widths(options: argparse.Namespace) -> list[dict[str, Any]]:
         for model in ("own", "stand-in", "learned"):
             predictor, seconds = _fitted(name, options.seed, model)
             windows = Windows.of(fresh, predictor.calibration.steps)
-            windows = windows.take((windows.lengths == windows.steps) & (windows.earlier >= history))
+            windows = windows.take(
+                (windows.lengths == windows.steps) & (windows.earlier >= history)
+            )
             measured = _measured(predictor, windows.sample(_CHECKED, np.random.default_rng(0)))
             sizes = measured.pop("sizes")
             own = sizes if own is None else own

@@ -20,6 +20,7 @@ from capture_ros.lanes import (
     lane_table,
     load,
     store,
+    where,
     wrapped_lanes,
 )
 from capture_ros.networks import dense
@@ -212,6 +213,9 @@ def _roll_out_lanes(
             if is_learned(walls):
                 least = push_out(gaps, normals, pushes, move, axes)
                 if len(least_gaps):
+                    # A network may push a centre too far, to where its planes see no wall.
+                    for state in axes[: 0 if len(walls.chart) else len(axes)]:
+                        least = where(load(change, (state,)) == 0, least, min(least, 0))
                     store(least_gaps, (step, p, first), least)
             for state in range(size):
                 value = load(centre, (state,)) + load(move, (state,))
