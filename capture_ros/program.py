@@ -17,7 +17,7 @@ from typing import Any
 
 from capture_ros.errors import InputError
 
-SPINS = "1000"  # of an idle OpenMP thread, before it sleeps
+SPINS = "10000"  # of an idle OpenMP thread: enough to stay awake between a plan's kernels
 
 
 class Interrupts:

@@ -157,7 +157,7 @@ def test_idle_threads_soon_sleep_and_the_environment_is_left_alone(chosen):
     done = subprocess.run(
         [sys.executable, "-c", program], env=environment, capture_output=True, text=True
     )
-    assert f"GOMP_SPINCOUNT = '{chosen or 1000}'" in done.stderr
+    assert f"GOMP_SPINCOUNT = '{chosen or 10_000}'" in done.stderr
     assert ("GOMP_SPINCOUNT" in done.stdout) == bool(chosen)
 
 

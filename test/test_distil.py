@@ -17,6 +17,7 @@ from capture_ros.planning import Planner, PlannerSettings
 from capture_ros.regions import (
     FunctionModel,
     Located,
+    RegionPredictor,
     Space,
     check_coverage,
     fit_regions,
@@ -102,6 +103,11 @@ def test_a_stored_stand_in_plans_without_the_model(puck, log, distilled, rng):
     planner = Planner(loaded, puck.mission().problem, settings)
     states, _ = steer_puck(planner, puck, rng, 60, [0.1, 0.5, 0, 0])
     assert np.linalg.norm(states[-1, :2] - [0.7, 0.3]) < 0.1
+
+
+def test_its_calibration_is_refused_for_the_slow_model(puck, distilled):
+    with pytest.raises(InputError, match="learned model"):
+        RegionPredictor(puck.system, *distilled.calibrations)
 
 
 def test_damaged_arrays_are_refused(puck, distilled):

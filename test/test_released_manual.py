@@ -378,6 +378,8 @@ def test_every_parameter_remains_with_its_default():
                 assert not value, (node, name)
             elif name == "frame":  # now the input's, and as before where that names none
                 assert (value, yaml.safe_load(default)) == ("", "map")
+            elif name == "temperature":  # now automatic; the changelog has the upgrade step
+                assert (value, yaml.safe_load(default)) == (0, 1)
             elif name != "task":  # every demo and launch line names its task
                 assert value == yaml.safe_load(default), (node, name)
 

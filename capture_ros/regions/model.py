@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from capture_ros.arrays import Array, chunk_slices
+from capture_ros.errors import InputError
 from capture_ros.regions.contraction import contracted
 from capture_ros.regions.contraction import contraction as contraction  # for `rollout`'s authors
 
@@ -108,6 +109,8 @@ class ParticleModel(ABC):
 
     def with_arrays(self, arrays: Mapping[str, Array]) -> "ParticleModel":
         """The model with the `arrays` that were learned for it. Only a learned model has any."""
+        if arrays:
+            raise InputError("this calibration is of a learned model; use its predictor's `system`")
         return self
 
     def with_values(self, values: Mapping[str, float]) -> "ParticleModel":

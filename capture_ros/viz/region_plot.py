@@ -95,7 +95,7 @@ def _draw_kinds(figure: SubFigure, batch: RegionBatch, outcomes: Array) -> None:
     seen = np.intersect1d(kinds[0], range(len(system.space.kinds)))
     for index, kind in enumerate(seen, 1):
         sample = int((kinds[0] == kind).argmax())
-        title = f"A step that ended in: {system.space.kinds[kind]}"
+        title = f"Ended in: {system.space.kinds[kind]}"
         panel = figure.add_subplot(1, len(seen), index, title=title, **axis_labels)
         _draw_region(panel, batch.region(0, sample), outcomes[0, :, sample])
 

@@ -27,6 +27,7 @@ from capture_ros.world.convex import GRAZING, Convex, is_half_space
 
 _ROUNDING = 5e-7  # of a chord's coordinates, by which its clearance errs on the safe side
 _TINY = 1e-30
+_FEW = 24  # balls, which are measured sooner than they are culled
 _START, _MOVE, _TOWARDS, _NEAREST = range(4)  # the tables
 
 
@@ -84,9 +85,38 @@ def _box_distance(shapes: Convex, row: int, centre: Array, tables: Array) -> Lan
                 first, last = where(rate > 0, fraction, first), where(rate > 0, last, fraction)
     share = min(max(first_rate / max(first_rate - last_rate, _TINY), 0), 1)
     _to_box(shapes, row, centre, tables, fma(last - first, share, first))
+    return math.sqrt(_square(tables, _TOWARDS))
+
+
+@borrowing
+def _square(tables: Array, table: int) -> Lanes:
     square = broadcast(0)
+    for axis in range(tables.shape[1]):
+        square = fma(load(tables, (table, axis)), load(tables, (table, axis)), square)
+    return square
+
+
+@borrowing
+def _is_ball(shapes: Convex, row: int) -> bool:
+    is_ball = True
+    for axis in range(shapes.lower.shape[1]):
+        is_ball &= shapes.lower[row, axis] == shapes.upper[row, axis]
+    return is_ball
+
+
+@borrowing
+def _ball_distance(shapes: Convex, row: int, centre: Array, tables: Array, inverse: Lanes) -> Lanes:
+    """From the ball's middle, with the `inverse` of each chord's squared length."""
+    rate = square = broadcast(0)
     for axis in range(len(centre)):
-        square = fma(load(tables, (_TOWARDS, axis)), load(tables, (_TOWARDS, axis)), square)
+        towards = _side(shapes.lower, row, axis, centre) - load(tables, (_START, axis))
+        rate = fma(towards, load(tables, (_MOVE, axis)), rate)
+    back = -min(max(rate * inverse, 0), 1)
+    for axis in range(len(centre)):
+        towards = _side(shapes.lower, row, axis, centre) - load(tables, (_START, axis))
+        towards = fma(back, load(tables, (_MOVE, axis)), towards)
+        store(tables, (_TOWARDS, axis), towards)
+        square = fma(towards, towards, square)
     return math.sqrt(square)
 
 
@@ -104,19 +134,44 @@ def _half_space_gap(shapes: Convex, row: int, centre: Array, tables: Array) -> L
 
 
 @borrowing
-def _try_shape(shapes: Convex, row: int, centre: Array, tables: Array, best: Lanes) -> Lanes:
+def _try_shape(
+    shapes: Convex, row: int, centre: Array, tables: Array, inverse: Lanes, best: Lanes
+) -> Lanes:
     """Keep the vectors to a shape where it is nearer than the `best`; return the new best."""
-    if is_half_space(shapes, row):
-        length = broadcast(1)
+    if _is_ball(shapes, row):
+        gap = _ball_distance(shapes, row, centre, tables, inverse) - shapes.radii[row]
+    elif is_half_space(shapes, row):
         gap = _half_space_gap(shapes, row, centre, tables)
     else:
-        length = _box_distance(shapes, row, centre, tables)
-        gap = length - shapes.radii[row]
-    share = max(gap, 0) / max(length, _TINY)
+        gap = _box_distance(shapes, row, centre, tables) - shapes.radii[row]
     for axis in range(len(centre)):
-        towards = load(tables, (_TOWARDS, axis)) * share
+        towards = load(tables, (_TOWARDS, axis))
         store(tables, (_NEAREST, axis), where(gap < best, towards, load(tables, (_NEAREST, axis))))
     return min(gap, best)
+
+
+@borrowing
+def _search(
+    shapes: Convex, tree: Convex, centre: Array, tables: Array, guess: int
+) -> tuple[Lanes, int]:
+    """The gap to the nearest shape, and a row that is nearest to some. A `guess` culls others."""
+    count = len(shapes.radii)
+    inverse = 1 / max(_square(tables, _MOVE), _TINY)
+    best = _try_shape(shapes, guess, centre, tables, inverse, broadcast(np.inf))
+    nearest = guess
+    row = 0
+    while row < count:
+        is_cheap = count <= _FEW and _is_ball(shapes, row)
+        if not (is_cheap or _may_be_nearer(tree, row, centre, tables, best)):
+            row += row & -row if row else count
+            continue
+        is_tested = is_cheap or row % 2  # an odd row of the tree bounds one shape
+        if row != guess and (is_tested or _may_be_nearer(shapes, row, centre, tables, best)):
+            before = best
+            best = _try_shape(shapes, row, centre, tables, inverse, best)
+            nearest = row if not is_cheap and any_lane(best < before) else nearest
+        row += 1
+    return best, nearest
 
 
 @kernel
@@ -132,7 +187,6 @@ def _measure_lanes(
 ) -> None:
     tables = aligned((4, len(axes), WIDTH))
     centre = np.empty(len(axes))
-    count = len(shapes.radii)
     nearest = 0
     for step in range(len(clearance)):
         slack = broadcast(GRAZING)
@@ -149,20 +203,11 @@ def _measure_lanes(
             store(tables, (_MOVE, axis), move)
             store(tables, (_NEAREST, axis), broadcast(np.nan))
             slack = fma(abs(start) + abs(move), _ROUNDING, slack)
-        guess = nearest  # the last step's, which culls most of the others
-        best = _try_shape(shapes, guess, centre, tables, broadcast(np.inf))
-        row = 0
-        while row < count:
-            if not _may_be_nearer(tree, row, centre, tables, best):
-                row += row & -row if row else count
-                continue
-            if row != guess and (row % 2 or _may_be_nearer(shapes, row, centre, tables, best)):
-                before = best
-                best = _try_shape(shapes, row, centre, tables, best)
-                nearest = row if any_lane(best < before) else nearest
-            row += 1
+        best, nearest = _search(shapes, tree, centre, tables, nearest)
         store(clearance, (step, first), best - slack)
+        share = max(best, 0) / math.sqrt(max(_square(tables, _NEAREST), _TINY))
         for axis, state in enumerate(axes):
+            store(tables, (_NEAREST, axis), load(tables, (_NEAREST, axis)) * share)
             for i in range(min(WIDTH, path.shape[2] - first)):
                 end = path[step + 1, state, first + i]
                 points[step, axis, first + i] = end + tables[_NEAREST, axis, i]

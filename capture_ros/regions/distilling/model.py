@@ -67,6 +67,10 @@ class StandIn(ParticleModel):
         own = {"doubt": np.array(self.doubt), "errors": self.errors}
         return _flattened(self.dynamics, _PREFIX) | own
 
+    def with_arrays(self, arrays: Mapping[str, Array]) -> "StandIn":
+        """Itself, as it was made from those `arrays`."""
+        return self
+
     def with_values(self, values: Mapping[str, float]) -> "StandIn":
         """A copy that reports these `values`. It predicts as before, having learned from them."""
         model = copy.copy(self)

@@ -72,7 +72,7 @@ def begin_describing(
 
 @borrowing
 def describe(wiring: Wiring, now: Step, step: int, sums: Array, description: Array) -> None:
-    """Update the `sums` and the `description`, but for its products, after a `step` gave `now`."""
+    """Update `sums` and `description`, less its products, once a `wiring`'s `step` gave `now`."""
     rates = len(now.moves)
     controls = len(now.delayed)
     followed = len(now.latents) - rates

@@ -76,7 +76,7 @@ def _saturated(value: Lanes, inverse_limit: float) -> Lanes:
 
 @kernel
 def begin(wiring: Wiring, summary: Array, first: int, known: Array) -> Step:
-    """The tables before any step, for the samples of a `summary` (E, n) from the `first` on.
+    """A `wiring`'s first tables, for the samples of a `summary` (E, n) from the `first` on.
 
     Their summary is copied to the top of the table `known`.
     """
@@ -164,7 +164,7 @@ def _integrate(wiring: Wiring, length: Lanes, now: Step) -> None:
 def advance(
     wiring: Wiring, actions: Array, age: Array, step: int, history: int, first: int, now: Step
 ) -> None:
-    """Take a `step`, counted from 0, for the samples from the `first` on, and update `now`.
+    """Take a `wiring`'s `step`, from 0, for the samples from the `first` on; update `now`.
 
     `actions` and `age` are as in `Encoded`, with so many periods of `history`.
     """
@@ -177,7 +177,7 @@ def advance(
 
 @kernel
 def record(wiring: Wiring, summary: Array, actions: Array, age: Array, tape: Step) -> None:
-    """Fill the `tape` with every step of the windows with this `summary`, `actions` and `age`."""
+    """Fill the `tape` with the `wiring`'s steps, from this `summary`, `actions` and `age`."""
     steps = len(tape.features)
     known = aligned((len(summary), WIDTH))
     for first in range(0, len(age), WIDTH):
