@@ -15,7 +15,7 @@ from capture_ros.openmp import prefer_sleeping_pool
 Array = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 LARGEST = 1e15  # squares of anything larger overflow the single-precision kernels
-_MAX_SINGLE = 1024.0  # beyond which single precision rounds by over 6e-5
+MAX_SINGLE = 1024.0  # beyond which single precision rounds by over 6e-5
 
 # With any looser arithmetic, a kernel rounds differently when just compiled than when loaded from
 # the cache, and a seed's first run would differ from its later ones.
@@ -87,7 +87,7 @@ def fits_single(states: Array) -> bool:
     largest = 0.0
     for value in states.flat:
         largest = max(largest, abs(value))
-    return largest <= _MAX_SINGLE
+    return largest <= MAX_SINGLE
 
 
 def chunk_slices(count: int, size: int) -> list[slice]:

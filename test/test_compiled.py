@@ -381,6 +381,14 @@ def test_a_rollout_is_that_of_the_same_model_in_numpy(samples, far, rng):
     assert np.array_equal(alone, particles[..., -1:])
 
 
+def test_a_far_start_changes_no_other_samples_rounding(rng):
+    model = CompiledModel(unicycle, [False, False, True, False])
+    inputs = Inputs.of(rng.normal(size=(4, 3)) * [900, 1e6, 1], rng.normal(size=(5, 2, 3)))
+    alone = [model.rollout(Inputs(*(f[..., [i]] for f in inputs)), 4, 5, rng) for i in range(3)]
+    assert {one.itemsize for one in alone} == {4, 8}
+    assert np.array_equal(model.rollout(inputs, 4, 5, rng), np.concatenate(alone, axis=3))
+
+
 def test_a_step_needs_no_source_file(rng):
     scope = {}
     exec("def step(s, a, n):\n    return s[::-1] if s[0] > 0 else s", scope)

@@ -108,7 +108,6 @@ class Planner:
             raise InputError(f"weights: '{name}' is not one of {', '.join(terms)}")
         self._rest = np.tile(problem.controls.rest, (settings.horizon, 1))
         self._calibrated_steps = min(calibration.steps, settings.horizon)
-        self._weights = self._weights_of(terms)
         self._crew = Crew()
         # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise
         # every plan would fault its particles' pages in afresh.
@@ -204,18 +203,14 @@ class Planner:
             constraints = self.predictor.system.constraints
             hazards = [*hazards, WorldHazard(world, constraints.position, constraints.radius)]
         terms = self._terms(hazards)
-        weights = self._weights
+        weights = np.array([self.settings.weights.get(name, 1.0) for name in terms])
         if hazards:  # then the last term is the risk
-            weights = self._weights_of(terms)
             weights[-1] *= math.exp(-stall_time / self.settings.patience)
         if past is None:
             past = np.concatenate([state, last_action])[None]
         return Objective(
             self._any_query, self.problem.controls, terms, weights, hazards, state, past
         )
-
-    def _weights_of(self, terms: Mapping[str, CostTerm]) -> Array:
-        return np.array([self.settings.weights.get(name, 1.0) for name in terms])
 
     def _past(self, previous: Plan | None, last_action: Array) -> Array | None:
         """The `previous` plan's past, and then its own start; None for a model with no history."""

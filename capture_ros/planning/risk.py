@@ -7,9 +7,10 @@ from functools import cache, lru_cache
 import numpy as np
 from numba import prange
 
-from capture_ros.arrays import Array, threaded_kernel, weighted_sums
+from capture_ros.arrays import Array, kernel, threaded_kernel, weighted_sums
 from capture_ros.conformal import GroupedScores
 from capture_ros.errors import InputError
+from capture_ros.lanes import WIDTH
 from capture_ros.planning.problem import Rollouts
 from capture_ros.planning.settings import PlannerSettings
 from capture_ros.regions.calibration import Calibration, Grouping
@@ -67,7 +68,7 @@ class GradedRisk(RiskTerm):
         spacing, curves = risk_curves(regions.calibration)
         risks = np.zeros(rollouts.clearance.shape, np.float32)
         for _, points, kind in rollouts.encounters:
-            scores = regions.scores(points).astype(np.float32, copy=False)
+            scores = regions.scores(points)
             _raise_to_curves(risks, scores, regions.groups(kind), spacing, curves)
         return risks
 
@@ -149,21 +150,28 @@ def _fitted_curve(grouped: GroupedScores, group: int) -> tuple[float, Array]:
     return grid[1], -np.log1p(-np.minimum(p_values, _HIGHEST_P))
 
 
+@kernel
+def _raise_block(
+    risks: Array, scores: Array, groups: Array, spacing: Array, flat: Array, first: int
+) -> None:
+    last_knot = np.float32(_KNOTS - 1.001)
+    for step in range(len(scores)):
+        for lane in range(min(WIDTH, scores.shape[1] - first)):
+            i = np.uintp(first + lane)
+            group = groups[step, i]
+            knot = scores[step, i] / spacing[np.uint32(group)]
+            knot = knot if knot < last_knot else last_knot
+            below = np.int32(knot)
+            low = flat[np.uint32(group * _KNOTS + below)]
+            high = flat[np.uint32(group * _KNOTS + below + 1)]
+            risks[step, i] = max(risks[step, i], low + (knot - np.float32(below)) * (high - low))
+
+
 @threaded_kernel
 def _raise_to_curves(
     risks: Array, scores: Array, groups: Array, spacing: Array, curves: Array
 ) -> None:
     """Raise each of `risks` (T, n) to its group's curve at its score, interpolating linearly."""
-    last_knot = np.float32(_KNOTS - 1.001)
     flat = curves.ravel()
-    for step in prange(len(scores)):
-        score = scores[step]
-        group = groups[step]
-        risk = risks[step]
-        for i in range(len(score)):
-            knot = score[i] / spacing[np.uint32(group[i])]
-            knot = knot if knot < last_knot else last_knot
-            below = np.int32(knot)
-            low = flat[np.uint32(group[i] * _KNOTS + below)]
-            high = flat[np.uint32(group[i] * _KNOTS + below + 1)]
-            risk[i] = max(risk[i], low + (knot - np.float32(below)) * (high - low))
+    for block in prange(-(-scores.shape[1] // WIDTH)):
+        _raise_block(risks, scores, groups, spacing, flat, int(np.int64(block)) * WIDTH)

@@ -13,7 +13,6 @@ from numba.extending import register_jitable
 
 from capture_ros.arrays import Array, inlined, kernel, wrapped
 from capture_ros.lanes import load, store
-from capture_ros.regions.moments import fill_mean
 
 
 @register_jitable  # type: ignore[untyped-decorator]
@@ -46,15 +45,20 @@ def contracted(cloud: Array, step: int, window: int, is_angle: Array) -> Array:
 @kernel
 def _contracted(clouds: Array, window: int, is_angle: Array) -> Array:
     """For `clouds` (d, L, n)."""
+    size, count, samples = clouds.shape
     out = np.empty_like(clouds)
-    mean = np.empty(clouds.shape[2], clouds.dtype)
-    for state, cloud in enumerate(clouds):
-        fill_mean(cloud, is_angle[state], mean)
-        for p in range(len(cloud)):
-            for i in range(len(mean)):
-                to_mean = mean[i] - cloud[p, i]
-                to_mean = wrapped(to_mean) if is_angle[state] else to_mean
-                out[state, p, i] = _pulled(cloud[p, i], to_mean, window)
+    for state in range(size):
+        offsets = out[state]
+        mean = np.zeros(samples, clouds.dtype)
+        for p in range(count):
+            for i in range(samples):
+                offset = clouds[state, p, i] - clouds[state, 0, i]
+                offsets[p, i] = wrapped(offset) if is_angle[state] else offset
+                mean[i] += offsets[p, i]
+        for p in range(count):
+            for i in range(samples):
+                to_mean = mean[i] * (1 / count) - offsets[p, i]
+                offsets[p, i] = _pulled(clouds[state, p, i], to_mean, window)
     return out
 
 

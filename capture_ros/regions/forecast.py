@@ -80,7 +80,7 @@ class Forecast:
         require_memory(system, samples, steps, count)
         model = system.model
         if isinstance(model, RepeatableModel) and model.repeats:
-            path, particles = model.roll(local, count, window, keep)
+            path, particles = model.roll_each(local, count, window, keep)
             clouds = particles if keep else partial(model.rollout, local, count, window, rng)
             assert clouds is not None
             return cls(system, starts, actions, window, path, clouds)

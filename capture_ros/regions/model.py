@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from capture_ros.arrays import Array, chunk_slices
+from capture_ros.arrays import MAX_SINGLE, Array, chunk_slices, fits_single
 from capture_ros.errors import InputError
 from capture_ros.regions.contraction import contracted
 from capture_ros.regions.contraction import contraction as contraction  # for `rollout`'s authors
@@ -148,9 +148,29 @@ class RepeatableModel(ParticleModel):
         The inputs' `starts` and `previous` may have one column, for all the samples.
         """
 
+    def roll_each(self, inputs: Inputs, count: int, window: int, keep: bool) -> Rolled:
+        """`roll` with `inputs`, `count`, `window` and `keep`, in each sample's own precision.
+
+        Otherwise one far start in a log would have the near ones calibrated more finely than they
+        are later queried.
+        """
+        if inputs.starts.shape[1] == 1 or fits_single(inputs.starts):
+            return self.roll(inputs, count, window, keep)
+        is_far = np.abs(inputs.starts).max(axis=0) > MAX_SINGLE
+        parts = [
+            self.roll(Inputs(*(field[..., chosen] for field in inputs)), count, window, True)
+            for chosen in (~is_far, is_far)
+            if chosen.any()
+        ]
+        places = np.argsort(is_far, kind="stable").argsort()
+        path, particles = (
+            np.concatenate(one, -1).take(places, -1) for one in zip(*parts, strict=True)
+        )
+        return Rolled(path, particles)
+
     def rollout(self, inputs: Inputs, count: int, window: int, rng: np.random.Generator) -> Array:
         """The `count` particles from `inputs`, contracted past `window`. `rng` is not used."""
-        particles = self.roll(inputs, count, window, keep=True).particles
+        particles = self.roll_each(inputs, count, window, keep=True).particles
         assert particles is not None
         return particles
 

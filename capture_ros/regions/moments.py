@@ -5,25 +5,26 @@ import math
 import numpy as np
 from numba import prange
 
-from capture_ros.arrays import Array, borrowing, inlined, kernel, threaded_kernel, wrapped
+from capture_ros.arrays import Array, borrowing, inlined, kernel, threaded_kernel
 from capture_ros.lanes import WIDTH, Lanes, aligned, broadcast, fma, load, offset, store, where
 
 _TINY = 1e-18  # whose square is still a number in single precision
 
 
-@inlined
-def fill_mean(cloud: Array, is_angle: bool, out: Array) -> None:
-    """Fill `out` (n,) with the mean of `cloud` (L, n); around its first particle, if `is_angle`."""
-    out[:] = 0
-    for particle in range(1, len(cloud)):
-        if is_angle:
-            for i in range(len(out)):
-                out[i] += wrapped(cloud[particle, i] - cloud[0, i])
-        else:
-            for i in range(len(out)):
-                out[i] += cloud[particle, i] - cloud[0, i]
-    for i in range(len(out)):
-        out[i] = cloud[0, i] + out[i] / np.float32(len(cloud))
+@kernel
+def _mean_lanes(particles: Array, is_angle: Array, first: int, path: Array) -> None:
+    """Each is found around the first particle, which serves angles and far states alike."""
+    steps, size, count, samples = particles.shape
+    shift = aligned((WIDTH,))
+    for step, state in np.ndindex(steps, size):
+        origin = (step, state, 0, first)
+        total = broadcast(0)
+        for p in range(1, count):
+            total += offset(particles, (step, state, p, first), particles, origin, is_angle[state])
+        store(shift, (0,), total / count)
+        for i in range(min(WIDTH, samples - first)):
+            lane = np.uintp(first + i)
+            path[step + 1, state, lane] = particles[step, state, 0, lane] + shift[i]
 
 
 @threaded_kernel
@@ -36,9 +37,8 @@ def mean_path(starts: Array, particles: Array, is_angle: Array) -> Array:
     path = aligned((steps + 1, size, samples), particles.dtype)
     for state, i in np.ndindex(size, samples):
         path[0, state, i] = starts[state, i]
-    for step in prange(steps):
-        for state in range(size):
-            fill_mean(particles[step, state], is_angle[state], path[step + 1, state])
+    for block in prange(-(-samples // WIDTH)):
+        _mean_lanes(particles, is_angle, int(np.int64(block)) * WIDTH, path)
     return path
 
 

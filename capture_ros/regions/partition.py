@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from capture_ros.arrays import Array, threaded_kernel
+from capture_ros.arrays import Array, kernel, threaded_kernel
+from capture_ros.lanes import WIDTH, aligned, broadcast, load, store, where
 
 LEAF = -1
 _MAX_TREE_ROWS = 30_000  # evenly spaced; more would hardly move the few cuts
 _LEAF_COUNTS = (12, 4, 2)  # the sizes of tree that are tried, in turn
+_Tree = tuple[Array, Array, Array]  # a partition's feature, cut and children
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,16 +42,9 @@ class Partition:
         `features` are (T, F, n). Steps past the last tree's use that tree. Where `valid` (T, n)
         is false, the group is the number of nodes, which is no leaf's.
         """
-        return _descend(
-            features,
-            valid,
-            self.roots,
-            first_kind,
-            kind_count,
-            self.feature,
-            self.cut,
-            self.children,
-        )
+        roots = np.ascontiguousarray(self.roots[:, first_kind : first_kind + kind_count])
+        tree = self.feature, self.cut, self.children
+        return _descend(np.ascontiguousarray(features), valid, roots, tree)
 
 
 def is_valid_forest(forest: Any, feature_count: int) -> bool:
@@ -135,39 +130,39 @@ def _fit_tree(features: Array, scores: Array, min_leaf_rows: int, alpha: float) 
     return None
 
 
-@threaded_kernel
-def _descend(
-    features: Array,
-    valid: Array,
-    roots: Array,
-    first_kind: int,
-    kind_count: int,
-    feature: Array,
-    cut: Array,
-    children: Array,
-) -> Array:
-    steps, _, samples = features.shape
-    groups = np.empty((steps, kind_count, samples), np.int32)
-    for index in prange(steps * kind_count):
-        step, kind = divmod(int(np.int64(index)), kind_count)
-        root = roots[min(step, len(roots) - 1), first_kind + kind]
-        nodes = groups[step, kind]
-        for i in range(samples):
-            nodes[i] = root if valid[step, i] else len(feature)
-        # Children follow their parent, so one sweep over the tree moves every sample to its
-        # leaf. Unlike a walk for each sample, this vectorises.
-        node = last = root
+@kernel
+def _descend_lanes(
+    features: Array, valid: Array, roots: Array, tree: _Tree, first: int, groups: Array
+) -> None:
+    """Children follow their parent, so one sweep over a tree moves every sample to its leaf."""
+    feature, cut, children = tree
+    leaves = aligned((WIDTH,))
+    for step, kind in np.ndindex(groups.shape[:2]):
+        root = node = last = roots[min(step, len(roots) - 1), kind]
+        nodes = broadcast(0)  # counted from the root
         while node <= last:
             if feature[node] != LEAF:
-                values = features[step, feature[node]]
                 limit = np.float32(cut[node])
                 if limit > cut[node]:
                     limit = np.nextafter(limit, np.float32(-np.inf))
-                left = np.int32(children[node, 0])
-                right = np.int32(children[node, 1])
+                left = children[node, 0]
+                right = children[node, 1]
                 last = max(last, left, right)
-                for i in range(samples):
-                    child = right if values[i] > limit else left
-                    nodes[i] = child if nodes[i] == np.int32(node) else nodes[i]
+                is_above = load(features, (step, feature[node], first)) > limit
+                child = where(is_above, right - root, left - root)
+                nodes = where(nodes == node - root, child, nodes)
             node += 1
+        store(leaves, (0,), nodes)
+        for i in range(min(WIDTH, valid.shape[1] - first)):
+            lane = np.uintp(first + i)
+            leaf = np.int32(root) + np.int32(leaves[i])
+            groups[step, kind, lane] = leaf if valid[step, lane] else np.int32(len(feature))
+
+
+@threaded_kernel
+def _descend(features: Array, valid: Array, roots: Array, tree: _Tree) -> Array:
+    steps, _, samples = features.shape
+    groups = np.empty((steps, roots.shape[1], samples), np.int32)
+    for block in prange(-(-samples // WIDTH)):
+        _descend_lanes(features, valid, roots, tree, int(np.int64(block)) * WIDTH, groups)
     return groups
