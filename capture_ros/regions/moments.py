@@ -18,9 +18,10 @@ def _mean_lanes(particles: Array, is_angle: Array, first: int, path: Array) -> N
     shift = aligned((WIDTH,))
     for step, state in np.ndindex(steps, size):
         origin = (step, state, 0, first)
+        wraps = bool(is_angle[state])
         total = broadcast(0)
         for p in range(1, count):
-            total += offset(particles, (step, state, p, first), particles, origin, is_angle[state])
+            total += offset(particles, (step, state, p, first), particles, origin, wraps)
         store(shift, (0,), total / count)
         for i in range(min(WIDTH, samples - first)):
             lane = np.uintp(first + i)
