@@ -203,8 +203,8 @@ def _timed(query: Query, folder: Path) -> Iterator[Row]:
 
 def _training(folder: Path) -> Iterator[Row]:
     cart = _EXAMPLES / "cart/task.yaml"
-    out = folder / "a.npz"
     for method, sizes in (("roa", (100, 1000)), ("bands", (500, 10_000))):
+        out = folder / f"{method}.npz"
         for size in sizes:
             arguments = [method, "fit", cart, "--out", out, "--budget", size]
             yield _command(f"{method} fit", size, *arguments, repeats=1)
