@@ -90,6 +90,11 @@ def fits_single(states: Array) -> bool:
     return largest <= MAX_SINGLE
 
 
+def single(values: Array) -> Array:
+    """`values` as the kernels take them: contiguous, and in single precision."""
+    return np.ascontiguousarray(values, np.float32)
+
+
 def chunk_slices(count: int, size: int) -> list[slice]:
     """Consecutive slices of at most `size` items that together cover `count` items."""
     return [slice(first, first + size) for first in range(0, count, size)]

@@ -288,3 +288,17 @@ def resized(values: Array, samples: int) -> Array:
     out = aligned((len(rows), samples), values.dtype)
     resize(rows, out)
     return out.reshape(values.shape[:-1] + (samples,))  # noqa: RUF005
+
+
+@borrowing
+def fill(table: Array, batch: Array, first: int) -> None:
+    """Copy the samples from `first` on of a `batch` (rows, n) into the top of a `table`."""
+    for row in range(len(batch)):
+        store(table, (row,), load(batch, (row, first)))
+
+
+@borrowing
+def spill(table: Array, batch: Array, first: int) -> None:
+    """The inverse of `fill`: copy the top of a `table` into a `batch`, from the sample `first`."""
+    for row in range(len(batch)):
+        store(batch, (row, first), load(table, (row,)))

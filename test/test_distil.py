@@ -9,6 +9,7 @@ import pytest
 from conftest import PUCK, explore, steer_puck
 
 from benchmarks._slow_robots import pendulum, ring
+from capture_ros.arrays import single
 from capture_ros.errors import InputError
 from capture_ros.files.archive import pack, unpack
 from capture_ros.files.log_files import write_log
@@ -25,7 +26,6 @@ from capture_ros.regions import (
     one_at_a_time,
 )
 from capture_ros.regions.distilling import wall_fitting
-from capture_ros.regions.distilling.network import single
 from capture_ros.regions.distilling.report import speed_advice
 from capture_ros.regions.distilling.walls import measured
 from capture_ros.regions.rest import moving_rows

@@ -4,16 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from capture_ros.arrays import Array, wrap
+from capture_ros.arrays import Array, single, wrap
 from capture_ros.regions.box import BoxSpace
 from capture_ros.regions.distilling.cloud import LOG_SPREAD_LIMIT
-from capture_ros.regions.distilling.network import (
-    Network,
-    Slopes,
-    deviations,
-    robust_slopes,
-    single,
-)
+from capture_ros.regions.distilling.network import Network, Slopes, deviations, robust_slopes
 from capture_ros.regions.distilling.pupil import BATCH, Pupil
 from capture_ros.regions.distilling.queries import Steps
 from capture_ros.regions.distilling.rollout import Dynamics

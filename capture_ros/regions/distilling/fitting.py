@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from capture_ros.arrays import Array, wrap
+from capture_ros.arrays import Array, single, wrap
 from capture_ros.errors import InputError
 from capture_ros.progress import tracked
 from capture_ros.regions.distilling.cloud_fitting import with_cloud, with_growth
 from capture_ros.regions.distilling.model import StandIn
-from capture_ros.regions.distilling.network import single
 from capture_ros.regions.distilling.pupil import Pupil
 from capture_ros.regions.distilling.queries import BATCH, Querier, Steps
 from capture_ros.regions.distilling.rollout import Dynamics

@@ -7,10 +7,10 @@ from typing import Any, get_type_hints
 
 import numpy as np
 
-from capture_ros.arrays import Array
+from capture_ros.arrays import Array, single
 from capture_ros.files.archive import require_shapes
 from capture_ros.regions.box import BoxSpace
-from capture_ros.regions.distilling.network import Encoding, Network, single
+from capture_ros.regions.distilling.network import Encoding, Network
 from capture_ros.regions.distilling.rollout import Dynamics, Frame, roll_out
 from capture_ros.regions.distilling.settling import settle
 from capture_ros.regions.distilling.walls import is_learned

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from capture_ros.arrays import Array, clamp, kernel
-from capture_ros.lanes import WIDTH, aligned, load, store
+from capture_ros.lanes import WIDTH, aligned, fill, load, spill, store
 from capture_ros.networks import dense, smooth_relu
 from capture_ros.regions.distilling.soap import descend_turned
 
@@ -146,25 +146,6 @@ def encode(encoding: Encoding, values: Array, inputs: Array) -> None:
     for row in range(scaling.shape[1]):
         standard = (load(inputs, (row,)) - scaling[0, row]) * scaling[1, row]
         store(inputs, (row,), clamp(standard, _LARGEST_INPUT))
-
-
-@kernel
-def fill(table: Array, batch: Array, first: int) -> None:
-    """Copy the samples from `first` on of a `batch` (rows, n) into the top of a `table`."""
-    for row in range(len(batch)):
-        store(table, (row,), load(batch, (row, first)))
-
-
-@kernel
-def spill(table: Array, batch: Array, first: int) -> None:
-    """The inverse of `fill`: copy the top of a `table` into a `batch`, from the sample `first`."""
-    for row in range(len(batch)):
-        store(batch, (row, first), load(table, (row,)))
-
-
-def single(values: Array) -> Array:
-    """`values` as the kernels take them: contiguous, and in single precision."""
-    return np.ascontiguousarray(values, np.float32)
 
 
 @kernel

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capture_ros.arrays import Array, wrap
+from capture_ros.arrays import Array, single, wrap
 from capture_ros.regions.distilling.cloud import Cloud
 from capture_ros.regions.distilling.model import StandIn
 from capture_ros.regions.distilling.network import (
@@ -14,7 +14,6 @@ from capture_ros.regions.distilling.network import (
     deviations,
     encoded,
     robust_slopes,
-    single,
 )
 from capture_ros.regions.distilling.queries import Steps
 from capture_ros.regions.distilling.rollout import Dynamics

@@ -16,6 +16,7 @@ from capture_ros.lanes import (
     WIDTH,
     aligned,
     any_lane,
+    fill,
     fma,
     lane_table,
     load,
@@ -26,14 +27,7 @@ from capture_ros.lanes import (
 from capture_ros.networks import dense
 from capture_ros.regions.contraction import contraction
 from capture_ros.regions.distilling.cloud import Cloud, factorise, fill_offset, propagate, turn
-from capture_ros.regions.distilling.network import (
-    Encoding,
-    Network,
-    encode,
-    evaluate,
-    fill,
-    workspace,
-)
+from capture_ros.regions.distilling.network import Encoding, Network, encode, evaluate, workspace
 from capture_ros.regions.distilling.walls import (
     Planes,
     Walls,

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from capture_ros.arrays import Array
-from capture_ros.regions.distilling.network import single
+from capture_ros.arrays import Array, single
 from capture_ros.regions.distilling.walls import Walls, measured
 from capture_ros.regions.space import INFEASIBLE, Space
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capture_ros.arrays import Array
+from capture_ros.arrays import Array, single
 from capture_ros.regions.box import BoxSpace
 from capture_ros.regions.distilling.chart import Chart, bisected, charted
 from capture_ros.regions.distilling.network import (
@@ -15,7 +15,6 @@ from capture_ros.regions.distilling.network import (
     deviations,
     encoded,
     robust_slopes,
-    single,
 )
 from capture_ros.regions.distilling.walls import Walls, measured
 from capture_ros.regions.space import INFEASIBLE, Space

@@ -9,16 +9,19 @@ import numpy as np
 from numba.extending import register_jitable
 
 from capture_ros.arrays import Array, inlined, kernel
-from capture_ros.lanes import WIDTH, Lanes, aligned, any_lane, broadcast, fma, load, store
-from capture_ros.regions.distilling.network import (
-    Encoding,
-    Network,
-    encode,
-    evaluate,
+from capture_ros.lanes import (
+    WIDTH,
+    Lanes,
+    aligned,
+    any_lane,
+    broadcast,
     fill,
+    fma,
+    load,
     spill,
-    workspace,
+    store,
 )
+from capture_ros.regions.distilling.network import Encoding, Network, encode, evaluate, workspace
 
 
 class Walls(NamedTuple):

@@ -15,10 +15,10 @@ import math
 import numpy as np
 
 from capture_ros.arrays import Array, borrowing, kernel
-from capture_ros.lanes import WIDTH, aligned, broadcast, load, store
+from capture_ros.lanes import WIDTH, aligned, broadcast, load, spill, store
 from capture_ros.regions.learning.encoding import spans
 from capture_ros.regions.learning.layout import Layout
-from capture_ros.regions.learning.stepping import Step, Wiring, advance, begin, copy_out
+from capture_ros.regions.learning.stepping import Step, Wiring, advance, begin
 
 _MAX_FACTORS = 16  # of which all the products are taken
 _CLIP = 4.0  # the size at which a factor stops growing
@@ -141,5 +141,5 @@ def descriptions(
         for step in range(steps):
             advance(wiring, actions, age, step, len(actions) - steps, first, now)
             describe(wiring, now, step, sums, description)
-            copy_out(description, out[step], first)
+            spill(description, out[step], first)
     return out

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from capture_ros.arrays import Array, borrowing, inlined, kernel
-from capture_ros.lanes import WIDTH, Lanes, aligned, broadcast, fma, load, store
+from capture_ros.lanes import WIDTH, Lanes, aligned, broadcast, fill, fma, load, spill, store
 from capture_ros.networks import dense
 
 
@@ -93,8 +93,7 @@ def begin(wiring: Wiring, summary: Array, first: int, known: Array) -> Step:
         np.zeros((1, WIDTH), np.float32),
         aligned((rates, WIDTH)),
     )
-    for row in range(len(summary)):
-        store(known, (row,), load(summary, (row, first)))
+    fill(known, summary, first)
     for row in range(wiring.hidden.shape[1] - 1 - controls - size):
         store(now.features, (controls + row,), load(known, (row,)))
     for rate in range(rates):
@@ -185,11 +184,4 @@ def record(wiring: Wiring, summary: Array, actions: Array, age: Array, tape: Ste
         for step in range(steps):
             advance(wiring, actions, age, step, len(actions) - steps, first, now)
             for part in range(len(now)):
-                copy_out(now[part], tape[part][step], first)
-
-
-@borrowing
-def copy_out(table: Array, out: Array, first: int) -> None:
-    """Fill the samples of `out` (rows, n), from the `first` on, from the top of a `table`."""
-    for row in range(len(out)):
-        store(out, (row, first), load(table, (row,)))
+                spill(now[part], tape[part][step], first)

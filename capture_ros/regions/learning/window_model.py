@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from capture_ros.arrays import Array, fits_single
+from capture_ros.arrays import Array, fits_single, single
 from capture_ros.files.archive import require_shapes
 from capture_ros.networks import with_bias
 from capture_ros.regions.learning.describing import Rows, descriptions
@@ -108,7 +108,6 @@ class WindowModel:
         inputs = np.concatenate([steady, moving])
         offsets, deviations = spread.feature_scaling
         scaling = np.vstack([spread.feature_range, offsets, 1 / deviations])
-        single = partial(np.ascontiguousarray, dtype=np.float32)
         return Shaping(
             correction=with_bias(self.correction),
             factors=rows.factors,
