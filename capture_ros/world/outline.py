@@ -1,0 +1,45 @@
+"""A robot's outline in the plane, as a convex polygon."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from capture_ros.arrays import Array, borrowing, inlined
+from capture_ros.errors import InputError
+
+
+def convex_outline(footprint: ArrayLike) -> Array:
+    """The corners (k, 2) of the convex hull of a `footprint`, anticlockwise.
+
+    Raises:
+        InputError: Its corners lie on one line.
+    """
+    import shapely
+
+    hull = shapely.convex_hull(shapely.multipoints(np.asarray(footprint, float)))
+    if not hull.area:
+        raise InputError("footprint: its corners lie on one line; give the robot's outline")
+    return np.array(shapely.orient_polygons(hull).exterior.coords[:-1])
+
+
+@inlined
+def rotated(x: float, y: float, cos: float, sin: float) -> tuple[float, float]:
+    """The vector (`x`, `y`), turned by the angle with this `cos` and `sin`. It takes lanes too."""
+    return cos * x - sin * y, sin * x + cos * y
+
+
+@borrowing
+def outline_distance(corners: Array, x: float, y: float) -> float:
+    """How far (`x`, `y`) is from the convex outline with these `corners`; negative inside it."""
+    nearest = np.inf
+    is_inside = True
+    for i in range(len(corners)):
+        edge_x = corners[i, 0] - corners[i - 1, 0]
+        edge_y = corners[i, 1] - corners[i - 1, 1]
+        dx = x - corners[i - 1, 0]
+        dy = y - corners[i - 1, 1]
+        is_inside &= edge_x * dy >= edge_y * dx
+        share = min(max((dx * edge_x + dy * edge_y) / (edge_x**2 + edge_y**2), 0.0), 1.0)
+        nearest = min(nearest, (dx - share * edge_x) ** 2 + (dy - share * edge_y) ** 2)
+    return -math.sqrt(nearest) if is_inside else math.sqrt(nearest)
