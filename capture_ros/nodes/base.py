@@ -32,7 +32,7 @@ class StackNode(Node, Generic[_Settings]):
     """A node whose pydantic settings name, check and describe its parameters.
 
     Args:
-        name: The node's name, which also chooses its settings.
+        name: The node's name, which also chooses its settings, unless the class has a `schema`.
         **options: Further options for rclpy's `Node`.
 
     Attributes:
@@ -48,13 +48,14 @@ class StackNode(Node, Generic[_Settings]):
     """
 
     settings: _Settings
+    schema: type[_Settings] | None = None
     exclusive_topics: tuple[str, ...] = ()
     listen = listen
 
     def __init__(self, name: str, **options: Any) -> None:
         super().__init__(name, automatically_declare_parameters_from_overrides=True, **options)
         self._claim_names()
-        self.settings = self._read_parameters(NODE_SETTINGS[name])
+        self.settings = self._read_parameters(self.schema or NODE_SETTINGS[name])
         self.task = self.settings.load_task()
         self.health = Health(self, self.task.spec.period)
         self.calibration = ""

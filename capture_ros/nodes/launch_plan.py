@@ -14,6 +14,7 @@ from capture_ros.errors import InputError
 from capture_ros.files.params_file import CONFIG, read_params
 
 FRAME_NOTICE = "Publishing in the frame "  # a node prints this, and then the frame's name
+_SERVERS = ("region_server", "roa_verifier", "trajectory_checker")
 
 # For each argument that is a parameter: its type, the nodes that take it, and its description.
 _PARAMETERS: dict[str, tuple[type, tuple[str, ...], str]] = {
@@ -25,8 +26,10 @@ _PARAMETERS: dict[str, tuple[type, tuple[str, ...], str]] = {
     "method": (str, ("region_server", "planner", "navigator"), "As in capture demo --method"),
     "episodes": (int, ("plant",), "Episodes to run; 0 for no end"),
     "lockstep": (bool, ("plant",), "Step as soon as each command arrives"),
-    "fitted": (str, ("region_server", "roa_verifier", "trajectory_checker"), "A fitted file"),
-    "alpha": (float, ("region_server", "trajectory_checker"), "In place of the fit's own"),
+    "fitted": (str, (*_SERVERS, "shield"), "A fitted file"),
+    "alpha": (float, ("region_server", "trajectory_checker", "shield"), "The miscoverage rate"),
+    "clearance": (float, ("shield",), "Metres to keep between the tube and any obstacle"),
+    "sensors": (str, ("shield",), "Those of scan, points and map to wait for and use, as A,B"),
     "adapt": (bool, ("region_server", "trajectory_checker"), "Widen after an alarm"),
     "drift": (str, ("plant",), "Changes to the plant, of those that it offers, as A,B"),
     "autostart": (bool, ("planner",), "Head for the task's goal without being asked"),
@@ -37,6 +40,15 @@ _NOT_FOR = {
     "labyrinth": {"task"},
     "peg": {"task", "maze", "drift"},
     "quadrotor": {"task", "maze", "drift", "fitted"},
+    "shield": {"maze"},
+    "drive": {"maze"},
+}
+# A launch with a shield takes TOPIC_topic for each of these. Nav2's own launch takes `map`.
+_TOPICS = {
+    "cmd_vel_in": "The commands to check; with Nav2, cmd_vel_smoothed",
+    "scan": "The topic of a LaserScan",
+    "points": "The topic of a PointCloud2",
+    "map": "The topic of an OccupancyGrid",
 }
 _OTHERS = {
     "namespace": ("", "The namespace of every node, topic and service"),
@@ -78,14 +90,23 @@ class LaunchPlan:
     def arguments(self) -> dict[str, tuple[str, str]]:
         """The default and the description of each argument."""
         own = {name: ("", text) for name, (_, _, text) in _PARAMETERS.items() if self._takers(name)}
-        return _OTHERS | own
+        topics = {f"{topic}_topic": (topic, text) for topic, text in _TOPICS.items()}
+        return _OTHERS | own | (topics if "shield" in self.nodes else {})
 
     def _takers(self, argument: str) -> list[str]:
         """The nodes whose parameter this argument sets."""
         if argument in _NOT_FOR.get(self.name, ()):
             return []
         owners = _PARAMETERS[argument][1]
-        return [node for node in self.nodes if node in owners or not owners]
+        # A planner in front of a shield takes the shield's arguments.
+        roles = {"planner": "shield"} if "shield" in self.nodes else {}
+        return [node for node in self.nodes if roles.get(node, node) in owners or not owners]
+
+    def remappings(self, given: Mapping[str, str]) -> list[tuple[str, str]]:
+        """Each topic that the launch arguments which are `given` rename, with its new name."""
+        topics = _TOPICS if "shield" in self.nodes else {}
+        names = {topic: given[f"{topic}_topic"] for topic in topics}
+        return [(topic, name) for topic, name in names.items() if name not in ("", topic)]
 
     def parameters(self, given: Mapping[str, str], namespace: str) -> dict[str, dict[str, Any]]:
         """Each node's parameters, in a `namespace`, under the launch arguments that are `given`.

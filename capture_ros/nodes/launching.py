@@ -50,6 +50,7 @@ def _processes(context: LaunchContext, plan: LaunchPlan) -> list[Action]:
         "namespace": given["namespace"],
         "output": "screen",
         "ros_arguments": ["--log-level", given["log_level"]],
+        "remappings": plan.remappings(given),
     }
     parameters = plan.parameters(given, namespace)
     nodes = [

@@ -10,10 +10,12 @@ from typing import Any
 from capture_ros.errors import InputError
 from capture_ros.program import as_program
 
+_SIMULATED = ("plant", "rover", "follower")
+
 
 def node_class(name: str) -> Any:
     """The class of the node `name`."""
-    package = "capture_ros.nodes.simulation" if name == "plant" else "capture_ros.nodes"
+    package = "capture_ros.nodes.simulation" if name in _SIMULATED else "capture_ros.nodes"
     module = import_module(f"{package}.{name}")
     return getattr(module, f"{name.title().replace('_', '')}Node")
 
