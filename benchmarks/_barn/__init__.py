@@ -1,0 +1,1 @@
+"""Wheeled robots in the BARN obstacle courses, for `benchmarks/rover.py`."""
