@@ -65,7 +65,7 @@ def _groups(
     log = _as_log(table, predictor.system.spec, states) if memory > 1 else None
     if log:
         has_history = rows - np.searchsorted(log.runs, log.runs) >= memory
-        for chunk in predictor.chunks(has_history.sum(), step + memory):
+        for chunk in predictor.chunks(int(has_history.sum()), step + memory):
             earlier = rows[has_history][chunk, None] - np.arange(memory, 0, -1)
             yield earlier[:, -1] + 1, (log.states[earlier], log.actions[earlier])
     rows = rows[~has_history]

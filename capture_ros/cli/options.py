@@ -7,9 +7,9 @@ import typer
 
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A built-in task, or a task file.")]
 Fitted = Annotated[Path, typer.Argument(metavar="FITTED", help="A fitted .npz file.")]
-Logs = Annotated[list[Path], typer.Argument(metavar="LOG...", help="CSV, Parquet or bags.")]
+Logs = Annotated[list[Path], typer.Argument(metavar="LOG", help="CSV, Parquet or bags.")]
 OptionalLogs = Annotated[
-    list[Path] | None, typer.Argument(metavar="[LOG...]", help="CSV, Parquet or bags.")
+    list[Path] | None, typer.Argument(metavar="LOG", help="CSV, Parquet or bags.")
 ]
 States = Annotated[Path, typer.Argument(metavar="TABLE", help="A CSV of states.")]
 Out = Annotated[Path, typer.Option(metavar="FITTED", help="The .npz file to write.")]

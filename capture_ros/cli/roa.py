@@ -98,7 +98,7 @@ def query(task_name: TaskName, fitted: Fitted, table: States) -> None:
 def suggest(
     task_name: TaskName,
     fitted: Annotated[
-        Path | None, typer.Argument(metavar="[FITTED]", help="Without one, starts are uniform.")
+        Path | None, typer.Argument(metavar="FITTED", help="Without one, starts are uniform.")
     ] = None,
     count: Annotated[int, typer.Option(min=0, max=10**6, help="Starts to train on.")] = 20,
     calibration: Annotated[

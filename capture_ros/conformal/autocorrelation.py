@@ -50,7 +50,7 @@ class Lags:
         if count < 2 or not np.any(values != values[0]):
             return CorrelationTime()
         centred = values.reshape(count, -1) - values.mean(axis=0)
-        products = sum(map(self._products, centred.T)) / centred.var(axis=0).sum()
+        products = np.sum([*map(self._products, centred.T)], axis=0) / centred.var(axis=0).sum()
         shares = (count + 2 * np.cumsum(self._pairs)) / count**2
         octaves = self._correlated(products, (self._pairs > 0) & (shares <= _MAX_PAIRS))
         if not len(octaves):

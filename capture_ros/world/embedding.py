@@ -74,7 +74,7 @@ def _repeat_each_turn(shapes: Convex, is_angle: Array) -> Convex:
         is_arc = shapes.upper[:, axis] - shapes.lower[:, axis] < _TURN
         shapes.lower[~is_arc, axis] = -np.inf
         shapes.upper[~is_arc, axis] = np.inf
-        copy, row = np.nonzero([np.ones_like(is_arc), is_arc, is_arc])
+        copy, row = np.stack([np.ones_like(is_arc), is_arc, is_arc]).nonzero()
         shapes = Convex(*(column[row] for column in shapes))
         arcs = is_arc[row]
         middles = (shapes.lower[arcs, axis] + shapes.upper[arcs, axis]) / 2

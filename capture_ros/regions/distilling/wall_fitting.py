@@ -114,7 +114,7 @@ def _near_contact(
         return points, gaps[:0]
     nearest = np.argsort(np.abs(gaps[order]), axis=1)[:, : _POINTS // 20].ravel()
     more = _scattered(points[:, nearest], scale / 4, _POINTS, rng)
-    gaps = np.hstack([gaps, np.transpose(space.gaps(more.T))])[order]  # type: ignore[arg-type]
+    gaps = np.hstack([gaps, np.asarray(space.gaps(more.T)).T])[order]
     gaps[:_MAX_WALLS][-1] = gaps[len(gaps[:_MAX_WALLS]) - 1 :].min(axis=0)
     return np.hstack([points, more]), gaps[:_MAX_WALLS]
 

@@ -23,7 +23,7 @@ class StepTrainer:
         sizes = [manifold.feature_count, *_HIDDEN, 2 * manifold.tangent_count]
         self._network = perceptron(sizes, rng, output_gain=0.1)
         self._transitions: list[Array] = []  # (k, 2, d) from each run
-        self._scale = np.zeros(manifold.tangent_count, np.float32)
+        self._scale: Array = np.zeros(manifold.tangent_count, np.float32)
 
     def add(self, paths: list[Array]) -> None:
         """Keep up to 64 transitions of each of the `paths` (T, d), more of them early on."""

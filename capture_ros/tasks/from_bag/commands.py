@@ -40,7 +40,7 @@ def measures_velocity(topic: Topic, motion: Motion) -> bool:
     changes = np.diff(rows, axis=0).any(axis=1)
     twists = motion.held(topic, [*topic.fields])
     fit = max(explained(twists, motion.own_rates), explained(twists, motion.rates))
-    return changes.sum() > len(rows) / 2 and fit.share > 0.5 and fit.lag <= TICK
+    return int(changes.sum()) > len(rows) / 2 and fit.share > 0.5 and fit.lag <= TICK
 
 
 def choose_command(
