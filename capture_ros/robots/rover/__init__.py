@@ -1,0 +1,1 @@
+"""Five wheeled robots of one size, which drive very differently."""

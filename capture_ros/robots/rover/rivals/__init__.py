@@ -1,0 +1,1 @@
+"""What the shield and the driver are compared with."""
