@@ -32,7 +32,10 @@ from capture_ros.trajectories.spec import ClosedLoopSpec
 from capture_ros.world.constraints import Constraints
 
 _ROBOTS = Path(__file__).parent.with_name("robots")
-BUILT_IN = {path.parent.name: path for path in sorted(_ROBOTS.glob("*/task.yaml"))}
+BUILT_IN = {
+    f"{path.parent.name}-{path.stem}".removesuffix("-task"): path
+    for path in sorted(_ROBOTS.glob("*/*.yaml"))
+}
 _MAZES = {path.stem: path for path in sorted(_ROBOTS.glob("*/mazes/*.yaml"))}
 _Part = TypeVar("_Part")
 
