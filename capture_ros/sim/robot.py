@@ -57,12 +57,9 @@ class SimulatedRobot(Robot):
         """
         robot = cls(task, settings.seed)
         robot._interval = 0.0 if settings.lockstep else settings.interval(task)
-        robot._drift = tuple(settings.drift.replace(",", " ").split())
+        robot._drift = chosen_drifts(robot.plant, settings.drift)
         robot._referee = Referee.of(task)
         robot._drift_step = settings.drift_step
-        for name in {*robot._drift} - {*robot.plant.drifts}:
-            known = ", ".join(robot.plant.drifts) or "none"
-            raise InputError(f"drift: '{name}' is not one of this plant's, which are {known}")
         return robot
 
     def reset(self, episode: int = 0, rng: np.random.Generator | None = None) -> None:
@@ -119,6 +116,15 @@ class SimulatedRobot(Robot):
             self._now = truth._replace(
                 state=percept.state, world=self._world, waypoints=percept.waypoints
             )
+
+
+def chosen_drifts(plant: Plant, names: str) -> tuple[str, ...]:
+    """The drifts in `names`, as A,B. Raises InputError for one that `plant` does not offer."""
+    drifts = tuple(names.replace(",", " ").split())
+    for name in {*drifts} - {*plant.drifts}:
+        known = ", ".join(plant.drifts) or "none"
+        raise InputError(f"drift: '{name}' is not one of this plant's, which are {known}")
+    return drifts
 
 
 def describe_ending(last: Observation) -> str:

@@ -68,22 +68,25 @@ class Rover(WheeledPlant):
         self._rims = np.zeros(len(self._x))
         self._in_flight = deque([self.safe_action()] * round(self.dead_time / TICK))
         self.swept = pose[None]
-        return self._odometry.read(pose, np.zeros(3))
+        self.velocity = np.zeros(3)
+        return self._odometry.read(pose, self.velocity)
 
-    def step(self, action: Array) -> Array:
-        """Command `action` (m,) for one period, and return the odometry (6,)."""
-        action = np.clip(action, self._lower, self._upper)
+    def follow(self, actions: Array) -> Array:
+        """Command `actions` (k, m) in turn, for one period in all, and return the state (6,)."""
+        actions = np.clip(actions, self._lower, self._upper)
+        ticks = round(self._period / TICK)
         tyres = self._roll_on()
         poses = []
-        for _ in range(round(self._period / TICK)):
-            self._in_flight.append(action)
+        for tick in range(ticks):
+            self._in_flight.append(actions[tick * len(actions) // ticks])
             wanted, angles = self._targets(self._in_flight.popleft())
             change = wanted - self._rims
             # All wheels reach their speeds together, so that a ramp keeps to one arc.
             self._rims += change / max(1, np.abs(change).max() / (self.acceleration * TICK))
             poses.append(self._rig.tick(tyres * self._rims, angles))
         self.swept = np.array(poses)
-        return self._odometry.read(self.pose, self._rig.velocity())
+        self.velocity = self._rig.velocity()
+        return self._odometry.read(self.pose, self.velocity)
 
     def _roll_on(self) -> Array:
         """Draw the next period's floor, and return each tyre's gain."""
@@ -171,10 +174,10 @@ class Omni(Rover):
 class Car(Rover):
     """A car with Ackermann steering. Its odometry is of its centre, midway between the axles."""
 
-    _WHEELBASE = 0.28  # m
+    wheelbase = 0.28  # m
     _STEERING_RATE = 3.0  # rad/s
     wheels = tuple(
-        Wheel(x, y, "steered" if x > 0 else "fixed") for x, y in _corners(_WHEELBASE / 2, 0.13)
+        Wheel(x, y, "steered" if x > 0 else "fixed") for x, y in _corners(wheelbase / 2, 0.13)
     )
     mass = 6.0
     dead_time = 0.13
@@ -189,8 +192,8 @@ class Car(Rover):
 
     def twist(self, action: Array) -> Array:
         """The twist of `action`: the rear axle's speed, and the angle of the front wheels."""
-        turn = action[0] * math.tan(action[1]) / self._WHEELBASE
-        return np.array([action[0], turn * self._WHEELBASE / 2, turn])
+        turn = action[0] * math.tan(action[1]) / self.wheelbase
+        return np.array([action[0], turn * self.wheelbase / 2, turn])
 
     def _targets(self, action: Array) -> tuple[Array, list[float]]:
         reach = self._STEERING_RATE * TICK
