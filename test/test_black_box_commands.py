@@ -23,9 +23,9 @@ def table(command):
 
 
 def test_roa_fit_query_suggest_plot(tmp_path, command, table):
-    fit = ("fit", CART, "--out", "roa.npz", "--budget", 60, "--calibration", 400, "--effort", 0.2)
+    fit = ("fit", CART, "--out", "roa.npz", "--budget", 200, "--calibration", 400, "--effort", 0.2)
     printed = command("roa", *fit, "--no-lookahead", "--plot", "a.png")
-    assert "Ran 460 rollouts; 400 calibrate" in printed
+    assert "Ran 600 rollouts; 400 calibrate" in printed
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.png", "roa.npz"]
     (tmp_path / "in.csv").write_text("V;X\n0;0\n1,9;0,9\n5;0\n")
     answer = table("roa", "query", CART, "roa.npz", "in.csv")

@@ -127,7 +127,8 @@ def test_run_keeps_its_environment_elsewhere_for_a_read_only_checkout(tmp_path):
     """An interpreter that does not exist stops it once it has chosen."""
     checkout = tmp_path / "checkout"
     shutil.copytree(TEST.parent / "requirements", checkout / "requirements")
-    shutil.copy(TEST.parent / "run", checkout)
+    for name in ("run", ".python-version"):
+        shutil.copy(TEST.parent / name, checkout)
     (checkout / ".run").touch()
     for cache, chosen in ((tmp_path, "capture_ros"), (os.devnull, f"capture_ros-{os.getuid()}")):
         own = {"PYTHON": "absent", "XDG_CACHE_HOME": str(cache), "TMPDIR": str(tmp_path)}

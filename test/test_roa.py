@@ -58,7 +58,7 @@ def weak(cart, tmp_path_factory):
     stronger = edited_task(
         tmp_path_factory.mktemp("cart"), CART, ("cart.py", "-1, 1)", "-1.5, 1.5)")
     )
-    settings = {"effort": 0.25, "lookahead": False, "budget": 100, "calibration": 0}
+    settings = {"effort": 0.25, "lookahead": False, "budget": 300, "calibration": 0}
     fitted = fit_verifier(stronger.black_box, rng=np.random.default_rng(1), **settings)
     return replace(
         fitted, black_box=cart, model=replace(fitted.model, rule=DecisionRule(0.5, 0.025))
