@@ -14,6 +14,7 @@ from capture_ros.errors import InputError
 from capture_ros.regions.combinations import Combinations
 from capture_ros.regions.partition import Partition
 from capture_ros.regions.space import INFEASIBLE
+from capture_ros.regions.stopping.calibration import StopCalibration
 from capture_ros.regions.tube_calibration import TubeCalibration
 
 Grouping = Literal["local", "unlabelled", "global", "uncalibrated"]
@@ -84,6 +85,7 @@ class Calibration:
         dependence: For the `tested_steps` in motion, and then for those at rest.
         tubes: The tubes' widths and scores, for a task with a pose.
         held: The sizing for when only the first action is known, if it was fitted.
+        stops: What a shield needs, for a base with a footprint. Only the first calibration has it.
         grouping: The grouping that was fitted, or None if the fitted file does not say.
         widening: (H, kinds). Multiplies the thresholds after a drift. It is not stored.
     """
@@ -107,6 +109,7 @@ class Calibration:
     dependence: tuple[Dependence, ...]
     tubes: TubeCalibration | None = None
     held: Sizing | None = None
+    stops: StopCalibration | None = None
     grouping: Grouping | None = None
     widening: Array | None = None
 

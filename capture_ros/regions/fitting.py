@@ -25,6 +25,7 @@ from capture_ros.regions.predictor import RegionPredictor
 from capture_ros.regions.rest import mostly_moving, moving_rows
 from capture_ros.regions.space import INFEASIBLE
 from capture_ros.regions.spec import RegionSettings
+from capture_ros.regions.stopping.fitting import can_stop, fit_stops
 from capture_ros.regions.system import System
 from capture_ros.regions.windows import split
 
@@ -48,7 +49,8 @@ def fit_regions(
     """Calibrate prediction regions on logs, by split conformal prediction.
 
     One split of the logs fits the model's parameters, the scale and the trees; the other gives the
-    scores. A task with no model learns one on a third split.
+    scores. A task with no model learns one on a third split. For a base with a footprint, the
+    stops that a `Shield` checks are calibrated too.
 
     Args:
         system: The robot's space and approximate model, as `task.system`.
@@ -117,6 +119,8 @@ def fit_regions(
         calibrator.calibrate(learned, with_history=bool(index))
         for index, learned in enumerate(models)
     ]
+    if can_stop(system.spec):
+        calibrations[0] = replace(calibrations[0], stops=fit_stops(system.spec, log, moving, rng))
     return RegionPredictor(system, *calibrations)
 
 

@@ -28,6 +28,7 @@ from capture_ros.regions.partition import Partition, is_valid_forest
 from capture_ros.regions.predictor import RegionPredictor
 from capture_ros.regions.probes import changed_part
 from capture_ros.regions.spec import MAX_PARTICLES
+from capture_ros.regions.stopping.calibration import StopCalibration
 from capture_ros.regions.system import System
 from capture_ros.regions.tube_calibration import TERMS, TubeCalibration
 
@@ -48,9 +49,11 @@ def encode_regions(predictor: RegionPredictor) -> bytes:
         entries.append({name: values[name] for name in _IN_HEADER if values[name] is not None})
         entries[-1]["dependence"] = [one.as_json() for one in calibration.dependence]
         held = _sizing_arrays(calibration.held) if calibration.held else {}
+        stops = calibration.stops.arrays() if calibration.stops else {}
         named_arrays = {
             **_sizing_arrays(calibration),
             **{f"held_{name}": array for name, array in held.items()},
+            **{f"stop_{name}": array for name, array in stops.items()},
             **vars(calibration.combinations),
             **{name: values[name] for name in _ARRAYS},
             **vars(calibration.partition),
@@ -90,7 +93,7 @@ def decode_regions(data: bytes, system: System, source: object) -> RegionPredict
             named_arrays = {name[2:]: arrays[name] for name in arrays if name[0] == str(index)}
             if header["version"] == 1:
                 entry, named_arrays = _from_version_1(entry, named_arrays, system)
-            calibrations.append(_read_calibration(entry, named_arrays))
+            calibrations.append(_read_calibration(entry, named_arrays, system))
         if is_stand_in(calibrations[0].learned):
             system = _with_stand_in(system, calibrations)
         model = system.model
@@ -163,7 +166,9 @@ def _read_sizing(arrays: dict[str, Array], steps: int, nodes: int) -> Sizing:
     return Sizing(arrays["scale"], GroupedScores.read(arrays, nodes), tubes)
 
 
-def _read_calibration(header: dict[str, Any], arrays: dict[str, Array]) -> Calibration:
+def _read_calibration(
+    header: dict[str, Any], arrays: dict[str, Array], system: System
+) -> Calibration:
     steps = len(arrays["scale"])
     nodes = len(arrays["feature"])
     require_shapes(arrays, cut=(nodes,), envelope=(2, None))
@@ -171,9 +176,11 @@ def _read_calibration(header: dict[str, Any], arrays: dict[str, Array]) -> Calib
     require_shapes(arrays, np.int64, pairs=(None, 2), rest_groups=(None,))
     require_shapes(arrays, np.bool_, seen=(len(arrays["pairs"]), CELLS, CELLS))
     held = _prefixed(arrays, "held_")
+    stops = _prefixed(arrays, "stop_")
     return Calibration(
         **_read_sizing(arrays, steps, nodes)._asdict(),
         held=_read_sizing(held, steps, nodes) if held else None,
+        stops=StopCalibration.read(stops, system.spec) if stops else None,
         floor=float(header["floor"]),
         combinations=Combinations(arrays["pairs"], arrays["seen"]),
         still=arrays["still"],

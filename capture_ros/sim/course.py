@@ -1,7 +1,6 @@
 """A planar obstacle course: what a laser measures in it, and whether a robot touches it."""
 
 import math
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,13 +31,8 @@ class Course:
 
     def clearance(self, pose: ArrayLike, footprint: ArrayLike) -> float:
         """How far the hull of `footprint` at `pose` is from any obstacle; 0 or less at a touch."""
-        corners = _hull(np.asarray(footprint, float).tobytes())
+        corners = convex_outline(footprint)
         return _clearance(self.discs, self.boxes, corners, *np.asarray(pose, float))
-
-
-@lru_cache
-def _hull(footprint: bytes) -> Array:
-    return convex_outline(np.frombuffer(footprint).reshape(-1, 2))
 
 
 @kernel

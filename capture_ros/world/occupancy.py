@@ -1,5 +1,8 @@
 """An occupancy grid, as obstacles."""
 
+import math
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -9,6 +12,7 @@ from capture_ros.world.sources import Source
 
 _UNKNOWN = -1
 _OCCUPIED = 100
+_SPACING = 0.05  # metres
 
 
 class OccupancyMap(Source):
@@ -23,6 +27,10 @@ class OccupancyMap(Source):
         stamp: When the map was made, in integer nanoseconds.
         threshold: The least value that counts as occupied.
         unknown_is_free: Whether unknown cells, and all that is outside the grid, count as free.
+
+    Attributes:
+        cells: 0 where free, 1 where occupied and -1 where unknown. A border of one more cell, which
+            is stretched without end, stands for the outside.
 
     Raises:
         InputError: A value is out of range, or the grid is rotated.
@@ -57,14 +65,31 @@ class OccupancyMap(Source):
         x, y, *yaw = checked(np.ravel(origin), names, "the map's origin")
         if any(yaw):
             raise InputError("the map is rotated; resample it along the axes of its frame")
-        # A border of unknown cells, stretched without end, stands for the outside.
+        self.origin = x, y
+        unknown = np.int8(0 if unknown_is_free else _UNKNOWN)
         cells = np.pad(cells.astype(np.int8), 1, constant_values=_UNKNOWN)
-        blocked = np.where(cells == _UNKNOWN, not unknown_is_free, cells >= threshold)
-        _, rows, columns = merge_cells(blocked[None])
+        self.cells = np.where(cells == _UNKNOWN, unknown, cells >= threshold).copy(order="C")
+
+    @cached_property
+    def rectangles(self) -> Array:  # type: ignore[override]
+        """Those that tile all that is not free: (m, 4)."""
+        _, rows, columns = merge_cells(self.cells[None] != 0)
         order = np.argsort(_z_order(rows.sum(axis=1), columns.sum(axis=1)), kind="stable")
-        xs = self._edges(x, cells.shape[1])[columns[order]]
-        ys = self._edges(y, cells.shape[0])[rows[order]]
-        self.rectangles = np.stack([xs, ys], axis=2).reshape(-1, 4)
+        xs = self._edges(self.origin[0], self.cells.shape[1])[columns[order]]
+        ys = self._edges(self.origin[1], self.cells.shape[0])[rows[order]]
+        return np.stack([xs, ys], axis=2).reshape(-1, 4)
+
+    @cached_property
+    def surface(self) -> Array:
+        """Points (k, 2) on the borders of what is occupied, at most 5 cm apart, by rising y."""
+        shares = np.linspace(0, 1, math.ceil(self.resolution / _SPACING - 1e-6) + 1)[:, None]
+        points = []
+        for axis, along in enumerate(np.eye(2)):
+            rows, columns = np.nonzero(np.diff(self.cells == 1, axis=axis))
+            starts = np.column_stack([columns, rows]) - along
+            points.append((starts[:, None] + shares * along).reshape(-1, 2))
+        distinct = np.unique(np.vstack(points)[:, ::-1], axis=0)[:, ::-1]
+        return np.ascontiguousarray(distinct * self.resolution + self.origin)
 
     def _edges(self, origin: float, count: int) -> Array:
         """The edges (count + 1,) of the cells along one axis, the border's two included."""

@@ -1,12 +1,15 @@
 """A robot's outline in the plane, as a convex polygon."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from capture_ros.arrays import Array, borrowing, inlined
 from capture_ros.errors import InputError
+
+_OWN_DEPTH = 0.05  # metres inside the outline, where a sensor can only be seeing the robot itself
 
 
 def convex_outline(footprint: ArrayLike) -> Array:
@@ -15,9 +18,14 @@ def convex_outline(footprint: ArrayLike) -> Array:
     Raises:
         InputError: Its corners lie on one line.
     """
+    return _hull(np.asarray(footprint, float).tobytes())
+
+
+@lru_cache
+def _hull(footprint: bytes) -> Array:
     import shapely
 
-    hull = shapely.convex_hull(shapely.multipoints(np.asarray(footprint, float)))
+    hull = shapely.convex_hull(shapely.multipoints(np.frombuffer(footprint).reshape(-1, 2)))
     if not hull.area:
         raise InputError("footprint: its corners lie on one line; give the robot's outline")
     return np.array(shapely.orient_polygons(hull).exterior.coords[:-1])
@@ -43,3 +51,9 @@ def outline_distance(corners: Array, x: float, y: float) -> float:
         share = min(max((dx * edge_x + dy * edge_y) / (edge_x**2 + edge_y**2), 0.0), 1.0)
         nearest = min(nearest, (dx - share * edge_x) ** 2 + (dy - share * edge_y) ** 2)
     return -math.sqrt(nearest) if is_inside else math.sqrt(nearest)
+
+
+@borrowing
+def is_own(corners: Array, x: float, y: float) -> bool:
+    """Whether a hit at (`x`, `y`) is a part of the robot with these `corners`, such as a post."""
+    return outline_distance(corners, x, y) < -_OWN_DEPTH

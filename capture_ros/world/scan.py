@@ -5,8 +5,10 @@ import copy
 import numpy as np
 from numpy.typing import ArrayLike
 
-from capture_ros.arrays import LARGEST, Array, checked
+from capture_ros.arrays import LARGEST, Array, checked, single
 from capture_ros.errors import InputError
+from capture_ros.world.clouds import flatten
+from capture_ros.world.outline import convex_outline
 from capture_ros.world.sources import Source
 
 _MAX_BEAM_GAP = 0.8  # radians; so a ring of eight beams closes, and a 270° scanner's back does not
@@ -15,19 +17,24 @@ _WALL_TOLERANCE = 0.01  # how far a rectangle may stand out from a wall, as a sh
 
 
 class Scan(Source):
-    """Ranges measured from the robot's origin. A `World` takes it once it is `placed`.
+    """Ranges measured from one place on the robot. A `World` takes it once it is `placed`.
 
     Neighbouring hits are joined into a wall, unless one is over twice as far as the other or their
-    beams are over 0.8 rad apart. Space that the scan did not see counts as free.
+    beams are over 0.8 rad apart. In a `World`, space that the scan did not see counts as free; to
+    a `Shield` it does not.
 
     Args:
-        angles: Each beam's direction (n,) in radians, anticlockwise from the robot's heading.
+        angles: Each beam's direction (n,) in radians, anticlockwise from the sensor's heading.
         ranges: Each beam's range (n,) in metres. As in `sensor_msgs/LaserScan`, inf means that
             nothing came back, NaN that there is no reading, and -inf that something is too close
-            to measure. That counts as a hit at the robot's origin.
+            to measure. That counts as a hit at the sensor.
         range_max: The sensor's reach in metres. A longer range is not a hit.
-        frame: The name of the robot's frame.
+        frame: The name of the sensor's frame.
         stamp: When it was measured, in integer nanoseconds.
+        mount: The sensor's x, y and heading in the robot's frame.
+
+    Attributes:
+        reaches: (n,). How far each beam that has no hit saw free space.
 
     Raises:
         InputError: The arrays differ in shape, an angle is not finite, a range is negative, or
@@ -44,8 +51,10 @@ class Scan(Source):
         range_max: float,
         frame: str = "",
         stamp: int | None = None,
+        mount: ArrayLike = (0.0, 0.0, 0.0),
     ) -> None:
         super().__init__(frame, stamp)
+        self.mount = checked(np.ravel(mount), ("x", "y", "heading"), "the scan's mount")
         try:
             self.angles, self.ranges = np.array([angles, ranges], float)
             self.range_max = float(range_max)
@@ -56,6 +65,43 @@ class Scan(Source):
             raise InputError("a scan takes finite angles (n,), and ranges (n,) of 0 or more")
         if not self.range_max > 0:
             raise InputError(f"a scan's range_max is {range_max}; give a positive one")
+        self.reaches = np.full(len(self.ranges), self.range_max)
+
+    @classmethod
+    def from_points(
+        cls,
+        points: ArrayLike,
+        mount: ArrayLike | None = None,
+        heights: tuple[float, float] = (0.05, 2.0),
+        frame: str = "",
+        stamp: int | None = None,
+        footprint: ArrayLike = (),
+    ) -> "Scan":
+        """The nearest obstacle in each direction of a point cloud.
+
+        A direction with no obstacle is free as far as the floor was seen, and else has no reading.
+
+        Args:
+            points: (n, 3) in the sensor's frame, in metres. Rows with NaN are left out.
+            mount: (4, 4). The transform from the sensor's frame to the robot's.
+            heights: The range of z in the robot's frame in which a point is an obstacle. Below it
+                is the floor. A flat cloud, whose own z are all 0, is all obstacles.
+            frame: The name of the sensor's frame.
+            stamp: When it was measured, in integer nanoseconds.
+            footprint: (k, 2). Points well inside this outline are the robot's own, and left out.
+
+        Raises:
+            InputError: An array has another shape, or the mount is not finite.
+        """
+        cloud = np.asarray(points)
+        transform = np.eye(4) if mount is None else np.array(mount, float)
+        if cloud.shape[1:] != (3,) or transform.shape != (4, 4) or not np.isfinite(transform).all():
+            raise InputError("a cloud takes points (n, 3), and a finite mount (4, 4)")
+        corners = convex_outline(footprint) if len(np.asarray(footprint)) else np.empty((0, 2))
+        angles, ranges, reaches = flatten(single(cloud), transform, *map(float, heights), corners)
+        scan = cls(angles, ranges, LARGEST, frame, stamp, (*transform[:2, 3], 0.0))
+        scan.reaches = reaches
+        return scan
 
     def placed(self, pose: ArrayLike, frame: str = "") -> "Scan":
         """A copy of the scan in a fixed frame.
@@ -70,7 +116,9 @@ class Scan(Source):
         x, y, heading = checked(np.ravel(pose), ("x", "y", "heading"), "the scan's pose")
         scan = copy.copy(self)
         Source.__init__(scan, frame, self.stamp)
-        starts, ends = self._walls(heading)
+        starts, ends = self._walls(heading + self.mount[2])
+        offset = complex(*self.mount[:2]) * np.exp(1j * heading)
+        x, y = x + offset.real, y + offset.imag
         scan.rectangles = _cover(starts, ends) + np.array([x, y, x, y])
         scan.is_placed = True
         return scan
@@ -78,7 +126,7 @@ class Scan(Source):
     def _walls(self, heading: float) -> tuple[Array, Array]:
         """Segments (k, 2) from each hit to the next, or to itself if the two are not joined.
 
-        They are relative to the robot's origin, along the axes in which it has this `heading`.
+        They are relative to the sensor, along the axes in which it has this `heading`.
         """
         has_reading = ~np.isnan(self.ranges)
         angles = (self.angles[has_reading] + heading) % (2 * np.pi)

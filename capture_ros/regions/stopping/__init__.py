@@ -1,0 +1,1 @@
+"""How a wheeled base stops: a small model of it, and calibrated tubes that last until it rests."""
