@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,9 +24,12 @@ class Stack:
         self.executor.add_node(self.node)
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
 
-    def start(self, name: str, *arguments: str, **parameters: object) -> None:
-        """Start a node, with further ROS `arguments`."""
-        command = [sys.executable, "-m", "capture_ros.nodes.main", name, "--ros-args", *arguments]
+    def start(
+        self, name: str, *arguments: str, prefix: Sequence[str] = (), **parameters: object
+    ) -> None:
+        """Start a node, with further ROS `arguments`. A `prefix` stands in for `python -m`."""
+        command = [*(prefix or (sys.executable, "-m")), "capture_ros.nodes.main", name]
+        command += ["--ros-args", *arguments]
         command += ["-r", f"__ns:={self.node.get_namespace()}"]
         command += [part for key in parameters for part in ("-p", f"{key}:={parameters[key]}")]
         self.processes[name] = subprocess.Popen(command, stdout=sys.stderr)
@@ -34,8 +37,8 @@ class Stack:
     def spin(self, seconds: float, done: Callable[[], object] = lambda: False) -> None:
         """Until `done`. The executor's `spin_until_future_complete` grows slower with each call."""
         deadline = time.monotonic() + seconds
-        while not done() and time.monotonic() < deadline:
-            self.executor.spin_once(1)
+        while not done() and (left := deadline - time.monotonic()) > 0:
+            self.executor.spin_once(min(left, 1))
 
     def caller(self, form: Any, name: str) -> Callable[..., Any]:
         """A function from a request's fields to its reply, which must not be a refusal."""
@@ -55,11 +58,16 @@ class Stack:
         """A node's resident memory: by default, its peak."""
         return peak_megabytes(Path(f"/proc/{self.processes[name].pid}/status").read_text(), measure)
 
+    def stop(self, name: str) -> None:
+        """Stop a node."""
+        process = self.processes.pop(name)
+        process.terminate()
+        process.wait()
+
     def close(self) -> None:
         """Stop them all."""
-        for process in self.processes.values():
-            process.terminate()
-            process.wait()
+        for name in list(self.processes):
+            self.stop(name)
         self.node.destroy_node()
         rclpy.try_shutdown()
 

@@ -19,7 +19,7 @@ FLYING = {"roa_verifier", "trajectory_checker", "navigator"}
 def table(heading):
     """The rows under a heading, with the names in each cell."""
     section = (TEST.parent / "docs/reference.md").read_text().split(f"## {heading}\n")[1]
-    rows = re.findall(r"(?m)^\| (`.*) \|$", section.split("\n## ")[0])
+    rows = re.findall(r"(?m)^\| (`.*) \|$", section.split("\n##")[0])
     return [[set(re.findall(r"`([^`]+)`", cell)) for cell in row.split(" | ")] for row in rows]
 
 

@@ -45,6 +45,7 @@ class SampleReader:
         topics: For each topic, the field that gives each name.
         frame: The frame that poses are wanted in. By default, that of the first pose in the state.
         lookup: Finds transforms. Without it, a pose in another frame is an error.
+        is_strict: Whether a value that is not finite is an error, and is not just left out.
 
     Attributes:
         topics: The topics' names, beginning with the one that tells the frame.
@@ -56,9 +57,10 @@ class SampleReader:
         topics: Mapping[str, Mapping[str, str]],
         frame: str = "",
         lookup: Lookup | None = None,
+        is_strict: bool = False,
     ) -> None:
         self._fields = {
-            topic: {name: MessageField(topic, text) for name, text in fields.items()}
+            topic: {name: MessageField(topic, text, is_strict) for name, text in fields.items()}
             for topic, fields in topics.items()
         }
         poses = {
@@ -75,6 +77,11 @@ class SampleReader:
     def knows_frame(self) -> bool:
         """Whether the frame that poses must be in is known."""
         return self._frame is not None
+
+    @property
+    def child_frame(self) -> str:
+        """The robot's own frame, if the messages of its pose have named one."""
+        return frame_name(self._fields[self.topics[0]][self._reference].child_frame)
 
     def check(self, topic: str, message: Any) -> None:
         """Raise InputError unless the type of `message` has the fields of `topic`."""

@@ -27,6 +27,7 @@ class Signals(Schema):
         setpoint: State names that a setpoint moves.
         stop: The action that stops the robot; zero for each name that is left out.
         command_timeout: Seconds of silence after which the robot's driver stops it; never, if None.
+        command_type: The type of the action topic; if None, the one that its fields tell.
     """
 
     state: tuple[Name, ...] = Field(min_length=1)
@@ -42,6 +43,7 @@ class Signals(Schema):
     setpoint: tuple[Name, ...] = ()
     stop: dict[Name, Finite] = Field(default_factory=dict)
     command_timeout: Positive | None = None
+    command_type: Annotated[str, Field(pattern=r"^\w+/msg/\w+$")] | None = None
 
     def axes(self, names: Iterable[str]) -> NDArray[np.int64]:
         """Where each of `names` stands in the state."""

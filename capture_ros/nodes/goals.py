@@ -1,11 +1,12 @@
 """The planner's `reach_goal` action."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup, ReentrantCallbackGroup
+from rclpy.node import Node
 from rclpy.task import Future
 
 from capture_ros.action import ReachGoal
@@ -20,26 +21,28 @@ from capture_ros.tasks import Mission, Outcome
 _CANCEL_CHECK = 0.1  # seconds
 
 
-class _Active(NamedTuple):
-    handle: Any
-    mission: Mission
-    ending: Future
-
-
-class GoalServer:
-    """The action's server. A new goal replaces the last, and a cancel holds position.
+class GoalAction:
+    """The action's server for a `node`, which has at most one goal at a time.
 
     Args:
         node: The planner.
-        follow: Takes each new mission, or None for no command at all.
+        begin: Takes each request, and must `end` the last goal. If it raises, the request fails.
+        cancel: Is called when the goal is to be cancelled, and must `end` it.
+
+    Attributes:
+        handle: That of the goal in progress, or None.
     """
 
-    def __init__(self, node: StackNode[Any], follow: Callable[[Mission | None], None]) -> None:
+    def __init__(
+        self,
+        node: Node,
+        begin: Callable[[Any], Awaitable[None]],
+        cancel: Callable[[], Awaitable[None]],
+    ) -> None:
         self._node = node
-        self._follow = follow
-        self._waiter = Waiter(node)
-        self._active: _Active | None = None
-        self._now: Observation | None = None
+        self._begin = begin
+        self._cancel = cancel
+        self.handle: Any = None
         self._server = ActionServer(
             node,
             ReachGoal,
@@ -51,35 +54,15 @@ class GoalServer:
         group = MutuallyExclusiveCallbackGroup()
         node.create_timer(_CANCEL_CHECK, self._check_cancel, group, STEADY)
 
-    def observe(self, now: Observation, safe: bool) -> None:
-        """Send feedback from `now`, with whether the plan is `safe`. End a goal that is over."""
-        self._now = now
-        if self._active is None:
-            return
-        handle, mission, _ = self._active
-        handle.publish_feedback(
-            ReachGoal.Feedback(remaining=mission.remaining(now.state), safe=safe)
-        )
-        if mission.arrived(now.state):
-            self._end(True, "arrived")
-        elif now.outcome != Outcome.RUNNING:
-            self._end(False, f"the episode ended: {now.outcome.value}")
-
     async def _execute(self, handle: Any) -> ReachGoal.Result:
-        task = self._node.task
-        goal = handle.request.goal
         try:
-            target = checked(goal, task.spec.configuration, "goal") if goal else None
-            # Finding a route takes several periods, in which the planner must go on.
-            mission = await self._waiter.in_thread(task.mission, target)
-            self._end(False, "replaced by a new goal")
-            self._follow(mission)
+            await self._begin(handle.request)
         except Exception as error:  # a task's own mission may raise anything
             result = ReachGoal.Result(ok=False, message=str(error))
         else:
-            ending = Future(executor=self._node.executor)
-            self._active = _Active(handle, mission, ending)
-            result = await ending
+            self.handle = handle
+            self._ending = Future(executor=self._node.executor)
+            result = await self._ending
         if result.ok:
             handle.succeed()
         elif handle.is_cancel_requested:
@@ -89,19 +72,63 @@ class GoalServer:
         return result
 
     async def _check_cancel(self) -> None:
-        active = self._active
-        if active is None or not active.handle.is_cancel_requested:
+        if self.handle and self.handle.is_cancel_requested:
+            await self._cancel()
+
+    def feedback(self, remaining: float, safe: bool) -> None:
+        """Tell any goal's client the metres `remaining`, and whether the last plan was `safe`."""
+        if self.handle:
+            self.handle.publish_feedback(ReachGoal.Feedback(remaining=float(remaining), safe=safe))
+
+    def end(self, ok: bool, message: str) -> None:
+        """Give any goal its result: whether it is `ok`, and a `message`."""
+        if self.handle:
+            self._ending.set_result(ReachGoal.Result(ok=ok, message=message))
+            self.handle = None
+
+
+class GoalServer:
+    """Goals as missions. A new goal replaces the last, and a cancel holds position.
+
+    Args:
+        node: The planner.
+        follow: Takes each new mission, or None for no command at all.
+    """
+
+    def __init__(self, node: StackNode[Any], follow: Callable[[Mission | None], None]) -> None:
+        self._task = node.task
+        self._follow = follow
+        self._waiter = Waiter(node)
+        self._mission: Mission | None = None
+        self._now: Observation | None = None
+        self._action = GoalAction(node, self._begin, self._cancel)
+
+    def observe(self, now: Observation, safe: bool) -> None:
+        """Send feedback from `now`, with whether the plan is `safe`. End a goal that is over."""
+        self._now = now
+        if not (self._action.handle and self._mission):
             return
-        task = self._node.task
+        self._action.feedback(self._mission.remaining(now.state), safe)
+        if self._mission.arrived(now.state):
+            self._action.end(True, "arrived")
+        elif now.outcome != Outcome.RUNNING:
+            self._action.end(False, f"the episode ended: {now.outcome.value}")
+
+    async def _begin(self, request: Any) -> None:
+        task = self._task
+        target = checked(request.goal, task.spec.configuration, "goal") if request.goal else None
+        # Finding a route takes several periods, in which the planner must go on.
+        self._mission = await self._waiter.in_thread(task.mission, target)
+        self._action.end(False, "replaced by a new goal")
+        self._follow(self._mission)
+
+    async def _cancel(self) -> None:
+        task = self._task
+        handle = self._action.handle
         hold = None
         if self._now:
             with suppress(InputError):  # with no mission, the plant takes its safe action
                 hold = await self._waiter.in_thread(task.mission, self._now.state[task.system.axes])
-        if self._active is active:
-            self._end(False, "cancelled")
+        if self._action.handle is handle:
+            self._action.end(False, "cancelled")
             self._follow(hold)
-
-    def _end(self, ok: bool, message: str) -> None:
-        if self._active:
-            self._active.ending.set_result(ReachGoal.Result(ok=ok, message=message))
-            self._active = None

@@ -3,24 +3,21 @@
 import signal
 import time
 from contextlib import suppress
-from functools import reduce
-from typing import Any
 
 import numpy as np
 import rclpy
-from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.node import Node
 from rclpy.signals import uninstall_signal_handlers
+from std_msgs.msg import Header
 
 from capture_ros.arrays import Array, checked
 from capture_ros.errors import InputError
+from capture_ros.nodes.command_topics import command_formats
 from capture_ros.nodes.topics import MappedTopics
 from capture_ros.runtime import Observation, Robot
 from capture_ros.runtime.readings import Readings
 from capture_ros.tasks import Task
 
-_TWIST = {f"{part}.{axis}" for part in ("linear", "angular") for axis in "xyz"}
-_FIELDS = {Twist: _TWIST, TwistStamped: {f"twist.{field}" for field in _TWIST}}
 _LEAST_SPIN = 0.1  # of a period, in which to catch up after a slow step
 _LONGEST_WAIT = 2  # periods, for a simulated clock that may have stopped
 
@@ -33,7 +30,8 @@ class TopicRobot(Robot):
 
     Args:
         node: A node that nothing else spins; `wait` does.
-        task: Its `topics` map the actions to fields of a Twist or a TwistStamped.
+        task: Its `topics` map the actions to fields of a twist, an Ackermann command, or its
+            `command_type`.
 
     Raises:
         InputError: The task has no topics, or maps an action to another type.
@@ -41,22 +39,13 @@ class TopicRobot(Robot):
 
     def __init__(self, node: Node, task: Task) -> None:
         self.spec = spec = task.spec
-        if not spec.topics:
-            raise InputError("topics: is missing; map the states and actions to the robot's topics")
-        forms = {
-            topic: _message_type(topic, fields, spec.action)
-            for topic, fields in spec.topics.items()
-            if fields.keys() & spec.action
-        }
+        formats = command_formats(spec)
         _interrupt_on_signals()
         self._node = node
         self._readings = Readings(spec)
         self._is_simulated = node.get_parameter("use_sim_time").value
         self._due = self._seconds()
-        self._publishers = [
-            (node.create_publisher(form, topic, 1), spec.topics[topic])
-            for topic, form in forms.items()
-        ]
+        self._publishers = [(node.create_publisher(one.form, one.topic, 1), one) for one in formats]
         self._topics = MappedTopics(node, spec, self._readings.add)
 
     def observe(self) -> Observation | None:
@@ -71,15 +60,9 @@ class TopicRobot(Robot):
     def command(self, action: Array) -> None:
         """Publish `action` (m,). Raises InputError if it is not finite."""
         action = checked(action, self.spec.action, "action")
-        values = dict(zip(self.spec.action, action.tolist(), strict=True))
-        for publisher, fields in self._publishers:
-            message = publisher.msg_type()
-            if isinstance(message, TwistStamped):
-                message.header.stamp = self._node.get_clock().now().to_msg()
-            for name, field in fields.items():
-                *parents, leaf = field.split(".")
-                setattr(reduce(getattr, parents, message), leaf, values[name])
-            publisher.publish(message)
+        header = Header(stamp=self._node.get_clock().now().to_msg())
+        for publisher, form in self._publishers:
+            publisher.publish(form.message(action, header))
 
     def stop(self) -> None:
         """Publish the task's `stop`, which is zeros by default. A setpoint is held instead."""
@@ -117,13 +100,3 @@ def _interrupt_on_signals() -> None:
         if not callable(signal.getsignal(number)):
             with suppress(ValueError):  # only the main thread may set one
                 signal.signal(number, signal.default_int_handler)
-
-
-def _message_type(topic: str, fields: dict[str, str], actions: tuple[str, ...]) -> Any:
-    for form, known in _FIELDS.items():
-        if {*fields.values()} <= known and fields.keys() <= {*actions}:
-            return form
-    raise InputError(
-        f"topics: {topic}: cannot be commanded; map only actions to it, at fields of a Twist, "
-        "such as linear.x, or of a TwistStamped, such as twist.linear.x"
-    )

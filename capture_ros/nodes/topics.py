@@ -50,16 +50,22 @@ class MappedTopics:
         spec: The robot's signals.
         receive: Takes each sample.
         frame: The frame that poses are wanted in. By default, that of the first pose in the state.
+        is_strict: Whether a value that is not finite is a fault, and is not just left out.
     """
 
     def __init__(
-        self, node: Node, spec: RegionSpec, receive: Callable[[Sample], object], frame: str = ""
+        self,
+        node: Node,
+        spec: RegionSpec,
+        receive: Callable[[Sample], object],
+        frame: str = "",
+        is_strict: bool = False,
     ) -> None:
         self._node = node
         self._receive = receive
         # A transform moves only poses, and would leave the vectors that turn with them behind.
         lookup = None if spec.world_frame else Transforms(node).lookup
-        self._reader = SampleReader(spec, spec.topics, frame, lookup)
+        self._reader = SampleReader(spec, spec.topics, frame, lookup, is_strict)
         self._subscriptions: dict[str, tuple[_Offer, Any]] = {}
         self._unread: dict[str, tuple[Any, int]] = {}  # the last pose that lacked its frame
         self._ambiguous: set[str] = set()
@@ -71,6 +77,11 @@ class MappedTopics:
     def faults(self) -> dict[str, str]:
         """For each topic that cannot be read, the reason."""
         return self._message_faults | self._type_faults
+
+    @property
+    def child_frame(self) -> str:
+        """The robot's own frame, if the messages of its pose have named one."""
+        return self._reader.child_frame
 
     def _search(self) -> None:
         node = self._node
@@ -94,7 +105,7 @@ class MappedTopics:
         errors = []
         for type_name in sorted({publisher.topic_type for publisher in publishers}):
             try:
-                form = _message_class(topic, type_name)
+                form = message_class(topic, type_name)
                 self._reader.check(topic, form())
             except InputError as error:
                 errors.append(error)
@@ -143,7 +154,7 @@ class MappedTopics:
                 self._receive(sample)
 
 
-def _message_class(topic: str, type_name: str) -> type:
+def message_class(topic: str, type_name: str) -> Any:
     """The class of a type such as `nav_msgs/msg/Odometry`, on `topic`, if it is installed."""
     module, _, name = type_name.rpartition("/")
     try:

@@ -19,19 +19,28 @@ class Transforms:
         self._listener: Any = None
 
     def lookup(self, target: str, source: str, stamp: int) -> Transform:
-        """The transform from the frame `source` to `target`, at `stamp` nanoseconds.
+        """What `find` gives for a pose, as a function."""
+        try:
+            return _applier(self.find(target, source, stamp))
+        except FrameError as error:
+            raise FrameError(
+                f"a pose in {error}, or publish every pose in one frame, "
+                "and leave the parameter 'frame' empty"
+            ) from None
 
-        If tf2 has not reached that time, its latest serves, unless that is over a second old.
+    def find(self, target: str, source: str, stamp: int, oldest: int = LONGEST_LATENCY) -> Any:
+        """The geometry_msgs Transform from the frame `source` to `target`, at `stamp` nanoseconds.
+
+        If tf2 has not reached that time, its latest serves, up to `oldest` nanoseconds before.
 
         Raises:
             FrameError: There is none, or tf2_ros is not installed.
         """
-        problem = f"a pose in the frame '{source}' is needed in '{target}'"
-        mend = "or publish every pose in one frame, and leave the parameter 'frame' empty"
+        problem = f"the frame '{source}' is needed in '{target}'"
         try:
             import tf2_ros
         except ImportError:
-            raise FrameError(f"{problem}; install tf2_ros, {mend}") from None
+            raise FrameError(f"{problem}; install tf2_ros") from None
         if self._listener is None:
             self._listener = tf2_ros.TransformListener(tf2_ros.Buffer(), self._node)
         buffer = self._listener.buffer
@@ -39,9 +48,14 @@ class Transforms:
             if buffer.can_transform(target, source, Time(nanoseconds=time)):
                 found = buffer.lookup_transform(target, source, Time(nanoseconds=time))
                 own_stamp = nanoseconds(found.header.stamp)  # 0, if it is static
-                if not (stamp and own_stamp) or stamp - own_stamp < LONGEST_LATENCY:
-                    return _applier(found.transform)
-        raise FrameError(f"{problem}; broadcast that transform, {mend}")
+                if not (stamp and own_stamp) or stamp - own_stamp < oldest:
+                    return found.transform
+        raise FrameError(f"{problem}; broadcast that transform")
+
+    def forget(self) -> None:
+        """Drop all but the static transforms, as tf2 would ignore those of a restarted clock."""
+        if self._listener:
+            self._listener.buffer.clear()
 
 
 def _applier(transform: Any) -> Transform:

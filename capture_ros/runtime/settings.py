@@ -2,13 +2,17 @@
 
 from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
-from capture_ros.files.schema import NonNegative, Positive, Schema
+from capture_ros.files.schema import Finite, NonNegative, Positive, Schema
+from capture_ros.files.signals import require_among
 from capture_ros.planning import PlannerSettings
 from capture_ros.planning.methods import METHODS
+from capture_ros.runtime.driver import DriverSettings
+from capture_ros.runtime.shield import ShieldSettings
 from capture_ros.tasks import Task, load_task
 
+_SENSORS = ("scan", "points", "map")
 _SHIPPED = "A fitted file; if empty, the one beside the task file"
 
 
@@ -114,6 +118,64 @@ class NavigatorSettings(NodeSettings):
     timeout: Positive = Field(default=0.5, le=60, description="Seconds to wait for a server")
 
 
+class RobotNodeSettings(NodeSettings, ShieldSettings):
+    """What the nodes on a wheeled robot's own topics share."""
+
+    fitted: str = Field(
+        default="", description="A fitted file; if empty, a task with a plant calibrates itself"
+    )
+    base_frame: str = Field(
+        default="", description="The footprint's frame; if empty, the odometry's child frame"
+    )
+    sensors: str = Field(
+        default="",
+        description="Those of scan, points and map to wait for and use, as A,B; if empty, any",
+    )
+    min_height: Finite = Field(
+        default=0.05, description="Lower points are floor; in metres in the footprint's frame"
+    )
+    max_height: Finite = Field(default=2.0, description="Higher points are no obstacle")
+    occupied: int = Field(
+        default=50, ge=1, le=100, description="The least value of a map's cell that is an obstacle"
+    )
+
+    @property
+    def required_sensors(self) -> tuple[str, ...]:
+        """The names in `sensors`."""
+        return tuple(self.sensors.replace(",", " ").split())
+
+    @model_validator(mode="after")
+    def _sensors_agree(self) -> "RobotNodeSettings":
+        require_among(_SENSORS, sensors=self.required_sensors)
+        if self.min_height >= self.max_height:
+            raise ValueError("min_height must be under max_height")
+        return self
+
+
+class ShieldNodeSettings(RobotNodeSettings):
+    """The `shield` node."""
+
+    input_timeout: Positive = Field(
+        default=0.5, description="Seconds for which a command stays in force"
+    )
+    release: Positive = Field(
+        default=2.0, description="Seconds with no command after which, at rest, it falls silent"
+    )
+
+
+class DriverNodeSettings(RobotNodeSettings, DriverSettings):
+    """The `planner` node, on a wheeled robot's own topics."""
+
+    give_up: Positive = Field(
+        default=20.0,
+        description="Seconds without progress that end a goal; a quarter as many, with no route",
+    )
+
+
+ROBOT_SETTINGS: dict[str, type[RobotNodeSettings]] = {
+    "shield": ShieldNodeSettings,
+    "planner": DriverNodeSettings,
+}
 NODE_SETTINGS: dict[str, type[NodeSettings]] = {
     "plant": PlantSettings,
     "predictor": NodeSettings,

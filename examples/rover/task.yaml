@@ -6,6 +6,7 @@ period: 0.1
 configuration: [x, y]
 pose: [x, y, heading]   # it drives alike wherever it is
 footprint: [[0.21, 0.165], [-0.21, 0.165], [-0.21, -0.165], [0.21, -0.165]]
+controls: {drive: [0, 1], steer: [-1.5, 1.5]}
 regions: {steps: 3}
 
 topics:

@@ -11,6 +11,7 @@ import numpy as np
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
 from capture_ros.files.bag_files import Bag, open_bag
+from capture_ros.files.command_types import usual_type
 from capture_ros.files.log_files import read_logs
 from capture_ros.files.schema import validate
 from capture_ros.tasks.from_bag.arms import arm, joint_actions, joint_motion
@@ -121,6 +122,9 @@ def _survey(
     if commands and commands[0].kind in (*TWISTS, *ACKERMANN):
         robot.action = vehicle_actions(commands[0])
         seen["command_timeout"] = command_timeout(commands[0], motion)
+        fields = (commands[0].fields[signal.quantity] for signal in robot.action)
+        if bag.types[commands[0].name] != usual_type(fields):
+            seen["command_type"] = bag.types[commands[0].name]
     elif commands and commands[0].kind in JOINTS and not is_arm:
         robot.action = joint_actions(commands)
     robot.notes += _notes(robot, state, seen)

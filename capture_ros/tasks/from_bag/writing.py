@@ -19,8 +19,9 @@ _COMMENTS = {
     "world_frame": "But these are in the world's frame.",
     "setpoint": "The states that the actions named setpoint_NAME are goals for.",
     "controls": "The range of each action in the bag. Widen it to what the robot may be given.",
-    "footprint": "The robot's outline, in metres in its own frame, with x ahead.",
+    "footprint": "The robot's outline, in metres in its own frame, with x ahead. For the shield.",
     "command_timeout": "Seconds without a command after which the robot stops by itself.",
+    "command_type": "The type of message that the robot obeys.",
 }
 # For a vehicle, these are offered as lines to fill in if the bag does not tell them.
 _EXAMPLES = {
