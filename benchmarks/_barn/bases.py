@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -20,15 +20,17 @@ from benchmarks._barn.planar import (
 from capture_ros.arrays import Array
 from capture_ros.tasks import Task, load_task
 
+_KEYS = {"state", "action", "angles", "period", "configuration", "pose", "footprint", "controls"}
+
 
 class Body(Protocol):
     """A simulated robot on an empty floor."""
 
     def step(self, action: Array) -> tuple[Array, Array]:
-        """Command `action` for a period: the true poses (k, 3) and odometry (k, d) at each tick."""
+        """Command `action` for a period: evenly spaced true poses (k, 3), and odometry (j, d)."""
 
-    def scale_grip(self, factor: float) -> None:
-        """Multiply the floor's grip by `factor` from now on."""
+    def halve_grip(self) -> None:
+        """Give the floor half its grip from now on."""
 
 
 @dataclass(frozen=True)
@@ -45,12 +47,12 @@ class Base:
     body: Callable[[Array, np.random.Generator], Body]
     wheelbase: float | None = None
 
-    @property
+    @cached_property
     def task(self) -> Task:
         """Its task, loaded."""
         return load_task(self.mapping)
 
-    @property
+    @cached_property
     def limits(self) -> Array:
         """The lowest and the highest value of each action: (2, m)."""
         return np.array([self.mapping["controls"][name] for name in self.mapping["action"]]).T
@@ -79,10 +81,38 @@ def _planar(top_speed: float, physics: Physics) -> Base:
     return Base(mapping, partial(PlanarBody, physics, state), wheelbase)
 
 
-BASES = {
+class _BulletBody:
+    """A built-in PyBullet robot, whose odometry comes once a period."""
+
+    def __init__(self, name: str, pose: Array, rng: np.random.Generator) -> None:
+        self._plant = load_task(name).plant()
+        self._plant.place(pose, rng)
+
+    def step(self, action: Array) -> tuple[Array, Array]:
+        state = self._plant.step(action)
+        return self._plant.swept, state[None]
+
+    def halve_grip(self) -> None:
+        self._plant.drifted = ("grip",)
+
+
+def _built_in(name: str, wheelbase: float | None = None) -> Base:
+    mapping = load_task(name).spec.model_dump(include=_KEYS)
+    return Base(mapping, partial(_BulletBody, name), wheelbase)
+
+
+PLANAR = {
     "nimble": _planar(2.0, Physics(DIFFERENTIAL, 0.1, 4.0, 5.0, 0.15, 0.8, 0.05)),
     "heavy": _planar(1.5, Physics(DIFFERENTIAL, 0.3, 0.8, 5.0, 0.1, 0.95, 0.03)),
     "icy": _planar(2.0, Physics(DIFFERENTIAL, 0.2, 3.0, 1.0, 0.35, 0.5, 0.15)),
     "omni": _planar(1.5, Physics(OMNIDIRECTIONAL, 0.15, 2.0, 2.5, 0.2, 0.9, 0.05)),
     "car": _planar(2.0, Physics(ACKERMANN, 0.12, 2.5, 4.0, 0.15, 0.95, 0.03)),
 }
+# Nothing of ours was tuned on these.
+HELD_OUT = {
+    **{
+        name: _built_in(name) for name in ("rover-nimble", "rover-heavy", "rover-icy", "rover-omni")
+    },
+    "rover-car": _built_in("rover-car", 0.28),
+}
+BASES = PLANAR | HELD_OUT

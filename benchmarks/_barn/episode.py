@@ -1,5 +1,6 @@
 """One run of a controller through a BARN world."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from capture_ros.arrays import Array, wrap
 from capture_ros.sim.course import Course
 from capture_ros.world import Scan
 
+FIRST_TIME = 1.0  # s for which the robot has stood still when a run starts
 _RANGE_MAX = 10.0  # m
 _RANGE_NOISE = 0.01  # m
 
@@ -22,7 +24,7 @@ class Conditions(NamedTuple):
         beams: How many the laser has. It stands at the robot's origin.
         field_of_view: The degrees that they span, about straight ahead.
         scan_age: Seconds from the measuring of a scan until the controller has it.
-        odometry_age: The same for odometry.
+        odometry_age: The same for odometry. Both are rounded up to the simulator's ticks.
         grip_halves_at: The time from which the floor has half its grip.
     """
 
@@ -75,10 +77,7 @@ def run_episode(
     conditions: Conditions = Conditions(),  # noqa: B008
     time_limit: float = TIME_LIMIT,
 ) -> Outcome:
-    """Ask `controller` for an action each period, until `base` arrives, touches or is too late.
-
-    The clock starts at 1 s, after the robot has stood still for that long.
-    """
+    """Ask `controller` for an action each period, until `base` arrives, touches or is too late."""
     motion, laser = np.random.default_rng([seed, world.number]).spawn(2)
     period = base.mapping["period"]
     footprint = np.array(base.mapping["footprint"])
@@ -92,21 +91,23 @@ def run_episode(
         states.extend(reported)
         return moved
 
-    waiting = round(1 / period)
+    waiting = round(FIRST_TIME / period)
     for _ in range(waiting):
-        tick = period / len(advance(np.zeros(len(base.mapping["action"]))))
+        advance(np.zeros(len(base.mapping["action"])))
     first = len(poses)
-    scan_lag = round(conditions.scan_age / tick)
-    odometry_lag = round(conditions.odometry_age / tick)
+    tick = waiting * period / first
+    stride = first // len(states)
+    scan_lag = math.ceil(conditions.scan_age / tick - 1e-6)
+    odometry_lag = stride * math.ceil(conditions.odometry_age / (stride * tick) - 1e-6)
     is_halved = False
     for step in range(round(time_limit / period)):
         time = (waiting + step) * period
         if step * period >= conditions.grip_halves_at and not is_halved:
-            body.scale_grip(0.5)
+            body.halve_grip()
             is_halved = True
         scan = _scan(world.course, poses[-1 - scan_lag], time - scan_lag * tick, conditions, laser)
-        late = -1 - odometry_lag
-        seen = Seen(time, states[late], time - odometry_lag * tick, scan, poses[late])
+        state = states[-1 - odometry_lag // stride]
+        seen = Seen(time, state, time - odometry_lag * tick, scan, poses[-1 - odometry_lag])
         moved = advance(controller(seen))
         touch = _first_touch(world.course, moved, footprint)
         arrivals = np.flatnonzero(np.hypot(*(moved[:touch, :2] - GOAL).T) <= GOAL_RADIUS)
@@ -114,7 +115,7 @@ def run_episode(
             seconds = float(step * period + (arrivals[0] + 1) * tick)
             return Outcome("arrived", seconds, world.score(seconds), np.array(poses[first:]))
         if touch is not None:
-            seconds = step * period + (touch + 1) * tick
+            seconds = float(step * period + (touch + 1) * tick)
             return Outcome("touched", seconds, 0.0, np.array(poses[first:]))
     return Outcome("stuck", time_limit, 0.0, np.array(poses[first:]))
 

@@ -70,9 +70,9 @@ class PlanarBody:
         self._wandering = rng.normal(size=4)
         self._in_flight = np.zeros((round(physics.dead_time / TICK), 3))
 
-    def scale_grip(self, factor: float) -> None:
-        """Multiply the floor's grip by `factor` from now on."""
-        self._physics = self._physics._replace(grip=factor * self._physics.grip)
+    def halve_grip(self) -> None:
+        """Give the floor half its grip from now on."""
+        self._physics = self._physics._replace(grip=self._physics.grip / 2)
 
     def step(self, action: Array) -> tuple[Array, Array]:
         """Command `action` for a period: the true poses (k, 3) and odometry (k, d) at each tick."""

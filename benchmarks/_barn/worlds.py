@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from capture_ros.arrays import Array
 from capture_ros.errors import InputError
 from capture_ros.sim.course import Course
 
@@ -12,6 +13,7 @@ START = np.array([-2.25, 3.0, 1.57])
 GOAL = np.array([-2.25, 13.0])
 GOAL_RADIUS = 1.0  # m
 TIME_LIMIT = 100.0  # s
+HALVES = "tuning", "reported"
 _CYLINDER_RADIUS = 0.075  # m
 _IDEAL_SPEED = 2.0  # m/s
 
@@ -33,18 +35,20 @@ def read_worlds(folder: Path | str, half: str = "tuning") -> list[World]:
     """The "tuning" `half` of the worlds in `folder`, at even places, or the "reported" half.
 
     Raises:
-        InputError: A file is missing, or is not a table of numbers.
+        InputError: A file is missing, or is not a table of numbers; or worlds are missing.
     """
     cylinders = _table(Path(folder, "cylinders.csv"), "world,x,y")
     lengths = _table(Path(folder, "lengths.csv"), "world,path_length")
+    if len(lengths) < 2 or not np.isin(lengths[:, 0], cylinders[:, 0]).all():
+        raise InputError(f"{folder}: list two or more worlds in lengths.csv, each with cylinders")
     discs = np.column_stack([cylinders[:, 1:], np.full(len(cylinders), _CYLINDER_RADIUS)])
     return [
         World(int(number), float(length), Course(discs[cylinders[:, 0] == number]))
-        for number, length in lengths[("tuning", "reported").index(half) :: 2]
+        for number, length in lengths[HALVES.index(half) :: 2]
     ]
 
 
-def _table(path: Path, header: str) -> np.ndarray:
+def _table(path: Path, header: str) -> Array:
     try:
         columns = range(len(header.split(",")))
         return np.loadtxt(path, delimiter=",", skiprows=1, usecols=columns, ndmin=2)
