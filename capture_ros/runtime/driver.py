@@ -84,7 +84,7 @@ class Driver:
         self._atlas = Atlas()
         self._views: dict[str, object] = {}
         self._jumps = 0
-        self._surveyed = -math.inf
+        self._surveyed = self._refined = -math.inf
         self._pose = np.zeros(3)
         self._margins = (math.nan, np.empty((2, 0)))
         self.arrived = False
@@ -184,7 +184,10 @@ class Driver:
             self._surveyed = now.time
             router.survey(*known)
             self.remaining = np.hypot(*np.diff(router.route, axis=0).T).sum() + target.beyond
-        field = router.near(*known)
+        if not self._surveyed <= self._refined > now.time - _SURVEY_INTERVAL / 2:
+            self._refined = now.time
+            self._field = router.near(*known)
+        field = self._field
         reach = self._body[3][2] + 0.25
         obstacles = (
             field.frame,

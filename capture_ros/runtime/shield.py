@@ -186,8 +186,9 @@ class Shield:
         tubes = self.tubes(
             now.state, now.measured, self.senses.motion.commands, now.time, candidates
         )
+        creeps = self.actions.are_creeps(candidates)
         passed, finding = check.first_clear(
-            now.snapshot, self.shape, now.place, tubes, self.settings.clearance
+            now.snapshot, self.shape, now.place, tubes, creeps, self.settings.clearance
         )
         self._last = now.pose, tubes, passed
         return passed, finding

@@ -11,7 +11,7 @@ from capture_ros.world.scan import Scan
 from capture_ros.world.sight import is_hidden, mark_seen, polar_table, read_scan
 
 _FINEST_CELL = 0.04  # metres
-_MOST_CELLS = 100  # from the robot to the edge of its memory
+_MOST_CELLS = 80  # from the robot to the edge of its memory
 _MEMORY = 15.0  # metres of travel for which odometry is trusted to place what was seen
 _STRIDE = 0.25  # metres; a shorter move may be the odometry's noise
 _MAX_HIDDEN = 3000  # hits that are remembered while no sensor sees their place
@@ -100,8 +100,9 @@ def _shifted(seen: Array, columns: int, rows: int) -> Array:
     size = len(seen)
     moved = np.full_like(seen, -np.inf)
     for row in range(max(-rows, 0), min(size - rows, size)):
-        for column in range(max(-columns, 0), min(size - columns, size)):
-            moved[row, column] = seen[row + rows, column + columns]
+        target, source = moved[row, max(-columns, 0) :], seen[row + rows, max(columns, 0) :]
+        for column in range(min(len(target), len(source))):
+            target[column] = source[column]
     return moved
 
 

@@ -23,20 +23,21 @@ TOP = 3
 LAG = 5
 SPEEDING_UP = 7
 BRAKING = 9
-BODY_LAG = 11
-GRIP = 13
-SIDE_GRIP = 15  # as a share of the forward grip
-WHEEL_TOP = 16
-WHEEL_RATE = 17
-TRACK = 18  # a wheel's speed for a unit of turn
-ROLLERS = 19  # and for a unit of sideways speed
-PIVOT = 20  # how far behind its origin the base turns
-TANGENT = 21  # the cubic term of the steering
-UNDERSTEER = 22
-CORRECTION = 23  # how much of a measured velocity's surprise the wheels share
-SLIDE = 25  # the sideways speed that goes unmeasured, for a unit of speed times turn rate
-BLEND = 26  # (2, 3): the weights of the velocities that the latest poses show
-GAINS = 32  # (3, m): the velocity that each action asks for
+SIDE_RATE = 11
+BODY_LAG = 12
+GRIP = 14
+SIDE_GRIP = 16  # as a share of the forward grip
+WHEEL_TOP = 17
+WHEEL_RATE = 18
+TRACK = 19  # a wheel's speed for a unit of turn
+ROLLERS = 20  # and for a unit of sideways speed
+PIVOT = 21  # how far behind its origin the base turns
+TANGENT = 22  # the cubic term of the steering
+UNDERSTEER = 23
+CORRECTION = 24  # how much of a measured velocity's surprise the wheels share
+SLIDE = 26  # the sideways speed that goes unmeasured, for a unit of speed times turn rate
+BLEND = 27  # (2, 3): the weights of the velocities that the latest poses show
+GAINS = 33  # (3, m): the velocity that each action asks for
 
 # Rows of a path.
 X, Y, HEADING, COS, SIN, SPEED = range(6)
@@ -56,9 +57,10 @@ def _for_each_wheel(model: Array, velocity: Velocity, limit: float) -> Velocity:
     front_right = clamp(ahead + left + turn, limit)
     rear_left = clamp(ahead + left - turn, limit)
     rear_right = clamp(ahead - left + turn, limit)
+    lost = left - (front_right - front_left + rear_left - rear_right) * 0.25
     return (
         (front_left + front_right + rear_left + rear_right) * 0.25,
-        (front_right - front_left + rear_left - rear_right) * (0.25 / model[ROLLERS]),
+        velocity[1] - lost * min(model[ROLLERS], 1 / model[ROLLERS]),
         (front_right - front_left - rear_left + rear_right) * (0.25 / model[TRACK]),
     )
 
@@ -125,7 +127,7 @@ def _turn_wheels(
     ahead, left, turn = wheels
     change = (
         _change(model, 0, (asked[0] - ahead) * shares[0], ahead, tick),
-        _change(model, 0, (asked[1] - left) * shares[0], left, tick),
+        clamp((asked[1] - left) * shares[0], model[SIDE_RATE] * tick),
         _change(model, 1, (asked[2] - turn) * shares[1], turn, tick),
     )
     if steering == DIRECT:

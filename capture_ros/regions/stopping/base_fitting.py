@@ -16,7 +16,9 @@ _TRIAL_WINDOWS = 240
 _LONGEST_DEAD_TIME = 1.0
 _NUDGE = 0.01  # of a parameter's unit, for its slope
 _PRIOR = 0.1  # a parameter that is one unit from its guess counts as this usual error
-_BRAKES = [base.BRAKING, base.BRAKING + 1, base.GRIP, base.GRIP + 1, base.WHEEL_RATE]
+_RESTARTS = 8
+_LIMITS = slice(base.SPEEDING_UP, base.ROLLERS)
+_BRAKES = [*range(base.BRAKING, base.BODY_LAG), base.GRIP, base.GRIP + 1, base.WHEEL_RATE]
 
 
 class _Coordinates:
@@ -91,7 +93,16 @@ def fit_base(
         coordinates = _Coordinates(guess, sizes, speeds)
         offsets, cost = _descend(few, coordinates, steering, np.zeros(len(guess)), 12)
         trials.append((cost, steering, offsets, coordinates))
-    _, steering, offsets, coordinates = min(trials, key=lambda trial: trial[0])
+    cost, steering, offsets, coordinates = min(trials, key=lambda trial: trial[0])
+    # Which limit holds the base back is hard to tell from any one guess.
+    shuffler = np.random.default_rng(0)
+    for _ in range(_RESTARTS):
+        start = offsets.copy()
+        start[_LIMITS] = shuffler.uniform(-0.7, 0.7, len(start[_LIMITS]))
+        start[base.ROLLERS] = shuffler.uniform(-3, 1)
+        found, found_cost = _descend(few, coordinates, steering, start, 16)
+        if found_cost < cost:
+            offsets, cost = found, found_cost
     return coordinates.model(_descend(many, coordinates, steering, offsets, 30)[0]), steering
 
 
@@ -129,7 +140,7 @@ def _guess(log: DriveLog, rows: Array, steering: int, is_slippery: bool) -> tupl
     model[base.DEAD_TIME] = min(0.45 * delay, 0.9 * _LONGEST_DEAD_TIME)
     model[base.TOP : base.LAG] = 1.3 * speeds[0], sharpest
     model[base.LAG : base.SPEEDING_UP] = 0.05 + 0.15 * delay
-    model[base.SPEEDING_UP : base.BODY_LAG] = wheels * np.tile([rate, wheel_spin], 2)
+    model[base.SPEEDING_UP : base.BODY_LAG] = wheels * np.resize([rate, wheel_spin], 5)
     model[base.BODY_LAG : base.GRIP] = 0.04
     model[base.GRIP : base.WHEEL_TOP] = grip * rate, 3 * spin, 1
     model[base.WHEEL_TOP : base.PIVOT] = 1.2 * speeds[0], wheels * rate, track, 0.5

@@ -84,8 +84,12 @@ class StopCalibration:
         """
         needed = scores_needed(alpha)
         worth = (np.diff(self.scores.offsets) / self.inflation)[:-1]
-        thresholds = self.scores.thresholds(alpha)[:-1]
-        levels = int(np.cumprod((worth >= needed) & np.isfinite(thresholds)).sum())
+        thresholds = np.full(len(worth), np.inf)
+        for level in np.flatnonzero(worth >= needed):
+            scores = self.scores.of(level)
+            share = (1 - alpha) * (1 + 1 / worth[level])  # the conformal rank, among so many
+            thresholds[level] = scores[min(math.ceil(share * len(scores)), len(scores)) - 1]
+        levels = int(np.cumprod(np.isfinite(thresholds)).sum())
         if not levels:
             longer = f"{math.ceil(needed / worth[0])} times as long" if worth[0] else "longer"
             return Reach(

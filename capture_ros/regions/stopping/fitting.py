@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from capture_ros.arrays import Array, chunk_slices, single
-from capture_ros.conformal import Dependence, GroupedScores
+from capture_ros.conformal import GroupedScores
+from capture_ros.conformal.autocorrelation import Lags
 from capture_ros.errors import InputError
 from capture_ros.files.archive import another_task
 from capture_ros.files.logs import Log
@@ -17,11 +18,11 @@ from capture_ros.regions.stopping.base_fitting import fit_base, fit_gauges
 from capture_ros.regions.stopping.calibration import MAX_STEPS, NEAR, StopCalibration, watched_steps
 from capture_ros.regions.stopping.drives import DriveLog, Drives
 from capture_ros.regions.stopping.odometry import SPANS
-from capture_ros.regions.tube_calibration import fit_widths
 from capture_ros.regions.windows import Windows, split
 
 _TRAINING_SHARE = 0.35
 _LEVELS = 8
+_TAIL = 0.03  # of the scores, whose runs show how long a miss lasts
 _USUAL_STOP = 2.5  # seconds
 _LONGEST_STOP = 10.0
 _SLACK = 0.3  # seconds that a tube outlasts its stop, for odometry that comes late
@@ -112,13 +113,11 @@ def fit_stops(
 
 
 def _inflation(scores: Array, windows: Windows) -> float:
-    """How many of these overlapping `windows` are worth one, by their `scores`."""
+    """How many of these overlapping `windows` are worth one, by the worst of their `scores`."""
     if not len(scores):
         return 1.0
-    p_values = GroupedScores.collect(scores).p_values(scores)
-    return Dependence.estimate(
-        p_values, windows.rows, windows.log.runs[windows.rows], 0.05
-    ).inflation
+    is_worst = GroupedScores.collect(scores).p_values(scores) <= _TAIL
+    return Lags(windows.rows).correlation_time(is_worst).sampled
 
 
 class _Scorer:
@@ -165,8 +164,7 @@ class _Scorer:
         errors, terms = (
             one.swapaxes(0, 1)[:, windows.valid].astype(float) for one in (errors, terms)
         )
-        shared = np.broadcast_to(terms, (1, 3, *terms.shape))
-        weights = fit_widths(shared, errors[None], np.ones((1, errors.shape[1]), bool))[0]
+        weights = np.array([widths.fit_weights(terms, one) for one in errors])
         weights[:, 0] = np.maximum(weights[:, 0], _LEAST_WIDTH)
         return single(weights)
 

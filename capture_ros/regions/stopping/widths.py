@@ -14,6 +14,8 @@ from capture_ros.regions.stopping.base import COS, HEADING, SIN, SPEED, X, Y
 from capture_ros.world.outline import rotated
 
 _VARIANTS = 4  # with the fitted base
+_MISSED = 0.03  # of the errors, which the fitted widths leave out
+_SHARPNESS = 5.0
 _OWN_TERMS = 10
 TERMS = _OWN_TERMS + 3 * (_VARIANTS - 1)
 
@@ -24,7 +26,7 @@ def variants(model: Array) -> Array:
     slippery, slow, sharp = models[1:]
     slippery[base.GRIP : base.GRIP + 2] *= 0.65
     slow[base.LAG : base.LAG + 2] *= 1.3
-    slow[base.SPEEDING_UP : base.BRAKING + 2] *= 0.8
+    slow[base.SPEEDING_UP : base.BODY_LAG] *= 0.8
     slow[base.WHEEL_RATE] *= 0.8
     sharp[base.GAINS :].reshape(3, -1)[2] *= 1.15
     sharp[[base.TOP + 1, base.SPEEDING_UP + 1, base.BRAKING + 1]] *= 1.15
@@ -125,3 +127,29 @@ def steps_to_rest(path: Array, period: float) -> Array:
         if max(path[step, SPEED, i], path[step + 1, SPEED, i]) + 0.5 * turned > 0.01:
             steps[i] = step + 1
     return steps
+
+
+def fit_weights(terms: Array, errors: Array) -> Array:
+    """The weights (TERMS,) with which `terms` (TERMS, n) bound nearly all the `errors` (n,).
+
+    It is a quantile regression on logarithms: the tail counts, at a crawl as much as at speed.
+    """
+    from scipy.optimize import minimize
+    from scipy.special import expit
+
+    sizes = terms.mean(axis=1) + 1e-9
+    scaled = terms / sizes[:, None]
+    logs = np.log(errors + 1e-6)
+    start = np.full(TERMS, np.log((errors.mean() + 1e-6) * 3 / TERMS))
+
+    def loss(log_weights: Array) -> tuple[float, Array]:
+        weights = np.exp(log_weights)
+        bounds = weights @ scaled
+        excess = _SHARPNESS * (logs - np.log(bounds))
+        value = np.log(bounds) + np.logaddexp(0, excess) / (_SHARPNESS * _MISSED)
+        slope = scaled @ ((1 - expit(excess) / _MISSED) / bounds) / len(errors)
+        return value.mean(), slope * weights
+
+    limits = [(start[0] - 15, start[0] + 10)] * TERMS
+    found = minimize(loss, start, jac=True, bounds=limits, options={"maxiter": 60})
+    return np.exp(found.x) / sizes

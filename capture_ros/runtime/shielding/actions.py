@@ -40,9 +40,10 @@ class Actions:
         self._slowed = np.eye(len(stop))
         if is_by_angle:
             self._slowed -= np.outer(gains[2], gains[2]) / (gains[2] @ gains[2] + 1e-12)
+        self._creep = CREEP_SPEED + float(stops.model[base.DEADBAND : base.TOP] @ [1, radius])
         logged = stops.bounds - stop
         sizes = np.abs(logged).max(axis=0)
-        creep = np.minimum(CREEP_SPEED / (np.abs(self._rim_speeds).sum(axis=0) + 1e-9), sizes)
+        creep = np.minimum(self._creep / (np.abs(self._rim_speeds).sum(axis=0) + 1e-9), sizes)
         widest = np.array([np.minimum(logged[0], -creep), np.maximum(logged[1], creep)])
         self.bounds = widest.clip(*(controls - stop))
         self._units = np.ptp(self.bounds, axis=0) + 1e-9
@@ -55,6 +56,10 @@ class Actions:
         """The `action` (m,), within the bounds and the top speed."""
         return _limited(action, self.bounds, self._rim_speeds[:2], self._slowed, self._speed)
 
+    def are_creeps(self, actions: Array) -> Array:
+        """Whether each of the `actions` (n, m) moves no point of the outline at over a creep."""
+        return _speeds(actions, self._rim_speeds) <= self._creep
+
     def all_limited(self, actions: Array) -> Array:
         """`actions` (T, m, n) that are within the bounds, slowed to the top speed."""
         if self._is_slow_enough:
@@ -64,7 +69,7 @@ class Actions:
 
     def near(self, wanted: Array) -> Array:
         """Actions (n, m) that are nearer to `wanted` than the stop is, by distance; and the stop."""
-        return _near(wanted, self._directions, self._units, *self._limits)
+        return _near(wanted, self._directions, self._units, *self._limits, self._creep)
 
     def between(self, wanted: Array, passed: Array) -> Array:
         """Actions (n, m) around one that `passed` that are nearer to `wanted`; and the stop."""
@@ -86,10 +91,22 @@ def _directions(size: int) -> Array:
 
 
 @kernel
+def _speeds(actions: Array, speeds: Array) -> Array:
+    """The norm (n,) of the `speeds` (k, m) that each of the `actions` (n, m) asks for."""
+    squares = np.zeros(len(actions))
+    for i, row in np.ndindex(len(actions), len(speeds)):
+        total = 0.0
+        for axis in range(actions.shape[1]):
+            total += speeds[row, axis] * actions[i, axis]
+        squares[i] += total * total
+    return np.sqrt(squares)
+
+
+@kernel
 def _limited(action: Array, bounds: Array, speeds: Array, slowed: Array, most: float) -> Array:
     """Within the `bounds`, and `slowed` until the norm of its `speeds` is at `most` so much."""
     action = np.minimum(np.maximum(action, bounds[0]), bounds[1])
-    speed = np.sqrt((((speeds * action).sum(axis=1)) ** 2).sum())
+    speed = _speeds(action.reshape(1, -1), speeds)[0]
     if speed > most:
         action -= (1 - most / speed) * (slowed * action).sum(axis=1)
     return action
@@ -115,6 +132,7 @@ def _near(
     rim_speeds: Array,
     slowed: Array,
     speed: float,
+    creep: float,
 ) -> Array:
     size = len(wanted)
     distance = np.sqrt(((wanted / units) ** 2).sum())
@@ -136,7 +154,9 @@ def _near(
         actions[index] = _limited(actions[index], bounds, rim_speeds[:2], slowed, speed)
     for index in range(1 + _CREEPS):
         action = directions[index - 1] * units if index else wanted
-        actions[count + index] = _limited(action, bounds, rim_speeds, slowed, 0.7 * CREEP_SPEED)
+        actions[count + index] = _limited(
+            action, bounds, rim_speeds, slowed, creep - 0.3 * CREEP_SPEED
+        )
     return _by_distance(actions, wanted, units, np.zeros(size))
 
 

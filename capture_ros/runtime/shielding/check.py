@@ -14,7 +14,8 @@ CLEAR, CREEPS, HIT, UNSEEN, UNBOUNDED = range(5)
 CREEP_SPEED = 0.1  # m/s, of the outline's fastest point
 _LONGEST_TURN = 0.06  # radians that are checked in one piece
 _LONGEST_MOVE = 0.25  # metres
-_ROUNDING = 2e-4
+_STRAIGHT = 0.05  # of a creep's length, that may be its turning
+_ROUNDING = 0.01  # of a creep's length, by which it may seem to come nearer
 
 Place = tuple[float, float, float, float]  # x, y, and the heading's cosine and sine
 Finding = tuple[int, float, float]  # one of the five above, and where
@@ -123,12 +124,10 @@ def _least_distance(corners: Array, path: Array, x: float, y: float, enough: flo
 
 
 @kernel
-def _room(
-    snapshot: Snapshot, shape: Shape, pose: Array, stop: Array, margin: float, least: float
-) -> Array:
-    """The hits near the robot, in its frame, with how near a creep may come to each: (k, 3).
+def _room(snapshot: Snapshot, shape: Shape, pose: Array, stop: Array, margin: float) -> Array:
+    """The hits near the robot, in its frame, from the nearest: (k, 3).
 
-    That is no nearer than the nearest of all, within `least` and `margin`; or than the `stop` comes.
+    The third value is how near the `stop` comes to each, or the `margin` if that is less.
     """
     points, starts = snapshot[:2]
     corners, _, extents, _ = shape
@@ -137,17 +136,15 @@ def _room(
     rows = bucket_range(snapshot, 1, pose[1], extents[-1, 0] + reach)
     near = np.empty((len(points), 3))
     count = 0
-    nearest = margin
     for row in range(rows[0], rows[1]):
         for i in range(starts[row * BUCKETS + first], starts[row * BUCKETS + last]):
             x, y = rotated(points[i, 0] - pose[0], points[i, 1] - pose[1], pose[2], -pose[3])
             if outline_distance(corners, x, y) < reach:
                 distance = _least_distance(corners, stop, x, y, -np.inf)
                 near[count, 0], near[count, 1], near[count, 2] = x, y, distance
-                nearest = min(nearest, distance)
                 count += 1
     near = near[np.argsort(near[:count, 2])]
-    near[:, 2] = np.minimum(near[:, 2], max(nearest, least)) - _ROUNDING
+    near[:, 2] = np.minimum(near[:, 2], margin)
     return near
 
 
@@ -160,9 +157,29 @@ def _is_slow(path: Array, radius: float) -> bool:
 
 
 @kernel
-def _creeps_clear(snapshot: Snapshot, shape: Shape, pose: Array, path: Array, room: Array) -> bool:
+def _creeps_clear(
+    snapshot: Snapshot,
+    shape: Shape,
+    pose: Array,
+    path: Array,
+    stop: Array,
+    room: Array,
+    least: float,
+) -> bool:
+    """Whether a `path` comes no nearer to any hit than its `room`, nor enters unseen space.
+
+    A straight one may pass along a wall: it may come as near to any hit as to the nearest, down to
+    the `least`. One that is just like the `stop` is refused, as its true direction is not known.
+    """
+    dx, dy, turned = path[-1, :3] - stop[-1, :3]
+    swing = shape[2][-1, 0] * abs(turned)
+    length = math.hypot(dx, dy) + swing
+    if length < 1e-4:
+        return False
+    most = max(room[0, 2], least) if len(room) and swing < _STRAIGHT * length else np.inf
     for x, y, allowed in room:
-        if _least_distance(shape[0], path, x, y, allowed) < allowed:
+        enough = min(allowed, most) - _ROUNDING * length
+        if _least_distance(shape[0], path, x, y, enough) < enough:
             return False
     end = path[-1]
     place = _place(pose, end[X], end[Y], end[COS], end[SIN])
@@ -175,11 +192,12 @@ def first_clear(
     shape: Shape,
     pose: Array,
     tubes: tuple[Array, Array, Array],
+    is_creep: Array,
     clearance: float,
 ) -> tuple[int, Finding]:
     """The first of n actions that passes, and how; or -1, and what the first of them meets.
 
-    A slow one also passes if its path, with no tube, brings the robot no nearer to anything.
+    A creep also passes if its path, with no tube, brings the robot no nearer to anything.
 
     Args:
         snapshot: What is known.
@@ -187,6 +205,7 @@ def first_clear(
         pose: Its x, y, and its heading's cosine and sine.
         tubes: Their paths (T + 1, 6, n + 1), half-widths (T, 3, n + 1) and steps (n + 1,), which
             are 0 if a tube is unbounded. The last is the stop's own.
+        is_creep: (n + 1,). Whether each asks for no more than a creep.
         clearance: Metres to keep beyond the tube.
     """
     paths, widths, steps = tubes
@@ -203,13 +222,14 @@ def first_clear(
             return i, finding
         if i == 0:
             first = finding
-        if steps[-1] and _is_slow(path, radius):
+        if is_creep[i] and steps[-1] and _is_slow(path, radius):
+            whole = max(steps[i], steps[-1]) + 1
+            path, stop = paths[:whole, :, i], paths[:whole, :, -1]
             if not has_room:
                 along, across, turn = widths[steps[i] - 1, :, i]
                 margin = max(along, across) + radius * turn + clearance
-                stop = paths[: steps[-1] + 1, :, -1]
-                room = _room(snapshot, shape, pose, stop, margin, clearance / 2)
+                room = _room(snapshot, shape, pose, stop, margin)
                 has_room = True
-            if _creeps_clear(snapshot, shape, pose, path, room):
+            if _creeps_clear(snapshot, shape, pose, path, stop, room, clearance / 2):
                 return i, (CREEPS, finding[1], finding[2])
     return -1, first
