@@ -75,9 +75,10 @@ class ApproachRule:
         is_hit = (scan.ranges >= 0) & (scan.ranges <= scan.range_max) & np.isfinite(scan.ranges)
         now = self._poses[-1][1]
         then = self._pose_at(stamp)
-        turn = then[2] - now[2]
-        sensor = np.add(turned(*(then[:2] - now[:2]), -now[2]), turned(*scan.mount[:2], turn))
-        angles = scan.angles[is_hit] + scan.mount[2] + turn
+        dx, dy, turn = then - now
+        x, y, yaw = scan.mount
+        sensor = np.add(turned(dx, dy, -now[2]), turned(x, y, turn))
+        angles = scan.angles[is_hit] + yaw + turn
         return sensor[:, None] + scan.ranges[is_hit] * np.array([np.cos(angles), np.sin(angles)])
 
     def _pose_at(self, time: float) -> Array:

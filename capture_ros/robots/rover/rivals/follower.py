@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from capture_ros.arrays import Array
-from capture_ros.regions.pose import turned
 from capture_ros.robots.rover.rivals.kinematics import Kinematics
 from capture_ros.robots.rover.rivals.routes import Routes
 from capture_ros.sim.course import Course
@@ -39,8 +38,8 @@ class Follower:
     def step(self, time: float, pose: Array) -> Array:
         """The action at `time`, in seconds, from the robot's x, y and heading in the course."""
         base = self._base
-        ahead, left = turned(*(self._routes.ahead(pose, _LOOKAHEAD) - pose[:2]), -pose[2])
-        bearing = math.atan2(left, ahead)
+        dx, dy = self._routes.ahead(pose, _LOOKAHEAD) - pose[:2]
+        bearing = math.remainder(math.atan2(dy, dx) - pose[2], math.tau)
         turn = _TURN_GAIN * (bearing - _DAMPING * self._turn_rate(time, pose[2]))
         if base.wheelbase:
             action = self._steer(time, pose[:2], bearing, base.wheelbase)
