@@ -1,9 +1,17 @@
 """The simulated rovers, their courses, and the demo."""
 
+import json
+
 import numpy as np
 import pytest
+from conftest import capture
+from PIL import Image
 
+from capture_ros.errors import InputError
+from capture_ros.nodes.launch_plan import LaunchPlan
 from capture_ros.sim.frames import relative
+from capture_ros.sim.settings import RoverSettings
+from capture_ros.sim.trip import Trip
 from capture_ros.tasks import load_task
 
 
@@ -37,3 +45,56 @@ def test_a_rover_drives_alike_from_any_pose_and_turns_steadily(robot, action):
     there, _ = driven(robot, (60, action), start=start)
     assert relative(start, there[-1]) == pytest.approx(here[-1], abs=1e-3)
     assert 0.65 < states[10:, 5].min() < states[10:, 5].max() < 1.2
+
+
+def test_the_laser_measures_from_its_mount_and_a_wall_stops_the_robot():
+    settings = RoverSettings(task="rover-nimble", start="1,1,3.14159", mount="0.2,0.1,1.5708")
+    task = settings.load_task()
+    trip = Trip(task, settings.site(task), settings)
+    assert trip.scan.ranges[[90, 180]] == pytest.approx([0.8, 0.9], abs=0.04)
+    for _ in range(15):
+        trip.step(np.array([2.0, 0.0]))
+    assert trip.truth().outcome == "failure"
+    assert 0.21 < trip.plant.pose[0] < 0.24
+    assert trip.state[:3] == pytest.approx(trip.plant.pose, abs=0.05)
+
+
+def test_the_shield_saves_a_follower_that_crashes_alone(tmp_path):
+    params = tmp_path / "params.yaml"
+    params.write_text("rover: {ros__parameters: {start: [7.7, 0.6, 1.57], goal: [6.2, 4.6]}}")
+    summaries = {}
+    for method in ("alone", "shield"):
+        options = ["--robot", "icy", "--method", method, "--params", params, "--json"]
+        done = capture("demo", "rover", *options, "--out", tmp_path / method)
+        assert done.returncode == 0, done.stderr
+        summaries[method] = json.loads(done.stdout)
+    assert summaries["alone"]["outcomes"] == ["failure"]
+    assert summaries["shield"]["outcomes"] == ["success"] and summaries["shield"]["ros"]
+    assert summaries["shield"]["share_changed"] > summaries["alone"]["share_changed"] == 0
+    assert Image.open(tmp_path / "shield/animation.gif").n_frames > 20
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["rover", "--robot", "ice"], "--robot: 'ice' is not one of car, heavy, icy"),
+        (["rover", "--method", "capture"], "--method: 'capture' is not one of planner"),
+        (["rover", "--map", "hall.yaml"], "hall.yaml: cannot be read"),
+        (["rover", "--drift", "delay"], "which are grip"),
+        (["peg", "--robot", "icy"], "only for the rover"),
+    ],
+)
+def test_bad_options_are_refused_before_any_work(command, arguments, complaint):
+    with pytest.raises(InputError, match=complaint):
+        command("demo", *arguments)
+
+
+def test_the_launch_gives_each_node_the_robot_and_the_follower_the_site():
+    plan = LaunchPlan.of_demo("rover")
+    given = {name: default for name, (default, _) in plan.arguments.items()}
+    assert [*plan.parameters(given, "")] == ["rover", "shield", "planner"]
+    nodes = plan.parameters(given | {"robot": "icy", "method": "shield", "goal": "3,1"}, "")
+    assert {node: own["task"] for node, own in nodes.items()} == dict.fromkeys(
+        ["rover", "shield", "follower"], "rover-icy"
+    )
+    assert nodes["follower"]["goal"] == nodes["rover"]["goal"] == "3,1"

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
@@ -17,7 +17,6 @@ from capture_ros.errors import InputError
 
 if TYPE_CHECKING:
     from capture_ros.demo.recording import Recording
-    from capture_ros.demo.stack import StackSettings
     from capture_ros.runtime import Observation
     from capture_ros.tasks import Task
 
@@ -27,13 +26,20 @@ _logger = logging.getLogger(__name__)
 def demo(
     context: typer.Context,
     name: Annotated[
-        str, typer.Argument(metavar="DEMO", help="labyrinth, peg, quadrotor or a task file.")
+        str, typer.Argument(metavar="DEMO", help="labyrinth, peg, quadrotor, rover or a task file.")
     ],
     maze: MazeName = None,
+    robot: Annotated[
+        str | None, typer.Option(help="The rover: nimble, heavy, icy, car or omni.")
+    ] = None,
+    map_file: Annotated[
+        Path | None, typer.Option("--map", metavar="FILE", help="A Nav2 map for the rover.")
+    ] = None,
     method: Annotated[
         str | None,
         typer.Option(
-            help="capture, one-step, global, uncalibrated, margin; or guarded, unguarded."
+            help="capture, one-step, global, uncalibrated, margin; or guarded, unguarded; "
+            "or for the rover planner, shield, alone, nav2, margin, cap."
         ),
     ] = None,
     episodes: Annotated[int, typer.Option(min=0, help="0 runs until interrupted.")] = 1,
@@ -44,7 +50,7 @@ def demo(
     ] = False,
     drift: Annotated[
         str | None,
-        typer.Option(help="Change the labyrinth part-way: any of disturbance,friction,delay."),
+        typer.Option(help="Change the plant part-way: any of disturbance,friction,delay; or grip."),
     ] = None,
     params: Annotated[Path | None, typer.Option(help="Parameters to lay over the demo's.")] = None,
     out: Annotated[
@@ -54,61 +60,76 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Run a closed loop, and save its log, summary, picture and animation."""
-    from capture_ros.demo.stack import StackSettings
-    from capture_ros.files.params_file import CONFIG
     from capture_ros.nodes import ros_is_available
     from capture_ros.sim.robot import describe_ending
-    from capture_ros.tasks.costs import ready_made
 
-    demos = {path.stem: path for path in sorted(CONFIG.glob("[a-z]*.yaml"))}
-    if name not in demos and not Path(name).is_file():
-        raise InputError(
-            f"there is no demo '{name}'; choose from {', '.join(demos)}, or give a task file"
-        )
     given = {"maze": maze, "method": method, "seed": seed, "episodes": episodes, "drift": drift}
-    overrides = {key: value for key, value in given.items() if value is not None}
-    if name not in demos:
-        overrides["task"] = str(Path(name).absolute())
-    paths = [demos.get(name, CONFIG / "_task.yaml"), *([params] if params else [])]
-    settings = StackSettings.read(paths, {**overrides, "lockstep": not real_time})
-    task = settings.plant.load_task()
-    if name not in demos and not (task.spec.mission or ready_made(task.spec)):
-        raise InputError(
-            f"{name}: nothing says when an episode ends; add a mission, or a goal to costs"
-        )
+    for_rover = {"robot": robot, "map": map_file and str(map_file)}
+    for key in (key for key, value in for_rover.items() if value and name != "rover"):
+        raise InputError(f"--{key} is only for the rover demo; leave it out")
+    options = {key: value for key, value in (given | for_rover).items() if value is not None}
     if out:
         require_demo_folder(out, bag)
     else:
         require_writable_folder(Path("capture-out"))
-    ros = not no_ros and ros_is_available()
-    run, method = _prepare(task, settings, ros)
+    prepare = _prepare_rover if name == "rover" else partial(_prepare, name)
+    ready = prepare(
+        [params] if params else [], options, real_time, not no_ros and ros_is_available()
+    )
 
     def watch(now: "Observation") -> None:
-        if now.step(task.spec.period) == 1:
+        if now.step(ready.task.spec.period) == 1:
             _logger.info("Episode %d is moving", now.run + 1)
         if now.outcome != "running":
             _logger.info(describe_ending(now))
 
     with context.obj.deferred():
-        recording = run(settings, watch, lambda: context.obj.requested)
+        recording = ready.run(watch, lambda: context.obj.requested)
         from capture_ros.demo.output import save_output
 
         out = out or _new_folder(Path(name).stem)
-        summary = {"demo": name, "method": method, "seed": settings.plant.seed}
-        summary |= {"ros": ros, **recording.summary(), "out": str(out)}
-        save_output(out, recording, summary, settings.plant.frame if bag else "")
+        summary = {"demo": name, **ready.choices, **recording.summary(), "out": str(out)}
+        save_output(out, recording, summary, ready.frame if bag else "")
     print(json.dumps(summary) if as_json else _report(summary, recording))
 
 
+class _Ready(NamedTuple):
+    """A demo of `task` with its calibration done, which will `run` in a `frame`.
+
+    Its summary begins with its `choices`.
+    """
+
+    task: "Task"
+    run: "Callable[..., Recording[Any]]"
+    choices: dict[str, Any]
+    frame: str
+
+
 def _prepare(
-    task: "Task", settings: "StackSettings", ros: bool
-) -> "tuple[Callable[..., Recording[Any]], str]":
-    """The loop to run, with all that it must first calibrate, and the name of its method."""
+    name: str, params: list[Path], options: dict[str, Any], real_time: bool, ros: bool
+) -> _Ready:
     from capture_ros.demo.flight import run_flight
     from capture_ros.demo.loop import run_loop, served_regions
+    from capture_ros.demo.stack import StackSettings
+    from capture_ros.files.params_file import CONFIG
     from capture_ros.planning import Planner
     from capture_ros.sim.robot import SimulatedRobot
+    from capture_ros.tasks.costs import ready_made
 
+    demos = {path.stem: path for path in sorted(CONFIG.glob("[a-z]*.yaml"))}
+    if name not in demos:
+        if not Path(name).is_file():
+            raise InputError(
+                f"there is no demo '{name}'; choose from {', '.join(demos)}, or give a task file"
+            )
+        options = {**options, "task": str(Path(name).absolute())}
+    paths = [demos.get(name, CONFIG / "_task.yaml"), *params]
+    settings = StackSettings.read(paths, {**options, "lockstep": not real_time})
+    task = settings.plant.load_task()
+    if name not in demos and not (task.spec.mission or ready_made(task.spec)):
+        raise InputError(
+            f"{name}: nothing says when an episode ends; add a mission, or a goal to costs"
+        )
     predictor = None
     if "navigator" in settings.nodes:
         method = str(settings.navigator.method)
@@ -119,11 +140,41 @@ def _prepare(
         problem = task.mission().problem
         predictor = served_regions(task, settings.region_server)
         Planner(predictor, problem, settings.planner, method)
+    run: Callable[..., Recording[Any]]
     if ros:
         from capture_ros.nodes.simulation.compose import run_nodes
 
-        return partial(run_nodes, task, predictor), method
-    return partial(run_loop, task, predictor) if predictor else partial(run_flight, task), method
+        run = partial(run_nodes, task, predictor)
+    else:
+        run = partial(run_loop, task, predictor) if predictor else partial(run_flight, task)
+    choices = {"method": method, "seed": settings.plant.seed, "ros": ros}
+    return _Ready(task, partial(run, settings), choices, settings.plant.frame)
+
+
+def _prepare_rover(
+    params: list[Path], options: dict[str, Any], real_time: bool, ros: bool
+) -> _Ready:
+    from capture_ros.demo.rover.loop import run_rover
+    from capture_ros.demo.rover.recording import RoverRecording
+    from capture_ros.demo.rover.stack import CALIBRATED, ON_NODES, RoverStack
+    from capture_ros.sim.trip import Trip
+    from capture_ros.tasks.first_use import fitted_or_calibrated
+
+    stack = RoverStack.read(params, options, real_time)
+    task = stack.rover.load_task()
+    site = stack.rover.site(task)
+    Trip(task, site, stack.rover)  # only so that bad input is refused before calibrating
+    regions = None
+    if stack.method in CALIBRATED:
+        regions = fitted_or_calibrated(task, stack.shield.fitted)
+    run: Callable[..., Recording[Any]] = run_rover
+    if ros := ros and stack.method in ON_NODES:
+        from capture_ros.nodes.simulation.compose_rover import run_rover_nodes
+
+        run = run_rover_nodes
+    robot = stack.rover.task.removeprefix("rover-")
+    choices = {"robot": robot, "method": stack.method, "seed": stack.rover.seed, "ros": ros}
+    return _Ready(task, partial(run, RoverRecording(task, site), regions, stack), choices, "map")
 
 
 def _new_folder(name: str) -> Path:
@@ -138,7 +189,8 @@ def _new_folder(name: str) -> Path:
 
 def _report(summary: dict[str, Any], recording: "Recording[Any]") -> str:
     lines = [
-        "{demo}, method {method}, ".format(**summary)
+        ", ".join(summary[key] for key in ("demo", "robot") if key in summary)
+        + f", method {summary['method']}, "
         + ("on ROS 2 nodes" if summary["ros"] else "without ROS 2"),
         "Solved {successes} of {episodes}; {failures} failed, {timeouts} timed out".format(
             **summary

@@ -4,7 +4,6 @@ import gc
 import time
 from collections.abc import Callable
 from itertools import count, islice
-from pathlib import Path
 from typing import Any
 
 from capture_ros.arrays import Array
@@ -12,21 +11,18 @@ from capture_ros.demo.recording import Recording
 from capture_ros.demo.region_recording import Decision, RegionRecording
 from capture_ros.demo.stack import StackSettings
 from capture_ros.planning import Planner
-from capture_ros.regions import RegionPredictor, load_regions
+from capture_ros.regions import RegionPredictor
 from capture_ros.runtime import MpcController, Observation, run_episode
 from capture_ros.runtime.regions import forecast_plan, region_monitor, regions_of, warm_up
 from capture_ros.runtime.settings import PlantSettings, RegionServerSettings
 from capture_ros.sim.robot import SimulatedRobot
 from capture_ros.tasks import Outcome, Task
-from capture_ros.tasks.first_use import calibrated
+from capture_ros.tasks.first_use import fitted_or_calibrated
 
 
 def served_regions(task: Task, settings: RegionServerSettings) -> RegionPredictor:
     """The regions of `task` that a server with these `settings` would serve, at their alpha."""
-    if settings.fitted:
-        predictor = load_regions(Path(settings.fitted).expanduser(), task.system)
-    else:
-        predictor = calibrated(task, settings.method)
+    predictor = fitted_or_calibrated(task, settings.fitted, settings.method)
     return predictor.at_alpha(settings.alpha) if settings.alpha else predictor
 
 

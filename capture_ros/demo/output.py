@@ -24,7 +24,7 @@ class _Film:
 
     def __init__(self, recording: Recording[Any]) -> None:
         self._recording = recording
-        self._view = recording.task.view()
+        self._view = recording.view()
         self._episode = recording.episodes[0]
         self._scene = self._view.scene()
         self._states = np.array(self._episode.states)
@@ -41,6 +41,7 @@ class _Film:
         view = self._view
         shapes = [
             view.path("path", self._states[: step + 1], TRAIL),
+            *self._recording.marks(step),
             *view.robot(self._states[step]),
         ]
         if decision := self._recording.shown.get(step):
@@ -73,7 +74,8 @@ class _Film:
         midway_first = sorted(drawn, key=lambda step: abs(2 * step - self.last))
         richest = max(midway_first, key=lambda step: len({shape.name for shape in drawn[step]}))
         trail = self._view.path("path", self._states, TRAIL)
-        return self.frame(richest, 640, [*chain(*drawn.values()), trail])
+        marks = self._recording.marks(self.last)
+        return self.frame(richest, 640, [*chain(*drawn.values()), trail, *marks])
 
 
 def save_output(

@@ -67,6 +67,14 @@ class Recording(ABC, Generic[_Decision]):
     def verdict(self, decision: _Decision, state: Array) -> StepVerdict | None:
         """Whether a `decision` predicted the `state` (d,) that it led to; None if untested."""
 
+    def view(self) -> View:
+        """How its task is drawn."""
+        return self.task.view()
+
+    def marks(self, step: int) -> list[Shape]:
+        """What the first episode has left along its path, by a `step`."""
+        return []
+
     def figures(self) -> dict[str, Any]:
         """What else the summary holds, by name."""
         return {}

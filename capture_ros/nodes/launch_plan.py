@@ -31,8 +31,12 @@ _PARAMETERS: dict[str, tuple[type, tuple[str, ...], str]] = {
     "clearance": (float, ("shield",), "Metres to keep between the tube and any obstacle"),
     "sensors": (str, ("shield",), "Those of scan, points and map to wait for and use, as A,B"),
     "adapt": (bool, ("region_server", "trajectory_checker"), "Widen after an alarm"),
-    "drift": (str, ("plant",), "Changes to the plant, of those that it offers, as A,B"),
-    "autostart": (bool, ("planner",), "Head for the task's goal without being asked"),
+    "drift": (str, ("plant", "rover"), "Changes to the plant, of those that it offers, as A,B"),
+    "autostart": (bool, ("planner", "rover"), "Head for the task's goal without being asked"),
+    "map": (str, ("rover",), "A Nav2 map file, in place of the built-in course"),
+    "start": (str, ("rover",), "Where the rover starts, as X,Y,HEADING"),
+    "goal": (str, ("rover",), "Where it is sent, as X,Y,HEADING"),
+    "mount": (str, ("rover",), "Where its laser is, as X,Y,HEADING"),
     "axes": (str, ("roa_verifier",), "The two states of the slice in RViz, as X,Y"),
     "at": (str, ("roa_verifier",), "Where the slice holds the rest, as NAME=VALUE,..."),
 }
@@ -42,6 +46,11 @@ _NOT_FOR = {
     "quadrotor": {"task", "maze", "drift", "fitted"},
     "shield": {"maze"},
     "drive": {"maze"},
+    "rover": {"task", "maze", "frame"},
+}
+_ROVER_CHOICES = {
+    "robot": ("", "nimble, heavy, icy, car or omni"),
+    "method": ("planner", "planner; or shield, for a careless follower behind it"),
 }
 # A launch with a shield takes TOPIC_topic for each of these. Nav2's own launch takes `map`.
 _TOPICS = {
@@ -72,6 +81,19 @@ def typed(name: str, text: str, form: type) -> Any:
         raise InputError(f"{name}:={text}: give {_EXPECTED[form]}") from None
 
 
+def _as_chosen(nodes: dict[str, dict[str, Any]], given: Mapping[str, str]) -> dict[str, Any]:
+    """The parameters of the rover's `nodes`, for the robot and the method that are `given`."""
+    if given["robot"]:
+        nodes = {node: {**own, "task": f"rover-{given['robot']}"} for node, own in nodes.items()}
+    if given["method"] == "shield":
+        shared = ("task", "map", "start", "goal", "use_sim_time")
+        nodes["follower"] = {key: value for key, value in nodes["rover"].items() if key in shared}
+        del nodes["planner"]
+    elif given["method"] not in ("", "planner"):
+        raise InputError(f"method:={given['method']}: give planner or shield")
+    return nodes
+
+
 @dataclass(frozen=True)
 class LaunchPlan:
     """The launch file `name`, its `nodes`, and the files that hold their `defaults`."""
@@ -91,6 +113,8 @@ class LaunchPlan:
         """The default and the description of each argument."""
         own = {name: ("", text) for name, (_, _, text) in _PARAMETERS.items() if self._takers(name)}
         topics = {f"{topic}_topic": (topic, text) for topic, text in _TOPICS.items()}
+        if self.name == "rover":
+            return _OTHERS | _ROVER_CHOICES | own
         return _OTHERS | own | (topics if "shield" in self.nodes else {})
 
     def _takers(self, argument: str) -> list[str]:
@@ -104,7 +128,7 @@ class LaunchPlan:
 
     def remappings(self, given: Mapping[str, str]) -> list[tuple[str, str]]:
         """Each topic that the launch arguments which are `given` rename, with its new name."""
-        topics = _TOPICS if "shield" in self.nodes else {}
+        topics = [topic for topic in _TOPICS if f"{topic}_topic" in self.arguments]
         names = {topic: given[f"{topic}_topic"] for topic in topics}
         return [(topic, name) for topic, name in names.items() if name not in ("", topic)]
 
@@ -122,7 +146,7 @@ class LaunchPlan:
             for node in self._takers(name):
                 if given[name]:
                     merged[node][name] = typed(name, given[name], form)
-        return merged
+        return _as_chosen(merged, given) if self.name == "rover" else merged
 
     def ignored(self, names: Iterable[str]) -> list[str]:
         """A complaint for each of `names` that looks like an argument, but is none of these."""

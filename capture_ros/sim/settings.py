@@ -46,15 +46,17 @@ class SiteSettings(NodeSettings):
         radius = np.hypot(*footprint.T).max()
         site = map_site(Path(self.map).expanduser(), radius) if self.map else built_in_site()
         lower, upper = site.bounds
-        for name, text in {"start": self.start, "goal": self.goal}.items():
-            if not text:
-                continue
+
+        def on_floor(name: str, text: str) -> Array:
             pose = _pose(text)
             is_inside = ((lower < pose[:2]) & (pose[:2] < upper)).all()
             if not is_inside or site.course.clearance(pose, footprint) <= 0:
                 raise InputError(f"{name}: the robot does not fit at {text}; choose free floor")
-            site = site._replace(**{name: pose})
-        return site
+            return pose
+
+        start = on_floor("start", self.start) if self.start else site.start
+        goal = on_floor("goal", self.goal) if self.goal else site.goal
+        return Site(site.course, start, goal)
 
 
 class RoverSettings(SiteSettings):

@@ -1,10 +1,12 @@
 """Calibration on first use, kept in the user's cache."""
 
+import fcntl
 import hashlib
 import json
 import logging
-from collections.abc import Callable
-from contextlib import suppress
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +42,16 @@ def _folder_name(task: Task) -> str:
     return f"{task.path.parent.name}-{digest.hexdigest()[:12]}"
 
 
+def fitted_or_calibrated(task: Task, fitted: str, method_name: str = "capture") -> RegionPredictor:
+    """The regions of `task` in the file `fitted`; or, if that is empty, as `calibrated` gives them.
+
+    `method_name` is only for the latter.
+    """
+    if fitted:
+        return load_regions(Path(fitted).expanduser(), task.system)
+    return calibrated(task, method_name)
+
+
 def calibrated(task: Task, method_name: str) -> RegionPredictor:
     """The calibration of `task` for the planner's method `method_name`, from the cache or new.
 
@@ -54,15 +66,28 @@ def calibrated(task: Task, method_name: str) -> RegionPredictor:
     name = f"{method.grouping}-{steps}.npz"
     # A home that has become read-only may still hold what was kept before.
     folders = [*dict.fromkeys([user_cache() / folder.name, folder])]
-    for cached in folders:
-        with suppress(InputError):
-            return load_regions(cached / name, task.system)
-    log = _exploration_log(task, folders)
-    _logger.info("Fitting the regions")
-    rng = np.random.default_rng(_SEED)
-    predictor = fit_regions(task.system, log, rng, steps=steps, grouping=method.grouping)
-    _keep(folder / name, lambda path: save_regions(path, predictor))
+    with _in_turn(folder):
+        for cached in folders:
+            with suppress(InputError):
+                return load_regions(cached / name, task.system)
+        log = _exploration_log(task, folders)
+        _logger.info("Fitting the regions")
+        rng = np.random.default_rng(_SEED)
+        predictor = fit_regions(task.system, log, rng, steps=steps, grouping=method.grouping)
+        _keep(folder / name, lambda path: save_regions(path, predictor))
     return predictor
+
+
+@contextmanager
+def _in_turn(folder: Path) -> Iterator[None]:
+    """Wait for any process that works in `folder`, so that nodes launched together fit once."""
+    with ExitStack() as held:
+        with suppress(OSError):  # without the lock, work is only repeated
+            folder.mkdir(parents=True, exist_ok=True)
+            handle = os.open(folder, os.O_RDONLY)
+            held.callback(os.close, handle)
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
 
 
 def _exploration_log(task: Task, folders: list[Path]) -> Log:

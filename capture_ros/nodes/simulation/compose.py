@@ -62,6 +62,11 @@ def run_nodes(
     return recorder.recording
 
 
+def as_overrides(values: dict[str, Any]) -> list[Parameter]:
+    """Nested `values` as a node's `parameter_overrides`."""
+    return [Parameter(key, value=value) for key, value in flatten(values).items()]
+
+
 def _add_nodes(
     executor: Executor, namespace: str, settings: StackSettings, predictor: RegionPredictor | None
 ) -> PlantNode:
@@ -73,8 +78,7 @@ def _add_nodes(
     }
     nodes = {}
     for name in settings.nodes:
-        values = flatten(getattr(settings, name).model_dump())
-        overrides = [Parameter(key, value=value) for key, value in values.items()]
+        overrides = as_overrides(getattr(settings, name).model_dump())
         nodes[name] = node_class(name)(
             namespace=namespace, parameter_overrides=overrides, **extras.get(name, {})
         )
