@@ -76,8 +76,6 @@ class _Nodes:
             if time.monotonic() > deadline:
                 raise RuntimeError("the demo's nodes did not find each other")
             spin_once(executor)
-        self.rover.tick()  # else the first messages would be far ahead of the clock
-        self._drain()
 
     def _add(self, form: Any, settings: Schema, *arguments: Any) -> Any:
         overrides = as_overrides({**settings.model_dump(), "use_sim_time": True})

@@ -27,7 +27,8 @@ from capture_ros.sim.trip import Trip
 from capture_ros.tasks import Outcome
 
 _PARTS = 10  # of a period, in each of which another command may be in force
-_IN_VIEW = (18.0, 11.0)  # m that config/rover.rviz shows
+_IN_VIEW = (17.0, 12.0)  # m that config/rover.rviz shows
+_POST_DATING = SECOND // 2  # of map to odom, as by AMCL, so that what is stamped now can be placed
 _LONGEST_CATCH_UP = 20  # periods; after a longer stall, the time between is skipped
 
 
@@ -75,7 +76,7 @@ class RoverNode(StackNode[RoverSettings]):
         self._format = CommandFormat(self.task.spec, "cmd_vel")
         self.listen(self._format.form, "cmd_vel", self._on_command)
         self.listen(PoseStamped, "goal_pose", self._on_goal)
-        self._now = SECOND if self._is_the_clock else self.get_clock().now().nanoseconds
+        self._now = self._period if self._is_the_clock else self.get_clock().now().nanoseconds
         if not is_lockstep:
             self.create_timer(self.task.spec.period, self._on_timer, clock=STEADY)
         self.ready()
@@ -149,7 +150,8 @@ class RoverNode(StackNode[RoverSettings]):
         trip = self.trip
         header = self.header(self._now)
         if self._transforms:
-            localised = messages.transform(header, MAP, ODOMETRY, trip.odometry_frame)
+            ahead = self.header(self._now + _POST_DATING)
+            localised = messages.transform(ahead, MAP, ODOMETRY, trip.odometry_frame)
             moved = messages.transform(header, ODOMETRY, BASE, trip.state[:3])
             self._transforms.sendTransform([localised, moved])
         self._scans.publish(messages.scan(header, LASER if self._transforms else BASE, trip.scan))
