@@ -29,7 +29,7 @@ def fitted_rover(folder: Path, period: float = 0.1, seed: int = 0) -> dict[str, 
     text = ROVER.read_text().replace("  /", "  ").replace("period: 0.1", f"period: {period}")
     task.write_text(text)
     rng = np.random.default_rng(seed)
-    log = drive(round(600 / period), rng, period, noise=0.3)
+    log = drive(round(600 / period), rng, period)
     save_regions(fitted, fit_regions(load_task(task).system, log, rng))
     return {"task": task, "fitted": fitted}
 

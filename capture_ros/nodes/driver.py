@@ -12,7 +12,6 @@ from capture_ros.files.clocks import SECOND
 from capture_ros.files.fields import frame_name
 from capture_ros.nodes.convert import sensors as convert
 from capture_ros.nodes.goals import GoalAction
-from capture_ros.nodes.markers import MarkerTopic
 from capture_ros.nodes.robot_node import INPUT, RobotNode, Senses
 from capture_ros.nodes.sensors import Pose
 from capture_ros.regions import RegionPredictor
@@ -41,11 +40,10 @@ class DriverNode(RobotNode[DriverNodeSettings]):
     def __init__(
         self, regions: RegionPredictor | None = None, is_lockstep: bool = False, **options: Any
     ) -> None:
-        super().__init__("planner", INPUT, **options)
+        super().__init__("planner", "plan", INPUT, **options)
         self._errand: Errand | None = None
         self._goal: Array | None = None  # of the last step, in the odometry's frame
         self._stops_left = 0
-        self._markers = MarkerTopic(self, "plan")
         self._action = GoalAction(self, self._on_request, self._on_cancel)
         self.listen(PoseStamped, "goal_pose", self._on_pose)
         self.listen(Path, "plan", self._on_path, 1)
@@ -107,8 +105,6 @@ class DriverNode(RobotNode[DriverNodeSettings]):
         super().step(idle if self._errand else "no goal")
         if self._errand and self.decision:
             self._review(self._errand, self.decision)
-        if self.knows_frame:
-            self._markers.show(self._shapes)
 
     def decide(self, senses: Senses) -> Decision:
         """The next action towards the goal, from which the robot can still stop."""
@@ -131,7 +127,8 @@ class DriverNode(RobotNode[DriverNodeSettings]):
         elif failure := errand.failure(self.clock.now() / SECOND, lacks_route):
             self._end(False, f"{failure}: {decision.reason}" if decision.reason else failure)
 
-    def _shapes(self) -> list[Shape]:
+    def shapes(self) -> list[Shape]:
+        """Any goal, with the route and the trajectory."""
         if self._goal is None:
             return []
         return plan_shapes(self._goal, self.driver.route, self.driver.trajectory)

@@ -43,3 +43,17 @@ def listen(
             node.get_logger().warning(warning[:LONGEST_REASON], throttle_duration_sec=1)
 
     return node.create_subscription(form, topic, guarded, qos, **more)
+
+
+def drain(subscription: Any, callback: Callable[[Any], Any]) -> None:
+    """Pass each message that waits for a `subscription` to a `callback`, now.
+
+    The executor takes one from each queue in turn. On a busy machine a fast topic's queue would
+    stay full, and all that is read from it would be old.
+    """
+    for _ in range(subscription.qos_profile.depth):
+        with subscription.handle:
+            taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
+        if taken is None:
+            return
+        callback(taken[0])

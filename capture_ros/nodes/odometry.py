@@ -55,6 +55,10 @@ class Odometry:
         """The robot's own frame: the parameter, or else the odometry's child frame."""
         return self._node.settings.base_frame or self._topics.child_frame or _USUAL_BASE
 
+    def catch_up(self) -> None:
+        """Read every message that is waiting."""
+        self._topics.catch_up()
+
     def _on_sample(self, sample: Sample) -> None:
         names = sample.values.keys() & self._sources.keys()
         if not names:

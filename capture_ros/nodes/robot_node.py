@@ -3,7 +3,6 @@
 import math
 import time
 from abc import abstractmethod
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -18,6 +17,7 @@ from capture_ros.files.clocks import SECOND
 from capture_ros.nodes.base import StackNode
 from capture_ros.nodes.command_topics import command_formats
 from capture_ros.nodes.decisions import DecisionReport
+from capture_ros.nodes.markers import MarkerTopic
 from capture_ros.nodes.odometry import Odometry
 from capture_ros.nodes.robot_clock import RobotClock
 from capture_ros.nodes.sensors import Pose, Sensors
@@ -26,10 +26,12 @@ from capture_ros.regions import RegionPredictor, load_regions
 from capture_ros.runtime import Decision, Shield, Verdict
 from capture_ros.runtime.settings import RobotNodeSettings
 from capture_ros.tasks.first_use import calibrated
+from capture_ros.viz.shapes import Shape
 from capture_ros.world import OccupancyMap, Scan
 
 INPUT = "cmd_vel_in"
 NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)  # suits any publisher
+_DRAWING_INTERVAL = SECOND // 7  # drawing takes longer than deciding
 _LAST_DELIVERY = Duration(seconds=1)
 _Settings = TypeVar("_Settings", bound=RobotNodeSettings)
 
@@ -50,6 +52,7 @@ class RobotNode(StackNode[_Settings]):
 
     Args:
         name: The node's name.
+        drawing: The name of its topic under `markers/`.
         output: The topic for its commands; by default, the task's action topic.
         **options: Further options for rclpy's `Node`.
 
@@ -62,7 +65,7 @@ class RobotNode(StackNode[_Settings]):
 
     shield: Shield
 
-    def __init__(self, name: str, output: str = "", **options: Any) -> None:
+    def __init__(self, name: str, drawing: str, output: str = "", **options: Any) -> None:
         super().__init__(name, **options)
         spec = self.task.spec
         if not (spec.footprint and spec.has_heading and len(spec.pose) == 3):
@@ -85,6 +88,8 @@ class RobotNode(StackNode[_Settings]):
         self._obeyed = (-math.inf, self.stop_action)  # the last on the robot's topic, and when
         self._commands_robot = not output
         self._commands = self.create_publisher(self.format.form, output or self.format.topic, 1)
+        self._markers = MarkerTopic(self, drawing)
+        self._decided = self._drawn = 0  # in nanoseconds
         self.clock = RobotClock(self, spec.period, self.settings.timeout, self._restart)
         self.odometry = Odometry(self, self.clock)
         self.sensors = Sensors(self, self.clock, self.odometry)
@@ -124,6 +129,10 @@ class RobotNode(StackNode[_Settings]):
     def set_map(self, occupancy: OccupancyMap, pose: Pose) -> None:
         """Use a map, whose frame has this `pose` in the odometry's."""
 
+    @abstractmethod
+    def shapes(self) -> list[Shape]:
+        """What RViz is to show of the last decision."""
+
     def _restart(self) -> None:
         self.get_logger().warning("The clock went back, so a new run begins")
         self._obeyed = (-math.inf, self.stop_action)
@@ -135,9 +144,9 @@ class RobotNode(StackNode[_Settings]):
     def step(self, idle: str = "") -> None:
         """Decide, and publish. If there is nothing to do but stop, `idle` says why."""
         began = time.perf_counter()
-        now = self.clock.now()
+        self.decision = decision = self._decision()
+        now = self._decided
         seconds = now / SECOND
-        self.decision = decision = self._guarded(seconds, lambda: self.decide(self._senses(now)))
         if self.is_publishing:
             self.publish(decision.action)
         work_ms = self.finish_step(began)
@@ -147,17 +156,24 @@ class RobotNode(StackNode[_Settings]):
             self.shield.commanded(seconds, self.stop_action if is_over else action)
         self.health.pace.note(now)
         self.report.add(now, decision, self.wanted, idle, work_ms)
+        if self.knows_frame and not 0 <= now - self._drawn < _DRAWING_INTERVAL:
+            self._drawn = now
+            self._markers.show(self.shapes)
 
-    def _guarded(self, seconds: float, decide: Callable[[], Decision]) -> Decision:
+    def _decision(self) -> Decision:
+        self._decided = self.clock.now()
         try:
-            return decide()
+            self.odometry.catch_up()
+            self.sensors.catch_up()
+            self._decided = self.clock.now()
+            return self.decide(self._senses(self._decided))
         except InputError as error:
             reason = str(error)
         except Exception as error:
             report_fault()
             reason = f"the check failed: {error!r}"
         with suppress(Exception):  # the stop goes out even if the shield is broken
-            return self.shield.stop(seconds, reason)
+            return self.shield.stop(self._decided / SECOND, reason)
         return Decision(self.stop_action, Verdict.FAULT, reason, None)
 
     def _senses(self, now: int) -> Senses:

@@ -16,6 +16,7 @@ from capture_ros.files.fields import frame_name
 from capture_ros.files.samples import nanoseconds
 from capture_ros.nodes.base import LATCHED, StackNode
 from capture_ros.nodes.convert import sensors as convert
+from capture_ros.nodes.listening import drain
 from capture_ros.nodes.odometry import Odometry
 from capture_ros.nodes.robot_clock import RobotClock
 from capture_ros.nodes.transforms import Transforms
@@ -57,9 +58,13 @@ class Sensors:
         self._map_fault = ""
         self._required = node.settings.required_sensors
         used = self._required or (*_RANGERS, "map")
-        for topic in _RANGERS.keys() & used:
-            callback = partial(self._on_ranges, topic)
-            node.listen(_RANGERS[topic], topic, callback, qos_profile_sensor_data)
+        self._subscriptions = {
+            topic: node.listen(
+                form, topic, partial(self._on_ranges, topic), qos_profile_sensor_data
+            )
+            for topic, form in _RANGERS.items()
+            if topic in used
+        }
         if "map" in used:  # neither kind of subscription hears all of both kinds of publisher
             node.listen(OccupancyGrid, "map", self._on_map, LATCHED)
             node.listen(OccupancyGrid, "map", self._on_map, qos_profile_sensor_data)
@@ -69,6 +74,12 @@ class Sensors:
         self._transforms.forget()
         for heard in self._heard.values():
             heard.fault = "nothing has come since the clock restarted"
+
+    def catch_up(self) -> None:
+        """Read every scan, cloud and transform that is waiting."""
+        self._transforms.catch_up()
+        for topic, subscription in self._subscriptions.items():
+            drain(subscription, partial(self._on_ranges, topic))
 
     def _on_ranges(self, topic: str, message: Any) -> None:
         heard = _Heard(message)

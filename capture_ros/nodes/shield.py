@@ -7,7 +7,6 @@ from capture_ros.errors import InputError
 from capture_ros.files.clocks import SECOND
 from capture_ros.files.samples import nanoseconds
 from capture_ros.nodes.health import ERROR, OK, Status
-from capture_ros.nodes.markers import MarkerTopic
 from capture_ros.nodes.robot_node import INPUT, NEWEST, RobotNode, Senses
 from capture_ros.nodes.sensors import Pose
 from capture_ros.nodes.stop_keeper import StopKeeper
@@ -22,7 +21,6 @@ from capture_ros.world import OccupancyMap
 
 _LATEST_STEP = 2  # periods from one step to the next, after which a thread publishes the stop
 _LONGEST_PAUSE = 1.0  # real seconds for which /clock may stand
-_DRAWING_INTERVAL = SECOND // 20
 
 
 class ShieldNode(RobotNode[ShieldNodeSettings]):
@@ -40,9 +38,8 @@ class ShieldNode(RobotNode[ShieldNodeSettings]):
     def __init__(
         self, regions: RegionPredictor | None = None, is_lockstep: bool = False, **options: Any
     ) -> None:
-        super().__init__("shield", **options)
+        super().__init__("shield", "shield", **options)
         self._is_lockstep = is_lockstep
-        self._markers = MarkerTopic(self, "shield")
         self._last_tick = 0
         self.is_publishing = True
         self.keeper = StopKeeper(lambda: self.publish(self.stop_action), self.task.spec.period)
@@ -68,7 +65,7 @@ class ShieldNode(RobotNode[ShieldNodeSettings]):
         self.shield = self._new_shield()
         self.wanted = None
         self._command_fault = ""
-        self._heard = self._drawn = 0
+        self._heard = 0
 
     def set_map(self, occupancy: OccupancyMap, pose: Pose) -> None:
         """Use a map, whose frame has this `pose` in the odometry's."""
@@ -100,9 +97,6 @@ class ShieldNode(RobotNode[ShieldNodeSettings]):
                 self.is_publishing = False
         self.keeper.is_muted = not self.is_publishing
         super().step(f"no command on {INPUT}" if self.wanted is None else idle)
-        if now - self._drawn >= _DRAWING_INTERVAL and self.knows_frame:
-            self._drawn = now
-            self._markers.show(self._shapes)
 
     def _put_off_keeper(self, now: int) -> None:
         if self.keeper.has_stopped:
@@ -133,7 +127,8 @@ class ShieldNode(RobotNode[ShieldNodeSettings]):
             return "use_sim_time is set, and /clock stands still"
         return f"the check took over {_LATEST_STEP} periods"
 
-    def _shapes(self) -> list[Shape]:
+    def shapes(self) -> list[Shape]:
+        """The footprint, the tube, and any point that it acted for."""
         track = self.odometry.track
         if not (track.newest and self.decision):
             return []

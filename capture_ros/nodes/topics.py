@@ -11,7 +11,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from capture_ros.errors import InputError
 from capture_ros.files.fields import AmbiguousFieldError
 from capture_ros.files.samples import FrameError, Sample, SampleReader
-from capture_ros.nodes.listening import listen
+from capture_ros.nodes.listening import drain, listen
 from capture_ros.nodes.spinning import STEADY
 from capture_ros.nodes.transforms import Transforms
 from capture_ros.regions.spec import RegionSpec
@@ -82,6 +82,11 @@ class MappedTopics:
     def child_frame(self) -> str:
         """The robot's own frame, if the messages of its pose have named one."""
         return self._reader.child_frame
+
+    def catch_up(self) -> None:
+        """Read every message that is waiting."""
+        for topic, (_, subscription) in self._subscriptions.items():
+            drain(subscription, partial(self._on_message, topic))
 
     def _search(self) -> None:
         node = self._node

@@ -9,6 +9,7 @@ from rclpy.time import Time
 from capture_ros.files.clocks import LONGEST_LATENCY
 from capture_ros.files.fields import Transform
 from capture_ros.files.samples import FrameError, nanoseconds
+from capture_ros.nodes.listening import drain
 
 
 class Transforms:
@@ -51,6 +52,11 @@ class Transforms:
                 if not (stamp and own_stamp) or stamp - own_stamp < oldest:
                     return found.transform
         raise FrameError(f"{problem}; broadcast that transform")
+
+    def catch_up(self) -> None:
+        """Read every transform that is waiting."""
+        if self._listener:
+            drain(self._listener.tf_sub, self._listener.callback)
 
     def forget(self) -> None:
         """Drop all but the static transforms, as tf2 would ignore those of a restarted clock."""
