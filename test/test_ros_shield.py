@@ -106,7 +106,7 @@ def test_it_holds_the_stop_until_it_is_ready(rig):
     ("topic", "edit", "reason"),
     [
         ("odom", None, "odom is stale"),
-        ("scan", None, "scan"),
+        ("scan", None, "scan base_link is stale"),
         ("odom", lambda one: setattr(one.pose.pose.position, "y", math.nan), "position.y is nan"),
         ("odom", lambda one: setattr(one.header.stamp, "sec", 5), "use_sim_time"),
         ("odom", lambda one: setattr(one.twist.twist.linear, "x", 30.0), ""),

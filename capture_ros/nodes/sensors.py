@@ -121,7 +121,7 @@ class Sensors:
         return [self._scan(*key, heard) for key, heard in self._heard.items()]
 
     def _scan(self, topic: str, frame: str, heard: _Heard) -> Scan:
-        name = f"{topic} ({frame})" if frame else topic
+        name = frame if topic == "scan" else f"{frame} on {topic}".strip()
         try:
             if heard.fault:
                 raise InputError(heard.fault)
@@ -129,7 +129,7 @@ class Sensors:
                 heard.scan = self._converted(heard, frame, name)
                 self._working.add((topic, frame))
         except InputError as error:
-            raise error.within(name) from None
+            raise error.within(topic) from None
         return heard.scan
 
     def _converted(self, heard: _Heard, frame: str, name: str) -> Scan:
