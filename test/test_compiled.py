@@ -157,7 +157,8 @@ def reductions(state, action, noise):
 
 def lists(state, action, noise):
     values = [2 * value for value in state]
-    values.append(sum(value * value for value in state))
+    values.append(sum(tuple(value * value for value in state)))
+    values[1] += 1 if all(value < 0 for value in state) else 0
     named = {"a": state[0]}
     if state[1] > 0:
         values[0] += 1

@@ -22,6 +22,22 @@ def refusal(file: str, line: int, reason: object) -> InputError:
     return InputError(f"{file}, line {line}: cannot compile `{text}`: {reason}".replace("``", "it"))
 
 
+def _skip_inlined_builtins(block: Any) -> None:
+    """Make a `block` call `any`, `tuple` and their like on a generator, as it is written.
+
+    From 3.14, Python runs a loop of its own if the name still `is` the built-in, and numba
+    misreads that loop on 3.15.
+    """
+    builtins = set()
+    for statement in block.find_insts(ir.Assign):
+        name = statement.target.name
+        match statement.value:
+            case ir.Global(value=value) if name.startswith("$common_constant") and callable(value):
+                builtins.add(name)
+            case ir.Expr(op="binop") as test if test.rhs.name in builtins:
+                statement.value = ir.Const(False, statement.loc)
+
+
 @dataclass(frozen=True, eq=False)
 class Program:
     """The blocks of one function, by their labels.
@@ -73,6 +89,8 @@ class Program:
             line = next(named, int(place[1]) if place else code.co_firstlineno)
             reason = str(error).strip().splitlines()[0].partition(". Raised from")[0]
             raise refusal(code.co_filename, line, f"write it more plainly ({reason})") from error
+        for block in blocks.values():
+            _skip_inlined_builtins(block)
         graph = analysis.compute_cfg_from_blocks(blocks)
         loops = {header: loop.body for header, loop in graph.loops().items()}
         leading = {
