@@ -150,7 +150,7 @@ class RobotNode(StackNode[_Settings]):
         if self.is_publishing:
             self.publish(decision.action)
         work_ms = self.finish_step(began)
-        if not self.is_publishing:
+        if not self._has_robot:
             heard, action = self._obeyed
             is_over = seconds - heard > (self.task.spec.command_timeout or math.inf)
             self.shield.commanded(seconds, self.stop_action if is_over else action)
@@ -158,7 +158,7 @@ class RobotNode(StackNode[_Settings]):
         self.report.add(now, decision, self.wanted, idle, work_ms)
         if self.knows_frame and not 0 <= now - self._drawn < _DRAWING_INTERVAL:
             self._drawn = now
-            self._markers.show(self.shapes)
+            self._markers.show(self.shapes, stamp=0)  # so RViz takes the latest transform
 
     def _decision(self) -> Decision:
         self._decided = self.clock.now()
@@ -184,9 +184,14 @@ class RobotNode(StackNode[_Settings]):
             self.set_map(*placed)
         return Senses(now / SECOND, state, self.sensors.scans() or None, measured)
 
+    @property
+    def _has_robot(self) -> bool:
+        """Whether its decisions are what the robot gets. If not, only what is heard counts."""
+        return self.is_publishing and self._commands_robot
+
     def _on_obeyed(self, message: Any) -> None:
         """The shield must know what the robot was told, whoever told it."""
-        if self.is_publishing and self._commands_robot:
+        if self._has_robot:
             return
         self._obeyed = self.clock.now() / SECOND, self.format.action(message)
         self.shield.commanded(*self._obeyed)

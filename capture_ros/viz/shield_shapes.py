@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 
 from capture_ros.arrays import Array
 from capture_ros.regions import Tube
-from capture_ros.regions.pose import turned
 from capture_ros.viz.colours import INK, PLAN, kind_colour
+from capture_ros.viz.ground import placed
 from capture_ros.viz.shapes import Colour, Shape, lift, planar, segments
 
 _STROKE = 0.015  # metres
@@ -16,10 +16,6 @@ _ARROW = np.array([[0, 0], [0.3, 0], [0.2, 0.06], [0.3, 0], [0.2, -0.06]])
 
 def _line(name: str, points: Array, colour: Colour, width: float = _STROKE) -> Shape:
     return Shape(name, "lines", lift(segments(points), 2 * _STROKE), colour, width)
-
-
-def _placed(points: Array, pose: Array) -> Array:
-    return np.column_stack(turned(points[:, 0], points[:, 1], pose[2])) + pose[:2]
 
 
 def _ball(name: str, point: ArrayLike, colour: Colour) -> Shape:
@@ -33,7 +29,7 @@ def shield_shapes(
 
     The tube is blue, or orange if there is such a point.
     """
-    outline = _placed(np.asarray(footprint, float), pose)
+    outline = placed(np.asarray(footprint, float), pose)
     shapes = [_line("footprint", np.vstack([outline, outline[:1]]), INK)]
     if swept := tube and tube.swept():
         kind = _CLEAR if point is None else _ACTING
@@ -52,5 +48,5 @@ def plan_shapes(goal: Array, route: Array, trajectory: Array) -> list[Shape]:
         _ball("goal", end[:2], PLAN),
     ]
     if len(end) == 3:
-        shapes.append(_line("goal", _placed(_ARROW, end), PLAN, 2 * _STROKE))
+        shapes.append(_line("goal", placed(_ARROW, end), PLAN, 2 * _STROKE))
     return shapes
