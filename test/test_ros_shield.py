@@ -12,7 +12,7 @@ import rclpy
 from action_msgs.msg import GoalStatus
 from conftest import ROVER
 from geometry_msgs.msg import PoseStamped, TwistStamped
-from nav_msgs.msg import Path
+from nav_msgs.msg import OccupancyGrid, Path
 from rclpy.action import ActionClient
 from ros_stack import Stack, coordinates
 from test_ros_reference import documented, table
@@ -21,6 +21,7 @@ from visualization_msgs.msg import MarkerArray
 from benchmarks._mock_rover import MockRover, fitted_rover
 from capture_ros import msg
 from capture_ros.action import ReachGoal
+from capture_ros.nodes.base import LATCHED
 from capture_ros.regions import load_regions
 from capture_ros.runtime import Driver
 from capture_ros.runtime.rehearsal import rehearse
@@ -206,6 +207,25 @@ def test_it_stops_short_of_a_wall_and_draws_why(rig):
     rig.until(lambda: gap() < 0.3 and abs(rig.rover.state[3]) < 0.01)
     assert gap() > 0
     rig.rover.course = Course()
+
+
+def test_a_map_counts_beside_the_scan_and_a_bad_one_is_a_fault(rig):
+    publisher = rig.stack.node.create_publisher(OccupancyGrid, "map", LATCHED)
+    grid = OccupancyGrid(data=[0] * 99)
+    grid.info.width = grid.info.height = 10
+    grid.info.resolution = 0.5
+    origin = grid.info.origin.position
+    origin.x, origin.y = (rig.rover.state[:2] - 2.5).tolist()
+    publisher.publish(grid)
+    rig.decided("fault", "map: it has 99 cells")
+    grid.data = np.pad(np.zeros((4, 4), int), 3, constant_values=100).ravel().tolist()
+    publisher.publish(grid)
+    rig.speed = 0.9
+    rig.until(lambda: rig.decisions and rig.decisions[-1].point)
+    middle = np.array([origin.x, origin.y]) + 2.5
+    assert np.abs(rig.decisions[-1].point - middle).max() == pytest.approx(1, abs=0.06)
+    grid.data = [0] * 100
+    publisher.publish(grid)
 
 
 def test_the_reference_has_their_topics_and_parameters(rig):

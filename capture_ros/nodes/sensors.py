@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from nav_msgs.msg import OccupancyGrid
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import LaserScan, PointCloud2
 
@@ -66,8 +67,9 @@ class Sensors:
             if topic in used
         }
         if "map" in used:  # neither kind of subscription hears all of both kinds of publisher
-            node.listen(OccupancyGrid, "map", self._on_map, LATCHED)
-            node.listen(OccupancyGrid, "map", self._on_map, qos_profile_sensor_data)
+            group = MutuallyExclusiveCallbackGroup()  # other callbacks run while a map is read
+            for qos in (LATCHED, qos_profile_sensor_data):
+                node.listen(OccupancyGrid, "map", self._on_map, qos, callback_group=group)
 
     def forget(self) -> None:
         """Drop all that has a stamp, as the clock has restarted."""
