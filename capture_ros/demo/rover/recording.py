@@ -104,7 +104,9 @@ class RoverRecording(Recording[Step]):
         return Shape(name, "dots", lift(points, 0.03), kind_colour(kind), size)
 
     def view(self) -> View:
-        """The site, and the robot in it."""
+        """The site, around the first episode's path and its goal."""
+        places = [state[:2] for state in (self.site.goal, *self.episodes[0].states)]
+        self._view.keep_to(np.array(places))
         return self._view
 
     def marks(self, step: int) -> list[Shape]:

@@ -12,6 +12,7 @@ from capture_ros.viz.ground import course_shapes, ring, robot_shapes
 from capture_ros.viz.shapes import Camera, Colour, Shape
 
 _CLOSE_UP = 4.0  # m, from its bottom to its top
+_SURROUNDINGS = 4.0  # m
 _WIDEST = 2.4  # the overview's width, as a multiple of its height
 
 
@@ -24,6 +25,11 @@ class RoverView(View):
         self.stroke = 0.02
         self._site = site
         self._footprint = np.array(task.spec.footprint)
+
+    def keep_to(self, places: Array) -> None:
+        """Show no more of the site than the surroundings of these `places` (n, 2)."""
+        self.lower = np.maximum(self.lower, places.min(axis=0) - _SURROUNDINGS)
+        self.upper = np.minimum(self.upper, places.max(axis=0) + _SURROUNDINGS)
 
     def walls(self) -> list[Shape]:
         """The site's obstacles."""
@@ -42,7 +48,7 @@ class RoverView(View):
         return robot_shapes(self._footprint, state[:3])
 
     def cameras(self, state: Array) -> list[Camera]:
-        """The whole site, and a close-up that follows `state`."""
+        """An overview, and a close-up that follows `state`."""
         x, y = (self.lower + self.upper) / 2
         width, height = 1.02 * (self.upper - self.lower)
         height = max(height, width / _WIDEST)
