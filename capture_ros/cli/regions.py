@@ -63,6 +63,7 @@ def fit(
     from capture_ros.regions.advice import advice
     from capture_ros.regions.distilling.report import distilled, speed_advice
     from capture_ros.regions.learning.findings import findings
+    from capture_ros.regions.stopping.findings import stop_findings
     from capture_ros.tasks import load_task
 
     scores_needed(alpha)  # refuses a bad alpha before any work
@@ -89,7 +90,8 @@ def fit(
     for name, column in zip(system.space.kinds, counts.T, strict=True):
         furthest = f", and {column[-1]:,} at {len(column)} ahead" * (len(column) > 1)
         print(f"  {name}: {column[0]:,} calibration steps{furthest}")
-    for line in [*findings(predictor), *distilled(predictor, system, log), *advice(predictor, log)]:
+    found = [*findings(predictor), *distilled(predictor, system, log), *stop_findings(predictor)]
+    for line in [*found, *advice(predictor, log)]:
         print(line)
     if len(np.unique(log.episodes)) < 20:
         _logger.warning(

@@ -15,10 +15,10 @@ def rehearse(controller: Shield | Driver, spec: TaskFile) -> None:
     """Step a `controller`, which is of no further use, among walls that close in on it."""
     state = np.zeros(len(spec.state))
     radius = float(np.hypot(*np.transpose(spec.footprint)).max())
-    fastest = np.array([spec.controls.get(name, (0, 1))[1] for name in spec.action])
+    fastest = np.array([spec.controls.get(name, (0, 1))[1] for name in spec.action], float)
     goals = [np.array([2.0, 0.0]), np.array([2.0, 0.0, 1.0]), np.array([[0.0, 0.0], [2.0, 0.0]])]
     for index, distance in enumerate(radius * np.array([20, 20, 20, 2, 1.1, 0.9])):
-        time = (index + 1) * spec.period
+        time = index * max(spec.period, 0.15)  # so that there is a window to score
         ranges = np.full(len(_ANGLES), distance)
         ring = np.column_stack([ranges * np.cos(_ANGLES), ranges * np.sin(_ANGLES), ranges**0])
         scans = [

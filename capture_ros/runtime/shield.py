@@ -1,6 +1,5 @@
 """The shield: it stands between any controller and a base, and keeps a stop possible."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,12 +10,14 @@ from capture_ros.arrays import Array, checked
 from capture_ros.errors import InputError
 from capture_ros.files.schema import Alpha, NonNegative, Positive, Schema
 from capture_ros.regions import RegionPredictor, Tube
-from capture_ros.regions.pose import turned
+from capture_ros.regions.stopping.base import SPEED
+from capture_ros.regions.stopping.calibration import ALPHA
 from capture_ros.regions.stopping.fitting import require_stops
 from capture_ros.runtime.shielding import check
 from capture_ros.runtime.shielding.actions import Actions
 from capture_ros.runtime.shielding.alarm import DriftWatch
 from capture_ros.runtime.shielding.decision import Decision, Verdict
+from capture_ros.runtime.shielding.motion import in_fixed_frame
 from capture_ros.runtime.shielding.senses import Senses
 from capture_ros.runtime.shielding.shape import shape_of
 from capture_ros.runtime.shielding.stops import StopTubes, Tubes
@@ -37,7 +38,7 @@ _LEAST_REACH = 3.0  # metres around the robot that are remembered
 class ShieldSettings(Schema):
     """How careful a shield is."""
 
-    alpha: Alpha = Field(default=0.01, description="The share of stops that may leave their tube")
+    alpha: Alpha = Field(default=ALPHA, description="The share of stops that may leave their tube")
     clearance: NonNegative = Field(
         default=0.01, le=10, description="Metres to keep beyond the tube, for the sensor's errors"
     )
@@ -151,7 +152,7 @@ class Shield:
         except (TypeError, ValueError) as error:
             return self.stop(time, str(error))
         relative = asked - self._stop
-        limited = self.actions.limited(relative)
+        limited = self.actions.limited(relative[None])[0]
         candidates = np.zeros((2, len(limited)))
         candidates[0] = limited
         passed, (found, x, y) = self._first_clear(candidates)
@@ -169,9 +170,7 @@ class Shield:
         candidates = self.actions.near(wanted)
         passed, (found, _, _) = self._first_clear(candidates)
         if passed < 0:
-            assert self._last
-            is_bounded = self._last[1][2][-1] > 0
-            return candidates[-1], Verdict.STOPPED if is_bounded else Verdict.FAULT
+            return self._last_resort()
         action, last = candidates[passed], self._last
         candidates = self.actions.between(wanted, action)
         passed, (finer, _, _) = self._first_clear(candidates)
@@ -180,6 +179,19 @@ class Shield:
         else:
             action, found = candidates[passed], finer
         return action, Verdict.CREEPING if found == check.CREEPS else Verdict.CHANGED
+
+    def _last_resort(self) -> tuple[Array, Verdict]:
+        """The stop; but if the robot moves and even that is not clear, any action that is."""
+        assert self._last
+        paths, _, steps = self._last[1]
+        swerves = self.actions.swerves
+        if not steps[-1]:
+            return swerves[0], Verdict.FAULT
+        if paths[0, SPEED, -1] > 2 * check.CREEP_SPEED:
+            passed, _ = self._first_clear(swerves)
+            if passed > 0:
+                return swerves[passed], Verdict.CHANGED
+        return swerves[0], Verdict.STOPPED
 
     def _first_clear(self, candidates: Array) -> tuple[int, check.Finding]:
         now = self.senses.now
@@ -237,7 +249,5 @@ class Shield:
         pose, (paths, widths, steps), index = self._last
         if not (count := steps[index]):
             return None
-        x, y, heading = paths[: count + 1, :3, index].astype(float).T
-        path = np.column_stack([*turned(x, y, pose[2]), heading]) + pose
-        path[:, 2] -= math.tau * round(pose[2] / math.tau)
+        path = in_fixed_frame(paths[: count + 1, :, index], pose)
         return Tube(path, widths[:count, :, index].astype(float), True, self.shape[0])

@@ -54,5 +54,8 @@ def flatten(
                 continue
             nearest[beam] = square
             angles[beam] = offsets[3, i]
-    has_reading = (nearest < np.inf) | (furthest > 0)
-    return angles, np.where(has_reading, np.sqrt(nearest), np.nan), np.sqrt(furthest)
+    for beam in range(_DIRECTIONS):
+        has_reading = nearest[beam] < np.inf or furthest[beam] > 0
+        nearest[beam] = math.sqrt(nearest[beam]) if has_reading else np.nan
+        furthest[beam] = math.sqrt(furthest[beam])
+    return angles, nearest, furthest

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from capture_ros.arrays import Array, borrowing, inlined
 from capture_ros.errors import InputError
 
+Place = tuple[float, float, float, float]  # x, y, and the heading's cosine and sine
 _OWN_DEPTH = 0.05  # metres inside the outline, where a sensor can only be seeing the robot itself
 
 
@@ -35,6 +36,14 @@ def _hull(footprint: bytes) -> Array:
 def rotated(x: float, y: float, cos: float, sin: float) -> tuple[float, float]:
     """The vector (`x`, `y`), turned by the angle with this `cos` and `sin`. It takes lanes too."""
     return cos * x - sin * y, sin * x + cos * y
+
+
+@inlined
+def placed(frame: Place, x: float, y: float, cos: float, sin: float) -> Place:
+    """The place with this `x`, `y`, `cos` and `sin` in a `frame`, in the one that that is in."""
+    dx, dy = rotated(x, y, frame[2], frame[3])
+    cos, sin = rotated(cos, sin, frame[2], frame[3])
+    return frame[0] + dx, frame[1] + dy, cos, sin
 
 
 @borrowing

@@ -9,6 +9,7 @@ from capture_ros.arrays import Array, inlined, kernel
 from capture_ros.world.outline import is_own, outline_distance, rotated
 
 Beams = tuple[Array, Array, Array, float]
+Table = tuple[Array, Array]
 BEARINGS = 720  # directions in the fixed frame
 _BRIDGED = 0.1  # radians between two readings, across which space counts as seen
 _MOST_BRIDGED = 0.8  # the same, for a sensor whose beams are that far apart
@@ -87,7 +88,7 @@ def _bridge(free: Array, widest: int) -> None:
 
 
 @cache
-def polar_table(half: int) -> tuple[Array, Array]:
+def polar_table(half: int) -> Table:
     """The bearing and the distance of each cell that is within `half` cells of a middle one."""
     y, x = np.mgrid[-half : half + 1, -half : half + 1]
     bearings = np.floor(np.arctan2(y, x) * BEARINGS / (2 * np.pi)) % BEARINGS
@@ -96,15 +97,17 @@ def polar_table(half: int) -> tuple[Array, Array]:
 
 @kernel
 def mark_seen(
-    seen: Array, row: int, column: int, free: Array, table: tuple[Array, Array], mark: float
+    seen: Array, row: int, column: int, cell: float, free: Array, table: Table, mark: float
 ) -> None:
     """Give the `mark` to each cell of `seen` that a sensor at this `row` and `column` saw.
 
-    `free` is in cells, and `table` is the `polar_table`.
+    A `cell`'s side and the `free` ranges are in metres. `table` is the `polar_table`.
     """
     bearings, distances = table
     half = len(bearings) // 2
-    limits = np.where(free < 0, -1, free + 1).astype(np.float32)
+    limits = np.empty(BEARINGS, np.float32)
+    for index in range(BEARINGS):
+        limits[index] = free[index] / cell + 1 if free[index] >= 0 else -1
     first, last = max(column - half, 0), min(column + half + 1, seen.shape[1])
     for y in range(max(row - half, 0), min(row + half + 1, len(seen)) if first < last else 0):
         cells = seen[y, first:last]

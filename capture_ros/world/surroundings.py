@@ -8,7 +8,7 @@ from capture_ros.arrays import Array, borrowing, kernel
 from capture_ros.world.occupancy import OccupancyMap
 from capture_ros.world.outline import outline_distance, rotated
 from capture_ros.world.scan import Scan
-from capture_ros.world.sight import is_hidden, mark_seen, polar_table, read_scan
+from capture_ros.world.sight import Table, is_hidden, mark_seen, polar_table, read_scan
 
 _FINEST_CELL = 0.04  # metres
 _MOST_CELLS = 80  # from the robot to the edge of its memory
@@ -114,14 +114,14 @@ def _remember(
     origin: Array,
     hits: Array,
     free: Array,
-    table: tuple[Array, Array],
+    table: Table,
     travel: float,
 ) -> tuple[Array, bool]:
     """The `old` hits that a view cannot see, and then its own; and whether it saw anything."""
     cell = numbers[CELL]
     column = math.floor((origin[0] - numbers[LEFT]) / cell)
     row = math.floor((origin[1] - numbers[BOTTOM]) / cell)
-    mark_seen(seen, row, column, free / cell, table, travel)
+    mark_seen(seen, row, column, cell, free, table, travel)
     side = cell * len(seen)
     kept = np.empty((len(old) + len(hits), 3))
     count = 0
@@ -174,7 +174,8 @@ def _bucketed(
     left, bottom = numbers[LEFT], numbers[BOTTOM]
     x, y, cos, sin = frame
     middle = rotated(left + side / 2 - x, bottom + side / 2 - y, cos, -sin)
-    first, last = np.searchsorted(surface[:, 1], middle[1] + side * np.array([-0.71, 0.71]))
+    first = np.searchsorted(surface[:, 1], middle[1] - 0.71 * side)
+    last = np.searchsorted(surface[:, 1], middle[1] + 0.71 * side)
     points = np.empty((len(hits) + last - first, 2))
     for i in range(len(hits)):
         points[i, 0], points[i, 1] = hits[i, 0], hits[i, 1]

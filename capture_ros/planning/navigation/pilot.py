@@ -13,6 +13,8 @@ from capture_ros.planning.weights import weighted_means
 
 _FRESH_SHARE = 0.3  # of the samples, which owe nothing to the last plan
 _ROUNDS = 2
+_CHANGE = 3.0  # the cost of a change across an action's whole range
+_FIRST_CHANGE = 5.0  # times that, for the only one that is carried out
 
 Rollout = Callable[[Array], tuple[Array, Array]]
 """Gives the paths (T + 1, 6, n) and the costs (n,) of actions (T, m, n)."""
@@ -38,13 +40,14 @@ class Pilot:
         self._controls = Controls(*bounds)
         self._settings = PlannerSettings(samples=max(samples // _ROUNDS, 8))
         self._times = step * np.arange(steps)
+        self._change_costs = _CHANGE / (np.ptp(bounds, axis=0) + 1e-9) ** 2
         self._rng = rng
         self._plan = np.zeros((steps, bounds.shape[1]), np.float32)
         self._planned = -math.inf
         self.path = np.zeros((1, 6))
 
-    def plan(self, time: float, rollout: Rollout) -> Array:
-        """The action (m,) to take at `time`, by the costs that `rollout` gives."""
+    def plan(self, time: float, last: Array, rollout: Rollout) -> Array:
+        """The action (m,) to take at `time`, after the `last` one, by the costs of `rollout`."""
         times = self._times + min(max(time - self._planned, 0), self._times[-1])
         plan = single(np.transpose([np.interp(times, self._times, one) for one in self._plan.T]))
         for _ in range(_ROUNDS):
@@ -54,13 +57,19 @@ class Pilot:
             fresh = int(_FRESH_SHARE * samples.shape[2])
             first = (samples.shape[2] - fresh) // 2
             samples[..., first : first + fresh] = self._manoeuvres(plan, fresh)
-            costs = rollout(samples)[1]
+            costs = rollout(samples)[1] + self._roughness(samples, last)
             means, _ = weighted_means(samples, costs, np.ones(len(costs), bool), 0.0)
             paths, costs = rollout(means)
-            best = costs.argmin()
+            best = (costs + self._roughness(means, last)).argmin()
             plan, self.path = means[..., best], paths[..., best]
         self._plan, self._planned = plan, time
         return plan[0].astype(float)
+
+    def _roughness(self, actions: Array, last: Array) -> Array:
+        """The cost (n,) of the changes in `actions` (T, m, n). No log holds a command that chatters."""
+        later = np.square(actions[1:] - actions[:-1]).sum(axis=0)
+        first = np.square(actions[0] - last[:, None])
+        return self._change_costs @ (later + _FIRST_CHANGE * first)
 
     def _manoeuvres(self, plan: Array, count: int) -> Array:
         """Sequences (T, m, `count`) of three held actions. Half keep one part of the `plan`."""

@@ -125,14 +125,15 @@ def _turn_wheels(
     model: Array, steering: int, wheels: Velocity, asked: Velocity, shares: Array, tick: float
 ) -> Velocity:
     ahead, left, turn = wheels
-    change = (
-        _change(model, 0, (asked[0] - ahead) * shares[0], ahead, tick),
-        clamp((asked[1] - left) * shares[0], model[SIDE_RATE] * tick),
-        _change(model, 1, (asked[2] - turn) * shares[1], turn, tick),
-    )
+    gaps = (asked[0] - ahead) * shares[0], (asked[1] - left) * shares[0]
+    change = gaps[0], gaps[1], (asked[2] - turn) * shares[1]
     if steering == DIRECT:
         change = _for_each_wheel(model, change, model[WHEEL_RATE] * tick)
-    return ahead + change[0], left + change[1], turn + change[2]
+    return (
+        ahead + _change(model, 0, change[0], ahead, tick),
+        left + clamp(change[1], model[SIDE_RATE] * tick),
+        turn + _change(model, 1, change[2], turn, tick),
+    )
 
 
 @borrowing

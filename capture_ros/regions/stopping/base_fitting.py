@@ -18,7 +18,7 @@ _NUDGE = 0.01  # of a parameter's unit, for its slope
 _PRIOR = 0.1  # a parameter that is one unit from its guess counts as this usual error
 _RESTARTS = 8
 _LIMITS = slice(base.SPEEDING_UP, base.ROLLERS)
-_BRAKES = [*range(base.BRAKING, base.BODY_LAG), base.GRIP, base.GRIP + 1, base.WHEEL_RATE]
+_BRAKES = [*range(base.BRAKING, base.BODY_LAG), base.GRIP, base.GRIP + 1]
 
 
 class _Coordinates:
@@ -96,9 +96,10 @@ def fit_base(
     cost, steering, offsets, coordinates = min(trials, key=lambda trial: trial[0])
     # Which limit holds the base back is hard to tell from any one guess.
     shuffler = np.random.default_rng(0)
-    for _ in range(_RESTARTS):
+    for restart in range(_RESTARTS):
         start = offsets.copy()
         start[_LIMITS] = shuffler.uniform(-0.7, 0.7, len(start[_LIMITS]))
+        start[base.WHEEL_RATE] += 4 * (restart % 2)
         start[base.ROLLERS] = shuffler.uniform(-3, 1)
         found, found_cost = _descend(few, coordinates, steering, start, 16)
         if found_cost < cost:
@@ -166,6 +167,7 @@ def _descend(
     usual = 0.003 + 0.03 * travel
     centre = np.zeros(len(start))
     centre[_BRAKES] = -3
+    centre[base.WHEEL_RATE] = 3  # it couples the axes, so it is left out unless the log shows it
     path = np.empty((steps + 1, 6, poses.shape[2]), np.float32)
 
     def residuals(offsets: Array) -> Array:

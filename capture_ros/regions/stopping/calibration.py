@@ -14,6 +14,7 @@ from capture_ros.regions.spec import RegionSpec
 from capture_ros.regions.stopping import base
 from capture_ros.regions.stopping.widths import TERMS
 
+ALPHA = 0.01  # the share of stops that may leave their tube, by default
 MAX_STEPS = 1000
 NEAR = 0.85  # of a speed or an action, from which a logged one speaks for it
 WATCHED_SECONDS = 0.5  # of the windows that are scored as the robot drives
@@ -91,7 +92,9 @@ class StopCalibration:
             thresholds[level] = scores[min(math.ceil(share * len(scores)), len(scores)) - 1]
         levels = int(np.cumprod(np.isfinite(thresholds)).sum())
         if not levels:
-            longer = f"{math.ceil(needed / worth[0])} times as long" if worth[0] else "longer"
+            longer = "longer"
+            if worth[0]:
+                longer = f"at least {math.ceil(10 * needed / worth[0]) / 10:g} times as long"
             return Reach(
                 0.0,
                 thresholds[:0],

@@ -48,6 +48,14 @@ def roll_variants(
     return paths
 
 
+def straight_stops(models: Array, steering: int, speeds: Array, times: Array) -> Array:
+    """`roll_variants` of these `models`, `steering` and `times`, braking from forward `speeds`."""
+    state = np.zeros((6, len(speeds)), np.float32)
+    state[0] = state[3] = speeds
+    actions = np.zeros((1, (models.shape[1] - base.GAINS) // 3, len(speeds)), np.float32)
+    return roll_variants(models, steering, state, actions, np.zeros(1), times)
+
+
 @kernel
 def width_terms(paths: Array) -> Array:
     """The terms (T, TERMS, n) at each step of the variants' `paths`. None ever falls.

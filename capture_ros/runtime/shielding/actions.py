@@ -1,7 +1,9 @@
 """The actions that a shield may give, and the order in which it tries them.
 
-All are relative to the stop.
+All are relative to the stop. Distances between them count each one's range as 1.
 """
+
+import math
 
 import numpy as np
 
@@ -10,10 +12,10 @@ from capture_ros.regions.stopping import base
 from capture_ros.regions.stopping.calibration import StopCalibration
 from capture_ros.runtime.shielding.check import CREEP_SPEED
 
-_SHARES = np.array([0.85, 0.7, 0.55, 0.4, 0.25, 0.12])  # of the wanted action
+_SLOWER = np.array([0.15, 0.3, 0.45, 0.6, 0.75, 0.88])  # shares taken off the wanted action
 _AROUND = 26
 _CREEPS = 8
-_FINER = 15
+_FINER = 7
 
 
 class Actions:
@@ -28,18 +30,21 @@ class Actions:
 
     Attributes:
         bounds: (2, m). What the log speaks for, or else a creep; and within the controls.
+        swerves: (n, m). The stop; actions all around it, the gentlest first; and the stop again.
     """
 
     def __init__(
         self, stops: StopCalibration, stop: Array, controls: Array, speed: float, radius: float
     ) -> None:
         gains = stops.gains
+        size = len(stop)
         is_by_angle = stops.steering == base.BY_ANGLE
         self._rim_speeds = gains * np.array([[1], [1], [0 if is_by_angle else radius]])
         # A steered wheel keeps its angle as the robot slows; a turn rate keeps its arc.
-        self._slowed = np.eye(len(stop))
+        self._slowed = np.eye(size)
         if is_by_angle:
             self._slowed -= np.outer(gains[2], gains[2]) / (gains[2] @ gains[2] + 1e-12)
+        self._speed = speed if speed < stops.model[base.TOP] else math.inf
         self._creep = CREEP_SPEED + float(stops.model[base.DEADBAND : base.TOP] @ [1, radius])
         logged = stops.bounds - stop
         sizes = np.abs(logged).max(axis=0)
@@ -47,37 +52,47 @@ class Actions:
         widest = np.array([np.minimum(logged[0], -creep), np.maximum(logged[1], creep)])
         self.bounds = widest.clip(*(controls - stop))
         self._units = np.ptp(self.bounds, axis=0) + 1e-9
-        self._speed = speed if speed < stops.model[base.TOP] else np.inf
-        fastest = np.hypot(*np.abs(gains[:2]) @ np.abs(self.bounds).max(axis=0))
-        self._is_slow_enough = fastest <= 1.02 * self._speed
-        self._directions = _directions(len(stop))
 
-    def limited(self, action: Array) -> Array:
-        """The `action` (m,), within the bounds and the top speed."""
-        return _limited(action, self.bounds, self._rim_speeds[:2], self._slowed, self._speed)
+        directions = _directions(size) * self._units
+        alone = np.eye(size)[:, None] * np.eye(size)
+        slower = np.eye(size) - _SLOWER[:, None, None] * self._slowed
+        self._variants = np.vstack([slower, alone, np.eye(size) - alone])
+        self._around = (0.2 + 0.75 * (0.618 * np.arange(_AROUND)[:, None] % 1)) * directions
+        self._creeps = self._creeping(directions[:_CREEPS].copy())
+        self._finer = 0.8 * 0.75 ** (np.arange(2 * _FINER + 1)[:, None] % (_FINER + 1))
+        self._aside = np.vstack([np.zeros((_FINER + 1, size)), 0.25 * directions[:_FINER]])
+        swerves = np.vstack([share * directions[:_FINER] for share in (0.15, 0.5)])
+        self.swerves = np.pad(self.limited(swerves), ((1, 1), (0, 0)))
+
+    def limited(self, actions: Array) -> Array:
+        """Contiguous `actions` (n, m), within the bounds and the top speed."""
+        return _limited(actions, self.bounds, self._rim_speeds[:2], self._slowed, self._speed)
+
+    def _creeping(self, actions: Array) -> Array:
+        speed = self._creep - 0.3 * CREEP_SPEED
+        return _limited(actions, self.bounds, self._rim_speeds, self._slowed, speed)
 
     def are_creeps(self, actions: Array) -> Array:
         """Whether each of the `actions` (n, m) moves no point of the outline at over a creep."""
         return _speeds(actions, self._rim_speeds) <= self._creep
 
-    def all_limited(self, actions: Array) -> Array:
-        """`actions` (T, m, n) that are within the bounds, slowed to the top speed."""
-        if self._is_slow_enough:
-            return actions
-        speeds = np.sqrt(np.square(self._rim_speeds[:2] @ actions).sum(axis=1, keepdims=True))
-        return actions - (1 - self._speed / speeds.clip(min=self._speed)) * (self._slowed @ actions)
-
     def near(self, wanted: Array) -> Array:
-        """Actions (n, m) that are nearer to `wanted` than the stop is, by distance; and the stop."""
-        return _near(wanted, self._directions, self._units, *self._limits, self._creep)
+        """Actions (n, m) that are nearer to `wanted` than the stop is, in order; and the stop."""
+        distance = math.hypot(*(wanted / self._units).tolist())
+        actions = np.concatenate([self._variants @ wanted, wanted + distance * self._around])
+        creeps = self._creeping(wanted[None]), self._creeps
+        return self._nearer(np.concatenate([self.limited(actions), *creeps]), wanted, distance)
 
     def between(self, wanted: Array, passed: Array) -> Array:
-        """Actions (n, m) around one that `passed` that are nearer to `wanted`; and the stop."""
-        return _between(wanted, passed, self._directions, self._units, *self._limits)
+        """Actions (n, m) around one that `passed`, and nearer to `wanted`; and the stop."""
+        distance = math.hypot(*((wanted - passed) / self._units).tolist())
+        actions = passed + self._finer * (wanted - passed) + distance * self._aside
+        return self._nearer(self.limited(actions), wanted, distance)
 
-    @property
-    def _limits(self) -> tuple[Array, Array, Array, float]:
-        return self.bounds, self._rim_speeds, self._slowed, self._speed
+    def _nearer(self, actions: Array, wanted: Array, distance: float) -> Array:
+        squares = np.square(actions - wanted) @ self._units**-2
+        order = squares.argsort()[: np.count_nonzero(squares < 0.999 * distance**2)]
+        return np.concatenate([actions[order], self.swerves[:1]])
 
 
 def _directions(size: int) -> Array:
@@ -93,89 +108,30 @@ def _directions(size: int) -> Array:
 @kernel
 def _speeds(actions: Array, speeds: Array) -> Array:
     """The norm (n,) of the `speeds` (k, m) that each of the `actions` (n, m) asks for."""
-    squares = np.zeros(len(actions))
-    for i, row in np.ndindex(len(actions), len(speeds)):
-        total = 0.0
-        for axis in range(actions.shape[1]):
-            total += speeds[row, axis] * actions[i, axis]
-        squares[i] += total * total
-    return np.sqrt(squares)
+    norms = np.empty(len(actions))
+    for i in range(len(actions)):
+        squares = 0.0
+        for row in range(len(speeds)):
+            total = 0.0
+            for axis in range(actions.shape[1]):
+                total += speeds[row, axis] * actions[i, axis]
+            squares += total * total
+        norms[i] = math.sqrt(squares)
+    return norms
 
 
 @kernel
-def _limited(action: Array, bounds: Array, speeds: Array, slowed: Array, most: float) -> Array:
-    """Within the `bounds`, and `slowed` until the norm of its `speeds` is at `most` so much."""
-    action = np.minimum(np.maximum(action, bounds[0]), bounds[1])
-    speed = _speeds(action.reshape(1, -1), speeds)[0]
-    if speed > most:
-        action -= (1 - most / speed) * (slowed * action).sum(axis=1)
-    return action
-
-
-@kernel
-def _by_distance(actions: Array, wanted: Array, units: Array, furthest: Array) -> Array:
-    """The `actions` that are nearer to `wanted` than `furthest` is, nearest first; and the stop."""
-    distances = (((actions - wanted) / units) ** 2).sum(axis=1)
-    order = np.argsort(distances)
-    count = (distances < 0.999 * (((furthest - wanted) / units) ** 2).sum()).sum()
-    ordered = np.zeros((count + 1, len(wanted)))
-    ordered[:count] = actions[order[:count]]
-    return ordered
-
-
-@kernel
-def _near(
-    wanted: Array,
-    directions: Array,
-    units: Array,
-    bounds: Array,
-    rim_speeds: Array,
-    slowed: Array,
-    speed: float,
-    creep: float,
-) -> Array:
-    size = len(wanted)
-    distance = np.sqrt(((wanted / units) ** 2).sum())
-    actions = np.empty((len(_SHARES) + _AROUND + 2 * size + 1 + _CREEPS, size))
-    count = 0
-    for share in _SHARES:
-        actions[count] = wanted - (1 - share) * (slowed * wanted).sum(axis=1)
-        count += 1
-    for index in range(_AROUND):
-        radius = distance * (0.2 + 0.75 * (index * 0.618 % 1))
-        actions[count] = wanted + radius * directions[index] * units
-        count += 1
-    for axis in range(size):
-        actions[count] = wanted
-        actions[count, axis] = 0
-        actions[count + 1] = wanted - actions[count]
-        count += 2
-    for index in range(count):
-        actions[index] = _limited(actions[index], bounds, rim_speeds[:2], slowed, speed)
-    for index in range(1 + _CREEPS):
-        action = directions[index - 1] * units if index else wanted
-        actions[count + index] = _limited(
-            action, bounds, rim_speeds, slowed, creep - 0.3 * CREEP_SPEED
-        )
-    return _by_distance(actions, wanted, units, np.zeros(size))
-
-
-@kernel
-def _between(
-    wanted: Array,
-    passed: Array,
-    directions: Array,
-    units: Array,
-    bounds: Array,
-    rim_speeds: Array,
-    slowed: Array,
-    speed: float,
-) -> Array:
-    distance = np.sqrt((((wanted - passed) / units) ** 2).sum())
-    actions = np.empty((_FINER, len(wanted)))
-    for index in range(_FINER):
-        action = passed + (wanted - passed) * 0.8 * 0.75 ** (index % 8)
-        if index >= 8:
-            action += 0.25 * distance * directions[index - 8] * units
-        actions[index] = _limited(action, bounds, rim_speeds[:2], slowed, speed)
-    return _by_distance(actions, wanted, units, passed)
+def _limited(actions: Array, bounds: Array, speeds: Array, slowed: Array, most: float) -> Array:
+    """`actions` within the `bounds`, and `slowed` until their `speeds` are at `most` so much."""
+    count, size = actions.shape
+    clipped = np.empty((count, size))
+    for i in range(count):
+        for axis in range(size):
+            clipped[i, axis] = min(max(actions[i, axis], bounds[0, axis]), bounds[1, axis])
+    limited = clipped.copy()
+    for i, speed in enumerate(_speeds(clipped, speeds)):
+        for axis in range(size if speed > most else 0):
+            for other in range(size):
+                limited[i, axis] -= (1 - most / speed) * slowed[axis, other] * clipped[i, other]
+            limited[i, axis] = min(max(limited[i, axis], bounds[0, axis]), bounds[1, axis])
+    return limited

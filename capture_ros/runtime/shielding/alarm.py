@@ -1,7 +1,6 @@
 """Whether the robot still moves as its log did, and how much wider its tubes must be if not."""
 
 import math
-from collections import deque
 
 import numpy as np
 
@@ -19,18 +18,18 @@ from capture_ros.runtime.shielding.motion import Motion, in_force, pose_at, stat
 from capture_ros.world.outline import rotated
 
 _EVIDENCE = math.log(1000)
-_POWER = 0.3
-_REMEMBERED = 60.0  # seconds in motion for which a miss keeps the tubes wide
-_SAFETY = 1.5
+_MOST_EVIDENCE = 1.5 * _EVIDENCE
+_POWER = 0.3  # the bet is that a p-value is under u with probability u to this power
+_HALF_LIFE = 10.0  # seconds, of a large miss
+_REMEMBERED = 60.0  # seconds
+_SAFETY = 1.5  # times what would have held the worst window
 _MOVING = 0.01  # metres or radians in a window
 
 
 class DriftWatch:
     """Scores each short window that the robot drives, as the calibration of its `stops` did.
 
-    Attributes:
-        alarm: Whether the windows miss too often.
-        widening: The factor that the tubes need; 1 with no alarm.
+    The alarm is a CUSUM of bets that the windows' conformal p-values are small.
     """
 
     def __init__(self, stops: StopCalibration, period: float) -> None:
@@ -39,11 +38,10 @@ class DriftWatch:
         self._period = period
         self._steps = watched_steps(period)
         self._scores = stops.scores.of(len(stops.speeds))
-        self._ratios: deque[float] = deque(maxlen=math.ceil(_REMEMBERED / period))
+        self._ratio = 0.0  # the worst recent score, over the one that 1% exceed
+        self._calm = math.inf  # seconds of driving since the evidence was strong
         self._evidence = 0.0
         self._scored = -math.inf
-        self.alarm = False
-        self.widening = 1.0
 
     def update(self, motion: Motion) -> None:
         """Score the window that ends at the latest sample of `motion`, at most once a period."""
@@ -53,6 +51,7 @@ class DriftWatch:
         if abs(end - self._scored) < 0.9 * self._period or start < samples[0, 0]:
             return
         self._scored = end
+        self._ratio *= 0.5 ** (self._period / _HALF_LIFE)
         stops = self._stops
         model = self._models, stops.steering, stops.weights
         score = _score(*model, samples, motion.commands, start, self._period, self._steps)
@@ -60,12 +59,20 @@ class DriftWatch:
             return
         scores = self._scores
         p_value = 1 - scores.searchsorted(score) / (len(scores) + 1)
-        self.last = score, p_value
         bet = math.log(_POWER) + (_POWER - 1) * math.log(p_value)
-        self._evidence = min(max(self._evidence + bet / stops.inflation[-1], 0), 2 * _EVIDENCE)
-        self._ratios.append(score / scores[int(0.99 * len(scores))])
-        self.alarm = self._evidence > _EVIDENCE or (self.alarm and max(self._ratios) > 1)
-        self.widening = _SAFETY * max(max(self._ratios), 1) if self.alarm else 1.0
+        self._evidence = min(max(self._evidence + bet / stops.inflation[-1], 0), _MOST_EVIDENCE)
+        self._calm = 0.0 if self._evidence > _EVIDENCE else self._calm + self._period
+        self._ratio = max(self._ratio, score / scores[int(0.99 * len(scores))])
+
+    @property
+    def alarm(self) -> bool:
+        """Whether the windows have missed too often, within the last minute of driving."""
+        return self._calm < _REMEMBERED
+
+    @property
+    def widening(self) -> float:
+        """The factor that the tubes need; 1 with no alarm. It moves in steps of a tenth."""
+        return round(_SAFETY * max(self._ratio, 1), 1) if self.alarm else 1.0
 
 
 @kernel
@@ -80,17 +87,24 @@ def _score(
     steps: int,
 ) -> float:
     """The score of the window of so many `steps` from `start`; -1 if the robot stood still."""
-    times = start + period * np.arange(steps + 1)
-    origin = pose_at(samples, start)
-    cos, sin = math.cos(origin[2]), math.sin(origin[2])
+    times = np.empty(steps + 1)
     poses = np.empty((steps, 3, 1), np.float32)
+    x, y, heading = pose_at(samples, start)
+    times[0] = start
     for step in range(steps):
-        dx, dy, turned = pose_at(samples, times[step + 1]) - origin
-        poses[step, 0, 0], poses[step, 1, 0] = rotated(dx, dy, cos, -sin)
-        poses[step, 2, 0] = turned
+        times[step + 1] = start + period * (step + 1)
+        pose = pose_at(samples, times[step + 1])
+        moved = rotated(pose[0] - x, pose[1] - y, math.cos(heading), -math.sin(heading))
+        poses[step, 0, 0], poses[step, 1, 0] = moved
+        poses[step, 2, 0] = pose[2] - heading
     state = state_at(models[0], steering, samples, commands, start, period)
     actions, issued = in_force(commands, start - models[0, base.DEAD_TIME], 0, 1)
     paths = roll_variants(models, steering, state, actions, issued, times)
-    if max(np.abs(poses).max(), np.abs(paths[0, :, :3]).max()) < _MOVING:
-        return -1.0
-    return (np.abs(path_errors(paths[0], poses)) / half_widths(weights, width_terms(paths))).max()
+    errors = path_errors(paths[0], poses)
+    widths = half_widths(weights, width_terms(paths))
+    score = motion = 0.0
+    for step in range(steps):
+        for axis in range(3):
+            score = max(score, abs(errors[step, axis, 0]) / widths[step, axis, 0])
+            motion = max(motion, abs(poses[step, axis, 0]), abs(paths[0, step + 1, axis, 0]))
+    return score if motion > _MOVING else -1.0

@@ -7,7 +7,7 @@ import numpy as np
 from capture_ros.arrays import Array, borrowing, kernel
 from capture_ros.regions.stopping.base import COS, HEADING, SIN, SPEED, X, Y
 from capture_ros.runtime.shielding.shape import TURN_STEP, Shape
-from capture_ros.world.outline import outline_distance, rotated
+from capture_ros.world.outline import Place, outline_distance, placed, rotated
 from capture_ros.world.surroundings import BUCKETS, Snapshot, bucket_range, is_free, stood_on
 
 CLEAR, CREEPS, HIT, UNSEEN, UNBOUNDED = range(5)
@@ -17,16 +17,7 @@ _LONGEST_MOVE = 0.25  # metres
 _STRAIGHT = 0.05  # of a creep's length, that may be its turning
 _ROUNDING = 0.01  # of a creep's length, by which it may seem to come nearer
 
-Place = tuple[float, float, float, float]  # x, y, and the heading's cosine and sine
 Finding = tuple[int, float, float]  # one of the five above, and where
-
-
-@borrowing
-def _place(pose: Array, x: float, y: float, cos: float, sin: float) -> Place:
-    """A place in the frame of `pose` (x, y, cosine, sine), in the fixed frame."""
-    dx, dy = rotated(x, y, pose[2], pose[3])
-    cos, sin = rotated(cos, sin, pose[2], pose[3])
-    return pose[0] + dx, pose[1] + dy, cos, sin
 
 
 @borrowing
@@ -75,7 +66,7 @@ def _unseen_rim(
 
 @kernel
 def _check_tube(
-    snapshot: Snapshot, shape: Shape, pose: Array, path: Array, widths: Array, clearance: float
+    snapshot: Snapshot, shape: Shape, pose: Place, path: Array, widths: Array, clearance: float
 ) -> Finding:
     """What the tube around one `path` (T + 1, 6) meets. Its end is tried first, as that is widest."""
     _, normals, extents, _ = shape
@@ -97,7 +88,7 @@ def _check_tube(
                 moved = abs(out_x * move_x + out_y * move_y)
                 grown = abs(out_x) * along + abs(out_y) * across + moved + clearance
                 limits[side] = extents[row, side] + grown
-            place = _place(pose, path[step, X] + share * dx, path[step, Y] + share * dy, cos, sin)
+            place = placed(pose, path[step, X] + share * dx, path[step, Y] + share * dy, cos, sin)
             hit = _hit_within(snapshot, normals, limits, place)
             if hit >= 0:
                 return HIT, snapshot[0][hit, 0], snapshot[0][hit, 1]
@@ -124,8 +115,8 @@ def _least_distance(corners: Array, path: Array, x: float, y: float, enough: flo
 
 
 @kernel
-def _room(snapshot: Snapshot, shape: Shape, pose: Array, stop: Array, margin: float) -> Array:
-    """The hits near the robot, in its frame, from the nearest: (k, 3).
+def _room(snapshot: Snapshot, shape: Shape, pose: Place, stop: Array, margin: float) -> Array:
+    """The hits near the robot, in its frame, the nearest first: (k, 3).
 
     The third value is how near the `stop` comes to each, or the `margin` if that is less.
     """
@@ -141,11 +132,11 @@ def _room(snapshot: Snapshot, shape: Shape, pose: Array, stop: Array, margin: fl
             x, y = rotated(points[i, 0] - pose[0], points[i, 1] - pose[1], pose[2], -pose[3])
             if outline_distance(corners, x, y) < reach:
                 distance = _least_distance(corners, stop, x, y, -np.inf)
-                near[count, 0], near[count, 1], near[count, 2] = x, y, distance
+                near[count, 0], near[count, 1], near[count, 2] = x, y, min(distance, margin)
+                for axis in range(3 if near[count, 2] < near[0, 2] else 0):
+                    near[0, axis], near[count, axis] = near[count, axis], near[0, axis]
                 count += 1
-    near = near[np.argsort(near[:count, 2])]
-    near[:, 2] = np.minimum(near[:, 2], margin)
-    return near
+    return near[:count]
 
 
 @kernel
@@ -160,7 +151,7 @@ def _is_slow(path: Array, radius: float) -> bool:
 def _creeps_clear(
     snapshot: Snapshot,
     shape: Shape,
-    pose: Array,
+    pose: Place,
     path: Array,
     stop: Array,
     room: Array,
@@ -171,8 +162,8 @@ def _creeps_clear(
     A straight one may pass along a wall: it may come as near to any hit as to the nearest, down to
     the `least`. One that is just like the `stop` is refused, as its true direction is not known.
     """
-    dx, dy, turned = path[-1, :3] - stop[-1, :3]
-    swing = shape[2][-1, 0] * abs(turned)
+    dx, dy = path[-1, X] - stop[-1, X], path[-1, Y] - stop[-1, Y]
+    swing = shape[2][-1, 0] * abs(path[-1, HEADING] - stop[-1, HEADING])
     length = math.hypot(dx, dy) + swing
     if length < 1e-4:
         return False
@@ -182,7 +173,7 @@ def _creeps_clear(
         if _least_distance(shape[0], path, x, y, enough) < enough:
             return False
     end = path[-1]
-    place = _place(pose, end[X], end[Y], end[COS], end[SIN])
+    place = placed(pose, end[X], end[Y], end[COS], end[SIN])
     return _unseen_rim(snapshot, shape, place, 0.0, 0.0, 0.0)[0] == CLEAR
 
 
@@ -190,7 +181,7 @@ def _creeps_clear(
 def first_clear(
     snapshot: Snapshot,
     shape: Shape,
-    pose: Array,
+    pose: Place,
     tubes: tuple[Array, Array, Array],
     is_creep: Array,
     clearance: float,
@@ -202,7 +193,7 @@ def first_clear(
     Args:
         snapshot: What is known.
         shape: The robot's outline.
-        pose: Its x, y, and its heading's cosine and sine.
+        pose: Its place.
         tubes: Their paths (T + 1, 6, n + 1), half-widths (T, 3, n + 1) and steps (n + 1,), which
             are 0 if a tube is unbounded. The last is the stop's own.
         is_creep: (n + 1,). Whether each asks for no more than a creep.

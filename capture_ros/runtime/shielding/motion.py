@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from capture_ros.arrays import Array, kernel
+from capture_ros.regions.pose import turned
 from capture_ros.regions.spec import RegionSpec
 from capture_ros.regions.stopping import base
 from capture_ros.regions.stopping.calibration import StopCalibration
@@ -13,6 +14,13 @@ from capture_ros.regions.stopping.odometry import SPANS, Odometry, mean_velociti
 from capture_ros.world.outline import rotated
 
 _KEPT = 4.0  # seconds
+
+
+def in_fixed_frame(path: Array, start: Array) -> Array:
+    """The poses (T, 3) along a `path` (T, 6) of the base's model, from the pose `start`."""
+    x, y, heading = path[:, :3].astype(float).T
+    origin = *start[:2], math.remainder(start[2], math.tau)
+    return np.column_stack([*turned(x, y, start[2]), heading]) + origin
 
 
 class _Series:
@@ -28,7 +36,7 @@ class _Series:
         while count and self._buffer[count - 1, 0] >= time:
             count -= 1
         if count == len(self._buffer):
-            recent = self.rows[max(np.searchsorted(self.rows[:, 0], time - _KEPT) - 1, 0) :]
+            recent = self.rows[_last_before(self.rows, time - _KEPT) :]
             count = len(recent)
             self._buffer = np.pad(recent, ((0, count + 256), (0, 0)))
         self._buffer[count, 0] = time
@@ -97,7 +105,7 @@ def _sample(
 ) -> Array:
     poses, others = split_states(state.reshape(1, -1), *odometry)
     sample = np.zeros(6)
-    sample[:3] = poses[0]
+    sample[0], sample[1], sample[2] = poses[0]
     if len(past):
         sample[2] -= math.tau * np.rint((sample[2] - past[-1, 3]) / math.tau)
     for axis, index in np.ndindex(gauges.shape):
@@ -106,12 +114,23 @@ def _sample(
 
 
 @kernel
+def _last_before(rows: Array, time: float) -> int:
+    """The last of the `rows` whose time is before `time`, or else the first. It is a recent one."""
+    row = len(rows) - 1
+    while row and rows[row, 0] >= time:
+        row -= 1
+    return row
+
+
+@kernel
 def _interpolated(samples: Array, time: float) -> Array:
-    later = min(np.searchsorted(samples[:, 0], time), len(samples) - 1)
-    before, after = samples[max(later - 1, 0)], samples[later]
-    if not before[0] < time < after[0]:
-        return after.copy()
-    return before + (after - before) * ((time - before[0]) / (after[0] - before[0]))
+    row = _last_before(samples, time)
+    sample = samples[row].copy()
+    if sample[0] < time and row + 1 < len(samples):
+        share = (time - sample[0]) / (samples[row + 1, 0] - sample[0])
+        for index in range(len(sample)):
+            sample[index] += share * (samples[row + 1, index] - sample[index])
+    return sample
 
 
 @kernel
@@ -129,11 +148,13 @@ def _readings(samples: Array, time: float, period: float) -> Array:
     """The velocities (3, 3, 1) that `estimate_state` takes."""
     readings = np.empty((3, 3, 1), np.float32)
     now = _interpolated(samples, time)
-    readings[0, :, 0] = now[4:]
     for index, span in enumerate(SPANS):
         seconds = min(span * period, max(time - samples[0, 0], period))
         before = pose_at(samples, time - seconds)
-        readings[index + 1] = mean_velocities(before.reshape(1, 3), now[1:4].reshape(1, 3), seconds)
+        shown = mean_velocities(before.reshape(1, 3), now[1:4].reshape(1, 3), seconds)
+        for axis in range(3):
+            readings[0, axis, 0] = now[4 + axis]
+            readings[index + 1, axis, 0] = shown[axis, 0]
     return readings
 
 
@@ -144,7 +165,7 @@ def in_force(commands: Array, since: float, extra: int, samples: int) -> tuple[A
     Returns:
         The actions (A + `extra`, m, `samples`), whose last rows are the stop; and their times.
     """
-    recent = commands[max(np.searchsorted(commands[:, 0], since) - 1, 0) :]
+    recent = commands[_last_before(commands, since) :]
     actions = np.zeros((len(recent) + extra, commands.shape[1] - 1, samples), np.float32)
     issued = np.empty(len(actions))
     for row, command in enumerate(recent):

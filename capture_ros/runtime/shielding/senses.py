@@ -14,6 +14,7 @@ from capture_ros.regions.stopping.calibration import StopCalibration
 from capture_ros.runtime.robot import STALE_PERIODS
 from capture_ros.runtime.shielding.motion import Motion
 from capture_ros.world import Scan
+from capture_ros.world.outline import Place
 from capture_ros.world.surroundings import Snapshot, Surroundings
 
 _JUMP = 0.25, 0.5  # metres and radians beyond what any speed explains
@@ -26,7 +27,7 @@ class Moment(NamedTuple):
         time: Now.
         measured: When the latest state was measured.
         pose: (3,). The robot's then.
-        place: (4,). The same, with its heading's cosine and sine.
+        place: The same, with its heading's cosine and sine.
         state: (6, 1). The model's state then.
         snapshot: The surroundings.
     """
@@ -34,7 +35,7 @@ class Moment(NamedTuple):
     time: float
     measured: float
     pose: Array
-    place: Array
+    place: Place
     state: Array
     snapshot: Snapshot
 
@@ -147,7 +148,7 @@ class Senses:
         commands = motion.commands
         if not len(commands) or now - commands[-1, 0] > STALE_PERIODS * self._spec.period:
             motion.assume_steady(now)  # another controller may have driven meanwhile
-        place = np.array([x, y, math.cos(heading), math.sin(heading)])
+        place = x, y, math.cos(heading), math.sin(heading)
         snapshot = self.surroundings.snapshot()
         self.now = Moment(now, measured, pose, place, motion.state_at(measured), snapshot)
 

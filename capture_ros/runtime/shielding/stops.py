@@ -9,6 +9,7 @@ from capture_ros.regions.stopping.widths import (
     half_widths,
     roll_variants,
     steps_to_rest,
+    straight_stops,
     variants,
     width_terms,
 )
@@ -36,6 +37,7 @@ class StopTubes:
         self._models = variants(stops.model)
         self._steering = stops.steering
         self._period = period
+        self._times = period * np.arange(stops.steps[:count].max(initial=0) + 1)
         self._fitted = stops.weights
         if margin is not None:
             self._fitted = np.zeros_like(stops.weights)
@@ -54,15 +56,10 @@ class StopTubes:
         That is for a point at this `radius` from the robot's origin.
         """
         speeds = np.linspace(0, self._levels[0, -1] / _OVERSHOOT, 9)
-        state = np.zeros((6, len(speeds)), np.float32)
-        state[0] = state[3] = speeds
-        size = (self._models.shape[1] - base.GAINS) // 3
-        actions = np.zeros((1, size, len(speeds)), np.float32)
-        times = self._period * np.arange(self._levels[1, -1] + 1)
-        paths = roll_variants(self._models, self._steering, state, actions, np.zeros(1), times)
-        _, across, turn = half_widths(self._weights, width_terms(paths))[-1]
+        paths = straight_stops(self._models, self._steering, speeds, self._times)
         thresholds = np.interp(speeds, self._levels[0], self._levels[2])
-        return np.array([speeds, thresholds * (across + radius * turn)])
+        _, across, turn = thresholds * half_widths(self._weights, width_terms(paths))[-1]
+        return np.array([speeds, across + radius * turn])
 
     def __call__(
         self, state: Array, measured: float, commands: Array, now: float, candidates: Array
@@ -72,7 +69,8 @@ class StopTubes:
         Each of the `candidates` (n, m) is sent `now`, and the stop a period later.
         """
         model = self._models, self._steering, self._weights, self._levels
-        return _stop_tubes(*model, state, measured, commands, now, self._period, candidates)
+        times = measured + self._times
+        return _stop_tubes(*model, state, times, commands, now, self._period, candidates)
 
 
 @kernel
@@ -82,31 +80,34 @@ def _stop_tubes(
     weights: Array,
     levels: Array,
     state: Array,
-    measured: float,
+    times: Array,
     commands: Array,
     now: float,
     period: float,
     candidates: Array,
 ) -> Tubes:
     count = len(candidates)
-    actions, issued = in_force(commands, measured - models[0, base.DEAD_TIME], 2, count)
-    actions[-2] = candidates.T
-    issued[-2:] = now, now + period
-    states = state.repeat(count).reshape(6, count)
-    times = measured + period * np.arange(int(levels[1, -1]) + 1)
+    actions, issued = in_force(commands, times[0] - models[0, base.DEAD_TIME], 2, count)
+    issued[-2], issued[-1] = now, now + period
+    states = np.empty((6, count), np.float32)
+    for i in range(count):
+        for axis in range(candidates.shape[1]):
+            actions[-2, axis, i] = candidates[i, axis]
+        for axis in range(6):
+            states[axis, i] = state[axis, 0]
     paths = roll_variants(models, steering, states, actions, issued, times)
     widths = half_widths(weights, width_terms(paths))
 
-    own = steps_to_rest(paths[0], period)
-    steps = np.maximum(own, 1)
+    steps = steps_to_rest(paths[0], period)
     for i in range(count):
+        steps[i] = max(steps[i], 1)
         fastest = paths[0, :, base.SPEED, i].max()
         level = 0
         while level < levels.shape[1] and not (
-            fastest <= levels[0, level] and own[i] < levels[1, level]
+            fastest <= levels[0, level] and steps[i] < levels[1, level]
         ):
             level += 1
-        if level == levels.shape[1] or not np.isfinite(widths[-1, :, i].sum()):
+        if level == levels.shape[1] or not widths[-1, :, i].sum() < np.inf:
             steps[i] = 0
             continue
         for axis in range(3):  # a worse base still moves once this one is at rest
