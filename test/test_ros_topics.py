@@ -27,7 +27,7 @@ from capture_ros.nodes.health import ERROR, OK, WARN
 from capture_ros.nodes.region_server import RegionServerNode
 from capture_ros.nodes.spinning import STEADY
 from capture_ros.nodes.topic_robot import TopicRobot
-from capture_ros.nodes.topics import _message_class
+from capture_ros.nodes.topics import message_class
 
 START = 1_700_000_000 * 10**9  # which is not this machine's time
 PERIOD = 50_000_000
@@ -183,9 +183,9 @@ def test_tf2_puts_a_pose_in_the_frame_that_is_asked_for(stack, serve):
 
 
 def test_any_installed_type_is_read_and_another_is_named():
-    assert _message_class("state", "capture_ros/msg/State") is msg.State
+    assert message_class("state", "capture_ros/msg/State") is msg.State
     with pytest.raises(InputError, match="wheels is a acme/msg/Wheels, which is not installed"):
-        _message_class("wheels", "acme/msg/Wheels")
+        message_class("wheels", "acme/msg/Wheels")
 
 
 @pytest.mark.parametrize(("speed", "overruns"), [(0.25, 0), (1, 1), (4, 2)])
