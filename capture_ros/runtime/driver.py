@@ -23,6 +23,7 @@ from capture_ros.world import OccupancyMap
 _SHORTEST_STEP = 0.1  # seconds
 _SHORTEST_HORIZON = 2.5
 _HEADING_TOLERANCE = 0.15  # radians
+_ROUGHNESS = 0.015  # metres by which the nearest of a scan's hits may stand out from the map's
 _SETTLED = 0.01  # metres and radians that are left of a stop, at rest
 
 
@@ -168,7 +169,7 @@ class Driver:
         obstacles, field = self._guide.scene(now.time, now.pose[:2], now.snapshot)
         if self._margins[0] != shield.widening:
             margins = shield.tubes.side_margins(self._body.radius)
-            margins[1] += self.settings.clearance
+            margins[1] += self.settings.clearance + _ROUGHNESS
             self._margins = shield.widening, margins
         scene = now.place, self._body, obstacles, tuple(field), now.snapshot, goal
 
@@ -176,7 +177,7 @@ class Driver:
             paths = self._roll(actions)
             return paths, rollout_costs(paths, *scene, self._margins[1])
 
-        return self._pilot.plan(now.time, shield.senses.motion.commands[-1, 1:], rollout)
+        return self._pilot.plan(now.time, rollout)
 
     def _roll(self, planned: Array) -> Array:
         """The paths (T + 1, 6, n) under the commands in flight, and then the `planned` ones."""
@@ -185,10 +186,7 @@ class Driver:
         dead_time = stops.model[base.DEAD_TIME]
         steps, _, count = planned.shape
         actions, issued = in_force(senses.motion.commands, now.measured - dead_time, steps, count)
-        rows = planned.swapaxes(1, 2).astype(float, order="C").reshape(steps * count, -1)
-        actions[-steps:] = (
-            self.shield.actions.limited(rows).reshape(steps, count, -1).swapaxes(1, 2)
-        )
+        actions[-steps:] = self.shield.actions.slowed(planned)
         issued[-steps:] = now.time + self._step * np.arange(steps)
         times = np.append(now.measured, issued[-steps:] + self._step + dead_time)
         paths = np.empty((steps + 1, 6, count), np.float32)

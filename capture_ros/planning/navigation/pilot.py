@@ -46,10 +46,11 @@ class Pilot:
         self._planned = -math.inf
         self.path = np.zeros((1, 6))
 
-    def plan(self, time: float, last: Array, rollout: Rollout) -> Array:
-        """The action (m,) to take at `time`, after the `last` one, by the costs of `rollout`."""
+    def plan(self, time: float, rollout: Rollout) -> Array:
+        """The action (m,) to take at `time`, by the costs of `rollout`."""
         times = self._times + min(max(time - self._planned, 0), self._times[-1])
         plan = single(np.transpose([np.interp(times, self._times, one) for one in self._plan.T]))
+        last = self._plan[0]
         for _ in range(_ROUNDS):
             samples = sample_controls(
                 self._controls, self._settings, np.empty(0), plan, 0 * plan, self._rng

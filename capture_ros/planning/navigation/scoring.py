@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capture_ros.arrays import Array, borrowing, kernel, wrapped
+from capture_ros.arrays import Array, borrowing, inlined, kernel, wrapped
 from capture_ros.planning.navigation.grids import Frame, value_at
 from capture_ros.regions.stopping.base import COS, HEADING, SIN, SPEED, X, Y
 from capture_ros.world.outline import Place, placed, rotated
@@ -16,7 +16,7 @@ from capture_ros.world.surroundings import Snapshot, is_free, stood_on
 
 ROOM = 0.15  # metres from the outline, beyond which more room is no better
 _CLOSE = 30.0  # for each square metre within that
-_SHORT = 20.0  # for each metre less than a stop from this speed needs
+_SHORT = 60.0  # for each metre less than a stop from this speed needs
 _BLOCKED = 3.0  # for each step after one that no tube would pass
 _UNSEEN = 2.0  # for each corner in unseen space
 _UNSEEN_STEPS = 8  # after which a sensor may well have looked there
@@ -91,6 +91,13 @@ def _clearance(body: Body, obstacles: Obstacles, place: Place) -> float:
     return least
 
 
+@inlined
+def _halfway(first: Place, second: Place) -> Place:
+    cos, sin = first[2] + second[2], first[3] + second[3]
+    length = math.sqrt(cos * cos + sin * sin) + 1e-9
+    return (first[0] + second[0]) / 2, (first[1] + second[1]) / 2, cos / length, sin / length
+
+
 @borrowing
 def _margin(margins: Array, speed: float) -> float:
     level = min(speed / margins[0, 1], margins.shape[1] - 1.001)
@@ -151,16 +158,21 @@ def rollout_costs(
     """
     steps = len(paths) - 1
     heading = math.atan2(start[3], start[2])
-    least = min(_clearance(body, obstacles, start) - 0.005, margins[1, 0])
+    least = min(_clearance(body, obstacles, start) - 0.002, margins[1, 0])
     at_start = _way_left(body, field, goal, start, heading)
     costs = np.zeros(paths.shape[2])
     for i in range(len(costs)):
         left = at_start
+        before = start
         for step in range(1, steps + 1):
             x, y = paths[step, X, i], paths[step, Y, i]
             cos, sin = paths[step, COS, i], paths[step, SIN, i]
             place = placed(start, x, y, cos, sin)
             clearance = _clearance(body, obstacles, place)
+            dx, dy = x - paths[step - 1, X, i], y - paths[step - 1, Y, i]
+            if 2 * clearance < abs(dx) + abs(dy) + 2 * least:  # a corner may be cut in between
+                clearance = min(clearance, _clearance(body, obstacles, _halfway(before, place)))
+            before = place
             short = max(_margin(margins, paths[step, SPEED, i]) - clearance, 0.0)
             costs[i] += _SHORT * short + _CLOSE * max(ROOM - clearance, 0.0) ** 2
             if clearance < least:
@@ -168,8 +180,7 @@ def rollout_costs(
                 break
             if step <= _UNSEEN_STEPS:
                 costs[i] += _UNSEEN * _unseen_corners(snapshot, body.corners, place)
-            ahead = (x - paths[step - 1, X, i]) * cos + (y - paths[step - 1, Y, i]) * sin
             left = _way_left(body, field, goal, place, heading + paths[step, HEADING, i])
-            costs[i] += left + _BACKWARDS * max(-ahead, 0.0)
+            costs[i] += left + _BACKWARDS * max(-dx * cos - dy * sin, 0.0)
         costs[i] += _LAST_STEP * left
     return costs

@@ -51,6 +51,7 @@ class Actions:
         creep = np.minimum(self._creep / (np.abs(self._rim_speeds).sum(axis=0) + 1e-9), sizes)
         widest = np.array([np.minimum(logged[0], -creep), np.maximum(logged[1], creep)])
         self.bounds = widest.clip(*(controls - stop))
+        self._fastest = math.hypot(*np.abs(gains[:2]) @ np.abs(self.bounds).max(axis=0))
         self._units = np.ptp(self.bounds, axis=0) + 1e-9
 
         directions = _directions(size) * self._units
@@ -67,6 +68,13 @@ class Actions:
     def limited(self, actions: Array) -> Array:
         """Contiguous `actions` (n, m), within the bounds and the top speed."""
         return _limited(actions, self.bounds, self._rim_speeds[:2], self._slowed, self._speed)
+
+    def slowed(self, plans: Array) -> Array:
+        """`plans` (T, m, n) that are within the bounds, and then within the top speed too."""
+        if self._fastest <= self._speed:
+            return plans
+        rows = plans.swapaxes(1, 2).astype(float, order="C")
+        return self.limited(rows.reshape(-1, rows.shape[2])).reshape(rows.shape).swapaxes(1, 2)
 
     def _creeping(self, actions: Array) -> Array:
         speed = self._creep - 0.3 * CREEP_SPEED
