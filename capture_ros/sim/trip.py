@@ -81,7 +81,7 @@ class Trip:
         return Observation(to_stamp(self.time), state, self._applied, self._episode, self._outcome)
 
     def step(self, actions: Array) -> None:
-        """Drive for a period, under one action (m,), or several (k, m) that share it equally."""
+        """Drive for a period, under `actions` (k, m) that share it equally, or under one (m,)."""
         actions = np.atleast_2d(actions)
         self.has_moved |= bool(actions.any())
         if self._steps_in_motion == self._settings.drift_step:

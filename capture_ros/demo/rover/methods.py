@@ -29,7 +29,7 @@ def _wheelbase(task: Task) -> float | None:
 def controller(
     task: Task, regions: RegionPredictor | None, stack: RoverStack, trip: Trip
 ) -> Callable[[], Moment]:
-    """A function that decides the next step of `trip`, by the method of `stack`.
+    """A function that decides the next step of `trip`, for `task` and by the method of `stack`.
 
     The rivals that need no calibration take None for `regions`.
     """

@@ -120,7 +120,7 @@ class RoverRecording(Recording[Step]):
         return shapes
 
     def verdict(self, decision: Step, state: Array) -> None:
-        """None: a tube is for a stop, which most steps do not make."""
+        """None for any `state`: the tube of a `decision` is for a stop, which is seldom made."""
 
     def figures(self) -> dict[str, Any]:
         """The share of commands that were changed, and the least clearance in metres."""
@@ -136,11 +136,11 @@ class RoverRecording(Recording[Step]):
         return {shape.name: shape.colour for shape in drawn if len(shape.points)}
 
     def predicted(self, view: View, decision: Step) -> list[Shape]:
-        """The tube in which the robot would stop, and any point that the shield acted for."""
+        """The stop's tube and any point that a `decision` acted for, in any `view`."""
         return decision.stop
 
     def planned(self, view: View, decision: Step) -> list[Shape]:
-        """The scan, and the planner's route."""
+        """The scan and the planner's route at a `decision`, in any `view`."""
         return decision.sight
 
 

@@ -34,6 +34,8 @@ class RoverStack:
     def read(cls, params: list[Path], options: Mapping[str, Any], real_time: bool) -> "RoverStack":
         """The demo's own parameters, under any files of `params`, under the command's `options`.
 
+        With `real_time`, it follows the clock.
+
         Raises:
             InputError: There is no such robot or method, or a parameter is unknown or invalid.
         """

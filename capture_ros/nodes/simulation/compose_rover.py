@@ -32,8 +32,9 @@ def run_rover_nodes(
     watch: Callable[[Observation], None],
     stopped: Callable[[], bool],
 ) -> RoverRecording:
-    """As `run_rover`, with the same arguments, through the nodes that a real robot runs.
+    """Fill and return `recording`, through the nodes that a real robot runs.
 
+    `regions`, `stack`, `watch` and `stopped` are as for `run_rover`.
     All is in a namespace of its own, so that no real robot hears its cmd_vel, /clock or /tf.
     """
     namespace = f"/demo_{os.getpid()}"

@@ -121,12 +121,12 @@ class Rig:
         self._world.resetBasePositionAndOrientation(self._body, [0, 0, height], attitude)
 
     def set_friction(self, coefficients: Array) -> None:
-        """Give each driven wheel its coefficient of friction on the floor."""
+        """Give the driven wheels these `coefficients` of friction on the floor."""
         for joint, friction in zip(self._motors, coefficients.tolist(), strict=True):
             self._world.changeDynamics(self._body, joint, lateralFriction=friction)
 
     def tick(self, speeds: Array, angles: list[float]) -> Array:
-        """One TICK, with each driven rim's speed and each steered wheel's angle as their targets.
+        """One TICK, towards these `speeds` of the driven rims and `angles` of the steered wheels.
 
         Returns:
             The true x, y and heading.
