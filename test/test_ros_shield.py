@@ -23,7 +23,7 @@ from capture_ros import msg
 from capture_ros.action import ReachGoal
 from capture_ros.nodes.base import LATCHED
 from capture_ros.regions import load_regions
-from capture_ros.runtime import Driver
+from capture_ros.runtime import Driver, Shield
 from capture_ros.runtime.rehearsal import rehearse
 from capture_ros.runtime.settings import ROBOT_SETTINGS, NodeSettings
 from capture_ros.sim.course import Course
@@ -86,7 +86,9 @@ def rig(tmp_path_factory):
     parameters = fitted_rover(folder)
     task = load_task(parameters["task"])
     # Compiled here once, and not by both nodes, nor while the mock should be publishing.
-    rehearse(Driver(task, load_regions(parameters["fitted"], task.system)), task.spec)
+    regions = load_regions(parameters["fitted"], task.system)
+    for kind in (Shield, Driver):
+        rehearse(kind(task, regions), task.spec)
     Course().clearance(np.zeros(3), FOOTPRINT)
     rclpy.init(args=[])
     try:

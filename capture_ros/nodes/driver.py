@@ -55,6 +55,7 @@ class DriverNode(RobotNode[DriverNodeSettings]):
     def rehearse(self) -> None:
         """Run every kernel once."""
         rehearse(self._new_driver(), self.task.spec)
+        rehearse(self._new_driver().shield, self.task.spec)  # a driver's actions seldom fail
 
     def begin_run(self) -> None:
         """Make a new `driver`, and forget any goal."""
