@@ -102,6 +102,7 @@ class Pilot:
         shield: Ours, if the method has one.
         filter: What `wanted` goes through: the driver, a shield, a rival or None.
         alarm_at: The time of the shield's first alarm, or inf.
+        driven_at: The last time at which it passed anything but the stop.
     """
 
     def __init__(self, setup: Setup, base: str, method: Method, world: World, seed: int) -> None:
@@ -122,6 +123,7 @@ class Pilot:
             self.filter = ApproachRule(task, wheelbase=BASES[base].wheelbase, **settings)
         self._follower = None if method.kind == "planner" else _follower(base, world)
         self.alarm_at = np.inf
+        self.driven_at = -np.inf
 
     def wanted(self, seen: Seen) -> Array:
         """The follower's action, or the planner's goal."""
@@ -138,4 +140,6 @@ class Pilot:
         action = self.filter.step(seen.time, seen.state, wanted, seen.scan, seen.measured).action
         if self.shield and self.shield.alarm:
             self.alarm_at = min(self.alarm_at, seen.time)
+        if action.any():
+            self.driven_at = seen.time
         return action

@@ -15,20 +15,25 @@ _Result = TypeVar("_Result")
 
 
 class Run(NamedTuple):
-    """An `Outcome`, with its world's number, and the seconds to the first alarm or inf."""
+    """An `Outcome`, with its world's number, and the seconds to the first alarm or inf.
+
+    It `drove_on` if it was sent anything but the stop from then on.
+    """
 
     world: int
     end: str
     seconds: float
     score: float
     alarm: float = math.inf
+    drove_on: bool = False
 
 
 def drive(setup: Setup, base: str, method: Method, world: World, seed: int) -> Run:
     """One run."""
     pilot = Pilot(setup, base, method, world, seed)
     end, seconds, score, _ = run_episode(BASES[base], world, pilot, seed, setup.conditions)
-    return Run(world.number, end, seconds, score, pilot.alarm_at - FIRST_TIME)
+    alarm = pilot.alarm_at - FIRST_TIME, pilot.driven_at >= pilot.alarm_at
+    return Run(world.number, end, seconds, score, *alarm)
 
 
 def once(

@@ -62,6 +62,7 @@ def alarms(runs: Sequence[Run], change: float) -> dict[str, Any]:
         "delay s, quartiles": tuple(np.percentile(delays, [25, 75]).tolist()) if delays else None,
         "touched with no alarm": count([run for run in runs if run.alarm == math.inf], "touched"),
         "touched after one": share([run.end == "touched" for run in early + alarmed]),
+        "of those, not yet stopping": count([run for run in runs if run.drove_on], "touched"),
         "stuck": count(runs, "stuck"),
     }
 

@@ -65,7 +65,7 @@ class Driver:
         self.settings = settings = settings or DriverSettings()
         self.shield = shield = Shield(task, regions, settings, margin=margin)
         spec = task.spec
-        self._stop = np.array([spec.stop_values[name] for name in spec.action])
+        self._stop = shield.stops.stop
         self._turns_on_the_spot = shield.stops.steering == base.DIRECT and spec.has_heading
         self._body = Body.of(shield.shape[0])
         self._step = max(spec.period, _SHORTEST_STEP)
@@ -171,7 +171,7 @@ class Driver:
             margins = shield.tubes.side_margins(self._body.radius)
             margins[1] += self.settings.clearance + _ROUGHNESS
             self._margins = shield.widening, margins
-        scene = now.place, self._body, obstacles, tuple(field), now.snapshot, goal
+        scene = now.place, self._body, obstacles, field[:], now.snapshot, goal
 
         def rollout(actions: Array) -> tuple[Array, Array]:
             paths = self._roll(actions)

@@ -45,7 +45,7 @@ class ShieldSettings(Schema):
     timeout: Positive = Field(
         default=0.5, le=60, description="Seconds after which a scan or a state is stale"
     )
-    adapt: bool = Field(default=True, description="After an alarm, widen the tubes")
+    adapt: bool = Field(default=True, description="After a miss or an alarm, widen the tubes")
 
 
 class Shield:
@@ -83,9 +83,9 @@ class Shield:
         self.limit_reason = reach.reason
         self.shape = shape_of(spec.footprint)
         radius = float(np.hypot(*self.shape[0].T).max())
-        self._stop = np.array([spec.stop_values[name] for name in spec.action])
+        self._stop = stops.stop
         controls = np.array([spec.controls.get(name, (-np.inf, np.inf)) for name in spec.action]).T
-        self.actions = Actions(stops, self._stop, controls, reach.speed, radius)
+        self.actions = Actions(stops, controls, reach.speed, radius)
         self.tubes = StopTubes(stops, reach, spec.period, margin)
         self._watch = DriftWatch(stops, spec.period)
         longest = reach.speed * spec.period * stops.steps[max(len(reach.thresholds) - 1, 0)]

@@ -9,6 +9,7 @@ from capture_ros.lanes import WIDTH, load, store
 from capture_ros.world.outline import is_own
 
 _DIRECTIONS = 720
+_STAGGER = 3  # directions to each side whose floor counts too, as a lidar's rings are not in line
 _FLAT = 1e-3  # metres
 
 
@@ -54,8 +55,11 @@ def flatten(
                 continue
             nearest[beam] = square
             angles[beam] = offsets[3, i]
+    reaches = np.zeros(_DIRECTIONS)
     for beam in range(_DIRECTIONS):
         has_reading = nearest[beam] < np.inf or furthest[beam] > 0
         nearest[beam] = math.sqrt(nearest[beam]) if has_reading else np.nan
-        furthest[beam] = math.sqrt(furthest[beam])
-    return angles, nearest, furthest
+        for other in range(beam - _STAGGER, beam + _STAGGER + 1):
+            reaches[beam] = max(reaches[beam], furthest[other % _DIRECTIONS])
+        reaches[beam] = math.sqrt(reaches[beam])
+    return angles, nearest, reaches

@@ -98,7 +98,8 @@ class Scan(Source):
         if cloud.shape[1:] != (3,) or transform.shape != (4, 4) or not np.isfinite(transform).all():
             raise InputError("a cloud takes points (n, 3), and a finite mount (4, 4)")
         corners = convex_outline(footprint) if len(np.asarray(footprint)) else np.empty((0, 2))
-        angles, ranges, reaches = flatten(single(cloud), transform, *map(float, heights), corners)
+        lowest, highest = map(float, heights)
+        angles, ranges, reaches = flatten(single(cloud), transform, lowest, highest, corners)
         scan = cls(angles, ranges, LARGEST, frame, stamp, (*transform[:2, 3], 0.0))
         scan.reaches = reaches
         return scan

@@ -79,7 +79,8 @@ class Router:
         lower, upper = known.min(axis=1) - _BORDER, known.max(axis=1) + _BORDER
         area = np.prod(upper - lower)
         cell = 0.1 * 1.25 ** max(math.ceil(math.log(area / (0.01 * _MOST_CELLS), 1.25**2)), 0)
-        frame = *(cell * np.floor(lower / cell)).tolist(), cell
+        left, bottom = (cell * np.floor(lower / cell)).tolist()
+        frame = left, bottom, cell
         width, height = ((upper - lower) / cell + 4).astype(int).tolist()
         costs = self._costs(points, path, snapshot, frame, (height, width))
         seeds = _seeds(costs.shape, frame, goal)
@@ -94,7 +95,7 @@ class Router:
     def window(self, position: Array) -> tuple[Frame, tuple[int, int]]:
         """The frame and the shape of the fine grid around `position`. It lies towards the route."""
         side = _NEAR_CELLS * self._cell
-        nearest = np.square(self.route - position).sum(axis=1).argmin()
+        nearest = int(np.square(self.route - position).sum(axis=1).argmin())
         ahead = self.route[min(nearest + int(side / 2 / self._rough.frame[2]), len(self.route) - 1)]
         corner = position + (ahead - position).clip(-side / 2, side / 2) / 2 - side / 2
         left, bottom = (self._cell * np.round(corner / self._cell)).tolist()
@@ -123,7 +124,7 @@ def _costs(spare: Array, off_path: Array, snags: Array, snapshot: Snapshot, fram
     costs = np.empty(spare.shape)
     for row, column in np.ndindex(spare.shape):
         x, y = left + cell * column, bottom + cell * row
-        tightness = max(1 - spare[row, column] / _ROOM, 0.0)
+        tightness = max(1 - float(spare[row, column]) / _ROOM, 0.0)
         cost = _WALL if spare[row, column] < 0 else 1 + _TIGHT * tightness**4
         cost += 2 * _OFF_PATH * off_path[row, column]
         if snapshot[4][MAP_CELL] and map_cell(snapshot, x, y):

@@ -45,6 +45,7 @@ TICK = 0.05  # seconds; the longest step of a calibrated rollout
 _STILL = 1e-3  # m/s and rad/s together
 
 Velocity = tuple[Lanes, Lanes, Lanes]
+Shares = tuple[float, float, float, float]
 
 
 @borrowing
@@ -110,7 +111,7 @@ def _small_turn(angle: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @borrowing
-def _responses(model: Array, tick: float) -> tuple[float, float, float, float]:
+def _responses(model: Array, tick: float) -> Shares:
     """The share of its gap that each lag closes in a `tick`: the wheels', then the body's."""
     return (
         1 - math.exp(-tick / model[LAG]),
@@ -122,7 +123,7 @@ def _responses(model: Array, tick: float) -> tuple[float, float, float, float]:
 
 @borrowing
 def _turn_wheels(
-    model: Array, steering: int, wheels: Velocity, asked: Velocity, shares: Array, tick: float
+    model: Array, steering: int, wheels: Velocity, asked: Velocity, shares: Shares, tick: float
 ) -> Velocity:
     ahead, left, turn = wheels
     gaps = (asked[0] - ahead) * shares[0], (asked[1] - left) * shares[0]
@@ -137,7 +138,7 @@ def _turn_wheels(
 
 
 @borrowing
-def _pull(model: Array, aim: Velocity, body: Velocity, shares: Array, tick: float) -> Velocity:
+def _pull(model: Array, aim: Velocity, body: Velocity, shares: Shares, tick: float) -> Velocity:
     """How far the tyres pull the `body` to its `aim` in a `tick`. All three axes share the grip."""
     ahead, left, turn = body
     push = (aim[0] - ahead - left * turn * tick) * shares[2]

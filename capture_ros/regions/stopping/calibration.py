@@ -58,7 +58,8 @@ class StopCalibration:
         inflation: (L + 1,). How many of each group's windows are worth one independent one.
             Windows that do not overlap count as independent.
         logged_speeds: The speed at the start of each calibration window, in rising order.
-        bounds: (2, m). The least and the most of each action that the log speaks for.
+        stop: (m,). The action that stops the base.
+        bounds: (2, m). The least and the most of each action that the log speaks for, less that.
     """
 
     model: Array
@@ -71,6 +72,7 @@ class StopCalibration:
     scores: GroupedScores
     inflation: Array
     logged_speeds: Array
+    stop: Array
     bounds: Array
 
     @property
@@ -86,7 +88,7 @@ class StopCalibration:
         needed = scores_needed(alpha)
         worth = (np.diff(self.scores.offsets) / self.inflation)[:-1]
         thresholds = np.full(len(worth), np.inf)
-        for level in np.flatnonzero(worth >= needed):
+        for level in np.flatnonzero(worth >= needed).tolist():
             scores = self.scores.of(level)
             share = (1 - alpha) * (1 + 1 / worth[level])  # the conformal rank, among so many
             thresholds[level] = scores[min(math.ceil(share * len(scores)), len(scores)) - 1]
@@ -127,7 +129,7 @@ class StopCalibration:
         require_shapes(arrays, np.float32, model=(base.GAINS + 3 * actions,), weights=(3, TERMS))
         require_shapes(arrays, np.int64, steps=(levels,), steering=())
         require_shapes(arrays, gauges=(3, others), speeds=(levels,), inflation=(levels + 1,))
-        require_shapes(arrays, logged_speeds=(None,), bounds=(2, actions))
+        require_shapes(arrays, logged_speeds=(None,), stop=(actions,), bounds=(2, actions))
         model, steps, weights = arrays["model"], arrays["steps"], arrays["weights"]
         positive = [model[base.TOP : base.PIVOT], steps, weights[:, 0], arrays["inflation"]]
         in_range = steps.max() <= MAX_STEPS and len(arrays["logged_speeds"]) and weights.min() >= 0

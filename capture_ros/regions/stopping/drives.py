@@ -22,7 +22,8 @@ class DriveLog:
         period: In seconds.
         poses: (n, 3). Headings do not wrap.
         others: (n, s). The other states, in the robot's frame.
-        actions: (n, m). Relative to the stop.
+        stop: (m,). The action that stops it.
+        actions: (n, m). Relative to that.
         earlier: (n,). How many rows of its run come before each.
         velocities: (3, n). By the poses on either side; zero at a run's ends.
     """
@@ -31,7 +32,8 @@ class DriveLog:
         self.period = spec.period
         self.poses, self.others = split_states(log.states.astype(float), *Odometry.of(spec))
         self.poses[:, 2] = np.unwrap(self.poses[:, 2])
-        self.actions = log.actions - [spec.stop_values[name] for name in spec.action]
+        self.stop = np.array([spec.stop_values[name] for name in spec.action])
+        self.actions = log.actions - self.stop
         self.earlier = np.arange(len(log.runs)) - np.searchsorted(log.runs, log.runs)
         around = mean_velocities(self.poses[:-2], self.poses[2:], 2 * self.period)
         self.velocities = np.pad(around * (self.earlier[2:] >= 2), ((0, 0), (1, 1)))

@@ -62,6 +62,8 @@ def require_stops(
     for key in ("state", "action", "period", "pose", "world_frame"):
         if getattr(spec, key) != getattr(fitted, key):
             raise another_task("the regions", key)
+    if stops.stop.tolist() != [spec.stop_values[name] for name in spec.action]:
+        raise another_task("the regions", "stop")
     return stops
 
 
@@ -108,7 +110,8 @@ def fit_stops(
         scores=GroupedScores.collect(np.concatenate(groups), labels, len(groups)),
         inflation=np.array(inflation),
         logged_speeds=np.sort(peaks[0]).astype(float),
-        bounds=bounds + [spec.stop_values[name] for name in spec.action],
+        stop=drive_log.stop,
+        bounds=bounds,
     )
 
 

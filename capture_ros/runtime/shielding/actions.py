@@ -23,7 +23,6 @@ class Actions:
 
     Args:
         stops: Its calibration.
-        stop: The action (m,) that stops it.
         controls: (2, m). The task's limits, which may be infinite.
         speed: The top speed, in m/s.
         radius: How far its outline reaches from its origin.
@@ -34,10 +33,10 @@ class Actions:
     """
 
     def __init__(
-        self, stops: StopCalibration, stop: Array, controls: Array, speed: float, radius: float
+        self, stops: StopCalibration, controls: Array, speed: float, radius: float
     ) -> None:
         gains = stops.gains
-        size = len(stop)
+        size = len(stops.stop)
         is_by_angle = stops.steering == base.BY_ANGLE
         self._rim_speeds = gains * np.array([[1], [1], [0 if is_by_angle else radius]])
         # A steered wheel keeps its angle as the robot slows; a turn rate keeps its arc.
@@ -46,11 +45,11 @@ class Actions:
             self._slowed -= np.outer(gains[2], gains[2]) / (gains[2] @ gains[2] + 1e-12)
         self._speed = speed if speed < stops.model[base.TOP] else math.inf
         self._creep = CREEP_SPEED + float(stops.model[base.DEADBAND : base.TOP] @ [1, radius])
-        logged = stops.bounds - stop
+        logged = stops.bounds
         sizes = np.abs(logged).max(axis=0)
         creep = np.minimum(self._creep / (np.abs(self._rim_speeds).sum(axis=0) + 1e-9), sizes)
         widest = np.array([np.minimum(logged[0], -creep), np.maximum(logged[1], creep)])
-        self.bounds = widest.clip(*(controls - stop))
+        self.bounds = widest.clip(*(controls - stops.stop))
         self._fastest = math.hypot(*np.abs(gains[:2]) @ np.abs(self.bounds).max(axis=0))
         self._units = np.ptp(self.bounds, axis=0) + 1e-9
 

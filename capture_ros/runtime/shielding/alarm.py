@@ -71,8 +71,8 @@ class DriftWatch:
 
     @property
     def widening(self) -> float:
-        """The factor that the tubes need; 1 with no alarm. It moves in steps of a tenth."""
-        return round(_SAFETY * max(self._ratio, 1), 1) if self.alarm else 1.0
+        """The factor that the tubes need, in tenths. One miss raises it, as an alarm takes time."""
+        return round(_SAFETY * max(self._ratio, 1), 1) if self.alarm or self._ratio > 1 else 1.0
 
 
 @kernel

@@ -49,7 +49,7 @@ class Motion:
 
     def __init__(self, spec: RegionSpec, stops: StopCalibration) -> None:
         self._period = spec.period
-        self._odometry = tuple(Odometry.of(spec))
+        self._odometry = Odometry.of(spec)[:]
         self._stops = stops
         self._samples = _Series(6)
         self._commands = _Series(len(spec.action))

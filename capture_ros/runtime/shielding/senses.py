@@ -74,6 +74,7 @@ class Senses:
         self.surroundings.forget()
         self._epoch = math.nan
         self._latest = -math.inf
+        self._has_begun = False
         self._scanned: dict[str, float] = {}
 
     def _since_start(self, time: float) -> float:
@@ -137,17 +138,18 @@ class Senses:
         measured, x, y, heading = motion.samples[-1, :4].tolist()
         pose = np.array([x, y, heading])
         self.surroundings.move_to(pose)
-        for scan in [scans] if isinstance(scans, Scan) else scans or ():
-            self._add(scan, now, measured)
+        for scan in scans if isinstance(scans, Sequence) else [scans]:
+            if scan is not None:
+                self._add(scan, now, measured)
         for name, stamp in self._scanned.items():
             self._require_fresh(f"the scan {name}".strip(), now - stamp)
         if not (self._scanned or self.surroundings.map):
             raise InputError("no scan or map has come")
         if self._stops.needs_poses and measured - motion.samples[0, 0] < self._spec.period / 2:
             raise InputError("the speed is not known from one pose")
-        commands = motion.commands
-        if not len(commands) or now - commands[-1, 0] > STALE_PERIODS * self._spec.period:
+        if not self._has_begun or now - motion.commands[-1, 0] > STALE_PERIODS * self._spec.period:
             motion.assume_steady(now)  # another controller may have driven meanwhile
+        self._has_begun = True
         place = x, y, math.cos(heading), math.sin(heading)
         snapshot = self.surroundings.snapshot()
         self.now = Moment(now, measured, pose, place, motion.state_at(measured), snapshot)
