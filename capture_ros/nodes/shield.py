@@ -97,6 +97,8 @@ class ShieldNode(RobotNode[ShieldNodeSettings]):
                 self.is_publishing = False
         self.keeper.is_muted = not self.is_publishing
         super().step(f"no command on {INPUT}" if self.wanted is None else idle)
+        if not (self.clock.is_simulated or self._is_lockstep):
+            self.keeper.put_off(_LATEST_STEP * self.task.spec.period)
 
     def _put_off_keeper(self, now: int) -> None:
         if self.keeper.has_stopped:
@@ -109,7 +111,7 @@ class ShieldNode(RobotNode[ShieldNodeSettings]):
         if self.clock.is_simulated:
             self.keeper.put_off(max(_LONGEST_PAUSE, STALE_PERIODS * self.health.real_period))
         else:
-            self.keeper.put_off(_LATEST_STEP * self.task.spec.period)
+            self.keeper.put_off(self.task.spec.period)
 
     def decide(self, senses: Senses) -> Decision:
         """The nearest action to the wanted one from which the robot can still stop."""
@@ -125,7 +127,7 @@ class ShieldNode(RobotNode[ShieldNodeSettings]):
     def _lateness(self) -> str:
         if self.clock.is_simulated:
             return "use_sim_time is set, and /clock stands still"
-        return f"the check took over {_LATEST_STEP} periods"
+        return "the check took over a period"
 
     def shapes(self) -> list[Shape]:
         """The footprint, the tube, and any point that it acted for."""
