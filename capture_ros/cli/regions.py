@@ -63,7 +63,7 @@ def fit(
     from capture_ros.regions.advice import advice
     from capture_ros.regions.distilling.report import distilled, speed_advice
     from capture_ros.regions.learning.findings import findings
-    from capture_ros.regions.stopping.findings import stop_findings
+    from capture_ros.regions.stop_findings import stop_findings
     from capture_ros.tasks import load_task
 
     scores_needed(alpha)  # refuses a bad alpha before any work

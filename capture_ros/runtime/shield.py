@@ -23,6 +23,7 @@ from capture_ros.runtime.shielding.shape import shape_of
 from capture_ros.runtime.shielding.stops import StopTubes, Tubes
 from capture_ros.tasks import Task
 from capture_ros.world import OccupancyMap, Scan
+from capture_ros.world.surroundings import Surroundings
 
 Scans = Scan | Sequence[Scan] | None
 
@@ -44,6 +45,9 @@ class ShieldSettings(Schema):
     )
     timeout: Positive = Field(
         default=0.5, le=60, description="Seconds after which a scan or a state is stale"
+    )
+    start_margin: NonNegative = Field(
+        default=0.015, le=10, description="Metres around the robot that you know are free at first"
     )
     adapt: bool = Field(default=True, description="After a miss or an alarm, widen the tubes")
 
@@ -90,7 +94,8 @@ class Shield:
         self._watch = DriftWatch(stops, spec.period)
         longest = reach.speed * spec.period * stops.steps[max(len(reach.thresholds) - 1, 0)]
         memory = max(0.7 * longest, _LEAST_REACH) + radius
-        self.senses = Senses(spec, stops, self.shape[0], memory, settings.timeout)
+        surroundings = Surroundings(self.shape[0], memory, settings.start_margin)
+        self.senses = Senses(spec, stops, surroundings, settings.timeout)
         self._last: tuple[Array, Tubes, int] | None = None
 
     @property

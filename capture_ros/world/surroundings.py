@@ -15,11 +15,10 @@ _MOST_CELLS = 80  # from the robot to the edge of its memory
 _MEMORY = 15.0  # metres of travel for which odometry is trusted to place what was seen
 _STRIDE = 0.25  # metres; a shorter move may be the odometry's noise
 _MAX_HIDDEN = 3000  # hits that are remembered while no sensor sees their place
-_AT_START = 0.015  # metres around the first footprint that count as seen
 BUCKETS = 48  # along each side
 
 # Places in a snapshot's numbers. Each pose is x, y, and its heading's cosine and sine.
-LEFT, BOTTOM, CELL, OLDEST, START, MAP, MAP_CELL = 0, 1, 2, 3, 4, 8, 12
+LEFT, BOTTOM, CELL, OLDEST, START, START_MARGIN, MAP, MAP_CELL = 0, 1, 2, 3, 4, 8, 9, 13
 
 Snapshot = tuple[Array, Array, Array, Array, Array]
 """For kernels: the hits by bucket, where each bucket begins, the seen cells, a map, and numbers."""
@@ -28,7 +27,8 @@ Snapshot = tuple[Array, Array, Array, Array, Array]
 class Surroundings:
     """Remembers scans in the fixed frame, within `reach` metres of a robot with these `corners`.
 
-    A hit stays until a sensor sees its place again. Where the robot stood at first counts as seen.
+    A hit stays until a sensor sees its place again. Where the robot stood at first counts as seen,
+    and so do `start_margin` metres around that.
 
     Attributes:
         views: What `read_scan` made of each sensor's latest scan, by the name of its frame.
@@ -36,7 +36,8 @@ class Surroundings:
         map_pose: Its frame's x, y and heading in the fixed frame.
     """
 
-    def __init__(self, corners: Array, reach: float) -> None:
+    def __init__(self, corners: Array, reach: float, start_margin: float) -> None:
+        self._start_margin = start_margin
         self._corners = corners
         self._cell = max(_FINEST_CELL, reach / _MOST_CELLS)
         self._half = math.ceil(reach / self._cell)
@@ -61,7 +62,8 @@ class Surroundings:
         x, y, heading = pose.tolist()
         if self._milestone is None:
             self._milestone = pose
-            self._numbers[START:MAP] = x, y, math.cos(heading), math.sin(heading)
+            start = x, y, math.cos(heading), math.sin(heading)
+            self._numbers[START:MAP] = *start, self._start_margin
         elif (moved := math.hypot(x - self._milestone[0], y - self._milestone[1])) > _STRIDE:
             self._travel += moved
             self._milestone = pose
@@ -239,4 +241,4 @@ def stood_on(snapshot: Snapshot, corners: Array, x: float, y: float) -> bool:
     numbers = snapshot[4]
     dx, dy = x - numbers[START], y - numbers[START + 1]
     ahead, left = rotated(dx, dy, numbers[START + 2], -numbers[START + 3])
-    return outline_distance(corners, ahead, left) <= _AT_START
+    return outline_distance(corners, ahead, left) <= numbers[START_MARGIN]

@@ -67,7 +67,7 @@ class Pilot:
         return plan[0].astype(float)
 
     def _roughness(self, actions: Array, last: Array) -> Array:
-        """The cost (n,) of the changes in `actions` (T, m, n). No log holds a command that chatters."""
+        """The cost (n,) of the changes in `actions` (T, m, n). No log holds such chatter."""
         later = np.square(actions[1:] - actions[:-1]).sum(axis=0)
         first = np.square(actions[0] - last[:, None])
         return self._change_costs @ (later + _FIRST_CHANGE * first)

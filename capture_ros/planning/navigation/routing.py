@@ -104,7 +104,7 @@ class Router:
     def near(
         self, position: Array, goal: Array, path: Array, points: Array, snapshot: Snapshot
     ) -> Field:
-        """The fine field, from `position`, `goal`, `path`, `points` and `snapshot` as for `survey`."""
+        """The fine field. `position`, `goal`, `path`, `points` and `snapshot` are `survey`'s."""
         frame, shape = self.window(position)
         costs = self._costs(points, path, snapshot, frame, shape)
         seeds = _seeds(shape, frame, goal)
@@ -126,7 +126,7 @@ def _costs(spare: Array, off_path: Array, snags: Array, snapshot: Snapshot, fram
         x, y = left + cell * column, bottom + cell * row
         tightness = max(1 - float(spare[row, column]) / _ROOM, 0.0)
         cost = _WALL if spare[row, column] < 0 else 1 + _TIGHT * tightness**4
-        cost += 2 * _OFF_PATH * off_path[row, column]
+        cost += 2 * _OFF_PATH * float(off_path[row, column])
         if snapshot[4][MAP_CELL] and map_cell(snapshot, x, y):
             cost += _UNMAPPED
         for i in range(len(snags)):

@@ -87,7 +87,7 @@ def fit_base(
     )
     sizes = np.abs(log.actions[rows]).max(axis=0) + 1e-6
     trials = []
-    for steering, is_slippery in product(range(3), (False, True)):
+    for steering, is_slippery in product(_steerings(log.velocities[:, rows]), (False, True)):
         guess, speeds = _guess(log, rows, steering, is_slippery)
         guess[base.BLEND : base.GAINS] = np.tile(unexplained / 2, 2)
         coordinates = _Coordinates(guess, sizes, speeds)
@@ -105,6 +105,13 @@ def fit_base(
         if found_cost < cost:
             offsets, cost = found, found_cost
     return coordinates.model(_descend(many, coordinates, steering, offsets, 30)[0]), steering
+
+
+def _steerings(velocities: Array) -> list[int]:
+    """The ways of steering that these `velocities` (3, n) allow: no car turns on the spot."""
+    speeds, turns = np.hypot(*velocities[:2]), np.abs(velocities[2])
+    on_the_spot = (speeds < 0.05 * speeds.max()) & (turns > 0.25 * turns.max())
+    return [base.DIRECT] + [base.BY_ANGLE, base.BY_RADIUS] * bool(on_the_spot.mean() < 0.01)
 
 
 def _regression(features: Array, targets: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Calibrating a base's stops on a log. One split fits the model and the widths; the other scores."""
+"""Calibrating a base's stops on a log. One split fits the model and the widths; one scores."""
 
 import math
 from dataclasses import replace

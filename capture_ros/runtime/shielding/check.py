@@ -68,7 +68,7 @@ def _unseen_rim(
 def _check_tube(
     snapshot: Snapshot, shape: Shape, pose: Place, path: Array, widths: Array, clearance: float
 ) -> Finding:
-    """What the tube around one `path` (T + 1, 6) meets. Its end is tried first, as that is widest."""
+    """What the tube around one `path` (T + 1, 6) meets. Its wide end is tried first."""
     _, normals, extents, _ = shape
     limits = np.empty(len(normals))
     unseen = CLEAR, 0.0, 0.0
@@ -116,7 +116,7 @@ def _least_distance(corners: Array, path: Array, x: float, y: float, enough: flo
 
 @kernel
 def _room(snapshot: Snapshot, shape: Shape, pose: Place, stop: Array, margin: float) -> Array:
-    """The hits near the robot, in its frame, the nearest first: (k, 3).
+    """The hits near the robot, in its frame: (k, 3).
 
     The third value is how near the `stop` comes to each, or the `margin` if that is less.
     """
@@ -133,8 +133,6 @@ def _room(snapshot: Snapshot, shape: Shape, pose: Place, stop: Array, margin: fl
             if outline_distance(corners, x, y) < reach:
                 distance = _least_distance(corners, stop, x, y, -np.inf)
                 near[count, 0], near[count, 1], near[count, 2] = x, y, min(distance, margin)
-                for axis in range(3 if near[count, 2] < near[0, 2] else 0):
-                    near[0, axis], near[count, axis] = near[count, axis], near[0, axis]
                 count += 1
     return near[:count]
 
@@ -159,17 +157,22 @@ def _creeps_clear(
 ) -> bool:
     """Whether a `path` comes no nearer to any hit than its `room`, nor enters unseen space.
 
-    A straight one may pass along a wall: it may come as near to any hit as to the nearest, down to
-    the `least`. One that is just like the `stop` is refused, as its true direction is not known.
+    A straight one may pass along a wall: it may come as near to a hit as it is to what is alongside
+    on that side, down to the `least`. One that is just like the `stop` is refused, as its true
+    direction is not known.
     """
     dx, dy = path[-1, X] - stop[-1, X], path[-1, Y] - stop[-1, Y]
     swing = shape[2][-1, 0] * abs(path[-1, HEADING] - stop[-1, HEADING])
     length = math.hypot(dx, dy) + swing
     if length < 1e-4:
         return False
-    most = max(room[0, 2], least) if len(room) and swing < _STRAIGHT * length else np.inf
+    walls = np.full(2, np.inf)  # how near what is alongside is, on the right and on the left
+    for x, y, allowed in room[: len(room) * (swing < _STRAIGHT * length)]:
+        if abs(_least_distance(shape[0], path[-1:], x, y, -np.inf) - allowed) < 0.2 * length:
+            side = int(dx * y > dy * x)
+            walls[side] = min(walls[side], max(allowed, least))
     for x, y, allowed in room:
-        enough = min(allowed, most) - _ROUNDING * length
+        enough = min(allowed, walls[int(dx * y > dy * x)]) - _ROUNDING * length
         if _least_distance(shape[0], path, x, y, enough) < enough:
             return False
     end = path[-1]

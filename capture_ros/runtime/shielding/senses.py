@@ -46,8 +46,7 @@ class Senses:
     Args:
         spec: The base's signals.
         stops: Its calibration.
-        corners: Its convex outline.
-        reach: Metres around it that are remembered.
+        surroundings: Where its scans are kept.
         timeout: Seconds after which a scan or a state is stale.
 
     Attributes:
@@ -58,14 +57,14 @@ class Senses:
     now: Moment
 
     def __init__(
-        self, spec: RegionSpec, stops: StopCalibration, corners: Array, reach: float, timeout: float
+        self, spec: RegionSpec, stops: StopCalibration, surroundings: Surroundings, timeout: float
     ) -> None:
         self._spec = spec
         self._stops = stops
         self._timeout = timeout
         turn_rate = np.abs(stops.gains[2]) @ np.abs(stops.bounds).max(axis=0)
         self._fastest = 2 * stops.speeds[-1], 2 * turn_rate * max(stops.speeds[-1], 1)
-        self.surroundings = Surroundings(corners, reach)
+        self.surroundings = surroundings
         self.jumps = 0
         self._restart()
 
