@@ -208,6 +208,7 @@ def test_it_stops_short_of_a_wall_and_draws_why(rig):
 
     rig.until(lambda: gap() < 0.3 and abs(rig.rover.state[3]) < 0.01)
     assert gap() > 0
+    rig.drive(0.0)
     rig.rover.course = Course()
 
 
@@ -222,12 +223,13 @@ def test_a_map_counts_beside_the_scan_and_a_bad_one_is_a_fault(rig):
     rig.decided("fault", "map: it has 99 cells")
     grid.data = np.pad(np.zeros((4, 4), int), 3, constant_values=100).ravel().tolist()
     publisher.publish(grid)
+    rig.decided("passed")
     rig.speed = 0.9
-    rig.until(lambda: rig.decisions and rig.decisions[-1].point)
-    middle = np.array([origin.x, origin.y]) + 2.5
-    assert np.abs(rig.decisions[-1].point - middle).max() == pytest.approx(1, abs=0.06)
+    point = rig.decided("stopped", "obstacle").point
     grid.data = [0] * 100
     publisher.publish(grid)
+    middle = np.array([origin.x, origin.y]) + 2.5
+    assert np.abs(point - middle).max() == pytest.approx(1, abs=0.06)
 
 
 def test_the_reference_has_their_topics_and_parameters(rig):
