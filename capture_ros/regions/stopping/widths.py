@@ -16,7 +16,7 @@ from capture_ros.world.outline import rotated
 _VARIANTS = 4  # with the fitted base
 _MISSED = 0.03  # of the errors, which the fitted widths leave out
 _SHARPNESS = 5.0
-_OWN_TERMS = 10
+_OWN_TERMS = 11
 TERMS = _OWN_TERMS + 3 * (_VARIANTS - 1)
 
 
@@ -67,7 +67,7 @@ def width_terms(paths: Array) -> Array:
     terms = np.empty((steps, TERMS, samples), np.float32)
     path = paths[0]
     for first in range(0, samples, WIDTH):
-        distance = angle = swing = changes = broadcast(0)
+        distance = angle = swing = changes = work = broadcast(0)
         fastest = load(path, (0, SPEED, first))
         for step in range(1, steps + 1):
             x, y = load(path, (step, X, first)), load(path, (step, Y, first))
@@ -77,10 +77,12 @@ def width_terms(paths: Array) -> Array:
             distance += moved
             angle += abs(heading - load(path, (step - 1, HEADING, first)))
             swing += moved * angle
-            changes += abs(speed - load(path, (step - 1, SPEED, first)))
+            before = load(path, (step - 1, SPEED, first))
+            changes += abs(speed - before)
+            work += abs(speed * speed - before * before)
             fastest = max(fastest, speed)
             by_distance = math.sqrt(distance), distance, distance * distance
-            others = math.sqrt(angle), angle, swing, fastest, changes, swing * angle
+            others = math.sqrt(angle), angle, swing, fastest, changes, work, swing * angle
             for index, value in enumerate((broadcast(1), *by_distance, *others)):
                 store(terms, (step - 1, index, first), value)
             cos, sin = load(path, (step, COS, first)), load(path, (step, SIN, first))
@@ -91,8 +93,8 @@ def width_terms(paths: Array) -> Array:
                 turned = load(paths, (variant, step, HEADING, first)) - heading
                 for axis, off in enumerate((along, across, turned)):
                     index = _OWN_TERMS + 3 * (variant - 1) + axis
-                    before = load(terms, (step - 2, index, first)) if step > 1 else broadcast(0)
-                    store(terms, (step - 1, index, first), max(abs(off), before))
+                    so_far = load(terms, (step - 2, index, first)) if step > 1 else broadcast(0)
+                    store(terms, (step - 1, index, first), max(abs(off), so_far))
     return terms
 
 
@@ -140,15 +142,22 @@ def steps_to_rest(path: Array, period: float) -> Array:
 def fit_weights(terms: Array, errors: Array) -> Array:
     """The weights (TERMS,) with which `terms` (TERMS, n) bound nearly all the `errors` (n,).
 
-    It is a quantile regression on logarithms: the tail counts, at a crawl as much as at speed.
+    Half of each width comes from the path's own terms alone. The variants' differ much between
+    actions that are alike, and a search would settle on those whose tubes are narrow by chance.
     """
+    smooth = np.pad(_quantile_weights(terms[:_OWN_TERMS], errors), (0, TERMS - _OWN_TERMS))
+    return (smooth + _quantile_weights(terms, errors)) / 2
+
+
+def _quantile_weights(terms: Array, errors: Array) -> Array:
+    """A quantile regression on logarithms: the tail counts, at a crawl as much as at speed."""
     from scipy.optimize import minimize
     from scipy.special import expit
 
     sizes = terms.mean(axis=1) + 1e-9
     scaled = terms / sizes[:, None]
     logs = np.log(errors + 1e-6)
-    start = np.full(TERMS, np.log((errors.mean() + 1e-6) * 3 / TERMS))
+    start = np.full(len(terms), np.log((errors.mean() + 1e-6) * 3 / len(terms)))
 
     def loss(log_weights: Array) -> tuple[float, Array]:
         weights = np.exp(log_weights)
@@ -158,6 +167,6 @@ def fit_weights(terms: Array, errors: Array) -> Array:
         slope = scaled @ ((1 - expit(excess) / _MISSED) / bounds) / len(errors)
         return value.mean(), slope * weights
 
-    limits = [(start[0] - 15, start[0] + 10)] * TERMS
+    limits = [(start[0] - 15, start[0] + 10)] * len(terms)
     found = minimize(loss, start, jac=True, bounds=limits, options={"maxiter": 60})
     return np.exp(found.x) / sizes
