@@ -163,7 +163,7 @@ def _prepare(options: Namespace) -> None:
 
 def models(options: Namespace) -> _Rows:
     """Race the `options`' peers on each of its models, at each of its sizes."""
-    from benchmarks._planners import contenders, jax_peer  # JAX needs Python 3.11
+    from benchmarks._planners import contenders, jax_peer  # JAX needs Python 3.12
 
     _prepare(options)
     jax_peer.configure(options.threads)

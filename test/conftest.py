@@ -31,6 +31,7 @@ COSTLY = {
 }
 # The groups that take over 20 s, longest first, so that no worker is left with one at the end.
 LONGEST = [
+    "test_shield",
     "marble",
     "test_roa",
     "tutorial",

@@ -10,8 +10,8 @@ from benchmarks._barn.bases import BASES
 from benchmarks._barn.logs import record
 from capture_ros.errors import InputError
 from capture_ros.regions import fit_regions
-from capture_ros.regions.stopping import base
 from capture_ros.regions.stop_findings import stop_findings
+from capture_ros.regions.stopping import base
 from capture_ros.regions.storage import decode_regions, encode_regions
 from capture_ros.runtime import Driver, Shield, ShieldSettings, Verdict
 from capture_ros.sim.course import Course

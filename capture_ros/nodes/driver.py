@@ -64,7 +64,7 @@ class DriverNode(RobotNode[DriverNodeSettings]):
         self._end(False, "the clock went back")
 
     def set_map(self, occupancy: OccupancyMap, pose: Pose) -> None:
-        """Use a map, whose frame has this `pose` in the odometry's."""
+        """Use an `occupancy` map, whose frame has this `pose` in the odometry's."""
         self.driver.set_map(occupancy, pose)
 
     def _on_pose(self, message: PoseStamped) -> None:
@@ -99,7 +99,7 @@ class DriverNode(RobotNode[DriverNodeSettings]):
         self._action.end(ok, message)
 
     def step(self, idle: str = "") -> None:
-        """Plan and publish one command, and end a goal that is reached or has failed."""
+        """Plan one command unless `idle`, and end a goal that is reached or has failed."""
         self._goal = None
         self._stops_left = _LAST_STOPS if self._errand else max(self._stops_left - 1, 0)
         self.is_publishing = self._stops_left > 0
@@ -108,7 +108,7 @@ class DriverNode(RobotNode[DriverNodeSettings]):
             self._review(self._errand, self.decision)
 
     def decide(self, senses: Senses) -> Decision:
-        """The next action towards the goal, from which the robot can still stop."""
+        """The next action towards the goal on these `senses`, from which the robot can still stop."""
         time, state, scans, measured = senses
         if errand := self._errand:
             errand.note(time, self.odometry.track.pose[:2])

@@ -127,7 +127,7 @@ class RobotNode(StackNode[_Settings]):
 
     @abstractmethod
     def set_map(self, occupancy: OccupancyMap, pose: Pose) -> None:
-        """Use a map, whose frame has this `pose` in the odometry's."""
+        """Use an `occupancy` map, whose frame has this `pose` in the odometry's."""
 
     @abstractmethod
     def shapes(self) -> list[Shape]:

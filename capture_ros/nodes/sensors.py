@@ -43,7 +43,8 @@ class _Heard:
 class Sensors:
     """Listens for `node` to the topics that its `sensors` parameter lists, or else to all three.
 
-    Each frame on a topic is one sensor. Once a sensor has given a scan, it must go on.
+    Each frame on a topic is one sensor. Once a sensor has given a scan, it must go on. The
+    robot's `clock` times the scans, and its `odometry` places them.
     """
 
     def __init__(self, node: StackNode[Any], clock: RobotClock, odometry: Odometry) -> None:

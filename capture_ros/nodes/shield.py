@@ -68,7 +68,7 @@ class ShieldNode(RobotNode[ShieldNodeSettings]):
         self._heard = 0
 
     def set_map(self, occupancy: OccupancyMap, pose: Pose) -> None:
-        """Use a map, whose frame has this `pose` in the odometry's."""
+        """Use an `occupancy` map, whose frame has this `pose` in the odometry's."""
         self.shield.set_map(occupancy, pose)
 
     def _on_command(self, message: Any) -> None:
@@ -86,7 +86,7 @@ class ShieldNode(RobotNode[ShieldNodeSettings]):
         self.step()
 
     def step(self, idle: str = "") -> None:
-        """Check the command in force. With none, stop; and after a while at rest, fall silent."""
+        """Check the command in force. If `idle`, stop; and after a while at rest, fall silent."""
         now = self.clock.now()
         self._put_off_keeper(now)
         silence = (now - self._heard) / SECOND
@@ -114,7 +114,7 @@ class ShieldNode(RobotNode[ShieldNodeSettings]):
             self.keeper.put_off(self.task.spec.period)
 
     def decide(self, senses: Senses) -> Decision:
-        """The nearest action to the wanted one from which the robot can still stop."""
+        """The nearest action to the wanted one from which, on these `senses`, it can stop."""
         if self._command_fault:
             raise InputError(self._command_fault)
         time, state, scans, measured = senses

@@ -160,7 +160,7 @@ class MappedTopics:
 
 
 def message_class(topic: str, type_name: str) -> Any:
-    """The class of a type such as `nav_msgs/msg/Odometry`, on `topic`, if it is installed."""
+    """The class of a `type_name` such as `nav_msgs/msg/Odometry`, on `topic`, if installed."""
     module, _, name = type_name.rpartition("/")
     try:
         return getattr(import_module(module.replace("/", ".")), name)

@@ -20,7 +20,7 @@ class Transforms:
         self._listener: Any = None
 
     def lookup(self, target: str, source: str, stamp: int) -> Transform:
-        """What `find` gives for a pose, as a function."""
+        """What `find` gives for a pose's `target`, `source` and `stamp`, as a function."""
         try:
             return _applier(self.find(target, source, stamp))
         except FrameError as error:

@@ -12,7 +12,10 @@ _ANGLES = np.linspace(-np.pi, np.pi, 90, endpoint=False)
 
 
 def rehearse(controller: Shield | Driver, spec: TaskFile) -> None:
-    """Step a `controller`, which is of no further use, among walls that close in on it."""
+    """Step a `controller`, which is of no further use, among walls that close in on it.
+
+    `spec` is its task's.
+    """
     state = np.zeros(len(spec.state))
     radius = float(np.hypot(*np.transpose(spec.footprint)).max())
     fastest = np.array([spec.controls.get(name, (0, 1))[1] for name in spec.action], float)

@@ -28,7 +28,8 @@ def flatten(
     """
     offsets = np.empty((4, len(points)), np.float32)  # x, y and height; and the direction
     is_flat = True
-    for i, (x, y, z) in enumerate(points):
+    for i in range(len(points)):
+        x, y, z = points[i, 0], points[i, 1], points[i, 2]
         for axis in range(3):
             offsets[axis, i] = mount[axis, 0] * x + mount[axis, 1] * y + mount[axis, 2] * z
         is_flat &= not abs(z) > _FLAT

@@ -6,10 +6,11 @@ from functools import cache
 import numpy as np
 
 from capture_ros.arrays import Array, inlined, kernel
+from capture_ros.lanes import WIDTH, load, store
 from capture_ros.world.outline import is_own, outline_distance, rotated
 
 Beams = tuple[Array, Array, Array, float]
-Table = tuple[Array, Array]
+Table = tuple[Array, Array, Array]
 BEARINGS = 720  # directions in the fixed frame
 _BRIDGED = 0.1  # radians between two readings, across which space counts as seen
 _MOST_BRIDGED = 0.8  # the same, for a sensor whose beams are that far apart
@@ -45,6 +46,11 @@ def read_scan(
     hits = np.empty((len(angles), 2))
     count = 0
     free = np.full(BEARINGS, -1.0)
+    mount_cos, mount_sin = math.cos(mount[2]), math.sin(mount[2])
+    rays = np.empty((2, len(angles)), np.float32)
+    for first in range(0, len(angles), WIDTH):
+        store(rays, (0, first), math.cos(load(angles, (first,))))
+        store(rays, (1, first), math.sin(load(angles, (first,))))
     for i, distance in enumerate(ranges):
         angle = angles[i] + mount[2]
         if math.isnan(distance):
@@ -52,7 +58,7 @@ def read_scan(
         if distance > range_max or distance == np.inf:
             distance = max(reaches[i] - doubt, 0.0)
         else:
-            ahead, left = math.cos(angle), math.sin(angle)
+            ahead, left = rotated(rays[0, i], rays[1, i], mount_cos, mount_sin)
             if distance < 0:
                 distance = _way_out(corners, mount[0], mount[1], ahead, left)
             x, y = mount[0] + distance * ahead, mount[1] + distance * left
@@ -89,10 +95,18 @@ def _bridge(free: Array, widest: int) -> None:
 
 @cache
 def polar_table(half: int) -> Table:
-    """The bearing and the distance of each cell that is within `half` cells of a middle one."""
-    y, x = np.mgrid[-half : half + 1, -half : half + 1]
+    """The cells within `half` cells of a middle one, by bearing and then by distance.
+
+    Returns:
+        Each one's column and row (k, 2), from the middle; its distance; and where each bearing's
+        cells begin.
+    """
+    y, x = np.mgrid[-half : half + 1, -half : half + 1].reshape(2, -1)
     bearings = np.floor(np.arctan2(y, x) * BEARINGS / (2 * np.pi)) % BEARINGS
-    return bearings.astype(np.uint16), np.hypot(x, y).astype(np.float32)
+    distances = np.hypot(x, y).astype(np.float32)
+    order = np.lexsort((distances, bearings))
+    starts = np.searchsorted(bearings[order], np.arange(BEARINGS + 1))
+    return np.column_stack([x, y])[order].astype(np.int8), distances[order], starts
 
 
 @kernel
@@ -103,22 +117,29 @@ def mark_seen(
 
     A `cell`'s side and the `free` ranges are in metres. `table` is the `polar_table`.
     """
-    bearings, distances = table
-    half = len(bearings) // 2
-    limits = np.empty(BEARINGS, np.float32)
+    offsets, distances, starts = table
+    size = np.uint64(len(seen))
     for index in range(BEARINGS):
-        limits[index] = free[index] / cell + 1 if free[index] >= 0 else -1
-    first, last = max(column - half, 0), min(column + half + 1, seen.shape[1])
-    for y in range(max(row - half, 0), min(row + half + 1, len(seen)) if first < last else 0):
-        cells = seen[y, first:last]
-        towards = bearings[y - row + half, first - column + half :]
-        away = distances[y - row + half, first - column + half :]
-        for x in range(len(cells)):
-            cells[x] = max(cells[x], np.float32(mark) if away[x] <= limits[towards[x]] else -np.inf)
+        limit = np.float32(free[index] / cell + 1 if free[index] >= 0 else -1)
+        for i in range(np.uint64(starts[index]), np.uint64(starts[index + 1])):
+            if distances[i] > limit:
+                break
+            x, y = np.uint64(column + offsets[i, 0]), np.uint64(row + offsets[i, 1])
+            if x < size and y < size:  # a negative one is very large
+                seen[y, x] = mark
 
 
 @kernel
-def is_hidden(x: float, y: float, free: Array) -> bool:
-    """Whether a sensor with these `free` ranges cannot see the place (`x`, `y`) from itself."""
-    limit = free[bearing(math.atan2(y, x))]
-    return limit < 0 or x * x + y * y > (limit + _SAME_SURFACE) ** 2
+def hidden(points: Array, origin: Array, free: Array) -> Array:
+    """Whether a sensor at `origin`, with these `free` ranges, cannot see each of the `points`."""
+    offsets = np.empty((3, len(points)), np.float32)
+    for i in range(len(points)):
+        offsets[0, i], offsets[1, i] = points[i, 0] - origin[0], points[i, 1] - origin[1]
+    for first in range(0, len(points), WIDTH):
+        store(offsets, (2, first), math.atan2(load(offsets, (1, first)), load(offsets, (0, first))))
+    is_hidden = np.empty(len(points), np.bool_)
+    for i in range(len(points)):
+        limit = free[bearing(offsets[2, i])]
+        square = offsets[0, i] ** 2 + offsets[1, i] ** 2
+        is_hidden[i] = (limit < 0) | (square > (limit + _SAME_SURFACE) ** 2)
+    return is_hidden

@@ -8,7 +8,7 @@ from capture_ros.arrays import Array, borrowing, kernel
 from capture_ros.world.occupancy import OccupancyMap
 from capture_ros.world.outline import outline_distance, rotated
 from capture_ros.world.scan import Scan
-from capture_ros.world.sight import Table, is_hidden, mark_seen, polar_table, read_scan
+from capture_ros.world.sight import Table, hidden, mark_seen, polar_table, read_scan
 
 _FINEST_CELL = 0.04  # metres
 _MOST_CELLS = 80  # from the robot to the edge of its memory
@@ -127,12 +127,13 @@ def _remember(
     side = cell * len(seen)
     kept = np.empty((len(old) + len(hits), 3))
     count = 0
-    for x, y, when in old:
-        if when >= numbers[OLDEST] and is_hidden(x - origin[0], y - origin[1], free):
-            kept[count, 0], kept[count, 1], kept[count, 2] = x, y, when
+    for i, is_hidden in enumerate(hidden(old, origin, free)):
+        if is_hidden and old[i, 2] >= numbers[OLDEST]:
+            kept[count, 0], kept[count, 1], kept[count, 2] = old[i, 0], old[i, 1], old[i, 2]
             count += 1
     count = _thin(kept, count, numbers, side)
-    for x, y in hits:
+    for i in range(len(hits)):
+        x, y = hits[i, 0], hits[i, 1]
         if 0 <= x - numbers[LEFT] < side and 0 <= y - numbers[BOTTOM] < side:
             kept[count, 0], kept[count, 1], kept[count, 2] = x, y, travel
             count += 1
@@ -186,7 +187,8 @@ def _bucketed(
         points[len(hits) + i - first, 0], points[len(hits) + i - first, 1] = x + dx, y + dy
     buckets = np.full(len(points), -1)
     starts = np.zeros(BUCKETS**2 + 2, np.int32)
-    for i, (x, y) in enumerate(points):
+    for i in range(len(points)):
+        x, y = points[i, 0], points[i, 1]
         column, row = (x - left) * (BUCKETS / side), (y - bottom) * (BUCKETS / side)
         if 0 <= column < BUCKETS and 0 <= row < BUCKETS:
             buckets[i] = int(row) * BUCKETS + int(column)

@@ -15,7 +15,7 @@ _POINT_TYPES = {7: "f4", 8: "f8"}  # sensor_msgs/PointField's FLOAT32 and FLOAT6
 
 
 def sweep(message: Any, stamp: int, arrival: int) -> Sweep:
-    """A LaserScan with this `stamp`, which came at `arrival` nanoseconds."""
+    """A LaserScan `message` with this `stamp`, which came at `arrival` nanoseconds."""
     ranges = np.array(message.ranges, float)
     # Drivers give 0, or another range that is too short to be true, for no reading.
     ranges[np.isfinite(ranges) & ((ranges <= 0) | (ranges < message.range_min))] = np.nan
@@ -31,7 +31,7 @@ def sweep(message: Any, stamp: int, arrival: int) -> Sweep:
 
 
 def points(message: Any) -> Array:
-    """The points (n, 3) of a PointCloud2, whatever its other fields, padding and byte order."""
+    """The points (n, 3) in a PointCloud2 `message`, whatever its other fields, padding and byte order."""
     fields = {field.name: field for field in message.fields if field.datatype in _POINT_TYPES}
     if not fields.keys() >= {*"xyz"}:
         raise InputError("it needs the fields x, y and z, as floats")
@@ -51,7 +51,7 @@ def points(message: Any) -> Array:
 
 
 def occupancy(message: Any, threshold: int) -> OccupancyMap:
-    """An OccupancyGrid, in the frame of its `info.origin`. From `threshold` up is occupied."""
+    """An OccupancyGrid `message`, in its origin's frame. From `threshold` up is occupied."""
     shape = message.info.height, message.info.width
     if not 0 < len(message.data) == math.prod(shape):
         raise InputError(f"it has {len(message.data):,} cells, and says {shape[0]} by {shape[1]}")
@@ -79,7 +79,7 @@ def planar(transform: Array) -> tuple[float, float, float]:
 
 
 def path(message: Any) -> Array:
-    """The x and y (n, 2) of a Path's poses."""
+    """The x and y (n, 2) of the poses in a Path `message`."""
     positions = (stamped.pose.position for stamped in message.poses)
     result = np.array([(position.x, position.y) for position in positions]).reshape(-1, 2)
     if not np.isfinite(result).all():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from capture_ros.arrays import Array, kernel
-from capture_ros.world.sight import is_hidden
+from capture_ros.world.sight import hidden
 
 _SPACING = 0.04  # metres between the points that are kept
 _CLEARED = 5.0  # metres; further off, beams are too far apart to show that something has gone
@@ -35,9 +35,9 @@ class Atlas:
 def _updated(points: Array, origin: Array, hits: Array, free: Array) -> Array:
     kept = np.empty((len(points) + len(hits), 2))
     count = 0
-    for x, y in points:
-        dx, dy = x - origin[0], y - origin[1]
-        if dx * dx + dy * dy > _CLEARED**2 or is_hidden(dx, dy, free):
+    for i, is_hidden in enumerate(hidden(points, origin, free)):
+        x, y = points[i, 0], points[i, 1]
+        if is_hidden or (x - origin[0]) ** 2 + (y - origin[1]) ** 2 > _CLEARED**2:
             kept[count, 0], kept[count, 1] = x, y
             count += 1
     last_x = last_y = np.inf

@@ -129,7 +129,7 @@ def path_errors(path: Array, poses: Array) -> Array:
 def steps_to_rest(path: Array, period: float) -> Array:
     """After how many steps (n,) each of a `path` (T + 1, 6, n) moves no more; T if it never does.
 
-    Under a centimetre a second counts as rest, as a lag has no end.
+    A step lasts a `period`. Under a centimetre a second counts as rest, as a lag has no end.
     """
     steps = np.zeros(path.shape[2], np.int64)
     for step, i in np.ndindex(len(path) - 1, path.shape[2]):

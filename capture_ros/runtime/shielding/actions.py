@@ -53,20 +53,26 @@ class Actions:
         self._fastest = math.hypot(*np.abs(gains[:2]) @ np.abs(self.bounds).max(axis=0))
         self._units = np.ptp(self.bounds, axis=0) + 1e-9
 
+        self._limits = self.bounds, self._rim_speeds[:2], self._slowed, self._speed
+        self._crawl = self.bounds, self._rim_speeds, self._slowed, self._creep - 0.3 * CREEP_SPEED
+
         directions = _directions(size) * self._units
-        alone = np.eye(size)[:, None] * np.eye(size)
-        slower = np.eye(size) - _SLOWER[:, None, None] * self._slowed
-        self._variants = np.vstack([slower, alone, np.eye(size) - alone])
-        self._around = (0.2 + 0.75 * (0.618 * np.arange(_AROUND)[:, None] % 1)) * directions
-        self._creeps = self._creeping(directions[:_CREEPS].copy())
-        self._finer = 0.8 * 0.75 ** (np.arange(2 * _FINER + 1)[:, None] % (_FINER + 1))
-        self._aside = np.vstack([np.zeros((_FINER + 1, size)), 0.25 * directions[:_FINER]])
+        whole = np.eye(size)
+        alone = whole[:, None] * whole
+        slower = whole - _SLOWER[:, None, None] * self._slowed
+        around = (0.2 + 0.75 * (0.618 * np.arange(_AROUND)[:, None] % 1)) * directions
+        self._near = _pattern(
+            (slower, 0), (alone, 0), (whole - alone, 0), (whole, around), (whole[None], 0)
+        )
+        self._creeps = _limited(directions[:_CREEPS].copy(), *self._crawl)
+        shares = 0.8 * 0.75 ** np.arange(_FINER + 1)[:, None, None] * whole
+        self._between = _pattern((shares, 0), (shares[:-1], 0.25 * directions[:_FINER]))
         swerves = np.vstack([share * directions[:_FINER] for share in (0.15, 0.5)])
         self.swerves = np.pad(self.limited(swerves), ((1, 1), (0, 0)))
 
     def limited(self, actions: Array) -> Array:
         """Contiguous `actions` (n, m), within the bounds and the top speed."""
-        return _limited(actions, self.bounds, self._rim_speeds[:2], self._slowed, self._speed)
+        return _limited(actions, *self._limits)
 
     def slowed(self, plans: Array) -> Array:
         """`plans` (T, m, n) that are within the bounds, and then within the top speed too."""
@@ -75,31 +81,67 @@ class Actions:
         rows = plans.swapaxes(1, 2).astype(float, order="C")
         return self.limited(rows.reshape(-1, rows.shape[2])).reshape(rows.shape).swapaxes(1, 2)
 
-    def _creeping(self, actions: Array) -> Array:
-        speed = self._creep - 0.3 * CREEP_SPEED
-        return _limited(actions, self.bounds, self._rim_speeds, self._slowed, speed)
-
     def are_creeps(self, actions: Array) -> Array:
         """Whether each of the `actions` (n, m) moves no point of the outline at over a creep."""
         return _speeds(actions, self._rim_speeds) <= self._creep
 
     def near(self, wanted: Array) -> Array:
         """Actions (n, m) that are nearer to `wanted` than the stop is, in order; and the stop."""
-        distance = math.hypot(*(wanted / self._units).tolist())
-        actions = np.concatenate([self._variants @ wanted, wanted + distance * self._around])
-        creeps = self._creeping(wanted[None]), self._creeps
-        return self._nearer(np.concatenate([self.limited(actions), *creeps]), wanted, distance)
+        stop = self.swerves[0]
+        actions = self.limited(_spread(self._near, stop, wanted, self._units))
+        actions[-1:] = _limited(wanted[None], *self._crawl)
+        return _nearer(np.concatenate([actions, self._creeps]), stop, wanted, self._units)
 
     def between(self, wanted: Array, passed: Array) -> Array:
         """Actions (n, m) around one that `passed`, and nearer to `wanted`; and the stop."""
-        distance = math.hypot(*((wanted - passed) / self._units).tolist())
-        actions = passed + self._finer * (wanted - passed) + distance * self._aside
-        return self._nearer(self.limited(actions), wanted, distance)
+        actions = self.limited(_spread(self._between, passed, wanted, self._units))
+        return _nearer(actions, passed, wanted, self._units)
 
-    def _nearer(self, actions: Array, wanted: Array, distance: float) -> Array:
-        squares = np.square(actions - wanted) @ self._units**-2
-        order = squares.argsort()[: np.count_nonzero(squares < 0.999 * distance**2)]
-        return np.concatenate([actions[order], self.swerves[:1]])
+
+def _pattern(*parts: tuple[Array, Array | float]) -> Array:
+    """Maps (n, m, m + 1) for `_spread`, from matrices (…, m, m) and offsets (…, m)."""
+    pairs = (np.broadcast_arrays(maps, np.asarray(offsets)[..., None]) for maps, offsets in parts)
+    return np.vstack([np.dstack([maps, offsets[..., :1]]) for maps, offsets in pairs])
+
+
+@kernel
+def _distance(first: Array, second: Array, units: Array) -> float:
+    squares = 0.0
+    for axis in range(len(units)):
+        squares += ((first[axis] - second[axis]) / units[axis]) ** 2
+    return math.sqrt(squares)
+
+
+@kernel
+def _spread(pattern: Array, start: Array, wanted: Array, units: Array) -> Array:
+    """Each action is a matrix times the way from `start` to `wanted`, and an offset to scale."""
+    count, size, _ = pattern.shape
+    distance = _distance(start, wanted, units)
+    actions = np.empty((count, size))
+    for i in range(count):
+        for axis in range(size):
+            actions[i, axis] = start[axis] + distance * pattern[i, axis, size]
+            for other in range(size):
+                actions[i, axis] += pattern[i, axis, other] * (wanted[other] - start[other])
+    return actions
+
+
+@kernel
+def _nearer(actions: Array, start: Array, wanted: Array, units: Array) -> Array:
+    """The `actions` that are nearer to `wanted` than `start` is, in order; and the stop."""
+    furthest = 0.9995 * _distance(start, wanted, units)
+    distances = np.empty(len(actions))
+    for i in range(len(actions)):
+        distances[i] = _distance(actions[i], wanted, units)
+    ordered = np.zeros((len(actions) + 1, len(units)))
+    count = 0
+    while distances.min() < furthest:
+        nearest = distances.argmin()
+        distances[nearest] = np.inf
+        for axis in range(len(units)):
+            ordered[count, axis] = actions[nearest, axis]
+        count += 1
+    return ordered[: count + 1]
 
 
 def _directions(size: int) -> Array:

@@ -29,7 +29,8 @@ _MOVING = 0.01  # metres or radians in a window
 class DriftWatch:
     """Scores each short window that the robot drives, as the calibration of its `stops` did.
 
-    The alarm is a CUSUM of bets that the windows' conformal p-values are small.
+    The alarm is a CUSUM of bets that the windows' conformal p-values are small. A window ends at
+    each `period`.
     """
 
     def __init__(self, stops: StopCalibration, period: float) -> None:

@@ -55,7 +55,7 @@ class ApproachRule:
         scan: Scan | Sequence[Scan] | None,
         measured: float | None = None,
     ) -> Decision:
-        """What becomes of the action `wanted`. The arguments are those of `Shield.step`."""
+        """What becomes of `wanted`. `time`, `state`, `scan` and `measured` are as for a shield."""
         self._poses.append((time if measured is None else measured, state[self._pose_axes]))
         scans = [scan] if isinstance(scan, Scan) else scan or []
         stamps = [time if one.stamp is None else one.stamp / 1e9 for one in scans]

@@ -17,7 +17,7 @@ class SpeedCap:
     def step(
         self, time: float, state: Array, wanted: Array, scan: object, measured: float | None = None
     ) -> Decision:
-        """What becomes of the action `wanted`. The arguments are those of `Shield.step`."""
+        """What becomes of `wanted`. `time`, `state`, `scan` and `measured` are as for a shield."""
         speed = math.hypot(*wanted[:-1])
         if speed <= self._limit:
             return Decision(wanted, Verdict.PASSED, "", None)

@@ -36,7 +36,7 @@ class Follower:
         self._last_heading = -math.inf, 0.0
 
     def step(self, time: float, pose: Array) -> Array:
-        """The action at `time`, in seconds, from the robot's x, y and heading in the course."""
+        """The action at `time`, in seconds, from the robot's `pose` in the course."""
         base = self._base
         dx, dy = self._routes.ahead(pose, _LOOKAHEAD) - pose[:2]
         bearing = math.remainder(math.atan2(dy, dx) - pose[2], math.tau)

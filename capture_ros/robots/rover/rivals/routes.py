@@ -14,7 +14,7 @@ _MOVES = ((1, 0), (0, 1), (1, 1), (1, -1), (2, 1), (2, -1), (1, 2), (1, -2))
 
 
 class Routes:
-    """The way to `goal` from everywhere in `course`, for a robot of this `half_width`.
+    """The way to `goal` from `start` and all of `course`, for a robot of this `half_width`.
 
     As on a Nav2 costmap, steps near an obstacle cost more, so paths keep to the middle of a gap.
     """
