@@ -108,7 +108,7 @@ class DriverNode(RobotNode[DriverNodeSettings]):
             self._review(self._errand, self.decision)
 
     def decide(self, senses: Senses) -> Decision:
-        """The next action towards the goal on these `senses`, from which the robot can still stop."""
+        """The next action towards the goal on these `senses`, from which it can still stop."""
         time, state, scans, measured = senses
         if errand := self._errand:
             errand.note(time, self.odometry.track.pose[:2])

@@ -31,7 +31,7 @@ def sweep(message: Any, stamp: int, arrival: int) -> Sweep:
 
 
 def points(message: Any) -> Array:
-    """The points (n, 3) in a PointCloud2 `message`, whatever its other fields, padding and byte order."""
+    """The points (n, 3) in a PointCloud2 `message`, with any fields, padding and byte order."""
     fields = {field.name: field for field in message.fields if field.datatype in _POINT_TYPES}
     if not fields.keys() >= {*"xyz"}:
         raise InputError("it needs the fields x, y and z, as floats")
