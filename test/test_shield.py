@@ -1,5 +1,7 @@
 import copy
+import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from bases import AROUND, OPEN, WALL, Run, fitted, scan_of, task_of
 from benchmarks._barn.bases import BASES
 from benchmarks._barn.logs import record
 from capture_ros.errors import InputError
-from capture_ros.regions import fit_regions
+from capture_ros.regions import fit_regions, load_regions
 from capture_ros.regions.stop_findings import stop_findings
 from capture_ros.regions.stopping import base
 from capture_ros.regions.storage import decode_regions, encode_regions
@@ -177,6 +179,11 @@ def test_bad_input_gives_the_stop_and_the_reason(change, reason):
     assert reason in decision.reason
 
 
+def test_a_state_that_is_older_than_any_tube_lasts_gives_the_stop():
+    decision = shield_of(timeout=10).step(10, REST, FULL, scan_of(OPEN), measured=5)
+    assert (decision.action.tolist(), decision.verdict) == ([0, 0], Verdict.FAULT)
+
+
 def test_a_laser_that_falls_silent_stops_the_robot_until_it_is_back():
     run = Run("heavy", OPEN)
     shield = shield_of()
@@ -238,6 +245,17 @@ def test_stops_are_stored_and_belong_to_their_task():
     bare = type(regions)(task.system, replace(regions.calibration, stops=None))
     with pytest.raises(InputError, match="fit them again"):
         Shield(task, bare)
+
+
+def test_stops_of_version_2_answer_as_they_did():
+    folder = Path(__file__).parent / "data/format_2/base"
+    expected = json.loads((folder / "answer.json").read_text())
+    task = task_of("car")
+    regions = load_regions(folder / "regions.npz", task.system)
+    shield = Shield(task, regions, ShieldSettings(alpha=0.1))
+    shield.step(0, [0, 0, 0, 1, 0.5], [1, 0.2], scan_of(OPEN))
+    assert shield.tube().path[-1] == pytest.approx(expected["end"], abs=1e-3)
+    assert shield.tube().half_widths[-1] == pytest.approx(expected["half_widths"], abs=1e-3)
 
 
 TRAP = [[2, -1.5, 2.1, 1.5], [0.8, 1.4, 2.1, 1.5], [0.8, -1.5, 2.1, -1.4]]

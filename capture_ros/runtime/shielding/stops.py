@@ -97,10 +97,11 @@ def _stop_tubes(
             states[axis, i] = state[axis, 0]
     paths = roll_variants(models, steering, states, actions, issued, times)
     widths = half_widths(weights, width_terms(paths))
-
     steps = steps_to_rest(paths[0], period)
+    # Until the action has begun to act, a robot at rest shows nothing of it.
+    least = int((now - times[0] + models[0, base.DEAD_TIME]) / period) + 1
     for i in range(count):
-        steps[i] = max(steps[i], 1)
+        steps[i] = max(steps[i], least)
         fastest = paths[0, :, base.SPEED, i].max()
         level = 0
         while level < levels.shape[1] and not (
