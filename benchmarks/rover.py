@@ -1,7 +1,8 @@
 """The shield and the planner in BARN's obstacle courses, on bases fitted from ten-minute logs.
 
   planner   The planner, with no map.
-  follower  A careless follower: alone, behind the shield, and behind each rival.
+  shield    A careless follower: behind the shield, alone, and behind Nav2's rule as shipped.
+  follower  The same beside each rival, which is tuned first.
   cost      What the shield adds to the follower's time, in the runs where that is safe alone.
   grip      The floor loses half its grip in mid-run.
   stops     How often the stop tube holds a real stop, and its size.
@@ -66,6 +67,11 @@ def margins(options: argparse.Namespace) -> Rows:
     ]
 
 
+def shield(options: argparse.Namespace) -> Rows:
+    """As `follower`, with only the rivals that need no tuning."""
+    return _compared(options, {})
+
+
 def follower(options: argparse.Namespace) -> Rows:
     """A row for each base and filter. Each is timed against the shield, where both arrive."""
     setup, worlds = chosen(options, "tuning")
@@ -73,14 +79,18 @@ def follower(options: argparse.Namespace) -> Rows:
     singly = [[base] for base in bases]
     *each, once = tuned(setup, NAV2, [*singly, bases], worlds)
     contenders = {
-        "shield": [_SHIELD] * len(bases),
-        "none": [_ALONE] * len(bases),
-        "Nav2, as shipped": [Method("nav2")] * len(bases),
         "Nav2, tuned once": [once] * len(bases),
         "Nav2, tuned for each": each,
         "cap, tuned for each": tuned(setup, CAP, singly, worlds),
         **{f"fixed {one} m": [Method.of("shield", margin=one)] * len(bases) for one in _MARGINS},
     }
+    return _compared(options, contenders)
+
+
+def _compared(options: argparse.Namespace, rivals: dict[str, list[Method]]) -> Rows:
+    bases = options.bases
+    untuned = {"shield": _SHIELD, "none": _ALONE, "Nav2, as shipped": Method("nav2")}
+    contenders = {name: [method] * len(bases) for name, method in untuned.items()} | rivals
     found = {name: _each_its_own(options, methods) for name, methods in contenders.items()}
     return [
         {
@@ -143,7 +153,7 @@ def main() -> None:
     line = parser(__doc__)
     add_options(line)
     try:
-        run_parts(line, [planner, follower, cost, grip, stops, timing], [margins])
+        run_parts(line, [planner, shield, follower, cost, grip, stops, timing], [margins])
     except InputError as error:
         line.error(str(error))
 

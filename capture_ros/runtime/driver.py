@@ -172,10 +172,11 @@ class Driver:
             margins[1] += self.settings.clearance + _ROUGHNESS
             self._margins = shield.widening, margins
         scene = now.place, self._body, obstacles, field[:], now.snapshot, goal
+        is_held_up = self._guide.is_held_up(now.time)
 
         def rollout(actions: Array) -> tuple[Array, Array]:
             paths = self._roll(actions)
-            return paths, rollout_costs(paths, *scene, self._margins[1])
+            return paths, rollout_costs(paths, *scene, self._margins[1], is_held_up)
 
         return self._pilot.plan(now.time, rollout)
 

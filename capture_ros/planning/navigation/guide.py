@@ -16,6 +16,9 @@ from capture_ros.world.surroundings import Snapshot, Surroundings
 _SURVEY_INTERVAL = 0.5  # seconds; the fine field is renewed twice as often
 _SNAG_AHEAD = 5  # cells along the route
 _MOST_SNAGS = 20
+_SHOVE = 8.0  # the cost of staying where the robot was held up
+_SHOVE_RADIUS = 1.0  # metres
+_SHOVE_SECONDS = 3.0
 
 
 class Guide:
@@ -33,6 +36,7 @@ class Guide:
         self._views: dict[str, object] = {}
         self._progress = Progress()
         self._surveyed = self._refined = -math.inf
+        self._stall = -math.inf, np.zeros(2)
         self.target = Target()
         self.router = Router(body.half_width, speed)
 
@@ -57,6 +61,8 @@ class Guide:
         if self._progress.is_held_up(time, position):
             ahead = router.route[min(_SNAG_AHEAD, len(router.route) - 1)]
             router.snags = np.vstack([router.snags[1 - _MOST_SNAGS :], ahead])
+            if math.dist(position, self.target.aim) > _SHOVE_RADIUS:
+                self._stall = time, position
         known = position, self.target.aim, self.target.ahead, points, snapshot
         if time - self._surveyed > 0.99 * _SURVEY_INTERVAL:
             self._surveyed, self._refined = time, -math.inf
@@ -64,9 +70,15 @@ class Guide:
         if time - self._refined > _SURVEY_INTERVAL / 2:
             self._refined = time
             self._field = router.near(*known)
+            if self.is_held_up(time):
+                _shove(self._field, self._stall[1])
         frame, values = self._field
         nearest = nearest_points(points, frame, values.shape, self._reach)[1]
         return (frame, nearest, points), self._field
+
+    def is_held_up(self, time: float) -> bool:
+        """Whether, at `time`, the robot is still to leave a place where it got nowhere."""
+        return time - self._stall[0] < _SHOVE_SECONDS
 
     def _points(self) -> Array:
         """All the obstacles that are known (k, 2): those that were seen, and a given map's."""
@@ -76,3 +88,11 @@ class Guide:
         x, y, heading = self._surroundings.map_pose
         surface = given.surface.view(complex) * np.exp(1j * heading) + complex(x, y)
         return np.vstack([self._atlas.points, surface.view(float)])
+
+
+def _shove(field: Field, place: Array) -> None:
+    """Raise the `field` around a `place`, as the way on may first lead away from the goal."""
+    (left, bottom, cell), values = field
+    rows, columns = np.indices(values.shape, sparse=True)
+    distances = np.hypot(left + cell * columns - place[0], bottom + cell * rows - place[1])
+    values += _SHOVE * (1 - distances / _SHOVE_RADIUS).clip(min=0)

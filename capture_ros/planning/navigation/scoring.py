@@ -19,6 +19,7 @@ _CLOSE = 30.0  # for each square metre within that
 _SHORT = 60.0  # for each metre less than a stop from this speed needs
 _BLOCKED = 3.0  # for each step after one that no tube would pass
 _UNSEEN = 2.0  # for each corner in unseen space
+_UNSEEN_IF_HELD_UP = 15.0
 _UNSEEN_STEPS = 8  # after which a sensor may well have looked there
 _FACING = 1.5  # for each metre more that is left from the nose
 _BACKWARDS = 3.0  # for each metre
@@ -143,6 +144,7 @@ def rollout_costs(
     snapshot: Snapshot,
     goal: Goal,
     margins: Array,
+    is_held_up: bool,
 ) -> Array:
     """The cost (n,) of each of the `paths` (T + 1, 6, n).
 
@@ -155,11 +157,13 @@ def rollout_costs(
         snapshot: For the space that has been seen.
         goal: Where the way ends.
         margins: (2, L). Evenly rising speeds from 0, and the room that a stop from each needs.
+        is_held_up: If so, no plan may count on backing into unseen space, however late.
     """
     steps = len(paths) - 1
     heading = math.atan2(start[3], start[2])
     least = min(_clearance(body, obstacles, start) - 0.002, margins[1, 0])
     at_start = _way_left(body, field, goal, start, heading)
+    unseen = _UNSEEN_IF_HELD_UP if is_held_up else _UNSEEN
     costs = np.zeros(paths.shape[2])
     for i in range(len(costs)):
         left = at_start
@@ -178,9 +182,10 @@ def rollout_costs(
             if clearance < least:
                 costs[i] += (steps + 1 - step) * (_BLOCKED + left)
                 break
-            if step <= _UNSEEN_STEPS:
-                costs[i] += _UNSEEN * _unseen_corners(snapshot, body.corners, place)
+            backwards = max(-dx * cos - dy * sin, 0.0)
+            if step <= _UNSEEN_STEPS or (is_held_up and backwards > 0):
+                costs[i] += unseen * _unseen_corners(snapshot, body.corners, place)
             left = _way_left(body, field, goal, place, heading + paths[step, HEADING, i])
-            costs[i] += left + _BACKWARDS * max(-dx * cos - dy * sin, 0.0)
+            costs[i] += left + _BACKWARDS * backwards
         costs[i] += _LAST_STEP * left
     return costs
