@@ -36,8 +36,6 @@ def test_the_tutorial(tutorial):
     assert float(coverage[1]) == pytest.approx(90, abs=2)
     command = [sys.executable, "-c", *blocks("driving.md", "python")]
     assert subprocess.check_output(command, text=True, cwd=tutorial) == "True 0.2\n"
-    command[-1:] = blocks("shield.md", "python")
-    assert "would reach an obstacle" in subprocess.check_output(command, text=True, cwd=tutorial)
     roa, bands, planner = (follow(block, tutorial) for block in blocks("tutorial.md", "sh")[3:])
     assert re.findall(r"(?m)^(succ|fail|unc),", roa) == ["succ", "fail", "unc"]
     assert re.findall(r"(?m)^(safe|unsafe|unknown),", bands) == ["safe", "unsafe", "unknown"]

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import shapely
 from bases import AROUND, OPEN, WALL, Run, fitted, scan_of, task_of
+from conftest import blocks
 
 from benchmarks._barn.bases import BASES
 from benchmarks._barn.logs import record
 from capture_ros.errors import InputError
-from capture_ros.regions import fit_regions, load_regions
+from capture_ros.regions import fit_regions, load_regions, save_regions
 from capture_ros.regions.stop_findings import stop_findings
 from capture_ros.regions.stopping import base
 from capture_ros.regions.storage import decode_regions, encode_regions
@@ -256,6 +257,15 @@ def test_stops_of_version_2_answer_as_they_did():
     shield.step(0, [0, 0, 0, 1, 0.5], [1, 0.2], scan_of(OPEN))
     assert shield.tube().path[-1] == pytest.approx(expected["end"], abs=1e-3)
     assert shield.tube().half_widths[-1] == pytest.approx(expected["half_widths"], abs=1e-3)
+
+
+def test_the_manual_s_example(tmp_path, monkeypatch, capsys):
+    task, regions = fitted("heavy")
+    save_regions(tmp_path / "robot.npz", regions)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("capture_ros.tasks.load_task", {"robot.yaml": task}.get)
+    exec(*blocks("shield.md", "python"), {})
+    assert capsys.readouterr().out == "[0. 0.] the stop would reach an obstacle\n"
 
 
 TRAP = [[2, -1.5, 2.1, 1.5], [0.8, 1.4, 2.1, 1.5], [0.8, -1.5, 2.1, -1.4]]

@@ -20,6 +20,7 @@ from capture_ros.tasks import Task
 
 _LEAST_SPIN = 0.1  # of a period, in which to catch up after a slow step
 _LONGEST_WAIT = 2  # periods, for a simulated clock that may have stopped
+_interrupted: list[bool] = []
 
 
 class TopicRobot(Robot):
@@ -84,7 +85,13 @@ class TopicRobot(Robot):
         self._due = max(next_due, now + _LEAST_SPIN * period)
         latest = time.monotonic() + _LONGEST_WAIT * period / self.clock_speed
         while (left := min(self._due - self._seconds(), latest - time.monotonic())) > 1e-6:
-            rclpy.spin_once(self._node, timeout_sec=left)
+            _interrupted.clear()
+            try:
+                rclpy.spin_once(self._node, timeout_sec=left)
+            except RuntimeError:  # what rclpy makes of an interrupt while it converts a message
+                if _interrupted:
+                    raise KeyboardInterrupt from None
+                raise
 
     def _seconds(self) -> float:
         """The time on the clock that periods are counted on."""
@@ -93,10 +100,16 @@ class TopicRobot(Robot):
         return time.monotonic()
 
 
+def _interrupt(*_: object) -> None:
+    _interrupted.append(True)
+    raise KeyboardInterrupt
+
+
 def _interrupt_on_signals() -> None:
     """A Python handler of the program's own is kept."""
     uninstall_signal_handlers()
     for number in (signal.SIGINT, signal.SIGTERM):
-        if not callable(signal.getsignal(number)):
+        handler = signal.getsignal(number)
+        if handler is signal.default_int_handler or not callable(handler):
             with suppress(ValueError):  # only the main thread may set one
-                signal.signal(number, signal.default_int_handler)
+                signal.signal(number, _interrupt)
