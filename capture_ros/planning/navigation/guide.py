@@ -93,6 +93,6 @@ class Guide:
 def _shove(field: Field, place: Array) -> None:
     """Raise the `field` around a `place`, as the way on may first lead away from the goal."""
     (left, bottom, cell), values = field
-    rows, columns = np.indices(values.shape, sparse=True)
+    rows, columns = np.arange(len(values))[:, None], np.arange(values.shape[1])
     distances = np.hypot(left + cell * columns - place[0], bottom + cell * rows - place[1])
     values += _SHOVE * (1 - distances / _SHOVE_RADIUS).clip(min=0)
