@@ -2,6 +2,7 @@
 
 from capture_ros.conformal.alarm import Reference
 from capture_ros.conformal.binomial import Proportion
+from capture_ros.conformal.certifying import RateTest
 from capture_ros.conformal.dependence import INDEPENDENT, Dependence
 from capture_ros.conformal.groups import GroupedScores
 from capture_ros.conformal.monitor import CoverageStatus, Monitor
@@ -14,6 +15,7 @@ __all__ = [
     "GroupedScores",
     "Monitor",
     "Proportion",
+    "RateTest",
     "Reference",
     "conformal_rank",
     "scores_needed",
