@@ -1,0 +1,1 @@
+"""Certifying the rate at which whole missions fail."""
