@@ -21,6 +21,11 @@ def plot_band(path: Path, predictor: BandPredictor, state: Array, setpoint: Arra
         state: The measured start (d,).
         setpoint: As `Checker.check` takes it.
     """
+    save_figure(path, band_figure(predictor, state, setpoint))
+
+
+def band_figure(predictor: BandPredictor, state: Array, setpoint: ArrayLike = ()) -> Figure:
+    """What `plot_band` draws of a `predictor`, from this `state` and `setpoint`."""
     check = Checker(predictor).check(state, setpoint)
     times, mean, lower, upper, _ = band = check.band
     points = predictor.control_points(band)
@@ -47,4 +52,4 @@ def plot_band(path: Path, predictor: BandPredictor, state: Array, setpoint: Arra
     figure.legend(*panel.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     title = f"A {1 - predictor.alpha:.4g} band: {check.verdict.value}"
     figure.suptitle(f"{title}, {check.reason}" if check.reason else title)
-    save_figure(path, figure)
+    return figure

@@ -20,6 +20,11 @@ def plot_slice(path: Path, verifier: Verifier, axes: str = "", at: str = "") -> 
 
     `axes` and `at` choose the plane, as `slice_states` takes them.
     """
+    save_figure(path, slice_figure(verifier, axes, at))
+
+
+def slice_figure(verifier: Verifier, axes: str = "", at: str = "") -> Figure:
+    """What `plot_slice` draws of a `verifier`, for these `axes` and `at`."""
     names, edges, states = slice_states(verifier, axes, at, _CELLS)
     labels = verifier.query(states.reshape(_CELLS**2, -1)).labels.reshape(_CELLS, _CELLS)
     corner = zip(verifier.black_box.spec.state, states[0, 0], strict=True)
@@ -37,4 +42,4 @@ def plot_slice(path: Path, verifier: Verifier, axes: str = "", at: str = "") -> 
         for label, name in enumerate(("Succ", "Fail", "Uncertain"))
     ]
     figure.legend(handles=keys, loc="outside lower center", ncols=3)
-    save_figure(path, figure)
+    return figure
