@@ -28,3 +28,6 @@ MazeName = Annotated[
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Plot = Annotated[Path | None, typer.Option(help="Draw the result into a .png, .pdf or .svg file.")]
+Report = Annotated[
+    Path | None, typer.Option(metavar="FILE.html", help="Write the evidence as a web page.")
+]

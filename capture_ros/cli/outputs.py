@@ -71,6 +71,22 @@ def require_plottable(plot: Path | None, inputs: Inputs) -> None:
     require_writable(plot, _FIGURES[plot.suffix.lower()], inputs)
 
 
+def require_report(report: Path | None, inputs: Inputs) -> None:
+    """Raise InputError for a `report`, if any, that is no writable page or is among `inputs`.
+
+    It reads those again, so none may be a pipe.
+    """
+    if report is None:
+        return
+    if report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{report}: a report needs a name that ends in .html")
+    require_writable(report, Kind.REPORT, inputs)
+    from capture_ros.reports.inputs import require_rereadable
+
+    for path in filter(None, inputs):
+        require_rereadable(path)
+
+
 def require_demo_folder(folder: Path, bag: bool) -> None:
     """Raise InputError if a demo would replace anything in `folder` but an earlier demo's files.
 

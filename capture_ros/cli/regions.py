@@ -16,15 +16,22 @@ from capture_ros.cli.options import (
     OtherAlpha,
     Out,
     Plot,
+    Report,
     Seed,
     TaskName,
 )
-from capture_ros.cli.outputs import require_apart, require_plottable, require_writable
+from capture_ros.cli.outputs import (
+    require_apart,
+    require_plottable,
+    require_report,
+    require_writable,
+)
 from capture_ros.errors import InputError
 from capture_ros.files.kinds import Kind
 
 if TYPE_CHECKING:
     from capture_ros.regions import RegionPredictor
+    from capture_ros.tasks import Task
 
 app = typer.Typer(no_args_is_help=True, help="Where may the robot be next?")
 Step = Annotated[int, typer.Option(min=1, help="How many steps ahead.")]
@@ -52,6 +59,7 @@ def fit(
     ] = None,
     maze: MazeName = None,
     plot: Plot = None,
+    report: Report = None,
     seed: Seed = 0,
 ) -> None:
     """Calibrate prediction regions on logs."""
@@ -71,6 +79,7 @@ def fit(
     rng = np.random.default_rng(seed)
     require_apart(out, [task.path, task.maze_path, *logs])
     require_plottable(plot, [out, *logs])
+    require_report(report, [out, task.path, task.maze_path, *logs])
     system = task.system
     log = read_logs(logs, task.spec)
     require_writable(out, Kind.REGIONS)
@@ -97,6 +106,10 @@ def fit(
         _logger.warning(
             "The log has few episodes, so the guarantee is approximate; check on another"
         )
+    if report:
+        from capture_ros.reports import write_report
+
+        write_report(report, task, predictor, logs, seed=seed, file=out, were_fitted=True)
 
 
 @app.command()
@@ -108,6 +121,7 @@ def check(
     alpha: OtherAlpha = None,
     maze: MazeName = None,
     plot: Plot = None,
+    report: Report = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
@@ -116,9 +130,12 @@ def check(
 
     from capture_ros.files.log_files import read_logs
     from capture_ros.regions import check_coverage
+    from capture_ros.tasks import load_task
 
     require_plottable(plot, [fitted, *logs])
-    predictor = _open(task_name, maze, fitted, alpha)
+    task = load_task(task_name, maze)
+    require_report(report, [fitted, task.path, task.maze_path, *logs])
+    predictor = _open(task, fitted, alpha)
     log = read_logs(logs, predictor.system.spec)
     rng = np.random.default_rng(seed)
     coverage = check_coverage(predictor, log, rng, step)
@@ -127,6 +144,10 @@ def check(
         from capture_ros.viz.region_plot import plot_regions
 
         plot_regions(plot, predictor, log, rng, held_out=True)
+    if report:
+        from capture_ros.reports import write_report
+
+        write_report(report, task, fitted, logs, alpha=alpha, seed=seed, step=step)
     if as_json:
         print(json.dumps({"alpha": alpha, "step": step, **coverage.as_json()}))
         return
@@ -155,14 +176,14 @@ def query(
     import numpy as np
 
     from capture_ros.cli.answers import answer_table
+    from capture_ros.tasks import load_task
 
-    predictor = _open(task_name, maze, fitted, alpha)
+    predictor = _open(load_task(task_name, maze), fitted, alpha)
     sys.stdout.write(answer_table(predictor, table, step, np.random.default_rng(seed)))
 
 
-def _open(task_name: str, maze: str | None, fitted: Path, alpha: float | None) -> "RegionPredictor":
+def _open(task: "Task", fitted: Path, alpha: float | None) -> "RegionPredictor":
     from capture_ros.regions import load_regions
-    from capture_ros.tasks import load_task
 
-    predictor = load_regions(fitted, load_task(task_name, maze).system)
+    predictor = load_regions(fitted, task.system)
     return predictor if alpha is None else predictor.at_alpha(alpha)

@@ -24,6 +24,7 @@ class Kind(str, Enum):
     LOG = "a simulated log"
     STARTS = "a table of suggested starts"
     SUMMARY = "a demo's summary"
+    REPORT = "a report"
     PNG = "a PNG picture"
     PDF = "a PDF document"
     SVG = "an SVG picture"
@@ -39,6 +40,7 @@ _SIGNATURES = {
     Kind.ROA: _FITTED % b"roa",
     Kind.BANDS: _FITTED % b"bands",
     Kind.SUMMARY: rb'\{\s*"demo":',
+    Kind.REPORT: rb'<!DOCTYPE html>.*<meta name="generator" content="capture_ros ',
     Kind.PNG: rb"\x89PNG",
     Kind.PDF: rb"%PDF-",
     Kind.SVG: rb"(<\?xml.*)?<svg",

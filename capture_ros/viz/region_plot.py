@@ -1,25 +1,25 @@
-"""The figure that `--plot` draws for prediction regions."""
+"""Panels of prediction regions, and the figure that `--plot` makes of them."""
 
 import textwrap
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure, SubFigure
+from matplotlib.figure import Figure
 from shapely import plotting
 
 from capture_ros.arrays import Array
 from capture_ros.conformal import scores_needed
 from capture_ros.files.logs import Log
-from capture_ros.regions import Region, RegionPredictor, check_coverage
+from capture_ros.regions import Coverage, Region, RegionPredictor, check_coverage
 from capture_ros.regions.advice import advice
-from capture_ros.regions.batch import RegionBatch
 from capture_ros.regions.coverage import predicted
 from capture_ros.regions.windows import Windows
 from capture_ros.viz.colours import kind_colour
-from capture_ros.viz.figures import save_figure
+from capture_ros.viz.figures import save_figure, shortened
 from capture_ros.viz.region_geometry import region_shapes, spaced_steps
 from capture_ros.viz.tube_plot import draw_tubes
 
@@ -46,92 +46,127 @@ def plot_regions(
         held_out: Whether the fit never saw `log`. If so, its coverage is drawn, and otherwise the
             number of calibration steps.
     """
-    system = predictor.system
-    names = system.spec.configuration
-    steps = int(Windows.of(log, predictor.calibration.steps).valid.any(axis=1).sum())
-    windows = Windows.of(log, steps)
-    count = min(_MAX_WINDOWS, predictor.chunks(1, steps)[0].stop)
-    windows = windows.take(windows.valid[-1])
-    chunks = predicted(predictor, windows.sample(count, rng), rng)
-    sampled, batch = max(chunks, key=lambda pair: len(pair[0]))
-
-    figure = Figure(figsize=(11, 9 if system.pose else 7.5), layout="constrained")
-    top, bottom = figure.subfigures(
-        2, 1, squeeze=False, height_ratios=[2, 3 if system.pose else 2]
-    )[:, 0]
+    sample = RegionSample(predictor, log, rng)
+    has_pose = bool(predictor.system.pose)
+    figure = Figure(figsize=(11, 9 if has_pose else 7.5), layout="constrained")
+    top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=[2, 2 + has_pose])[:, 0]
     left, right = top.subplots(1, 2)
     if held_out:
-        _draw_coverage(left, predictor, log, steps, rng)
+        by_step = {step: check_coverage(predictor, log, rng, step) for step in sample.shown_steps}
+        draw_coverage(left, predictor, by_step)
     else:
-        _draw_counts(left, predictor)
-    widths = np.array([np.diff(batch.bounds(step), axis=0)[0] for step in range(steps)])
-    medians = np.median(np.nan_to_num(widths, posinf=np.inf), axis=1)
-    ahead = np.arange(steps) + 1
-    for name, column in zip(names, medians.T, strict=True):
-        label = name if np.isfinite(column).all() else f"{name} (unbounded)"
-        right.plot(ahead, column, "o-", label=label)
-    highest = medians[np.isfinite(medians)].max(initial=1e-9)
-    right.set(title="Median width of a region", ylim=(0, 1.1 * highest))
-    for panel in (left, right):
-        panel.set(xlabel="Steps ahead", xticks=spaced_steps(steps, _MAX_STEPS))
-        panel.legend()
-
-    if system.pose:
-        overview, close_up = bottom.subplots(1, 2)
-        draw_tubes(overview, close_up, predictor, windows, rng)
-    else:
-        _draw_kinds(bottom, batch, sampled.outcomes[:, system.axes])
+        draw_counts(left, predictor)
+    sample.draw_widths(right)
+    if sample.panels:
+        sample.draw_examples(bottom.subplots(1, sample.panels, squeeze=False)[0])
     lines = advice(predictor, None if held_out else log)
     footnote = "\n".join(textwrap.fill(line, 150) for line in lines)
     figure.supxlabel(footnote or "Every kind has enough calibration steps.", fontsize=9)
     save_figure(path, figure)
 
 
-def _draw_kinds(figure: SubFigure, batch: RegionBatch, outcomes: Array) -> None:
-    """A panel for each kind of stratum that a first step of `outcomes` (T, c, n) ended in."""
-    system = batch.forecast.system
-    axis_labels = dict(zip(("xlabel", "ylabel"), system.spec.configuration, strict=False))
-    _, kinds = batch.contains(outcomes)
-    seen = np.intersect1d(kinds[0], range(len(system.space.kinds)))
-    for index, kind in enumerate(seen, 1):
-        sample = int((kinds[0] == kind).argmax())
-        title = f"Ended in: {system.space.kinds[kind]}"
-        panel = figure.add_subplot(1, len(seen), index, title=title, **axis_labels)
-        _draw_region(panel, batch.region(0, sample), outcomes[0, :, sample])
+class RegionSample:
+    """The regions of a `predictor` along some windows of a `log`, which `rng` draws.
+
+    Attributes:
+        shown_steps: A few steps ahead, from 1 to the last that is calibrated and in the log.
+        widths: (T, c). The median width of a region's bounding box, at each step ahead.
+        panels: How many `draw_examples` takes.
+    """
+
+    def __init__(self, predictor: RegionPredictor, log: Log, rng: np.random.Generator) -> None:
+        system = predictor.system
+        steps = steps_within(predictor, log)
+        windows = Windows.of(log, steps)
+        count = min(_MAX_WINDOWS, predictor.chunks(1, steps)[0].stop)
+        self._windows = windows.take(windows.valid[-1])
+        chunks = predicted(predictor, self._windows.sample(count, rng), rng)
+        sampled, batch = max(chunks, key=lambda pair: len(pair[0]))
+        self._predictor = predictor
+        self._rng = rng
+        self._batch = batch
+        self._outcomes = sampled.outcomes[:, system.axes]
+        self._kinds = batch.contains(self._outcomes)[1][0]
+        self._seen = np.intersect1d(self._kinds, range(len(system.space.kinds)))
+        widths = np.array([np.diff(batch.bounds(step), axis=0)[0] for step in range(steps)])
+        self.widths: Array = np.median(np.nan_to_num(widths, posinf=np.inf), axis=1)
+        self.shown_steps: list[int] = spaced_steps(steps, _MAX_STEPS).tolist()
+        self.panels = 2 if system.pose else len(self._seen)
+
+    def draw_widths(self, panel: Axes) -> None:
+        """Draw the `widths` in a `panel`."""
+        ahead = np.arange(len(self.widths)) + 1
+        names = self._predictor.system.spec.configuration
+        for name, column in zip(names, self.widths.T, strict=True):
+            label = name if np.isfinite(column).all() else f"{name} (unbounded)"
+            panel.plot(ahead, column, "o-", label=_label(label))
+        highest = self.widths[np.isfinite(self.widths)].max(initial=1e-9)
+        panel.set(title="Median width of a region", ylim=(0, 1.1 * highest))
+        _label_steps(panel, self.shown_steps)
+
+    def draw_examples(self, panels: Sequence[Axes]) -> None:
+        """Fill the `panels` with a stretch of driving, or with a first step into each kind."""
+        system = self._predictor.system
+        if system.pose:
+            overview, close_up = panels
+            draw_tubes(overview, close_up, self._predictor, self._windows, self._rng)
+            return
+        axis_labels = dict(zip(("xlabel", "ylabel"), system.spec.configuration, strict=False))
+        for panel, kind in zip(panels, self._seen, strict=True):
+            sample = int((self._kinds == kind).argmax())
+            panel.set(title=f"Ended in: {shortened(system.space.kinds[kind])}", **axis_labels)
+            _draw_region(panel, self._batch.region(0, sample), self._outcomes[0, :, sample])
 
 
-def _draw_coverage(
-    panel: Axes, predictor: RegionPredictor, log: Log, steps: int, rng: np.random.Generator
-) -> None:
-    by_step = {}
-    for step in spaced_steps(steps, _MAX_STEPS).tolist():
-        coverage = check_coverage(predictor, log, rng, step)
-        by_step[step] = coverage.kinds | coverage.parts
+def steps_within(predictor: RegionPredictor, log: Log) -> int:
+    """The most steps ahead that `predictor` is calibrated for, and that a run of `log` lasts."""
+    return int(Windows.of(log, predictor.calibration.steps).lengths.max(initial=0))
+
+
+def draw_coverage(panel: Axes, predictor: RegionPredictor, by_step: Mapping[int, Coverage]) -> None:
+    """Draw the coverage of a `predictor` in a `panel`. `by_step` has it at rising steps ahead."""
+    last = max(by_step)
     for index, name in enumerate([*predictor.system.space.kinds, "tube"]):
         rows = [
-            (step + 0.02 * index * max(steps, 3), covered.share, *covered.interval())
-            for step, tallies in by_step.items()
-            if name in tallies and (covered := tallies[name].covered).count
+            (step + 0.02 * index * max(last, 3), covered.share, *covered.interval())
+            for step, coverage in by_step.items()
+            if (tally := (coverage.kinds | coverage.parts).get(name))
+            and (covered := tally.covered).count
         ]
         if rows:
             x, share, lower, upper = np.array(rows).T
             errors = [share - lower, upper - share]
-            panel.errorbar(x, share, errors, fmt="o", color=kind_colour(index), label=name)
+            panel.errorbar(x, share, errors, fmt="o", color=kind_colour(index), label=_label(name))
     panel.axhline(1 - predictor.calibration.alpha, color="grey", linestyle="--", label="target")
-    covered, unbounded = coverage.total
+    covered, unbounded = by_step[last].total
     share = unbounded / (covered.count + unbounded)
-    remark = f"; {share:.1%} unbounded at the last" * bool(unbounded)
+    remark = f"\n{share:.1%} unbounded at the last" * bool(unbounded)
     panel.set(title=f"Coverage, with 95% intervals{remark}")
+    panel.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.5g}%")
+    _label_steps(panel, [*by_step])
 
 
-def _draw_counts(panel: Axes, predictor: RegionPredictor) -> None:
-    counts = predictor.calibration.counts
+def draw_counts(panel: Axes, predictor: RegionPredictor) -> None:
+    """Draw in a `panel` how many steps `predictor` was calibrated on, by kind and steps ahead."""
+    counts = predictor.with_history.calibration.counts
     ahead = np.arange(len(counts)) + 1
     for kind, name in enumerate(predictor.system.space.kinds):
-        panel.plot(ahead, counts[:, kind], "o-", color=kind_colour(kind), label=name)
+        panel.plot(ahead, counts[:, kind], "o-", color=kind_colour(kind), label=_label(name))
     needed = scores_needed(predictor.calibration.alpha)
     panel.axhline(needed, color="grey", linestyle="--", label="least needed")
     panel.set(title="Calibration steps", yscale="symlog", ylim=(0, 3 * counts.max() + 30))
+    panel.yaxis.set_major_formatter("{x:,.0f}")
+    _label_steps(panel, spaced_steps(len(counts), _MAX_STEPS).tolist())
+
+
+def _label_steps(panel: Axes, steps: list[int]) -> None:
+    panel.set(xlabel="Steps ahead", xticks=steps)
+    panel.legend(fontsize="small")
+
+
+def _label(name: str) -> str:
+    """A legend leaves out a label that begins with an underscore."""
+    return f" {name}" if name.startswith("_") else name
 
 
 def _draw_region(panel: Axes, region: Region, outcome: Array) -> None:
@@ -147,7 +182,7 @@ def _draw_region(panel: Axes, region: Region, outcome: Array) -> None:
     for name, shape in (shapes or {}).items():
         style: dict[str, Any] = {
             "color": kind_colour(region.space.kinds.index(name)),
-            "label": name,
+            "label": _label(name),
         }
         for piece in shapely.get_parts(shape):
             x, y = shapely.get_coordinates(getattr(piece, "exterior", piece)).T

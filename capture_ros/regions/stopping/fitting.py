@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from capture_ros.arrays import Array, chunk_slices, single
-from capture_ros.conformal import GroupedScores
+from capture_ros.conformal import GroupedScores, Proportion
 from capture_ros.conformal.autocorrelation import Lags
 from capture_ros.errors import InputError
 from capture_ros.files.archive import another_task
@@ -76,7 +76,7 @@ def fit_stops(
     """
     drive_log = DriveLog(spec, log)
     splits = split(log, moving, math.ceil(_USUAL_STOP / spec.period), [_TRAINING_SHARE], rng)
-    training, held_out = (one.take(moving[one.rows] & (one.earlier >= SPANS[-1])) for one in splits)
+    training, held_out = (_driven(one, moving) for one in splits)
     if min(len(training), len(held_out)) < _MIN_WINDOWS:
         return None
     training = training.sample(_MAX_TRAINING, rng)
@@ -90,8 +90,7 @@ def fit_stops(
     scores, peaks = scorer.scores(held_out, weights)
     groups = []
     inflation = []
-    for length, least in zip(lengths, [0, *speeds[1:] / 2, 0], strict=True):
-        chosen = (held_out.remaining >= length) & (peaks[length] >= least)
+    for length, chosen in zip(lengths, _members(held_out, peaks, speeds, lengths), strict=True):
         groups.append(scores[length - 1, chosen])
         inflation.append(min(_inflation(groups[-1], held_out.take(chosen)), float(length)))
     labels = np.repeat(np.arange(len(groups)), [*map(len, groups)])
@@ -113,6 +112,46 @@ def fit_stops(
         stop=drive_log.stop,
         bounds=bounds,
     )
+
+
+def check_stops(
+    spec: RegionSpec,
+    stops: StopCalibration,
+    log: Log,
+    moving: Array,
+    alpha: float,
+    rng: np.random.Generator,
+) -> list[Proportion]:
+    """How many windows of a `log` stay in their tubes, at each level that `alpha` supports.
+
+    They are scored as those that calibrated the `stops` were. `spec`, `moving` and `rng` are as for
+    `fit_stops`.
+    """
+    thresholds = stops.reach(alpha).thresholds
+    windows = _driven(Windows.of(log, int(stops.steps.max())), moving).sample(_MAX_SCORED, rng)
+    if not len(windows):
+        return [Proportion(0, 0)] * len(thresholds)
+    scorer = _Scorer(DriveLog(spec, log), stops.gauges, stops.model, stops.steering)
+    scores, peaks = scorer.scores(windows, stops.weights)
+    members = _members(windows, peaks, stops.speeds, [*stops.steps])
+    held = []
+    for threshold, length, chosen in zip(thresholds, stops.steps, members, strict=False):
+        own, rows = scores[length - 1, chosen], windows.rows[chosen]
+        held.append(Proportion.of(own <= threshold, rows, log.runs[rows], own))
+    return held
+
+
+def _driven(windows: Windows, moving: Array) -> Windows:
+    """Those that start in motion, with enough poses behind them to give a speed."""
+    return windows.take(moving[windows.rows] & (windows.earlier >= SPANS[-1]))
+
+
+def _members(windows: Windows, peaks: Array, speeds: Array, lengths: list[int]) -> list[Array]:
+    """For each group, whether each window (n,) lasts its length, and reaches half of its speed."""
+    return [
+        (windows.remaining >= length) & (peaks[length] >= least)
+        for length, least in zip(lengths, [0, *speeds[1:] / 2, 0], strict=False)
+    ]
 
 
 def _inflation(scores: Array, windows: Windows) -> float:
