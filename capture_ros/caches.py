@@ -25,6 +25,12 @@ def user_cache() -> Path:
     return user_cache_path("capture_ros")
 
 
+def writable_cache() -> Path:
+    """The user's cache; or if that is read-only, any spare one."""
+    root = user_cache()
+    return root if is_writable(root) else spare_cache() or root
+
+
 def spare_cache() -> Path | None:
     """The cache for a read-only home, among the temporary files; None if there can be none."""
     with suppress(OSError):

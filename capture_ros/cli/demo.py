@@ -113,8 +113,7 @@ def _prepare(
     from capture_ros.demo.stack import StackSettings
     from capture_ros.files.params_file import CONFIG
     from capture_ros.planning import Planner
-    from capture_ros.sim.robot import SimulatedRobot
-    from capture_ros.tasks.costs import ready_made
+    from capture_ros.sim.robot import SimulatedRobot, require_an_ending
 
     demos = {path.stem: path for path in sorted(CONFIG.glob("[a-z]*.yaml"))}
     if name not in demos:
@@ -126,10 +125,8 @@ def _prepare(
     paths = [demos.get(name, CONFIG / "_task.yaml"), *params]
     settings = StackSettings.read(paths, {**options, "lockstep": not real_time})
     task = settings.plant.load_task()
-    if name not in demos and not (task.spec.mission or ready_made(task.spec)):
-        raise InputError(
-            f"{name}: nothing says when an episode ends; add a mission, or a goal to costs"
-        )
+    if name not in demos:
+        require_an_ending(task)
     predictor = None
     if "navigator" in settings.nodes:
         method = str(settings.navigator.method)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from capture_ros import __version__
-from capture_ros.cli import bands, collect, demo, init, plan, regions, report, roa
+from capture_ros.cli import bands, certify, collect, demo, init, plan, regions, report, roa
 from capture_ros.cli.stdout import checked_stdout
 from capture_ros.program import as_program
 
@@ -15,6 +15,7 @@ app.command()(demo.demo)
 app.command()(collect.collect)
 app.command()(plan.plan)
 app.command()(report.report)
+app.command()(certify.certify)
 app.add_typer(regions.app, name="regions")
 app.add_typer(roa.app, name="roa")
 app.add_typer(bands.app, name="bands")

@@ -9,10 +9,10 @@ from capture_ros.bands import Band, BandMonitor, BandPredictor, Verdict, load_ba
 from capture_ros.demo.flight_recording import FlightRecording
 from capture_ros.demo.loop import record_episodes
 from capture_ros.demo.stack import StackSettings
-from capture_ros.roa import Label, load_verifier
+from capture_ros.roa import Label, Verifier, load_verifier
 from capture_ros.runtime import Observation
 from capture_ros.runtime.guard import Guard, SetpointChoice
-from capture_ros.runtime.settings import CheckerSettings
+from capture_ros.runtime.settings import CheckerSettings, NavigatorSettings, VerifierSettings
 from capture_ros.tasks import Task
 from capture_ros.world import World
 
@@ -21,6 +21,56 @@ def served_bands(task: Task, settings: CheckerSettings) -> BandPredictor:
     """The bands of `task` that a checker with these `settings` would serve, at their alpha."""
     predictor = load_bands(task.fitted("bands", settings.fitted), task.black_box)
     return predictor.at_alpha(settings.alpha or predictor.alpha)
+
+
+def served_verifier(task: Task, settings: VerifierSettings) -> Verifier:
+    """The verifier of `task` that a node with these `settings` would serve."""
+    return load_verifier(task.fitted("roa", settings.fitted), task.black_box)
+
+
+class MonitoredGuard:
+    """What the navigator and its two servers do together.
+
+    Args:
+        verifier: As it is served.
+        predictor: The bands as they are served.
+        checker: The trajectory checker's settings.
+        navigator: The navigator's.
+        events: A loop on which to run the guard, which on ROS 2 awaits services.
+
+    Attributes:
+        bands: The monitor, whose checker has any widening.
+    """
+
+    def __init__(
+        self,
+        verifier: Verifier,
+        predictor: BandPredictor,
+        checker: CheckerSettings,
+        navigator: NavigatorSettings,
+        events: asyncio.AbstractEventLoop,
+    ) -> None:
+        self.bands = BandMonitor(predictor, checker.adapt)
+        self._verifier = verifier
+        self._events = events
+        spec = verifier.black_box.spec
+        self._guard = Guard(spec, self._verify, self._check, navigator.method == "guarded")
+
+    def choose(self, now: Observation) -> SetpointChoice:
+        """The setpoint at `now`, once the step that led there is scored."""
+        self.observe(now)
+        return self._events.run_until_complete(self._guard.choose(now))
+
+    def observe(self, now: Observation) -> None:
+        """Score the step that led to `now`."""
+        self.bands.observe(now.applied, now.state, follows=now.stamp > 0)
+
+    async def _verify(self, error: Array) -> bool:
+        return bool(self._verifier.query(error).labels[0] == Label.SUCC)
+
+    async def _check(self, state: Array, setpoint: Array, world: World) -> Band | None:
+        result = self.bands.checker.check(state, setpoint, world)
+        return result.band if result.verdict == Verdict.SAFE else None
 
 
 def run_flight(
@@ -34,30 +84,22 @@ def run_flight(
 
     `watch`, `stopped` and `first` are as for `record_episodes`.
     """
-    verifier = load_verifier(task.fitted("roa", settings.roa_verifier.fitted), task.black_box)
-    predictor = served_bands(task, settings.trajectory_checker)
-    bands = BandMonitor(predictor, settings.trajectory_checker.adapt)
-
-    async def verify(error: Array) -> bool:
-        return bool(verifier.query(error).labels[0] == Label.SUCC)
-
-    async def check(state: Array, setpoint: Array, world: World) -> Band | None:
-        result = bands.checker.check(state, setpoint, world)
-        return result.band if result.verdict == Verdict.SAFE else None
-
-    guard = Guard(task.spec, verify, check, settings.navigator.method == "guarded")
+    verifier = served_verifier(task, settings.roa_verifier)
+    checker = settings.trajectory_checker
     recording = FlightRecording(task)
-
-    def monitor(now: Observation) -> None:
-        bands.observe(now.applied, now.state, follows=now.stamp > 0)
-        recording.count_alarms(bands.monitor.alarms)
-
     with closing(asyncio.new_event_loop()) as events:
+        guard = MonitoredGuard(
+            verifier, served_bands(task, checker), checker, settings.navigator, events
+        )
+
+        def conclude(now: Observation) -> None:
+            guard.observe(now)
+            recording.count_alarms(guard.bands.monitor.alarms)
 
         def decide(now: Observation) -> tuple[Array, SetpointChoice]:
-            monitor(now)
-            choice = events.run_until_complete(guard.choose(now))
+            choice = guard.choose(now)
+            recording.count_alarms(guard.bands.monitor.alarms)
             return choice.setpoint, choice
 
-        record_episodes(settings.plant, decide, monitor, recording, watch, stopped, first)
+        record_episodes(settings.plant, decide, conclude, recording, watch, stopped, first)
     return recording

@@ -3,6 +3,7 @@
 import gc
 import time
 from collections.abc import Callable
+from functools import partial
 from itertools import count, islice
 from typing import Any
 
@@ -10,11 +11,11 @@ from capture_ros.arrays import Array
 from capture_ros.demo.recording import Recording
 from capture_ros.demo.region_recording import Decision, RegionRecording
 from capture_ros.demo.stack import StackSettings
-from capture_ros.planning import Planner
+from capture_ros.planning import Plan, Planner, Problem
 from capture_ros.regions import RegionPredictor
 from capture_ros.runtime import MpcController, Observation, run_episode
 from capture_ros.runtime.regions import forecast_plan, region_monitor, regions_of, warm_up
-from capture_ros.runtime.settings import PlantSettings, RegionServerSettings
+from capture_ros.runtime.settings import PlannerNodeSettings, PlantSettings, RegionServerSettings
 from capture_ros.sim.robot import SimulatedRobot
 from capture_ros.tasks import Outcome, Task
 from capture_ros.tasks.first_use import fitted_or_calibrated
@@ -24,6 +25,45 @@ def served_regions(task: Task, settings: RegionServerSettings) -> RegionPredicto
     """The regions of `task` that a server with these `settings` would serve, at their alpha."""
     predictor = fitted_or_calibrated(task, settings.fitted, settings.method)
     return predictor.at_alpha(settings.alpha) if settings.alpha else predictor
+
+
+class MonitoredPlanner:
+    """What the planner and the region server do together, each under its node's settings.
+
+    Args:
+        predictor: The regions as they are served.
+        problem: What to plan for.
+        planner: The planner's settings.
+        server: The region server's.
+
+    Attributes:
+        regions: The monitor, whose predictor has any widening.
+    """
+
+    def __init__(
+        self,
+        predictor: RegionPredictor,
+        problem: Problem,
+        planner: PlannerNodeSettings,
+        server: RegionServerSettings,
+    ) -> None:
+        self.regions = region_monitor(predictor, server.seed, server.adapts)
+        self._new_planner = partial(
+            Planner, problem=problem, settings=planner, method=planner.method
+        )
+        self._controller = MpcController(self._new_planner(self.regions.predictor), planner.seed)
+
+    def plan(self, now: Observation) -> Plan:
+        """The plan from `now`. As on ROS 2, it does not wait for the monitor to score that step."""
+        plan = self._controller.plan(now)
+        self.observe(now)
+        return plan
+
+    def observe(self, now: Observation) -> None:
+        """Score the step that led to `now`, and plan with any new widening from then on."""
+        self.regions.observe(now.applied, now.state, follows=now.stamp > 0)
+        if self.regions.monitor.adapting:
+            self._controller.planner = self._new_planner(self.regions.predictor)
 
 
 def record_episodes(
@@ -83,28 +123,20 @@ def run_loop(
 
     `watch`, `stopped` and `first` are as for `record_episodes`.
     """
-    problem = task.mission().problem
     recording = RegionRecording(task)
-    server = settings.region_server
-    regions = region_monitor(predictor, server.seed, server.adapts)
+    problem = task.mission().problem
+    planner = MonitoredPlanner(predictor, problem, settings.planner, settings.region_server)
 
-    def planner() -> Planner:
-        return Planner(regions.predictor, problem, settings.planner, settings.planner.method)
-
-    controller = MpcController(planner(), settings.planner.seed)
-
-    def monitor(now: Observation) -> None:
-        regions.observe(now.applied, now.state, follows=now.stamp > 0)
-        recording.count_alarms(regions.monitor.alarms)
-        if regions.monitor.adapting:
-            controller.planner = planner()
+    def conclude(now: Observation) -> None:
+        planner.observe(now)
+        recording.count_alarms(planner.regions.monitor.alarms)
 
     def decide(now: Observation) -> tuple[Array, Decision]:
-        plan = controller.plan(now)
-        monitor(now)  # after the plan, which on ROS 2 does not wait for the monitor
+        plan = planner.plan(now)
+        recording.count_alarms(planner.regions.monitor.alarms)
         forecast = forecast_plan(predictor, now, plan.actions, settings.predictor.seed)
-        return plan.action, Decision(plan.path, regions_of(regions.predictor, forecast))
+        return plan.action, Decision(plan.path, regions_of(planner.regions.predictor, forecast))
 
     warm_up(predictor)
-    record_episodes(settings.plant, decide, monitor, recording, watch, stopped, first)
+    record_episodes(settings.plant, decide, conclude, recording, watch, stopped, first)
     return recording

@@ -13,6 +13,7 @@ from capture_ros.files.formulas import from_text
 _HEAD_BYTES = 1024
 _PARQUET = b"PAR1"
 _GZIP = b"\x1f\x8b"
+CERTIFIED_HEADING = "# Written by capture certify."
 
 
 class Kind(str, Enum):
@@ -25,6 +26,7 @@ class Kind(str, Enum):
     STARTS = "a table of suggested starts"
     SUMMARY = "a demo's summary"
     REPORT = "a report"
+    PARAMS = "a file of certified parameters"
     PNG = "a PNG picture"
     PDF = "a PDF document"
     SVG = "an SVG picture"
@@ -41,6 +43,7 @@ _SIGNATURES = {
     Kind.BANDS: _FITTED % b"bands",
     Kind.SUMMARY: rb'\{\s*"demo":',
     Kind.REPORT: rb'<!DOCTYPE html>.*<meta name="generator" content="capture_ros ',
+    Kind.PARAMS: re.escape(CERTIFIED_HEADING.encode()),
     Kind.PNG: rb"\x89PNG",
     Kind.PDF: rb"%PDF-",
     Kind.SVG: rb"(<\?xml.*)?<svg",

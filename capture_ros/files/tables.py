@@ -314,3 +314,14 @@ def read_queries(path: Path, names: Sequence[str]) -> Table:
         raise InputError(f"{path}, line {totals[0]}: is a row of totals; remove it, or rename it")
     _report_skipped(path, comments.rows, "a row behind a '#'")
     return table
+
+
+def read_every_row(path: Path, names: Sequence[str]) -> Table:
+    """Rows of which none may be left out, from the table at `path` whose header holds `names`.
+
+    Raises InputError for a file that is not such a table, or has what may be a row behind a '#'.
+    """
+    table, comments = _read(path, names)
+    for line in sorted(comments.rows + comments.doubtful):
+        raise InputError(f"{path}, line {line}: may be a row, and each counts; remove the '#'")
+    return table

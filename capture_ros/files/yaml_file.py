@@ -41,17 +41,22 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
     Raises InputError if it is unreadable, too large, not valid YAML, or not a mapping.
     """
-    text = read_text(path, _MAX_MB).replace("\N{NO-BREAK SPACE}", " ").expandtabs(2)
+    return parse_yaml(read_text(path, _MAX_MB), path)
+
+
+def parse_yaml(text: str, source: object) -> dict[str, Any]:
+    """The mapping in YAML `text`. Raises InputError, which blames `source`, if it is not one."""
+    text = text.replace("\N{NO-BREAK SPACE}", " ").expandtabs(2)
     try:
         document = yaml.load(text, _Loader)
         _count_values(document, count())
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}") from error
+        raise InputError(f"{source}, line {line}: not valid YAML: {error.problem}") from error
     except yaml.YAMLError as error:
-        raise InputError(f"{path}: not YAML text; save it as UTF-8") from error
+        raise InputError(f"{source}: not YAML text; save it as UTF-8") from error
     except Exception as error:  # from a date such as 2020-13-01, a wrong tag, or deep nesting
-        raise InputError(f"{path}: a value cannot be read ({error})") from error
+        raise InputError(f"{source}: a value cannot be read ({error})") from error
     if not isinstance(document, dict):
-        raise InputError(f"{path}: expected lines of 'key: value'")
+        raise InputError(f"{source}: expected lines of 'key: value'")
     return document

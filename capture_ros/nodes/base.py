@@ -16,6 +16,7 @@ from capture_ros.errors import InputError
 from capture_ros.files.params_file import flatten, nest
 from capture_ros.files.samples import nanoseconds
 from capture_ros.files.schema import unknown_key, validate
+from capture_ros.nodes.certification import Certification
 from capture_ros.nodes.claims import Claims
 from capture_ros.nodes.health import ERROR, OK, Health, Status
 from capture_ros.nodes.listening import LONGEST_REASON, listen
@@ -37,6 +38,7 @@ class StackNode(Node, Generic[_Settings]):
 
     Attributes:
         task: The task that its settings name.
+        certification: Says whether it runs what its certificate tested.
         calibration: The name of the calibration in force; empty if it has none.
         frame: The frame of its messages: the parameter, or else that of its input.
         knows_frame: Whether that is settled, and does not await the robot's own topics.
@@ -58,6 +60,7 @@ class StackNode(Node, Generic[_Settings]):
         self.settings = self._read_parameters(self.schema or NODE_SETTINGS[name])
         self.task = self.settings.load_task()
         self.health = Health(self, self.task.spec.period)
+        self.certification = Certification(self, name)
         self.calibration = ""
         self.frame = self.settings.frame or _DEFAULT_FRAME
         self.knows_frame = bool(self.settings.frame) or not self.task.spec.topics
@@ -119,9 +122,10 @@ class StackNode(Node, Generic[_Settings]):
         )
 
     def ready(self, detail: str = "") -> None:
-        """Log that the node is ready, followed by any `detail`."""
+        """Log that the node is ready, followed by any `detail`, and whether it is certified."""
         gc.freeze()  # starting up left many objects, and scanning them would stall a step
         self.get_logger().info(f"Ready{detail}")
+        self.certification.status()
 
     def header(self, stamp: int | None = None) -> Header:
         """A header in the node's frame, for the time `stamp` in nanoseconds, or else for now."""

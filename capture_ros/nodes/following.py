@@ -6,6 +6,7 @@ from typing import Any
 from capture_ros import msg
 from capture_ros.nodes import convert
 from capture_ros.nodes.base import LATCHED, StackNode
+from capture_ros.nodes.certification import ALARMED
 from capture_ros.regions import RegionPredictor
 
 
@@ -28,14 +29,21 @@ class CalibrationFollower:
         self._fitted: tuple[str, RegionPredictor] | None = None
         self._widening: msg.Widening | None = None
         node.needs_calibration()
+        node.certification.caveats.append(self._caveat)
         node.listen(msg.Calibration, "calibration", self._on_calibration, LATCHED)
         if widened:
             node.listen(msg.Widening, "widening", self._on_widening, LATCHED)
 
     def _on_calibration(self, message: msg.Calibration) -> None:
         self._fitted = message.name, convert.calibrated(message, self._node.task.system)
+        self._node.certification.uses("regions", bytes(message.fitted))
         self._in_use = False
         self._update()
+
+    def _caveat(self) -> str:
+        if not self._node.calibration:
+            return "it has no calibration yet"
+        return ALARMED if self._fitted and self._node.calibration != self._fitted[0] else ""
 
     def _on_widening(self, message: msg.Widening) -> None:
         self._widening = message

@@ -93,9 +93,13 @@ class GoalServer:
     Args:
         node: The planner.
         follow: Takes each new mission, or None for no command at all.
+
+    Attributes:
+        is_own_goal: Whether the goal in force is the task's own.
     """
 
     def __init__(self, node: StackNode[Any], follow: Callable[[Mission | None], None]) -> None:
+        self.is_own_goal = True
         self._task = node.task
         self._follow = follow
         self._waiter = Waiter(node)
@@ -120,6 +124,7 @@ class GoalServer:
         # Finding a route takes several periods, in which the planner must go on.
         self._mission = await self._waiter.in_thread(task.mission, target)
         self._action.end(False, "replaced by a new goal")
+        self.is_own_goal = target is None
         self._follow(self._mission)
 
     async def _cancel(self) -> None:
@@ -131,4 +136,5 @@ class GoalServer:
                 hold = await self._waiter.in_thread(task.mission, self._now.state[task.system.axes])
         if self._action.handle is handle:
             self._action.end(False, "cancelled")
+            self.is_own_goal = False
             self._follow(hold)

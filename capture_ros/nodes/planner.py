@@ -34,6 +34,9 @@ class PlannerNode(StackNode[PlannerNodeSettings]):
         self._commands = self.create_publisher(msg.Command, "command", QUEUE)
         self._markers = MarkerTopic(self, "plan")
         self._goals = GoalServer(self, self._follow)
+        self.certification.caveats.append(
+            lambda: "" if self._goals.is_own_goal else "its goal is not the task's own"
+        )
         CalibrationFollower(self, self._use, widened=True)
         # Only the newest state is worth a plan, but a goal may end in any of them.
         self.listen(msg.State, "state", self._on_state, 1)

@@ -36,6 +36,7 @@ class RegionServerNode(MonitoredServer[RegionServerSettings]):
     One that is handed its `predictor` is part of a single run, and saves no state for a restart.
     """
 
+    kind = "regions"
     tracker: RegionMonitor
 
     def __init__(self, predictor: RegionPredictor | None = None, **options: Any) -> None:
@@ -72,6 +73,7 @@ class RegionServerNode(MonitoredServer[RegionServerSettings]):
         """Publish the calibration, and return its name."""
         message = convert.calibration_message(self.header(), self.tracker.predictor)
         self._calibrations.publish(message)
+        self.certification.uses(self.kind, bytes(message.fitted))  # at its alpha
         return message.name
 
     def announce_widening(self) -> None:

@@ -34,6 +34,8 @@ _TRIANGLES = np.array([[0, 0], [1, 0], [1, 1], [0, 0], [1, 1], [0, 1]])
 class RoaVerifierNode(Server[VerifierSettings]):
     """Answers queries, and shows a slice to whoever subscribes."""
 
+    kind = "roa"
+
     def __init__(self, **options: Any) -> None:
         super().__init__("roa_verifier", **options)
         path = self.task.fitted("roa", self.settings.fitted)

@@ -15,6 +15,7 @@ from capture_ros.arrays import Array
 from capture_ros.errors import InputError
 from capture_ros.files.clocks import SECOND
 from capture_ros.nodes.base import StackNode
+from capture_ros.nodes.certification import ALARMED
 from capture_ros.nodes.command_topics import command_formats
 from capture_ros.nodes.decisions import DecisionReport
 from capture_ros.nodes.markers import MarkerTopic
@@ -97,8 +98,10 @@ class RobotNode(StackNode[_Settings]):
     def start(self, regions: RegionPredictor | None) -> None:
         """Warm the kernels up on the `regions`, or on those that the settings name, and begin."""
         self.regions = regions or self._load_regions()
+        self.certification.uses("regions", self.regions)
         self.rehearse()
         self.begin_run()
+        self.certification.caveats.append(lambda: ALARMED if self.shield.alarm else "")
         self.report = DecisionReport(self, self.shield)
         self.listen(self.format.form, self.format.topic, self._on_obeyed, NEWEST)
         # The system's clock may be set back, and a timer on it would then wait.

@@ -16,6 +16,7 @@ from capture_ros.files.archive import digest, read_fitted
 from capture_ros.files.schema import validate
 from capture_ros.nodes import convert
 from capture_ros.nodes.base import StackNode
+from capture_ros.nodes.certification import ALARMED
 from capture_ros.nodes.coverage import CoverageTopic
 from capture_ros.nodes.inputs import follow_plant, follow_topics
 from capture_ros.nodes.saved_state import SavedState
@@ -28,7 +29,13 @@ _MonitorSettings = TypeVar("_MonitorSettings", bound=MonitorSettings)
 
 
 class Server(StackNode[_Settings], ABC):
-    """A node that answers from a fitted file, which its service `~/load` replaces."""
+    """A node that answers from a fitted file, which its service `~/load` replaces.
+
+    Attributes:
+        kind: That of its fitted file: regions, roa or bands.
+    """
+
+    kind: str
 
     @abstractmethod
     def decode(self, fitted: bytes, source: object) -> None:
@@ -38,6 +45,7 @@ class Server(StackNode[_Settings], ABC):
         """`decode` the `fitted` file from `source`, and name the calibration after it."""
         self.decode(fitted, source)
         self.calibration = self.file_digest = digest(fitted)
+        self.certification.uses(self.kind, fitted)
 
     def offer_load(self) -> None:
         """Offer `~/load`, and report the calibration's name on /diagnostics."""
@@ -78,6 +86,7 @@ class MonitoredServer(Server[_MonitorSettings]):
             self._saved = SavedState(self, fitted, lambda: self.tracker.monitor)
             self._saved.restore(lambda data: self.use(data, "the saved calibration"))
         self._apply_alpha()
+        self.certification.caveats.append(lambda: ALARMED if self.tracker.monitor.alarms else "")
         self.offer_load()
         follow_plant(self, self.on_step)
         follow_topics(self, self.on_observation, self.on_step)

@@ -25,6 +25,7 @@ class TrajectoryCheckerNode(MonitoredServer[CheckerSettings]):
     One that never `restarts` is part of a single run, and saves no state.
     """
 
+    kind = "bands"
     tracker: BandMonitor
 
     def __init__(self, restarts: bool = True, **options: Any) -> None:

@@ -1,9 +1,10 @@
 """The nodes' parameters. The loop without ROS 2 reads the same ones."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
+from capture_ros.files.params_file import flatten
 from capture_ros.files.schema import Finite, NonNegative, Positive, Schema
 from capture_ros.files.signals import require_among
 from capture_ros.planning import PlannerSettings
@@ -14,6 +15,11 @@ from capture_ros.tasks import Task, load_task
 
 _SENSORS = ("scan", "points", "map")
 _SHIPPED = "A fitted file; if empty, the one beside the task file"
+# These name what a certificate identifies by its contents, or do not change what a mission does.
+_INCIDENTAL = {
+    *("task", "maze", "fitted", "certificate", "seed", "frame", "base_frame", "autostart"),
+    *("episodes", "lockstep", "rate", "most_states", "axes", "at"),
+}
 
 
 class NodeSettings(Schema):
@@ -25,6 +31,11 @@ class NodeSettings(Schema):
     frame: str = Field(
         default="", description="The frame of messages and markers; if empty, the input's, or map"
     )
+    certificate: str = Field(default="", description="A mission's, as `capture certify` writes it")
+
+    def decisive(self) -> dict[str, Any]:
+        """The parameters that bear on what the robot does, by their dotted names."""
+        return flatten(self.model_dump(exclude=_INCIDENTAL))
 
     def load_task(self) -> Task:
         """The task, in its maze. Raises InputError if either cannot be read."""

@@ -12,6 +12,7 @@ from capture_ros.runtime.seeds import Stream
 from capture_ros.runtime.settings import PlantSettings
 from capture_ros.sim.referee import Referee
 from capture_ros.tasks import Outcome, Plant, Task
+from capture_ros.tasks.costs import ready_made
 from capture_ros.world import World
 
 
@@ -116,6 +117,14 @@ class SimulatedRobot(Robot):
             self._now = truth._replace(
                 state=percept.state, world=self._world, waypoints=percept.waypoints
             )
+
+
+def require_an_ending(task: Task) -> None:
+    """Raise InputError if the planner's episodes of a `task` would never end."""
+    if not (task.spec.mission or ready_made(task.spec)):
+        raise InputError(
+            f"{task.source}: nothing says when an episode ends; add a mission, or a goal to costs"
+        )
 
 
 def chosen_drifts(plant: Plant, names: str) -> tuple[str, ...]:

@@ -1,12 +1,15 @@
 """The parameters of the simulated rover. The loop without ROS 2 reads the same ones."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import Field, field_validator
 
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
+from capture_ros.files.archive import digest
+from capture_ros.files.map_file import read_map
 from capture_ros.runtime.settings import NodeSettings
 from capture_ros.sim.sites import Site, built_in_site, map_site
 from capture_ros.tasks import Task
@@ -37,6 +40,14 @@ class SiteSettings(NodeSettings):
         if text:
             _pose(text)
         return text
+
+    def decisive(self) -> dict[str, Any]:
+        """As for any node, with a digest of the map's cells in place of its file's name."""
+        values = super().decisive()
+        if self.map:
+            cells, *placement = read_map(Path(self.map).expanduser())
+            values["map"] = digest(f"{cells.shape} {placement}".encode() + cells.tobytes())
+        return values
 
     def site(self, task: Task) -> Site:
         """The site for the robot of `task`. Raises InputError for a bad map, start or goal."""

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from capture_ros import __version__
-from capture_ros.caches import is_writable, spare_cache, user_cache
+from capture_ros.caches import user_cache, writable_cache
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
 from capture_ros.planning.methods import method_named
@@ -25,10 +25,7 @@ _logger = logging.getLogger(__name__)
 
 def cache_folder(task: Task) -> Path:
     """Where calibrations of `task` are written: in the user's cache, unless that is read-only."""
-    root = user_cache()
-    if not is_writable(root):
-        root = spare_cache() or root
-    return root / _folder_name(task)
+    return writable_cache() / _folder_name(task)
 
 
 def _folder_name(task: Task) -> str:

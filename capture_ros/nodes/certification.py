@@ -1,0 +1,65 @@
+"""Telling whether a node runs what a mission's certificate tested."""
+
+from collections.abc import Callable
+from typing import Any
+
+from capture_ros.nodes.health import OK, WARN, Status
+from capture_ros.regions import RegionPredictor
+from capture_ros.runtime.certificate import fitted_digest, parse_certificate
+
+ALARMED = "an alarm has shown that the robot is not as it was calibrated"
+
+
+class Certification:
+    """Reports on /diagnostics, and logs each change, for the `node` that is a stack's `role`.
+
+    Attributes:
+        caveats: Functions that each give a further reason why it is not certified now, or "".
+
+    Raises:
+        InputError: Its parameter `certificate` is damaged.
+    """
+
+    def __init__(self, node: Any, role: str) -> None:
+        self._node = node
+        self._role = role
+        self._calibrations: dict[str, str] = {}
+        self._compared = None
+        self._told = ""
+        self._certificate = None
+        self.caveats: list[Callable[[], str]] = []
+        if text := node.settings.certificate:
+            self._certificate = parse_certificate(text, "parameter: certificate")
+            # Now, as a file that is edited later is not what runs.
+            self._at_start = self._certificate.tested.differences(node.task)
+        node.health.statuses["certificate"] = self.status
+
+    def uses(self, kind: str, fitted: bytes | RegionPredictor) -> None:
+        """Note that the calibration of this `kind` is now the one in `fitted`."""
+        if self._certificate:
+            self._calibrations[kind] = fitted_digest(fitted)
+
+    def status(self) -> Status:
+        """The claim, if all that the node runs was tested; or else each difference."""
+        certificate = self._certificate
+        if not certificate:
+            return Status(OK, "Not certified: it was given no certificate")
+        tested = certificate.tested
+        if self._node.settings is not self._compared:  # reading a map takes too long to repeat
+            self._compared = settings = self._node.settings
+            self._other_settings = tested.other_settings(self._role, settings.decisive())
+        differences = [
+            *self._at_start,
+            *self._other_settings,
+            *tested.other_calibrations(self._calibrations),
+            *filter(None, (caveat() for caveat in self.caveats)),
+        ]
+        is_certified = certificate.certified and not differences
+        text = f"Not certified: {'; '.join(differences)}" if differences else certificate.claim()
+        if text != self._told:
+            self._told = text
+            if is_certified:
+                self._node.get_logger().info(text)
+            else:
+                self._node.get_logger().warning(text)
+        return Status(OK if is_certified else WARN, text)
