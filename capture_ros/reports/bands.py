@@ -17,7 +17,7 @@ from capture_ros.files.logs import Role
 from capture_ros.reports.evidence import NEW, Count, Evidence, Headline
 from capture_ros.reports.inputs import Input
 from capture_ros.reports.page import Group, Page, Pictures, Row, Subject
-from capture_ros.reports.runs import LoggedRuns, first_states
+from capture_ros.reports.runs import LoggedRuns, first_states, start_ranges
 from capture_ros.reports.traces import Origin, origin_of
 from capture_ros.reports.wording import exactly, number, other_alpha, percent
 from capture_ros.trajectories.logged import Episode
@@ -84,6 +84,7 @@ def bands_page(
         "starts": predictor.starts,
         "constraints": predictor.black_box.constraints,
         "calibrated": len(predictor.scores.of(0)),
+        "ranges": [*start_ranges(predictor.starts)],
         "groups": groups,
         "sampled": _SAMPLED,
         "bounded": len(widths),

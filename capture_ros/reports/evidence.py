@@ -70,12 +70,22 @@ class Count:
 
 
 class Headline(NamedTuple):
-    """The top of a page: how the `claim` stands, in a `title`, and `remarks` that bear on that."""
+    """The top of a page.
+
+    Attributes:
+        tone: "good" only if new logs agree and no data is lacking; "bad" if the claim is
+            contradicted, or there is none; and otherwise "caution".
+        title: How the claim stands.
+        claim: In one sentence.
+        remarks: What bears on that.
+        also: Any lesser claims.
+    """
 
     tone: Tone
     title: str
     claim: str
     remarks: list[str]
+    also: str = ""
 
 
 @dataclass

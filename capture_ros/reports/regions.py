@@ -58,6 +58,7 @@ def regions_page(subject: Subject, fitted: RegionPredictor, alpha: float | None,
     elif not any(np.isfinite(one.fitted_thresholds).any() for one in predictor.calibrations):
         claim = "None of any use: a region holds every position that is possible."
         headline = Headline("bad", "Too little data: every region is unbounded.", claim, remarks)
+    headline = headline._replace(also=stops.claim)
 
     values |= {
         "predictor": predictor,
@@ -138,8 +139,8 @@ def _pictures(
     caption = (
         f"A stretch of driving in {logs}, seen from above. A tube holds a whole path."
         if predictor.system.pose
-        else f"Single regions, one step ahead, from {logs}. The dots are the model's guesses. "
-        "They were drawn at random, so some may miss."
+        else f"Single regions, one step ahead, from {logs}. Each was drawn at random, so "
+        "some may miss. The particles are the model's guesses."
     )
     if sample.panels:
         yield Pictures(caption, panels(sample.panels, sample.draw_examples))

@@ -1,6 +1,7 @@
 """Logged runs of a closed loop, for the pages of bands and of a verifier."""
 
 from collections.abc import Callable, Iterator
+from itertools import compress
 
 import numpy as np
 
@@ -90,3 +91,12 @@ def _drawn(episodes: list[Episode]) -> list[Array]:
 def first_states(paths: list[Array], size: int) -> Array:
     """The starts (n, `size`) of any number of `paths`."""
     return np.reshape([path[0] for path in paths], (-1, size))
+
+
+def start_ranges(starts: StartSet) -> Iterator[tuple[str, float, float, float]]:
+    """Each state's name, its range among the `starts`, and its noise. Quaternions have none."""
+    spec = starts.spec
+    sides = starts.centre - starts.half, starts.centre + starts.half
+    yield from compress(
+        zip(spec.state, *sides, spec.noise_levels, strict=True), ~spec.in_quaternion
+    )

@@ -33,7 +33,8 @@ class Stops:
 
     Attributes:
         levels: Empty if it has no stops.
-        lack: For the title, if a shield could not use it.
+        claim: Empty if a shield could not use it.
+        lack: For the title, in that case.
         remarks: For the headline.
         new: The table of the check.
     """
@@ -44,7 +45,7 @@ class Stops:
         system = predictor.system
         stops = predictor.calibration.stops
         self.levels: list[Level] = []
-        self.lack = ""
+        self.claim = self.lack = ""
         self.remarks: list[str] = []
         self.new: list[Group] = []
         if stops is None:
@@ -62,12 +63,11 @@ class Stops:
             self.lack = "Too little data for a shield"
             self.remarks = stop_findings(predictor)
             return
-        self.remarks = [
-            f"For a shield, there is a second claim: from up to {top:.2g} m/s, a stop leaves the "
+        self.claim = (
+            f"For a shield, there is a second claim: from up to {top:.2f} m/s, a stop leaves the "
             f"space that is kept clear for it at most {exactly(ALPHA)} of the time."
-            + f" The speed is limited, as {reason}."
-            * bool(reason)
-        ]
+        )
+        self.remarks = [f"A shield's speed is limited, as {reason}."] * bool(reason)
         if new:
             rng = np.random.default_rng(seed)
             held = check_stops(system.spec, stops, new, moving_rows(system, new), ALPHA, rng)

@@ -8,7 +8,7 @@ from capture_ros.arrays import Array, wrap
 from capture_ros.conformal import Proportion
 from capture_ros.reports.evidence import NEW, Count, Evidence, Headline
 from capture_ros.reports.page import Group, Page, Pictures, Row, Subject
-from capture_ros.reports.runs import SAMPLED, LoggedRuns, first_states
+from capture_ros.reports.runs import SAMPLED, LoggedRuns, first_states, start_ranges
 from capture_ros.reports.traces import Origin, origin_of
 from capture_ros.reports.wording import exactly
 from capture_ros.roa import Label, Verifier
@@ -59,6 +59,7 @@ def verifier_page(subject: Subject, verifier: Verifier) -> Page:
         "verifier": verifier,
         "spec": verifier.black_box.spec,
         "starts": starts,
+        "ranges": [*start_ranges(starts)],
         "groups": groups,
         "outcomes": outcomes,
         "wrong": Proportion(certificate.wrong, certificate.succ),
