@@ -16,6 +16,7 @@ from conftest import PUCK, TEST, explore, write_runs
 from benchmarks._barn.bases import BASES
 from benchmarks._barn.logs import record
 from capture_ros.bands import load_bands
+from capture_ros.certify import certify_outcomes, save_certificate
 from capture_ros.conformal import Proportion
 from capture_ros.errors import InputError
 from capture_ros.files.log_files import write_log
@@ -127,6 +128,32 @@ def test_runs_of_a_changed_closed_loop_contradict_the_claim(tmp_path, report, rn
     assert "The logs contradict" in report(task, fitted, drifting).top
     chosen = write_runs(tmp_path / "runs.csv", drifting[:30], role=["training"] * 30)
     assert "nothing to check" in report(task, fitted, chosen).top
+
+
+def test_a_certificate_is_held_to_its_task_its_settings_and_further_missions(
+    tmp_path, puck_files, command, report
+):
+    def table(name, successes, failures):
+        (tmp_path / name).write_text("outcome\n" + "success\n" * successes + "timeout\n" * failures)
+        return tmp_path / name
+
+    def top(*arguments):
+        command("report", *arguments, "--out", "a.html")
+        return Page(tmp_path / "a.html").top
+
+    goal = PUCK.with_name("goal.yaml")
+    runs = table("runs.csv", 120, 1)
+    certificate = certify_outcomes(goal, runs, 0.1, fitted=str(puck_files[1]))
+    save_certificate(tmp_path / "params.yaml", certificate)
+    assert f"Certified on hardware. Claim. {certificate.claim()}" in top(goal, "params.yaml", runs)
+    assert str(puck_files[1].parent) not in (tmp_path / "a.html").read_text()
+    assert "missions contradict" in top(goal, "params.yaml", table("more.csv", 30, 15))
+    assert "void here: the task" in top(PUCK, "params.yaml")
+    text = (tmp_path / "params.yaml").read_text()
+    (tmp_path / "params.yaml").write_text(text.replace("horizon: 20", "horizon: 5", 1))
+    assert "the planner's horizon is 5" in top(goal, "params.yaml")
+    strict = certificate.model_copy(update={"failure": 0.01})
+    assert "Nothing is certified at 1%" in report(load_task(goal), strict).top
 
 
 def test_a_true_claim_is_seldom_contradicted_though_each_calibration_differs(rng):

@@ -42,6 +42,7 @@ class Count:
             over calibrations. Infinite if it is of this calibration.
         where: The logs: NEW, USED, or the name of a new one.
         is_part: Whether a total on the page includes it.
+        is_test: False if these may be the very data of the claim, though they are not USED.
     """
 
     what: str
@@ -50,6 +51,7 @@ class Count:
     calibrated: float = math.inf
     where: str = NEW
     is_part: bool = False
+    is_test: bool = True
 
     def __str__(self) -> str:
         return f"In {self.where}, {self.what} in {measured(self.held)}"
@@ -73,8 +75,8 @@ class Headline(NamedTuple):
     """The top of a page.
 
     Attributes:
-        tone: "good" only if new logs agree and no data is lacking; "bad" if the claim is
-            contradicted, or there is none; and otherwise "caution".
+        tone: "good" if new logs agree and no data is lacking, or for a certificate from hardware;
+            "bad" if the claim is contradicted or void, or there is none; and else "caution".
         title: How the claim stands.
         claim: In one sentence.
         remarks: What bears on that.
@@ -108,7 +110,7 @@ class Evidence:
         is_under = upper < 1 - count.rate
         if is_under and count.chance() < FALSE_ALARM / len(self.counts):
             return Reading.CONTRADICTS
-        if count.where == USED:
+        if count.where == USED or not count.is_test:
             return Reading.IN_SAMPLE
         if is_under:
             is_short = 1 - held.hits / held.count > _SHORT * count.rate
@@ -122,13 +124,13 @@ class Evidence:
             found[self.reading(count)].append(count)
         if against := found[Reading.CONTRADICTS]:
             title = _sentences("The logs contradict the claim", lack)
-            return Headline("bad", title, claim, [*_quoted(against), *remarks])
+            return Headline("bad", title, claim, [*quoted(against), *remarks])
         main = [count for count in self.counts if count.where == NEW and not count.is_part]
         readings = {*map(self.reading, main)}
         shown = [f"{count}." for count in main if count.held.count]
         tone: Tone = "caution"
         if short := found[Reading.SHORT]:
-            title, shown = "New logs fall short of the claim", _quoted(short)
+            title, shown = "New logs fall short of the claim", quoted(short)
         elif not main:
             title = "Calibrated, but not checked on new logs"
         elif readings == {Reading.NO_DATA}:
@@ -151,8 +153,8 @@ def _sentences(*parts: str) -> str:
     return " ".join(f"{part}." for part in parts if part)
 
 
-def _quoted(counts: list[Count]) -> list[str]:
-    """The least likely of the counts, in words."""
+def quoted(counts: list[Count]) -> list[str]:
+    """The least likely of some `counts` that are under their claims, in words."""
     worst = sorted(counts, key=Count.chance)[:_MOST_QUOTED]
     lines = [f"{one}, against a claim of {exactly(1 - one.rate)}." for one in worst]
     if more := len(counts) - len(worst):

@@ -107,7 +107,7 @@ class Page:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        for name in ("exactly", "percent", "interval", "number", "plural", "listed"):
+        for name in ("exactly", "percent", "at_most", "interval", "number", "plural", "listed"):
             environment.filters[name] = getattr(wording, name)
         environment.filters |= {"uri": _uri, "words": _words, "layout": _layout}
         environment.filters["reading"] = self.evidence.reading

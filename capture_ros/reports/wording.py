@@ -19,6 +19,12 @@ def percent(share: float) -> str:
     return f"{share:.{min(max(1, math.ceil(-math.log10(gap)) - 2), 6)}%}"
 
 
+def at_most(share: float) -> str:
+    """An upper bound on a `share`, rounded up to three significant digits."""
+    unit = 10.0 ** (math.floor(math.log10(share)) - 2)
+    return exactly(math.ceil(round(share / unit, 9)) * unit)
+
+
 def interval(proportion: Proportion) -> str:
     """The 95% interval of a `proportion`."""
     return " to ".join(map(percent, proportion.interval()))
