@@ -21,6 +21,7 @@ from capture_ros.planning.problem import CheckedHazard, CostTerm, Hazard, Proble
 from capture_ros.planning.risk import RiskTerm
 from capture_ros.planning.sampling import sample_controls
 from capture_ros.planning.settings import PlannerSettings
+from capture_ros.planning.terms import GoalCost, PathCost
 from capture_ros.regions.functions import FunctionModel
 from capture_ros.regions.memory import require_memory
 from capture_ros.regions.predictor import RegionPredictor
@@ -106,6 +107,7 @@ class Planner:
         terms = self._terms(self._hazards)
         for name in settings.weights.keys() - {*terms, *self._hazard_terms, *METHODS}:
             raise InputError(f"weights: '{name}' is not one of {', '.join(terms)}")
+        self._weights = _with_caution(settings, problem, self.risk.name)
         self._rest = np.tile(problem.controls.rest, (settings.horizon, 1))
         self._calibrated_steps = min(calibration.steps, settings.horizon)
         self._crew = Crew()
@@ -203,7 +205,7 @@ class Planner:
             constraints = self.predictor.system.constraints
             hazards = [*hazards, WorldHazard(world, constraints.position, constraints.radius)]
         terms = self._terms(hazards)
-        weights = np.array([self.settings.weights.get(name, 1.0) for name in terms])
+        weights = np.array([self._weights.get(name, 1.0) for name in terms])
         if hazards:  # then the last term is the risk
             weights[-1] *= math.exp(-stall_time / self.settings.patience)
         if past is None:
@@ -250,6 +252,24 @@ class Planner:
         # Close to the goal there is little left to gain, so waiting there costs no caution.
         longest = min(_MAX_STALL * self.settings.patience, remaining(state) / pace)
         return float(min(max(stall_time, 0), longest))
+
+
+def _with_caution(settings: PlannerSettings, problem: Problem, risk: str) -> dict[str, float]:
+    """The weights by name, under which the `risk` weighs `caution` times as much against progress.
+
+    More risk buys safety for little time, but less of it saves none, as other terms then hold the
+    robot back. So boldness raises the terms that draw it on, if the `problem` has any such.
+    """
+    factors = {risk: settings.caution}
+    onward = [
+        name
+        for name, term in problem.terms.items()
+        if name == "progress" or isinstance(term, GoalCost | PathCost)
+    ]
+    if onward and settings.caution < 1:
+        factors = dict.fromkeys(onward, 1 / settings.caution)
+    weights = settings.weights
+    return weights | {name: factor * weights.get(name, 1.0) for name, factor in factors.items()}
 
 
 @kernel

@@ -34,6 +34,10 @@ class PlannerSettings(Schema):
     patience: Positive = Field(
         default=1.0, description="Seconds held up after which risk weighs 1/e as much"
     )
+    caution: Positive = Field(
+        default=1.0,
+        description="Over 1, multiplies the weight of risk; under 1, divides that of progress",
+    )
     weights: dict[str, NonNegative] = Field(
         default_factory=dict, description="The weight of each cost term, by name; 1 if left out"
     )
