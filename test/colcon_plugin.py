@@ -12,6 +12,7 @@ import pytest
 _OPTIONAL = {
     "torch": ("train.txt", "pip install torch"),
     "crepes": ("test.txt", None),
+    "mapie": ("test.txt", None),
     "distributed": ("test.txt", "needs Dask"),
 }
 

@@ -33,7 +33,7 @@ from capture_ros.trajectories.logged import read_trajectories
 from capture_ros.trajectories.rollout_cache import RolloutCache
 
 PAGE = TEST.parent / "docs/library.md"
-PACKAGES = ["tasks", "regions", "roa", "bands", "planning", "world", "runtime"]
+PACKAGES = ["tasks", "regions", "roa", "bands", "planning", "world", "runtime", "certify"]
 SIGNALS = {"state": ["x", "v"], "action": ["u"], "period": 0.05}
 SPEC = load_task(SIGNALS).spec
 FITS = {
@@ -125,7 +125,10 @@ def undocumented(body, class_docstring=""):
 
 def test_every_public_docstring_names_its_arguments():
     # A command's arguments have their own help.
-    commands = {f"cli/{name}.py: {name}" for name in ("collect", "demo", "init", "plan")}
+    commands = {
+        f"cli/{name}.py: {name}"
+        for name in ("collect", "demo", "init", "plan", "certify", "report")
+    }
     package = TEST.parent / "capture_ros"
     faults = [
         f"{path.relative_to(package)}: {fault}"

@@ -5,13 +5,10 @@ from dataclasses import dataclass
 
 from capture_ros.certify.stack import SIMULATORS, Stack
 from capture_ros.errors import InputError
-from capture_ros.files.params_file import flatten
-from capture_ros.planning import GoalCost, PathCost
 
-# Multiples of the present value, from the most careful.
-_PULLS = (0.44, 0.67, 1, 1.5, 2.25, 3.4)
-_RISKS = (16, 4, 1, 1 / 4, 1 / 16)
-_ALPHAS = (0.25, 0.5, 1, 3, 10, 30)
+# Multiples of each usual knob's present value, from the most careful.
+_LADDERS = {"caution": (36, 6, 1, 0.67, 0.44, 0.3), "alpha": (0.25, 0.5, 1, 3, 10, 30)}
+_FIRST = {"caution": 1, "alpha": 2}  # a lower alpha needs a longer log, and else stops the robot
 _HIGHEST_ALPHA = 0.5
 
 
@@ -21,13 +18,13 @@ class Knob:
 
     Attributes:
         values: Those to try, from the most careful.
-        present: The index among them at which to begin.
+        first: The index among them at which to begin.
     """
 
     name: str
     nodes: tuple[str, ...]
     values: tuple[float, ...]
-    present: int = 0
+    first: int = 0
 
     @classmethod
     def of(cls, stack: Stack, name: str | None, values: Sequence[float] | None) -> "Knob":
@@ -37,21 +34,18 @@ class Knob:
             InputError: No node has such a parameter or takes such a value, or only the name is
                 given.
         """
-        usual, multiples = usual_knob(stack)
-        name = name or usual
+        name = name or usual_knob(stack)
         nodes = nodes_with(stack, name)
+        now = stack.nodes[nodes[0]].decisive().get(name)
         if values is not None:
             knob = cls(name, nodes, tuple(map(float, values)))
-        elif name != usual:
-            raise InputError(f"values: give those of {name} to try, from the most careful")
-        else:
-            now = flatten(stack.nodes[nodes[0]].model_dump()).get(name, 1.0)
-            if not now:
-                raise InputError(f"values: {name} is 0; give those to try, from the most careful")
-            ladder = [now if one == 1 else float(f"{now * one:.3g}") for one in multiples]
+        elif name == usual_knob(stack) and now:
+            ladder = [now if one == 1 else float(f"{now * one:.3g}") for one in _LADDERS[name]]
             if name == "alpha":
                 ladder = [one for one in ladder if one <= max(_HIGHEST_ALPHA, now)]
-            knob = cls(name, nodes, tuple(ladder), ladder.index(now))
+            knob = cls(name, nodes, tuple(ladder), _FIRST[name])
+        else:
+            raise InputError(f"values: give those of {name} to try, from the most careful")
         for value in knob.values:
             knob.turned(stack, value)
         return knob
@@ -61,18 +55,9 @@ class Knob:
         return stack.with_parameter(self.name, value, self.nodes)
 
 
-def usual_knob(stack: Stack) -> tuple[str, tuple[float, ...]]:
-    """The name of a `stack`'s own knob, and the multiples of its present value to try.
-
-    For the planner it is the weight of what draws the robot on, against all that holds it back.
-    The weight of risk alone hardly changes the time, so it serves only where no term is that.
-    """
-    if "region_server" not in stack.nodes:
-        return "alpha", _ALPHAS
-    for name, term in stack.task.mission().problem.terms.items():
-        if name == "progress" or isinstance(term, GoalCost | PathCost):
-            return f"weights.{name}", _PULLS
-    return f"weights.{stack.nodes['planner'].method}", _RISKS
+def usual_knob(stack: Stack) -> str:
+    """The name of a `stack`'s own knob."""
+    return "caution" if "region_server" in stack.nodes else "alpha"
 
 
 def nodes_with(stack: Stack, name: str) -> tuple[str, ...]:
@@ -85,6 +70,6 @@ def nodes_with(stack: Stack, name: str) -> tuple[str, ...]:
         if node not in SIMULATORS and (is_weight or is_number):
             nodes.append(node)
     if not nodes:
-        usual, _ = usual_knob(stack)
+        usual = usual_knob(stack)
         raise InputError(f"knob: '{name}' is no node's number; give a parameter such as {usual}")
     return tuple(nodes)

@@ -51,7 +51,7 @@ def certify_mission(
         failure: The share of missions that may fail or time out.
         confidence: With which that is to be shown.
         params: A ROS 2 parameter file, to lay over the nodes' defaults.
-        knob: The parameter to turn. By default it is the planner's weight of progress, or `alpha`.
+        knob: The parameter to turn. By default it is the planner's `caution`, or else `alpha`.
         values: The knob's, from the most careful. By default, multiples of its present value.
         episodes: For each setting. More than the default let it fail a few times, and still pass.
         time_limit: Seconds after which a mission has failed, if its plant has not ended it.
@@ -68,7 +68,7 @@ def certify_mission(
     stack = Stack.read(task, params, options)
     require_simulator(stack)
     dial = Knob.of(stack, knob, values)
-    search = Search(dial.values, goal, dial.present)
+    search = Search(dial.values, goal, dial.first)
     _logger.info("Trying %s at %s", dial.name, ", ".join(f"{value:g}" for value in dial.values))
     _logger.info(search.needs())
     stacks = {value: dial.turned(stack, value) for value in dial.values}
@@ -116,7 +116,7 @@ def certify_outcomes(
     goal = _goal(failure=failure, confidence=confidence)
     stack = Stack.read(task, params, options).on_hardware()
     table = read_outcomes(outcomes)
-    name = knob or usual_knob(stack)[0]
+    name = knob or usual_knob(stack)
     nodes = nodes_with(stack, name)
     name = name if knob or name in table else ""
     evidence = outcome_evidence(table, name, goal)
@@ -140,7 +140,7 @@ def certify_episodes(
     failure: float,
     confidence: float = 0.95,
     *,
-    present: int = 0,
+    first: int = 0,
     episodes: int | None = None,
     seed: int = 0,
 ) -> Evidence:
@@ -152,7 +152,7 @@ def certify_episodes(
         values: The knob's, from the most careful.
         failure: The share of missions that may fail.
         confidence: With which that is to be shown.
-        present: The index of the value to begin at. Those before it are tried only if that fails.
+        first: The index of the value to begin at. Those before it are tried only if it is refused.
         episodes: For each setting. More than the default let it fail a few times, and still pass.
         seed: Chooses the episodes' seeds.
 
@@ -164,7 +164,7 @@ def certify_episodes(
     def runner(wanted: Sequence[tuple[float, int]], label: str) -> Generator[Episode, None, None]:
         return (_episode(run(*pair)) for pair in wanted)
 
-    search = Search(values, goal, present)
+    search = Search(values, goal, first)
     _logger.info(search.needs())
     return search.run(runner)
 
@@ -172,6 +172,7 @@ def certify_episodes(
 def _episode(seconds: Any) -> Episode:
     if seconds is None:
         return Episode(Outcome.FAILURE, math.nan)
-    if isinstance(seconds, bool) or not isinstance(seconds, Real) or not 0 <= seconds < math.inf:
+    is_number = isinstance(seconds, Real) and not isinstance(seconds, bool)
+    if not (is_number and 0 <= seconds < math.inf):
         raise InputError(f"run returned {seconds!r}; return seconds, or None for a failure")
     return Episode(Outcome.SUCCESS, float(seconds))

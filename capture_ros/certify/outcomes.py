@@ -8,7 +8,7 @@ import numpy as np
 from capture_ros.certify.search import Episode, Goal, quickest, trial_of
 from capture_ros.conformal import RateTest
 from capture_ros.errors import InputError
-from capture_ros.files.tables import Table, read_every_row
+from capture_ros.files.tables import Table, read_words
 from capture_ros.runtime.evidence import Evidence
 from capture_ros.tasks import Outcome
 
@@ -23,7 +23,7 @@ _OUTCOMES = {word: outcome for outcome, words in _WORDS.items() for word in word
 def read_outcomes(outcomes: Any) -> Table:
     """The table in `outcomes`: a file's path, a DataFrame or a mapping of columns."""
     if isinstance(outcomes, str | Path):
-        table = read_every_row(Path(outcomes), ["outcome"])
+        table = read_words(Path(outcomes), ["outcome"])
     else:
         table = Table.of("the outcomes", outcomes)
     if not len(table):

@@ -2,9 +2,9 @@
 
 import logging
 import math
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pydantic import Field
@@ -17,7 +17,7 @@ from capture_ros.tasks import Outcome
 
 _MOST_EPISODES = 1_000_000
 _TEST_SEEDS, _PILOT_SEEDS = 10**7, 15 * 10**6  # the first of each, far from those that people type
-_FALLBACK_RISK = 0.2  # the share of the risk that is kept for the more careful settings
+_FALLBACK_RISK = 0.2  # the share of the risk that is kept for a second sequence
 _FEW = 150  # episodes. Where that few allow for it, a setting may fail once or twice
 _PILOT_SHARE = 20  # a pilot has one episode for so many of a test, and
 _LEAST_PILOT = 6
@@ -99,57 +99,58 @@ class _Sequence:
         return max(self.count // _PILOT_SHARE, _LEAST_PILOT) if len(self.values) > 1 else 0
 
     def needs(self) -> str:
-        pilots = self.pilot_count * len(self.values)
-        most = pilots + self.count * len(self.values)
-        text = f"{self.count:,} episodes, of which {self.allowed:,} may fail"
-        if not pilots:
-            return text
-        return f"{text}. With a pilot of {pilots:,}, that is {pilots + self.count:,} to {most:,}"
+        pilot = f", after a pilot of {self.pilot_count:,}" if self.pilot_count else ""
+        return f"{self.count:,} episodes, of which {self.allowed or 'none'} may fail{pilot}"
 
 
 class Search:
     """Learn-then-Test with fixed sequences.
 
-    The first goes from the `present` setting to bolder ones. If it certifies nothing, a second goes
-    from the most careful setting towards the present one. The two share the risk.
+    One goes from the `first` setting to bolder ones. If it certifies nothing, a second goes through
+    all but the refused one, from the most careful. The two share the risk.
 
     Args:
         values: The knob's, from the most careful.
         goal: What to certify.
-        present: The index of the value at which the first sequence begins.
+        first: The index of the value to begin at.
 
     Raises:
         InputError: A value is repeated, or the goal's rate needs more episodes than it may have.
     """
 
-    def __init__(self, values: Sequence[float], goal: Goal, present: int = 0) -> None:
-        if not 0 <= present < len(values) == len({*values}):
+    def __init__(self, values: Sequence[float], goal: Goal, first: int = 0) -> None:
+        if not 0 <= first < len(values) == len({*values}):
             raise InputError("values: give one or more, each once, from the most careful")
         self._goal = goal
-        bolder = _Sequence.of(values[present:], goal, 1)
+        bolder = _Sequence.of(values[first:], goal, 1)
         if not bolder.test.needed() <= bolder.count <= _MOST_EPISODES:
             raise InputError(
                 f"a failure rate of {goal.failure:g} takes at least {bolder.test.needed():,} "
                 f"episodes; give more, up to {_MOST_EPISODES:,}, or ask for a higher rate"
             )
         self._sequences = [bolder]
-        fallback = _Sequence.of(values[:present], goal, _FALLBACK_RISK)
-        if present and fallback.allowed >= 0:
+        fallback = _Sequence.of(values, goal, _FALLBACK_RISK)
+        if first and fallback.allowed >= 0:
             self._sequences = [_Sequence.of(bolder.values, goal, 1 - _FALLBACK_RISK), fallback]
 
     def needs(self) -> str:
         """How many episodes it will take, in words."""
         bolder, *fallback = self._sequences
         text = f"A setting takes {bolder.needs()}"
-        for careful in fallback:
-            text += f". If none passes, a more careful one takes {careful.needs()}"
-        return text
+        for second in fallback:
+            text += f". If the first is refused, each other takes {second.needs()}"
+        last = self._sequences[-1]
+        most = (last.pilot_count + last.count) * len(last.values)
+        return f"{text}. That is {most:,} at most"
 
     def run(self, runner: Runner) -> Evidence:
         """Test the settings, on episodes from `runner`."""
         trials: list[Trial] = []
         for sequence in self._sequences:
-            passed = self._run_sequence(runner, sequence, trials)
+            # The pilot alone chose the refused setting, so no test bears on this order either.
+            refused = [trial.value for trial in trials]
+            values = [value for value in sequence.values if value not in refused]
+            passed = self._run_sequence(runner, replace(sequence, values=values), trials)
             if passed:
                 return self._evidence(trials, trials.index(quickest(passed)))
         # Each trial was the first of its sequence, so their bounds hold at once.
@@ -174,26 +175,29 @@ class Search:
         tested = sequence.test.in_sequence(map(failures, self._worth_testing(runner, sequence)))
         return trials[first : first + tested.passed]
 
-    def _worth_testing(self, runner: Runner, sequence: _Sequence) -> Sequence[float]:
+    def _worth_testing(self, runner: Runner, sequence: _Sequence) -> Iterator[float]:
         """The values that do well in a pilot, each quicker than the last; or else the best one.
 
         The pilot's episodes are thrown away, so the tests know nothing of this choice.
         """
         count = sequence.pilot_count
         if not count:
-            return sequence.values
-        seeds = self._seeds(_PILOT_SEEDS, count)
-        episodes = [*runner([(v, seed) for v in sequence.values for seed in seeds], "Pilot")]
-        pilots = {
-            value: trial_of(value, episodes[index * count :][:count], sequence.test.confidence)
-            for index, value in enumerate(sequence.values)
-        }
-        kept: list[float] = []
-        for value, pilot in pilots.items():
-            is_quicker = not kept or _time(pilot) < (1 - _LEAST_GAIN) * _time(pilots[kept[-1]])
+            yield from sequence.values
+            return
+        failures = {}
+        last = None
+        for value in sequence.values:
+            wanted = [(value, seed) for seed in self._seeds(_PILOT_SEEDS, count)]
+            pilot = trial_of(
+                value, [*runner(wanted, f"Pilot of {value:g}")], sequence.test.confidence
+            )
+            failures[value] = pilot.failures
+            is_quicker = not last or _time(pilot) < (1 - _LEAST_GAIN) * _time(last)
             if is_quicker and pilot.failures <= sequence.test.rate * count:
-                kept.append(value)
-        return kept or [min(pilots, key=lambda value: pilots[value].failures)]
+                last = pilot
+                yield value
+        if not last:
+            yield min(failures, key=failures.__getitem__)
 
     def _trial(self, runner: Runner, sequence: _Sequence, value: float, allowed: int) -> Trial:
         """A value's episodes in order, until more than so many are `allowed` have failed."""

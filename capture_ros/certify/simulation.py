@@ -95,7 +95,8 @@ class Simulation:
             return self._episode(stack, lambda now: guard.choose(now).setpoint)
 
     def _episode(self, stack: Stack, control: Callable[[Observation], ArrayLike]) -> Ending:
-        robot = SimulatedRobot.from_settings(stack.task, stack.nodes["plant"])
+        in_lockstep = stack.nodes["plant"].model_copy(update={"lockstep": True})
+        robot = SimulatedRobot.from_settings(stack.task, in_lockstep)
         seen = [robot.truth()]
         run_episode(
             robot,

@@ -12,7 +12,7 @@ from capture_ros.files.archive import read_fitted
 from capture_ros.files.params_file import CONFIG, flatten, nest
 from capture_ros.files.schema import validate
 from capture_ros.regions import RegionPredictor
-from capture_ros.runtime.certificate import Tested, fitted_digest
+from capture_ros.runtime.certificate import Tested, fitted_digest, parse_certificate
 from capture_ros.runtime.settings import NODE_SETTINGS, ROBOT_SETTINGS
 from capture_ros.sim.settings import RoverSettings
 from capture_ros.tasks import Task, load_task
@@ -117,9 +117,24 @@ class Stack:
             settings={name: one.decisive() for name, one in self.nodes.items()},
         )
 
+    def standing(self) -> str | None:
+        """Whether the certificate in its settings is of this stack, in words; None without one."""
+        texts = [one.certificate for one in self.nodes.values() if one.certificate]
+        if not texts:
+            return None
+        certificate = parse_certificate(texts[0], "parameter: certificate")
+        then, now = certificate.tested, self.tested()
+        differences = then.differences(self.task) + then.other_calibrations(now.calibrations)
+        for node, values in now.settings.items():
+            differences += then.other_settings(node, values)
+        absent = then.settings.keys() - now.settings.keys()
+        differences += [f"it was tested with the {node}" for node in sorted(absent)]
+        return certificate.standing([*dict.fromkeys(differences)])
+
     def parameters(self) -> dict[str, dict[str, Any]]:
         """For each node, the parameters that start it as it is here, from any folder."""
-        return {name: one.decisive() | _sources(one) for name, one in self.nodes.items()}
+        files = _SOURCES if self.task.path else _SOURCES[1:]
+        return {name: one.decisive() | _sources(one, files) for name, one in self.nodes.items()}
 
     def with_parameter(self, name: str, value: object, nodes: tuple[str, ...]) -> "Stack":
         """A copy whose `nodes` have this `value` for the parameter `name`. Raises InputError."""
@@ -147,9 +162,9 @@ def _nodes_of(task: Task) -> tuple[Mapping[str, Any], Path]:
     )
 
 
-def _sources(settings: Any) -> dict[str, str]:
+def _sources(settings: Any, keys: tuple[str, ...]) -> dict[str, str]:
     """The parameters that name a built-in thing, or a file by its whole path."""
-    names = {key: getattr(settings, key, "") for key in _SOURCES}
+    names = {key: getattr(settings, key, "") for key in keys}
     paths = {key: Path(name).expanduser() for key, name in names.items() if name}
     return {
         key: str(path.absolute()) if path.is_file() else names[key] for key, path in paths.items()

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from capture_ros.cli.options import Cluster, Json, MazeName, Seed, TaskName
-from capture_ros.cli.outputs import require_writable
+from capture_ros.cli.options import Cluster, Json, MazeName, Report, Seed, TaskName
+from capture_ros.cli.outputs import require_report, require_writable
 from capture_ros.errors import InputError
 from capture_ros.files.kinds import Kind
 
@@ -42,7 +42,7 @@ def certify(
     params: Annotated[Path | None, typer.Option(help="Parameters to lay over the nodes'.")] = None,
     knob: Annotated[
         str | None,
-        typer.Option(help="The parameter to turn; by default, progress's weight or alpha."),
+        typer.Option(help="The parameter to turn; by default, caution or alpha."),
     ] = None,
     values: Annotated[
         str | None, typer.Option(metavar="A,B", help="The knob's values, from the most careful.")
@@ -53,6 +53,7 @@ def certify(
     time_limit: Annotated[
         float | None, typer.Option(help="Seconds after which a mission has failed; 600 by default.")
     ] = None,
+    report: Report = None,
     cluster: Cluster = None,
     seed: Seed = 0,
     as_json: Json = False,
@@ -63,6 +64,7 @@ def certify(
 
     inputs = [Path(task_name), outcomes, map_file, fitted, params]
     require_writable(out, Kind.PARAMS, inputs)
+    require_report(report, [out, *inputs])
     given = {"maze": maze, "map": map_file, "method": method, "fitted": fitted}
     options: dict[str, Any] = {key: str(value) for key, value in given.items() if value}
     options |= {"params": params, "knob": knob}
@@ -80,6 +82,12 @@ def certify(
         save_certificate(out, certificate)
     elif out.exists():
         _logger.warning("%s is from an earlier certificate, and is left as it was", out)
+    if report:
+        from capture_ros.certify.stack import Stack
+        from capture_ros.reports import write_report
+
+        task = Stack.read(task_name, params, {"maze": maze} if maze else {}).task
+        write_report(report, task, certificate, file=out if certificate.certified else None)
     print(json.dumps(_summary(certificate, out)) if as_json else _text(certificate, out))
 
 

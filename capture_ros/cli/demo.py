@@ -145,6 +145,7 @@ def _prepare(
     else:
         run = partial(run_loop, task, predictor) if predictor else partial(run_flight, task)
     choices = {"method": method, "seed": settings.plant.seed, "ros": ros}
+    choices |= _standing(task, {node: getattr(settings, node) for node in settings.nodes})
     return _Ready(task, partial(run, settings), choices, settings.plant.frame)
 
 
@@ -171,7 +172,17 @@ def _prepare_rover(
         run = run_rover_nodes
     robot = stack.rover.task.removeprefix("rover-")
     choices = {"robot": robot, "method": stack.method, "seed": stack.rover.seed, "ros": ros}
+    used = {"planner": ["shield", "planner"], "shield": ["shield"]}.get(stack.method, [])
+    choices |= _standing(task, {node: getattr(stack, node) for node in ["rover", *used]})
     return _Ready(task, partial(run, RoverRecording(task, site), regions, stack), choices, "map")
+
+
+def _standing(task: "Task", nodes: dict[str, Any]) -> dict[str, str]:
+    """If the parameters hold a certificate, whether it is of these `nodes`."""
+    from capture_ros.certify.stack import Stack
+
+    standing = Stack(task, nodes).standing()
+    return {"certificate": standing} if standing else {}
 
 
 def _new_folder(name: str) -> Path:
@@ -193,6 +204,8 @@ def _report(summary: dict[str, Any], recording: "Recording[Any]") -> str:
             **summary
         ),
     ]
+    if "certificate" in summary:
+        lines.append(summary["certificate"])
     if summary["successes"]:
         lines.append(f"Time to the goal: {summary['seconds_to_goal']:.1f} s")
     for name, value in recording.figures().items():

@@ -17,11 +17,13 @@ class Layout(NamedTuple):
         separator: What stands between cells.
         width: How many columns the header has.
         numeric: The indices of the columns that must hold numbers.
+        has_words: Whether those hold words instead, so that only its cells tell a row.
     """
 
     separator: str
     width: int
     numeric: tuple[int, ...]
+    has_words: bool = False
 
     @classmethod
     def of(cls, separator: str, header: Sequence[str], names: Sequence[str]) -> "Layout":
@@ -92,7 +94,9 @@ def _is_data(text: str, line: int, layout: Layout, numbered: bool, comments: Com
 
     In a `numbered` table, the other rows begin with a number.
     """
-    first = layout.cells(text)[0]
+    first, *others = layout.cells(text)
+    if layout.has_words:
+        return len(others) >= max(*layout.numeric, layout.width > 1)
     if _SPREADSHEET_ERROR.fullmatch(first):
         return True
     spaced = bool(re.match(r" *#+ ", text))

@@ -205,7 +205,7 @@ def _read_parquet(path: Path) -> Table:
         raise InputError(f"{path}: cannot be read as Parquet ({error})") from error
 
 
-def _read_csv(path: Path, names: Sequence[str]) -> tuple[Table, Comments]:
+def _read_csv(path: Path, names: Sequence[str], has_words: bool) -> tuple[Table, Comments]:
     text = read_text(path, _MAX_MB, _KINDS).replace("\r\n", "\n").replace("\r", "\n")
     lines = text.split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
     number, separator, header = _find_header(lines, names)
@@ -216,7 +216,7 @@ def _read_csv(path: Path, names: Sequence[str]) -> tuple[Table, Comments]:
             f"{path}: no column {', '.join(map(repr, missing))}; "
             f"the header must name {', '.join(names)}"
         )
-    layout = Layout.of(separator, header, names)
+    layout = Layout.of(separator, header, names)._replace(has_words=has_words)
     for above, line in enumerate(lines[:number]):
         if not line.lstrip().startswith("#") and layout.is_whole_row(line):
             raise InputError(f"{path}, line {above + 1}: is a row above the header; move it below")
@@ -267,11 +267,11 @@ def _cells(path: Path, rows: str, layout: Layout) -> pd.DataFrame:
     return cells.set_axis(begins[:-1])
 
 
-def _read(path: Path, names: Sequence[str]) -> tuple[Table, Comments]:
+def _read(path: Path, names: Sequence[str], has_words: bool = False) -> tuple[Table, Comments]:
     """The table whose header holds `names`, without titles, comments and empty rows."""
     if is_parquet(path):
         return _read_parquet(path).without_units(names), Comments([], [])
-    return _read_csv(path, names)
+    return _read_csv(path, names, has_words)
 
 
 def _report_skipped(source: object, lines: Sequence[int], what: str) -> None:
@@ -316,12 +316,9 @@ def read_queries(path: Path, names: Sequence[str]) -> Table:
     return table
 
 
-def read_every_row(path: Path, names: Sequence[str]) -> Table:
-    """Rows of which none may be left out, from the table at `path` whose header holds `names`.
+def read_words(path: Path, names: Sequence[str]) -> Table:
+    """Every row of the table at `path`, whose columns `names` hold words; even one behind a '#'.
 
-    Raises InputError for a file that is not such a table, or has what may be a row behind a '#'.
+    Raises InputError for a file that is not such a table.
     """
-    table, comments = _read(path, names)
-    for line in sorted(comments.rows + comments.doubtful):
-        raise InputError(f"{path}, line {line}: may be a row, and each counts; remove the '#'")
-    return table
+    return _read(path, names, has_words=True)[0]

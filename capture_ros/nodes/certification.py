@@ -39,6 +39,14 @@ class Certification:
         if self._certificate:
             self._calibrations[kind] = fitted_digest(fitted)
 
+    def lacks(self, other: str) -> str:
+        """A caveat if the node `other` was in the test, and is not running beside this one."""
+        node = self._node
+        if not (self._certificate and other in self._certificate.tested.settings):
+            return ""
+        is_running = (other, node.get_namespace()) in node.get_node_names_and_namespaces()
+        return "" if is_running else f"it was tested with the {other}, which is not running"
+
     def status(self) -> Status:
         """The claim, if all that the node runs was tested; or else each difference."""
         certificate = self._certificate
@@ -55,7 +63,7 @@ class Certification:
             *filter(None, (caveat() for caveat in self.caveats)),
         ]
         is_certified = certificate.certified and not differences
-        text = f"Not certified: {'; '.join(differences)}" if differences else certificate.claim()
+        text = certificate.standing(differences)
         if text != self._told:
             self._told = text
             if is_certified:

@@ -41,6 +41,7 @@ class ShieldNode(RobotNode[ShieldNodeSettings]):
         super().__init__("shield", "shield", **options)
         self._is_lockstep = is_lockstep
         self._last_tick = 0
+        self.certification.caveats.append(lambda: self.certification.lacks("planner"))
         self.is_publishing = True
         self.keeper = StopKeeper(lambda: self.publish(self.stop_action), self.task.spec.period)
         try:

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -111,6 +111,10 @@ class MissionCertificate(Evidence):
             f"Not certified {where} at {asked}: the best bound for {self.mission}{setting}, is "
             f"{math.ceil(1000 * self.bound) / 10:g}% of missions, {confidence}"
         )
+
+    def standing(self, differences: Sequence[str]) -> str:
+        """The `claim`, unless there are `differences` between what runs and what was tested."""
+        return f"Not certified: {'; '.join(differences)}" if differences else self.claim()
 
 
 def parse_certificate(text: str, source: object) -> MissionCertificate:
