@@ -140,14 +140,14 @@ def check(
     rng = np.random.default_rng(seed)
     coverage = check_coverage(predictor, log, rng, step)
     alpha = predictor.calibration.alpha
-    if plot:
-        from capture_ros.viz.region_plot import plot_regions
-
-        plot_regions(plot, predictor, log, rng, held_out=True)
     if report:
         from capture_ros.reports import write_report
 
         write_report(report, task, fitted, logs, alpha=alpha, seed=seed, step=step)
+    if plot:
+        from capture_ros.viz.region_plot import plot_regions
+
+        plot_regions(plot, predictor, log, rng, held_out=True)
     if as_json:
         print(json.dumps({"alpha": alpha, "step": step, **coverage.as_json()}))
         return

@@ -109,11 +109,12 @@ def task_inputs(task: Task, keys: Iterable[str]) -> Iterator[Input]:
             yield Input(role, f"{location}:{name}", {}, "from an installed package")
 
 
-def log_inputs(logs: Logs | None) -> list[tuple[Input, Any]]:
+def log_inputs(logs: Logs | None, were_fitted: bool) -> list[tuple[Input, Any]]:
     """Each file of `logs` by itself, as an input and as `read_logs` takes it. Arrays are one log.
 
     Raises:
-        InputError: One cannot be read, or has the contents of another.
+        InputError: One cannot be read, or has the contents of another. If they `were_fitted` on,
+            it is too late to refuse that, and their digests show it.
     """
     if isinstance(logs, Iterator):
         logs = list(logs)
@@ -127,8 +128,9 @@ def log_inputs(logs: Logs | None) -> list[tuple[Input, Any]]:
     for index, source in enumerate(sources, 1):
         source = Path(source) if isinstance(source, paths) else source
         entry = Input.of(f"Log {index}" if len(sources) > 1 else "Log", source)
-        if seen & {*entry.digests.values()}:
+        contents = {digest for name, digest in entry.digests.items() if name != "metadata.yaml"}
+        if seen & contents and not were_fitted:
             raise InputError(f"{source}: is given twice, or is a copy of another log; give it once")
-        seen.update(entry.digests.values())
+        seen |= contents
         found.append((entry, source))
     return found

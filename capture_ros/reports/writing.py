@@ -73,7 +73,7 @@ def write_report(
     if alpha is not None:
         scores_needed(alpha)  # refuses a bad one
     require_kind(Path(path), Kind.REPORT)
-    sources = log_inputs(logs)
+    sources = log_inputs(logs, were_fitted)
     if isinstance(fitted, str | os.PathLike):
         file = Path(fitted)
         fitted = _load(task, file)
