@@ -130,13 +130,13 @@ class Driver:
             measured: Likewise.
         """
         shield = self.shield
+        self.arrived = False
         if fault := shield.sense(time, state, scan, measured):
             return fault
         if shield.senses.jumps != self._jumps:
             self._restart()
         self._guide.add_scans()
         self._pose = shield.senses.now.pose
-        self.arrived = False
         if goal is None:
             return shield.decide(time, self._stop)
         try:
