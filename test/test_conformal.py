@@ -73,3 +73,14 @@ def test_nan_scores_are_refused():
 @pytest.mark.parametrize("hits", [0, 37, 50])
 def test_intervals_are_clopper_pearson(hits):
     assert Proportion(hits, 50).interval() == pytest.approx(binomtest(hits, 50).proportion_ci())
+
+
+def test_scores_that_cover_others_have_the_higher_threshold_at_every_alpha(rng):
+    own, other = (
+        GroupedScores.collect(rng.exponential(1, n), rng.integers(2, size=n)) for n in (900, 70)
+    )
+    for alpha in np.linspace(0.05, 0.9, 40):
+        wanted = np.maximum(own.thresholds(alpha), other.thresholds(alpha))
+        assert (wanted <= own.covering(other).thresholds(alpha)).all()
+        coarser = np.maximum(own.thresholds(alpha), other.thresholds(alpha - 0.003))
+        assert (own.covering(other).thresholds(alpha) <= coarser).all()

@@ -192,6 +192,22 @@ def test_queries_with_a_history_and_without_are_each_calibrated(learned, held_ou
         learned.region(state, actions, 0, (states, earlier[1:]))
 
 
+def test_the_first_steps_of_runs_are_covered_though_they_are_unlike_the_rest(rng):
+    def rough_starts(seed):
+        log = logged(seed, 4000, **SLOW)
+        states, actions = (
+            rows.reshape(-1, 50, rows.shape[1]) for rows in (log.states, log.actions)
+        )
+        states[:, :3, :2] += rng.normal(0, 0.05, (len(states), 3, 2))
+        return states, actions[:, :-1]
+
+    fitted = fit_regions(rover(), rough_starts(4), steps=1)
+    memory = fitted.with_history.memory
+    states, actions = rough_starts(5)
+    first = check_coverage(fitted, (states[:, : memory + 1], actions[:, :memory]))
+    assert memory > 2 and first.overall.share == pytest.approx(0.9, abs=0.06)
+
+
 def test_the_default_covers_fast_steps_and_the_volume_is_the_regions(learned, held_out, rng):
     windows = replace(Windows.of(held_out, 1), memory=learned.with_history.memory)
     windows = windows.take(windows.has_history & (windows.inputs.starts[3] > 0.7))

@@ -79,6 +79,17 @@ class GroupedScores:
         """The `threshold` of every group at this `alpha`, in a new array."""
         return np.array(_thresholds(self, alpha))
 
+    def covering(self, others: "GroupedScores") -> "GroupedScores":
+        """These scores, raised so that no threshold is under a finite one of the `others`."""
+        scores = self.scores.copy()
+        for group in range(len(self)):
+            own, other = self.of(group), others.of(group)
+            if len(other):
+                ranks = -(np.arange(1, len(own) + 1) * (len(other) + 1) // -(len(own) + 1))
+                raised = np.maximum(own, other[ranks.clip(max=len(other)) - 1])
+                scores[self.offsets[group] : self.offsets[group + 1]] = raised
+        return GroupedScores(scores, self.offsets)
+
     def p_values(self, scores: ArrayLike, groups: ArrayLike = 0) -> NDArray[np.float64]:
         """The conformal p-values of new `scores` in their `groups`, which broadcast together.
 

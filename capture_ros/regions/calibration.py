@@ -57,6 +57,13 @@ class Sizing(NamedTuple):
     scores: GroupedScores
     tubes: TubeCalibration | None
 
+    def covering(self, other: "Sizing") -> "Sizing":
+        """This one, with no threshold under those of an `other` of the same scale and groups."""
+        tubes = self.tubes
+        if tubes and other.tubes:
+            tubes = replace(tubes, scores=tubes.scores.covering(other.tubes.scores))
+        return Sizing(self.scale, self.scores.covering(other.scores), tubes)
+
 
 @dataclass(frozen=True, eq=False)
 class Calibration:

@@ -21,6 +21,7 @@ from capture_ros.regions.windows import MIN_REST_SHARE, Windows
 _MAX_TRAINING = 100_000  # windows
 _MAX_FEATURES = 40_000_000
 _MAX_SCORES = 8_000_000
+_MIN_EARLY_SHARE = 0.01  # of the windows; fewer move the coverage by under a point
 _LEARNED_SPREAD_LEAF = 4  # times the usual least leaf, as little is left for its trees to find
 
 
@@ -62,8 +63,14 @@ class Calibrator:
         self._grouping = grouping
         self._rng = rng
 
-    def calibrate(self, learned: Mapping[str, Array], with_history: bool) -> Calibration:
-        """Calibrate the model with the `learned` arrays, for queries `with_history` or without."""
+    def calibrate(
+        self, learned: Mapping[str, Array], with_history: bool, longest: int
+    ) -> Calibration:
+        """Calibrate the model with the `learned` arrays, for queries `with_history` or without.
+
+        A run's first steps lack the `longest` history of any model. They are all that a stream
+        asks the model without one, and may be unlike the rest, so it must cover them apart too.
+        """
         rng = self._rng
         system = replace(self._system, model=self._system.model.with_arrays(learned))
         spec = system.spec
@@ -80,10 +87,17 @@ class Calibrator:
         scorer.fit_tubes(moving)
         partition, still, rest_groups = self._partition(scorer, training)
 
+        is_early = ~replace(held_out, memory=longest).has_history
+        nodes, has_rest = len(partition.cut), bool(len(rest_groups))
+
         def sized(scorer: Scorer, windows: Windows) -> tuple[Grouped, Sizing]:
             batches = scorer.scored(windows, simulated=self._grouping == "uncalibrated")
             steps = grouped(batches, partition, still)
-            return steps, scorer.sizing(steps, len(partition.cut), bool(len(rest_groups)))
+            sizing = scorer.sizing(steps, nodes, has_rest)
+            if is_early.sum() > _MIN_EARLY_SHARE * len(windows):
+                early = Grouped(*(field[:, is_early] for field in steps))
+                sizing = sizing.covering(scorer.sizing(early, nodes, has_rest))
+            return steps, sizing
 
         steps, sizing = sized(scorer, held_out)
         held = None

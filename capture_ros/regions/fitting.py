@@ -115,9 +115,9 @@ def fit_regions(
         system, training, held_out, envelope, combinations, alpha, grouping, rng
     )
     # A query may not know what came before it, so a model that uses that is calibrated both ways.
+    longest = system.model.with_arrays(models[-1]).history
     calibrations = [
-        calibrator.calibrate(learned, with_history=bool(index))
-        for index, learned in enumerate(models)
+        calibrator.calibrate(learned, bool(index), longest) for index, learned in enumerate(models)
     ]
     if can_stop(system.spec):
         calibrations[0] = replace(calibrations[0], stops=fit_stops(system.spec, log, moving, rng))
