@@ -79,14 +79,17 @@ def summarise(runs: list[dict[str, Any]]) -> dict[str, Any]:
     right = tables[:, 0, 0]
     said = tables[:, :, 0].sum(axis=1)
     good = tables[:, 0].sum(axis=1)
+    said_fail = tables[:, :, Label.FAIL].sum()
     confident = 2 * right / np.maximum(said + good - tables[:, 0, Label.UNC], 1)
     return {
         "rollouts": round(np.mean([run["rollouts"] for run in runs])),
+        "most_rollouts": max(run["rollouts"] for run in runs),
         "f1": float(confident.mean()),
         "f1_range": (float(confident.min()), float(confident.max())),
         "uncertain": float(tables[:, :, Label.UNC].sum() / tables.sum()),
         "f1_with_abstentions": float(np.mean(2 * right / (said + good))),
         "false_succ": float(1 - right.sum() / said.sum()) if said.any() else None,
+        "false_fail": float(1 - tables[:, 1, 1].sum() / said_fail) if said_fail else None,
         "coverage": runs[0]["covered"]
         and float(sum(run["covered"] for run in runs) / tables.sum()),
         "slowest_fit_s": max(run["fit_s"] for run in runs),

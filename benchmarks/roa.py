@@ -11,6 +11,7 @@ import capture_ros
 from benchmarks._common import parser, report
 from benchmarks._roa_accuracy import BASELINES, measure, summarise
 from capture_ros.parallel import in_parallel
+from capture_ros.tasks import load_task
 
 # For each system: half the paper's rollouts, and its adaptive F1 and uncertain share.
 SYSTEMS = {
@@ -22,23 +23,29 @@ SYSTEMS = {
 
 
 def cases(system: str) -> list[tuple[str, int]]:
-    """(method, budget) for a `system`: all at its budget, and some at less for the curves."""
-    budget = SYSTEMS[system][0]
-    whole = [(method, budget) for method in ("ours", "uniform", *BASELINES)]
-    if budget > 1000:
-        return [*whole, ("ours", budget // 3)]
-    smaller = [
-        (method, budget // k) for method in ("ours", "uniform", "classifier") for k in (3, 9)
-    ]
+    """(method, budget) for a `system`. The first is the default, and the last are for the curves.
+
+    A baseline is not calibrated, so it trains on all that the verifier may spend.
+    """
+    total = SYSTEMS[system][0]
+    budget = load_task(system).spec.budget
+    whole = [("ours", budget), ("uniform", budget), *((method, total) for method in BASELINES)]
+    if total > 1000:
+        return [*whole, ("ours", total // 3)]
+    smaller = [(method, total // k) for method in ("ours", "uniform", "classifier") for k in (3, 9)]
     return [*whole, ("flow alone", budget), *smaller]
 
 
-def accuracy(tasks: dict[str, str], seeds: range, folder: Path) -> list[dict[str, Any]]:
+def accuracy(
+    tasks: dict[str, str], seeds: range, folder: Path, default_only: bool
+) -> list[dict[str, Any]]:
     """A row for each system, method, budget and test set. Rollouts include calibration.
 
     `tasks` gives each system's task. The result of each of the `seeds` is kept in the `folder`.
+    With `default_only`, no other method or budget is run.
     """
-    keys = [(system, *case) for system in tasks for case in cases(system)]
+    chosen = slice(1 if default_only else None)
+    keys = [(system, *case) for system in tasks for case in cases(system)[chosen]]
     jobs = [
         (
             tasks[system],
@@ -101,6 +108,7 @@ if __name__ == "__main__":
     line.add_argument("--systems", nargs="*", default=list(SYSTEMS), choices=SYSTEMS)
     line.add_argument("--seeds", type=int, default=3)
     line.add_argument("--planar", default="planar_quadrotor", help="the paper's own task, by path")
+    line.add_argument("--default-only", action="store_true", help="no baselines, and no curves")
     line.add_argument("--results", type=Path, help="where finished fits are kept")
     line.add_argument("--plot", type=Path, help="draw the learning curves")
     options = line.parse_args()
@@ -108,7 +116,8 @@ if __name__ == "__main__":
     seeds = range(options.seed, options.seed + options.seeds)
     result: dict[str, Any] = {"seeds": list(seeds)}
     if tasks:
-        result["rows"] = accuracy(tasks, seeds, options.results or results_folder())
+        folder = options.results or results_folder()
+        result["rows"] = accuracy(tasks, seeds, folder, options.default_only)
         result["published"] = [
             {"system": name, "budget": 2 * budget, "f1": f1, "uncertain": uncertain}
             for name, (budget, f1, uncertain) in SYSTEMS.items()

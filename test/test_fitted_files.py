@@ -91,7 +91,8 @@ def test_verifiers_and_bands_of_each_format_answer_as_they_did(version, forms):
     expected = json.loads((folder / "answer.json").read_text())
     verifier = load_verifier(folder / "roa.npz", box)
     assert verifier.query(expected["states"]).labels.tolist() == expected["labels"]
-    assert list(verifier.certificate) == expected["certificate"]
+    threshold, count, succ, _ = verifier.certificate
+    assert [threshold, succ.level, count, succ.count, succ.wrong] == expected["certificate"]
     for form in forms:
         band = load_bands(folder / f"{form}.npz", box).band(expected["states"][0])
         assert band.upper[30] == pytest.approx(expected[form], abs=1e-4)

@@ -8,7 +8,7 @@ from benchmarks._hunt.loops import Loop
 from benchmarks._hunt.trial import hunt
 from benchmarks.hunt import wrong_safe_chance, wrong_succ_chance
 
-SEEDS = (0, 1, 2, 4, 5, 17, 29, 64)
+SEEDS = (0, 1, 2, 4, 5, 17, 29, 48, 64)
 
 
 def traits(seed):

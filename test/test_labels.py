@@ -42,7 +42,7 @@ def test_a_start_that_has_failed_is_fail(loops, rng, lookahead):
 
 def test_the_summary_gives_the_cause_of_no_succ(loops, rng):
     box = loops.black_box(**CART, rollout="cart", failure="off_track")
-    verifier = fit_verifier(box, rng=rng, **ROA)
+    verifier = fit_verifier(box, rng=rng, calibration=300, **ROA)
     calibration_set = verifier.calibration_set
 
     def summary(**changed):

@@ -16,12 +16,12 @@ from capture_ros.roa import (
     load_verifier,
     save_verifier,
 )
-from capture_ros.roa.certificate import certify
-from capture_ros.roa.estimator import Estimate
+from capture_ros.roa.calibration_set import CalibrationSet
+from capture_ros.roa.certificate import Sample, certify, set_threshold
 from capture_ros.roa.manifold import embed, exp_map, log_map
+from capture_ros.roa.model import Assessment
 from capture_ros.roa.rule import DecisionRule
 from capture_ros.roa.suggestions import suggestions
-from capture_ros.roa.verifier import CalibrationSet
 from capture_ros.tasks import load_task
 from capture_ros.trajectories.rollout_cache import RolloutCache
 from capture_ros.trajectories.starts import StartSet
@@ -80,18 +80,23 @@ def test_both_guarantees_hold_over_repeated_calibration(which, request, rng):
     model = fitted.model
     starts = uniform(fitted.black_box, 6000, rng)
     asked = Guarantee(alpha=0.25)
-    estimate = model.estimator(starts)
+    seen = model.assess(starts)
     truth = outcomes(fitted.black_box, starts)
-    scores = model.rule.scores(estimate)[range(6000), truth]
-    raw = model.rule.labels(estimate)
+    scores = seen.scores[range(6000), truth]
+    raw = model.rule.labels(model.estimator(starts))
+
+    def sample(rows):
+        return [Sample(Assessment(*(part[rows] for part in seen[:-1])), truth[rows, None])]
+
     coverages = []
     broken = 0
     recalls = []
     for _ in range(300):
-        drawn = rng.integers(6000, size=500)
-        found = certify(model, Estimate(*(part[drawn] for part in estimate)), truth[drawn], asked)
-        succ = (raw == Label.SUCC) & (estimate.confidence >= found.least_confidence)
-        coverages.append((scores <= found.threshold).mean())
+        drawn = sample(rng.integers(6000, size=500))
+        threshold = set_threshold(drawn, asked.alpha)
+        found = certify(model, drawn, Label.SUCC, asked.test(Label.SUCC), threshold)
+        succ = (raw == Label.SUCC) & (seen.confidences[:, Label.SUCC] >= found.level)
+        coverages.append((scores <= threshold).mean())
         broken += succ.any() and (truth[succ] != Label.SUCC).mean() > asked.false_succ
         recalls.append(succ[truth == Label.SUCC].mean())
     assert np.mean(coverages) >= 1 - asked.alpha - 0.003
@@ -99,8 +104,8 @@ def test_both_guarantees_hold_over_repeated_calibration(which, request, rng):
     if which == "weak":
         assert (truth[raw == Label.SUCC] != Label.SUCC).mean() > asked.false_succ
         assert 0.1 < np.mean(recalls) < 0.95
-        tight = certify(model, estimate, truth, Guarantee(alpha=0.02))
-        assert (scores <= tight.threshold).mean() >= 0.98 and tight.threshold > 0
+        tight = set_threshold(sample(slice(None)), 0.02)
+        assert (scores <= tight).mean() >= 0.98 and tight > 0
     else:
         assert np.mean(recalls) > 0.9
 
@@ -112,7 +117,7 @@ def test_a_succ_label_is_always_a_singleton_set(weak, rng):
     answer = fitted.query(fitted.calibration_set.starts)
     succ = answer.labels == Label.SUCC
     assert (answer.sets[succ] == (True, False, False)).all()
-    assert succ.sum() == fitted.certificate.succ > 0
+    assert succ.sum() == fitted.certificate.succ.count > 0
 
 
 def test_ten_calibration_rollouts_abstain_and_say_why(verifier, rng):
@@ -164,6 +169,25 @@ def test_new_criteria(verifier, tmp_path):
     wide = edited_task(tmp_path / "wide", CART, ("task.yaml", "[-2, 2]", "[-3, 3]"))
     with pytest.raises(InputError, match="whose starts differs"):
         load_verifier(path, wide.black_box)
+
+
+def test_new_noise_is_certified_on_new_rollouts_or_not_at_all(verifier, tmp_path):
+    save_verifier(path := tmp_path / "roa.npz", verifier)
+    noisy = ("task.yaml", "budget:", "noise: {x: 0.01}\nbudget:")
+    loaded = load_verifier(path, edited_task(tmp_path / "noisy", CART, noisy).black_box)
+    assert all(claim.certified for claim in loaded.claims)
+    unrunnable = ("task.yaml", "rollout: cart.py:rollout", "")
+    loaded = load_verifier(path, edited_task(tmp_path / "robot", CART, noisy, unrunnable).black_box)
+    assert loaded.calibration_runs == 100 and not loaded.claims[Label.FAIL].certified
+    assert loaded.query([0.9, 1.9]).reasons == Reason.NOT_CERTIFIED
+
+
+def test_an_older_file_s_fail_labels_are_certified_only_by_its_own_runs():
+    whole = shipped("pendulum")
+    assert whole.certificate.fail is None and whole.claims[Label.FAIL].certified
+    runs = whole.calibration_set
+    few = replace(whole, calibration_set=CalibrationSet(*(part[:60] for part in runs)))
+    assert few.query([2.5, 0]).labels == Label.FAIL and "held to no rate" in few.summary()
 
 
 def test_a_new_goal_is_certified_without_retraining(tmp_path, rng):
@@ -236,6 +260,27 @@ def test_an_interrupted_fit_resumes_and_repeats_no_rollout(tmp_path, monkeypatch
     resumed = fit(70)
     assert os.environ["RUN"].count("r") == 9, "each resumption replays three starts"
     assert resumed == fit(999, resumes=False)
+
+
+def test_a_fit_that_is_interrupted_among_its_chosen_runs_resumes(cart, tmp_path):
+    starts = []
+
+    def rollout(batch):
+        if len(starts) > stop:
+            raise KeyboardInterrupt
+        starts.extend(map(tuple, batch))
+        return cart.rollout(batch)
+
+    keys = cart.spec.model_dump(include={"state", "period", "starts"})
+    keys["success"] = lambda states: np.abs(states).max(axis=1) < 0.1
+    keys["failure"] = cart.has_failed
+    box = load_task({**keys, "rollout": rollout}).black_box
+    stop = 60 + 100 + 16
+    with pytest.raises(KeyboardInterrupt):
+        fit_verifier(box, cache=RolloutCache(box, tmp_path), budget=60, **QUICK)
+    stop = np.inf
+    resumed = fit_verifier(box, cache=RolloutCache(box, tmp_path), budget=60, **QUICK)
+    assert len(starts) == len({*starts}) == 60 + resumed.calibration_runs
 
 
 def test_a_changed_controller_does_not_resume(tmp_path):

@@ -14,6 +14,7 @@ from capture_ros.arrays import Array
 PERIOD = 0.1
 STEPS = 60
 SUBSTEPS = 4
+STRENGTHS = (0.8, 1.2)
 _NAMES = {
     "cart": ("x", "v"),
     "pendulum": ("a", "w"),
@@ -34,7 +35,11 @@ def wrapped(angles: Array) -> Array:
 
 
 class Loop:
-    """`keys` are its task file's. The same `seed` gives the same loop."""
+    """`keys` are its task file's. The same `seed` gives the same loop.
+
+    Every fifth has an uncertain motor, whose true `strength` is at an end of its range or, if it
+    is fitted on rollouts, may be inside.
+    """
 
     def __init__(self, seed: int) -> None:
         self._rng = rng = np.random.default_rng([seed, 0])
@@ -53,6 +58,11 @@ class Loop:
         self.stops_at_success = self._chance(0.3)
         self.source = str(rng.choice(("rollouts", "log", "marked log"), p=(0.55, 0.3, 0.15)))
         self.keys = self._draw_keys()
+        self.strength = 1.0
+        if seed % 5 == 3:
+            self.keys["constants"] = {"strength": STRENGTHS}
+            inside = [rng.uniform(*STRENGTHS)] * (self.source == "rollouts")
+            self.strength = float(rng.choice([*STRENGTHS, *inside]))
 
     def _chance(self, probability: float) -> bool:
         return bool(self._rng.random() < probability)
@@ -165,10 +175,13 @@ class Loop:
         attitudes /= np.linalg.norm(attitudes, axis=1, keepdims=True)
         return np.hstack([(lower + upper + units[:count] * (upper - lower)) / 2, attitudes])
 
-    def simulate(self, starts: Array) -> Array:
-        """The truth (n, STEPS SUBSTEPS + 1, d) from `starts` (n, d). It neither stops nor wraps."""
+    def simulate(self, starts: Array, strength: Array | None = None) -> Array:
+        """The truth (n, STEPS SUBSTEPS + 1, d) from `starts` (n, d). It neither stops nor wraps.
+
+        The motor has each run's `strength` (n,), or else its true one.
+        """
+        max_push = self._max_push * (self.strength if strength is None else strength)
         rng = np.random.default_rng(zlib.crc32(starts.tobytes()))
-        dt = PERIOD / SUBSTEPS
         paths = np.empty((STEPS * SUBSTEPS + 1, len(self.state), len(starts)))
         paths[0] = starts.T
         for step in range(STEPS * SUBSTEPS):
@@ -177,28 +190,29 @@ class Loop:
             for part in self.parts:
                 first = self.state.index(_NAMES[part][0])
                 rows = slice(first, first + len(_NAMES[part]))
-                paths[step + 1, rows] = self._advance(part, paths[step, rows], shake, dt)
+                paths[step + 1, rows] = self._advance(part, paths[step, rows], shake, max_push)
         return paths.transpose(2, 0, 1)
 
-    def _advance(self, part: str, state: Array, shake: Array, dt: float) -> Any:
+    def _advance(self, part: str, state: Array, shake: Array, max_push: Array | float) -> Any:
+        dt = PERIOD / SUBSTEPS
         if part == "attitude":
             scalar = state[0]
             vector = state[1:]
-            rate = np.sign(scalar) * np.minimum(self._stiffness, 1.5 * self._max_push) + shake
+            rate = np.sign(scalar) * np.minimum(self._stiffness, 1.5 * max_push) + shake
             turned = np.vstack([scalar + dt * rate * (1 - scalar**2) / 2, vector])
             turned[1:] *= 1 - dt * rate * scalar / 2
             return turned / np.linalg.norm(turned, axis=0)
         place, speed = state
         error = wrapped(place) if part == "pendulum" else place
         wanted = -self._stiffness * error - self._damping * speed
-        push = np.clip(wanted, -self._max_push, self._max_push) + shake
+        push = np.clip(wanted, -max_push, max_push) + shake
         if part == "pendulum":
             push += self._gravity * np.sin(place) - 0.2 * speed
         return place + dt * (speed + dt * push / 2), speed + dt * push
 
-    def rollout(self, starts: Array) -> list[Array]:
-        """What the product gets from `starts` (n, d): a row a period, until the simulator stops."""
-        paths = self.simulate(starts)[:, ::SUBSTEPS].copy()
+    def rollout(self, starts: Array, strength: Array | None = None) -> list[Array]:
+        """What the product gets from `starts` at a `strength`: a row a period, until it stops."""
+        paths = self.simulate(starts, strength)[:, ::SUBSTEPS].copy()
         if "a" in self.state and self._wraps:
             self.column(paths, "a")[:] = wrapped(self.column(paths, "a"))
         ended = self.failure(paths) & self.stops_at_failure

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from benchmarks._hunt.loops import Loop, wrapped
+from benchmarks._hunt.loops import STRENGTHS, Loop, wrapped
 from benchmarks._hunt.truth import succeeds, violates
 from capture_ros.arrays import Array
 from capture_ros.bands import Checker, Verdict, fit_bands, load_bands, save_bands
@@ -57,13 +57,16 @@ def _write_log(path: Path, loop: Loop, rng: np.random.Generator) -> None:
         lines = len(loop.keys["starts"])
         starts = np.tile(starts[: _EPISODES // 2], (3, 1))
         starts[:, :lines] += rng.normal(0, 3e-4, (len(starts), lines))
-    paths = loop.rollout(starts)
+    strengths = rng.choice(STRENGTHS, len(starts)) if "constants" in loop.keys else None
+    paths = loop.rollout(starts, strengths)
     offsets = _offsets(loop, len(starts), rng)
     episodes = np.repeat(np.arange(len(paths)), [len(path) for path in paths])
     log = pd.DataFrame(np.concatenate(paths) + offsets[episodes], columns=loop.state)
     for name in loop.keys.get("setpoint", ()):
         column = f"goal_{name}" if "action" in loop.keys else f"setpoint_{name}"
         log[column] = loop.column(offsets, name)[episodes]
+    if strengths is not None:
+        log["strength"] = strengths[episodes]
     if "a" in log:
         log["a"] = wrapped(log["a"].to_numpy())
     if loop.source == "marked log":
@@ -107,10 +110,10 @@ def hunt(seed: int, folder: Path, asked: int, effort: float | None) -> tuple[Tal
     measured = starts + rng.normal(size=starts.shape) * noise
     if "a" in loop.state:
         loop.column(measured, "a")[:] += 2 * np.pi * rng.integers(-1, 2, asked)
-    verdicts = [
-        checker.check(*pair).verdict for pair in zip(measured + offsets, offsets, strict=True)
-    ]
-    labels = verifier.query(measured).labels
+    given = {"strength": loop.strength} if "constants" in loop.keys and seed % 2 else None
+    pairs = zip(measured + offsets, offsets, strict=True)
+    verdicts = [checker.check(*pair, constants=given).verdict for pair in pairs]
+    labels = verifier.query(measured, given).labels
     return (
         Tally.of(
             ~violates(loop, starts, offsets),

@@ -11,11 +11,13 @@ from capture_ros.arrays import checked, wrap
 from capture_ros.bands.failure import failure_rows
 from capture_ros.bands.limits import Limits
 from capture_ros.bands.predictor import Band, BandPredictor
+from capture_ros.trajectories.constants import Constants
 from capture_ros.trajectories.setpoints import as_state
 from capture_ros.world import Obstacle, Shapes, World
 from capture_ros.world.sweeps import first_touch
 
 NOT_REPLAYED = "controller not replayed"
+ONLY_AT_THE_ENDS = "certified only at the ends"
 
 
 class Verdict(str, Enum):
@@ -33,7 +35,8 @@ class Check(NamedTuple):
         verdict: Whether the trajectory is safe.
         band: The band that was checked, in the state's frame.
         reason: If unsafe, the constraint that may be met first; if unknown, why. If safe, it is
-            empty, unless no rollout could show that the controller is as it was fitted.
+            empty, unless no rollout could show that the controller is as it was fitted, or
+            logs calibrated only the ends of the constants' range.
         time: If unsafe, when that constraint may first be met, in seconds from now.
     """
 
@@ -59,11 +62,14 @@ class Checker:
         self.position = spec.axes(constraints.position)
         self._is_angle = spec.is_angle[self.position]
         self._limits = Limits(constraints, spec.state)
-        self._why_unbounded = predictor.why_unbounded
         self._tabulate(())
 
     def check(
-        self, state: ArrayLike, setpoint: ArrayLike = (), obstacles: World | Sequence[Obstacle] = ()
+        self,
+        state: ArrayLike,
+        setpoint: ArrayLike = (),
+        obstacles: World | Sequence[Obstacle] = (),
+        constants: Constants = None,
     ) -> Check:
         """Whether the closed loop is safe from a measured state, up to the horizon.
 
@@ -73,18 +79,21 @@ class Checker:
                 empty, the origin.
             obstacles: More to avoid in this query, in the state's frame, over the task's
                 `position` and grown by its `radius`. They are taken to stand still.
+            constants: The task's uncertain constants, as `{"mass": 1.2}` or in the task's order.
+                If they are left out, or NaN, the verdict is for their whole range.
 
         Raises:
-            InputError: The state, the setpoint or an obstacle does not suit the task.
+            InputError: The state, the setpoint, an obstacle or a constant does not suit the task.
         """
-        spec = self.predictor.black_box.spec
+        predictor = self.predictor.given(constants)
+        spec = predictor.black_box.spec
         offset = as_state(spec, setpoint)
         state = wrap(checked(state, spec.state, "state"), spec.is_angle)
         queried = obstacles if isinstance(obstacles, World) else tuple(obstacles)
         if queried != self._queried:
             self._tabulate(queried)
-        bands = self.predictor.bands_to_the_horizon(state - offset)
-        failure_row = int(failure_rows(self.predictor.black_box, bands.mean, bands.tube)[0])
+        bands = predictor.bands_to_the_horizon(state - offset)
+        failure_row = int(failure_rows(predictor.black_box, bands.mean, bands.tube)[0])
         band = bands.first
         if offset.any():
             for curve in (band.mean, band.lower, band.upper):
@@ -95,17 +104,19 @@ class Checker:
                 reason = f"the task's setpoint may only move {list(spec.setpoint)}"
                 return Check(Verdict.UNKNOWN, band, reason)
         if not band.bounded:
-            reason = self._why_unbounded or "the state is outside the calibrated starts"
+            reason = predictor.why_unbounded or "the state is outside the calibrated starts"
             return Check(Verdict.UNKNOWN, band, reason)
         periods, reason = self._first_violation(band)
         if failure_row < len(band.times):
             if failure_row < periods:
                 periods = failure_row
                 reason = "failure criterion"
-            if len(self.predictor.failure_states):
+            if len(predictor.failure_states):
                 band.unbound_after(failure_row)
         if periods == np.inf:
-            return Check(Verdict.SAFE, band, "" if self.predictor.replayed else NOT_REPLAYED)
+            if predictor.cells.logged and predictor.cells.ranges:
+                return Check(Verdict.SAFE, band, ONLY_AT_THE_ENDS)
+            return Check(Verdict.SAFE, band, "" if predictor.replayed else NOT_REPLAYED)
         return Check(Verdict.UNSAFE, band, reason, periods * spec.period)
 
     def _tabulate(self, queried: World | tuple[Obstacle, ...]) -> None:

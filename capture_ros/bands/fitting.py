@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from capture_ros.arrays import wrap
+from capture_ros.bands.envelope import over_cell
 from capture_ros.bands.model import Model, Scaling, Spread
 from capture_ros.bands.predictor import BandPredictor
 from capture_ros.bands.runs import Runs, time_grid
@@ -18,7 +19,13 @@ from capture_ros.errors import InputError, require_part
 from capture_ros.files.log_files import Logs
 from capture_ros.files.schema import Alpha, Schema, validate
 from capture_ros.trajectories.black_box import BlackBox
-from capture_ros.trajectories.logged import Episode, read_trajectories, split_episodes
+from capture_ros.trajectories.constants import WHOLE_RANGE, Cells, Divisions
+from capture_ros.trajectories.logged import (
+    Episode,
+    one_for_each_start,
+    read_trajectories,
+    split_episodes,
+)
 from capture_ros.trajectories.replay import Replays
 from capture_ros.trajectories.rollout_cache import RolloutCache
 from capture_ros.trajectories.spec import Effort
@@ -26,6 +33,7 @@ from capture_ros.trajectories.starts import StartSet
 
 _SPREAD_SHARE = 0.2  # of the training runs
 _MIN_RUNS = 5
+_MIN_TRIAL_STARTS = 600  # with constants: a quarter of them are enough for alpha = 0.01
 _DIVERGED = 30  # times as far as the median run goes
 _MAX_NUMBERS = 4e8
 _MAX_FAILURE_STATES = 200
@@ -39,8 +47,10 @@ class BandSettings(Schema):
         alpha: The share of trajectories that may leave their band.
         form: The model: "spectral", or "published" for the paper's.
         budget: Rollouts to train on, if there are no logs.
-        calibration: Runs to calibrate on. By default, a third of all.
+        calibration: Runs to calibrate on. By default, a third of all. With uncertain constants
+            and no logs, it counts starts, each of which is run at several values.
         effort: A multiple of the usual training steps.
+        divisions: As in `RoaSettings`: the parts of each uncertain constant's range.
     """
 
     alpha: Alpha = 0.05
@@ -48,6 +58,7 @@ class BandSettings(Schema):
     budget: int = Field(default=10_000, ge=_MIN_RUNS)
     calibration: int | None = Field(default=None, ge=0)
     effort: Effort = 1.0
+    divisions: Divisions | None = None
 
 
 def fit_bands(
@@ -82,12 +93,13 @@ def fit_bands(
     rng = np.random.default_rng(rng)
     times = time_grid(black_box)
     cache = cache or RolloutCache(black_box)
+    cells = Cells.of(black_box.spec.constants, options.divisions, logged=bool(episodes))
     if episodes:
         starts, training, held_out = _from_logs(black_box, options, episodes, rng)
     else:
-        starts, training, held_out = _from_rollouts(black_box, options, cache, rng)
-    scaling = scaling_for(starts, training)
-    for_mean, for_spread = split(spliced(training, black_box.spec.is_angle))
+        starts, training, held_out = _from_rollouts(black_box, options, cells, cache, rng)
+    scaling = scaling_for(starts.extended(), training)
+    for_mean, for_spread = split(spliced(training, scaling.is_angle))
     steps = training_steps(len(for_mean.starts), options.effort)
     _logger.info("Training on %s trajectories", f"{len(training.starts):,}")
     model: Model
@@ -97,14 +109,25 @@ def fit_bands(
     else:
         model = residual.fit(for_mean, for_spread, scaling, times, steps, rng)
         widths = spread.scaled(model, for_spread, scaling, options.effort, rng)
-    failure_states = np.concatenate([training.failure_states, held_out.failure_states])
+    size = len(black_box.spec.state)
+    failure_states = np.concatenate([training.failure_states, held_out.failure_states])[:, :size]
+    scaling = Scaling(*(values[:size] for values in scaling))
+    model, widths = over_cell(model, widths, times, cells, WHOLE_RANGE)
     predictor = replace(
-        assemble(black_box, starts, scaling, model, widths, for_spread, options.alpha),
+        assemble(black_box, starts, scaling, model, widths, for_spread.plain(size), options.alpha),
         failure_states=wrap(failure_states[:_MAX_FAILURE_STATES], black_box.spec.is_angle),
         is_extrapolated=bool(training.extrapolated.any() or held_out.extrapolated.any()),
         replays=cache.replays(),
+        cells=cells,
     )
-    return predictor.calibrated(held_out)
+    values = held_out.starts[:, size:]
+    scores = tuple(
+        predictor.for_cell(cell)
+        .calibrated(held_out.plain(size), cells.samples(cell, values) + cells.slices(cell, values))
+        .scores
+        for cell in range(len(cells))
+    )
+    return replace(predictor, scores=scores[WHOLE_RANGE], cell_scores=scores)
 
 
 def training_steps(runs: int, effort: float = 1.0) -> int:
@@ -182,22 +205,34 @@ def assemble(
 
 
 def _from_rollouts(
-    black_box: BlackBox, options: BandSettings, cache: RolloutCache, rng: np.random.Generator
+    black_box: BlackBox,
+    options: BandSettings,
+    cells: Cells,
+    cache: RolloutCache,
+    rng: np.random.Generator,
 ) -> tuple[StartSet, Runs, Runs]:
     """The task's starts, and new runs from them for training and for calibration."""
     starts = StartSet.of(black_box.spec, black_box.source)
     calibration = options.calibration
     if calibration is None:
-        calibration = max(options.budget // 2, 10 * scores_needed(options.alpha))
-    total = options.budget + calibration
-    run_size = len(time_grid(black_box)) * len(black_box.spec.state)
+        least = max(10 * scores_needed(options.alpha), _MIN_TRIAL_STARTS * bool(cells.ranges))
+        calibration = max(options.budget // 2 // cells.runs_each, least)
+    total = options.budget + calibration * cells.runs_each
+    run_size = len(time_grid(black_box)) * len(black_box.extended.spec.state)
     if total * run_size > _MAX_NUMBERS:
         raise InputError(
             f"budget: {total:,} trajectories of this length take over 3 GB; "
             f"keep the budget and the calibration under {_MAX_NUMBERS // run_size:,.0f} together"
         )
-    runs = Runs.from_rollouts(black_box, starts, total, rng, cache)
-    training = runs.take(slice(options.budget))
+    if cells.ranges:
+        training = Runs.from_rollouts(
+            black_box.extended, starts.extended(), options.budget, rng, cache
+        )
+        held_out = Runs.from_rollouts(black_box, starts, calibration, rng, cache, cells)
+    else:
+        runs = Runs.from_rollouts(black_box, starts, total, rng, cache)
+        training = runs.take(slice(options.budget))
+        held_out = runs.take(slice(options.budget, None))
     if training.complete.sum() < _MIN_RUNS:
         raise InputError(
             f"rollout {black_box.spec.rollout} ends at its starts, which meet success; "
@@ -205,7 +240,7 @@ def _from_rollouts(
         )
     if not training.complete.all():
         training = training.take(training.complete)
-    return starts, training, runs.take(slice(options.budget, None))
+    return starts, training, held_out
 
 
 def _from_logs(
@@ -213,9 +248,9 @@ def _from_logs(
 ) -> tuple[StartSet, Runs, Runs]:
     """The starts that logged `episodes` fill, and their runs for training and for calibration."""
     count = len(episodes) // 3 if options.calibration is None else options.calibration
-    training, held_out = (
-        Runs.from_paths(black_box, paths, rng) for paths in split_episodes(episodes, count, rng)
-    )
+    spec = black_box.spec
+    splits = split_episodes(spec, episodes, count, rng)
+    training, held_out = (Runs.from_paths(black_box.extended, paths, rng) for paths in splits)
     if short := np.count_nonzero(~training.complete) + np.count_nonzero(~held_out.complete):
         _logger.warning(
             "%d episodes end, break or change their setpoint before the horizon; "
@@ -228,5 +263,7 @@ def _from_logs(
             f"{black_box.spec.horizon} s; log at least {_MIN_RUNS}, each under its own 'episode', "
             "from a new start and with one setpoint"
         )
-    starts = StartSet.around(black_box.spec, training.starts)
+    starts = StartSet.around(
+        spec, training.starts[one_for_each_start(spec, splits[0]), : len(spec.state)]
+    )
     return starts, training.take(training.complete), held_out

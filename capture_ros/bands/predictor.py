@@ -4,7 +4,7 @@ Shapes are for n starts, T times and d states. States are in the task's order an
 relative to the setpoint if it has one.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,15 +13,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from capture_ros.arrays import Array, checked
+from capture_ros.bands.envelope import over_cell
 from capture_ros.bands.extrapolation import extrapolation_margin
 from capture_ros.bands.failure import failure_rows
 from capture_ros.bands.model import Curves, Model, Scaling, Spread
 from capture_ros.bands.runs import Runs
+from capture_ros.bands.scoring import worst_scores
 from capture_ros.bands.splines import ControlPoints, fit_matrices, fit_residuals, knots_for
 from capture_ros.bands.tube import chord_error, endpoint_max
 from capture_ros.conformal import GroupedScores, scores_needed
 from capture_ros.conformal.widening import widened
 from capture_ros.trajectories.black_box import BlackBox
+from capture_ros.trajectories.constants import OUTSIDE, WHOLE_RANGE, Cells, Constants
 from capture_ros.trajectories.replay import Replays
 from capture_ros.trajectories.starts import StartSet
 
@@ -85,6 +88,9 @@ class BandPredictor:
         replays: Rollouts by which a load tells whether the controller has changed.
         widening: A monitor's factor on the thresholds. It is not stored.
         replayed: False if a load could not run the replays. It is not stored.
+        cells: Of the range of the task's uncertain constants.
+        cell_scores: The `scores` of each cell, as they were fitted.
+        cell: The one that the model, the spread and the scores are for.
     """
 
     black_box: BlackBox
@@ -101,38 +107,81 @@ class BandPredictor:
     replays: Replays
     widening: float = 1.0
     replayed: bool = True
+    cells: Cells = field(default_factory=Cells)
+    cell_scores: tuple[GroupedScores, ...] = ()
+    cell: int = WHOLE_RANGE
 
     def at_alpha(self, alpha: float) -> "BandPredictor":
         """A copy at the miscoverage rate `alpha`. Raises InputError unless it is within (0, 1)."""
         scores_needed(alpha)
         return replace(self, alpha=alpha)
 
-    def calibrated(self, runs: Runs) -> "BandPredictor":
-        """A copy calibrated on `runs` that nothing was fitted on. An incomplete one is a miss."""
-        runs = runs.take(self.starts.contains(runs.starts))
+    def given(self, constants: Constants) -> "BandPredictor":
+        """The same fit for one value of the task's uncertain `constants`, as `{"mass": 1.2}`.
+
+        Its bands are for the cell of the range that holds the value, so they are narrower. With
+        None it is this predictor. Raises InputError if the constants are not the task's.
+        """
+        return self if constants is None else self.for_cell(self.cells.locate(constants, 1).item())
+
+    def for_cell(self, cell: int) -> "BandPredictor":
+        """The same fit for a `cell` of the constants' range. OUTSIDE has only unbounded bands."""
+        if cell == self.cell:
+            return self
+        if cell not in self._by_cell:
+            probed = max(cell, WHOLE_RANGE)
+            model, spread = over_cell(self.model, self.spread, self.times, self.cells, probed)
+            none = GroupedScores.collect([], count=3)
+            scores = self.cell_scores[cell] if self.cell_scores and cell != OUTSIDE else none
+            self._by_cell[cell] = replace(
+                self, model=model, spread=spread, scores=scores, cell=cell
+            )
+        return self._by_cell[cell]
+
+    def calibrated(self, runs: Runs, samples: list[Array] | None = None) -> "BandPredictor":
+        """A copy calibrated on `runs` that nothing was fitted on. An incomplete one is a miss.
+
+        It holds on each of any `samples` of the runs, which are as `Cells.samples` gives them.
+        """
+        inside = self.starts.contains(runs.starts)
+        samples = samples or [np.arange(len(inside))[:, None]]
+        samples = [sample[inside[sample[:, 0]]] for sample in samples]
+        used = np.unique(np.concatenate([sample.ravel() for sample in samples]))
+        samples = [used.searchsorted(sample) for sample in samples]
+        runs = runs.take(used)
         scores = np.concatenate([np.empty((0, 3)), *map(self._score, runs.chunks())])
         scores = np.where(np.isnan(scores) | ~runs.complete[:, None], np.inf, scores.clip(min=0))
-        self._charge_unseen_failures(runs, scores[:, _TUBE])
+        self._charge_unseen_failures(runs, scores[:, _TUBE], samples)
+        scores = np.column_stack([worst_scores(column, samples) for column in scores.T])
         groups = np.tile(np.arange(3), len(scores))
         return replace(self, scores=GroupedScores.collect(scores.ravel(), groups, 3))
 
-    def bands(self, starts: ArrayLike) -> Band:
+    def bands(self, starts: ArrayLike, constants: Constants = None) -> Band:
         """The n bands from measured `starts` (n, d), or from one (d,).
 
         A band is unbounded if its start is outside the calibrated ones. If the fitted runs were
-        stopped at a failure, it is also unbounded after it may have met one.
+        stopped at a failure, it is also unbounded after it may have met one. The task's
+        uncertain `constants` are as `Verifier.query` takes them; without them, a band is for their
+        whole range.
 
         Raises:
-            InputError: A start has the wrong length, or a value that is not finite.
+            InputError: A start has the wrong length, or a value that is not finite; or the
+                constants are not the task's.
         """
+        if constants is not None:
+            states = np.atleast_2d(checked(starts, self.black_box.spec.state, "state"))
+            parts = self.cells.answers(
+                constants, states, lambda own, cell: self.for_cell(cell).bands(own)[1:]
+            )
+            return Band(self.times, *parts)
         bands = self.bands_to_the_horizon(starts)
         if len(self.failure_states):
             bands.unbound_after(failure_rows(self.black_box, bands.mean, bands.tube))
         return bands
 
-    def band(self, start: ArrayLike) -> Band:
-        """As `bands`, from one `start` (d,), and with no first axis."""
-        return self.bands(start).first
+    def band(self, start: ArrayLike, constants: Constants = None) -> Band:
+        """As `bands`, from one `start` (d,) and its `constants`, and with no first axis."""
+        return self.bands(start, constants).first
 
     def bands_to_the_horizon(self, starts: ArrayLike) -> Band:
         """As `bands` from these `starts`, but not yet cut short at a failure."""
@@ -189,8 +238,12 @@ class BandPredictor:
         """Why no band is finite; or empty, if those from the calibrated starts are."""
         count = len(self.scores.of(_BAND))
         needed = scores_needed(self.alpha)
+        if self.cell == OUTSIDE:
+            return f"a constant is out of range, which is {self.cells.describe(WHOLE_RANGE)}"
         if count < needed:
-            return f"alpha = {self.alpha:g} needs {needed} calibration runs, and there are {count}"
+            where = "at each corner" if self.cells.logged else "in each quarter of a cell"
+            runs = f"calibration runs {where}" if self.cells.ranges else "calibration runs"
+            return f"alpha = {self.alpha:g} needs {needed} {runs}, and there are {count}"
         if np.isinf(self.widening):
             return "the robot has drifted beyond any widening; fit again"
         if np.isfinite(self._thresholds[_TUBE]):
@@ -200,6 +253,20 @@ class BandPredictor:
         return (
             "too many calibration runs end before the horizon, or change their setpoint; shorten it"
         )
+
+    @property
+    def scope(self) -> str:
+        """For which values of the constants the guarantee holds; empty if the task has none."""
+        if not self.cells.ranges:
+            return ""
+        ends = f"That is for {self.cells.describe(WHOLE_RANGE)}, at each end"
+        if self.cells.logged:
+            return f"{ends}; no logged run tests the values between"
+        return f"{ends} of every cell, and on average over each quarter of a cell"
+
+    @cached_property
+    def _by_cell(self) -> dict[int, "BandPredictor"]:
+        return {}
 
     @cached_property
     def _units(self) -> Array:
@@ -232,13 +299,16 @@ class BandPredictor:
         if isinstance(below, np.ndarray):
             tube -= endpoint_max(np.maximum(below, above))
         tube /= endpoint_max(scales)
+        if self.cells.ranges:  # the error that a stopped run keeps may be a whole envelope wide
+            unseen = runs.stopped[:, None] & (np.arange(len(self.times)) >= runs.lengths[:, None])
+            band[unseen] = tube[unseen[:, 1:]] = 0
         spline = fit_residuals(self.times, mean, mean + errors, self.scaling.unit)
         spline /= self.spline_scale
         return np.column_stack([band.max(axis=(1, 2)), tube.max(axis=(1, 2)), spline.max(axis=1)])
 
-    def _charge_unseen_failures(self, runs: Runs, scores: Array) -> None:
+    def _charge_unseen_failures(self, runs: Runs, scores: Array, samples: list[Array]) -> None:
         """Raise the tube's `scores` (n,) in place, until a check would see each run's failure."""
-        threshold = GroupedScores.collect(scores).threshold(self.alpha)
+        threshold = GroupedScores.collect(worst_scores(scores, samples)).threshold(self.alpha)
         if np.isinf(threshold):
             return
         unseen = np.flatnonzero(runs.failed & (scores <= threshold))

@@ -11,6 +11,7 @@ from capture_ros.bands.extrapolation import extrapolate
 from capture_ros.errors import InputError
 from capture_ros.progress import tracked
 from capture_ros.trajectories.black_box import BlackBox
+from capture_ros.trajectories.constants import Cells
 from capture_ros.trajectories.rollout_cache import RolloutCache
 from capture_ros.trajectories.starts import StartSet
 
@@ -114,6 +115,7 @@ class Runs(NamedTuple):
         count: int,
         rng: np.random.Generator,
         cache: RolloutCache,
+        cells: Cells | None = None,
     ) -> "Runs":
         """Run new rollouts, under a progress bar.
 
@@ -123,14 +125,21 @@ class Runs(NamedTuple):
             count: How many to run.
             rng: Draws the starts, and the noise by which the true ones differ.
             cache: Runs them, or gives back those that an interrupted fit had run.
+            cells: If given, each start is run at all of their trial values, which then extend it.
 
         Raises:
             InputError: The rollout is faulty, or ends early without meeting a criterion.
         """
         measured = starts.sample(count, rng)
         noise = rng.normal(size=measured.shape) * black_box.spec.noise_levels
-        batches = cache.batches("bands", black_box.normalised(measured - noise))
-        calls = ceil(count / cache.batch_size(count))
+        true = black_box.normalised(measured - noise)
+        if cells:
+            true = cells.trials(true, rng)
+            values = true[:, noise.shape[1] :]
+            measured = np.hstack([measured.repeat(cells.runs_each, axis=0), values])
+            black_box = black_box.extended
+        batches = cache.batches(None if cells else "bands", true)
+        calls = ceil(len(true) / cache.batch_size(len(true)))
         return cls.of(black_box, measured, tracked(batches, "Rolling out", calls), strict=True)
 
     def errors(self, means: Array) -> Array:
@@ -164,6 +173,10 @@ class Runs(NamedTuple):
     def take(self, chosen: Array | slice) -> "Runs":
         """The runs that are `chosen` by indices, a mask or a slice."""
         return Runs(*(values[chosen] for values in self))
+
+    def plain(self, size: int) -> "Runs":
+        """With only the first `size` states, and not the constants that follow them."""
+        return self._replace(starts=self.starts[:, :size], paths=self.paths[..., :size])
 
     def chunks(self) -> list["Runs"]:
         """Consecutive views of the runs, which bound the memory of work on whole paths."""

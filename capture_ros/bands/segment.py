@@ -100,7 +100,7 @@ def restart_error(predictor: BandPredictor) -> Array:
     if not black_box.spec.setpoint:
         return np.zeros_like(scaling.unit)
     states = predictor.starts.sample(_RESTART_SAMPLES, np.random.default_rng(0))
-    means = predictor.curves(states)[0].mean
+    means, half_widths, _ = predictor.curves(states)[0]
     valid = failure_rows(black_box, means, np.zeros_like(means[:, 1:])) == means.shape[1]
     one_step = replace(predictor.model, times=predictor.times[:2])  # type: ignore[type-var]
     errors = np.zeros_like(states)
@@ -109,5 +109,7 @@ def restart_error(predictor: BandPredictor) -> Array:
         states += one_step(scaling(states)).mean[:, 1] * scaling.unit
         states[~valid] = mean[~valid]
         errors = np.maximum(errors, np.abs(states - mean))
+    if predictor.cells.ranges:  # a new start forgets how far the constants had spread the curves
+        errors += np.max(half_widths, axis=1) * valid[:, None]
     usual = np.quantile(errors, _RESTART_QUANTILE, axis=0)
     return _SAFETY_FACTOR * usual + _MIN_RESTART_ERROR * scaling.unit

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from capture_ros.bands.envelope import learned, over_cell
 from capture_ros.bands.migration import from_version_1
-from capture_ros.bands.model import Scaling, Spread
+from capture_ros.bands.model import Model, Scaling, Spread
 from capture_ros.bands.predictor import BandPredictor
 from capture_ros.bands.published import PublishedModel
 from capture_ros.bands.runs import time_grid
@@ -16,6 +17,7 @@ from capture_ros.conformal import GroupedScores
 from capture_ros.files.archive import another_task, read_fitted, require_shapes, require_task
 from capture_ros.trajectories import storage
 from capture_ros.trajectories.black_box import BlackBox
+from capture_ros.trajectories.constants import WHOLE_RANGE, Cells
 from capture_ros.trajectories.network import Network
 from capture_ros.trajectories.replay import Replays
 from capture_ros.trajectories.starts import StartSet
@@ -29,8 +31,9 @@ def save_bands(path: Path | str, predictor: BandPredictor) -> None:
     Raises:
         InputError: The file cannot be written.
     """
+    predictor = predictor.for_cell(WHOLE_RANGE)
     black_box = predictor.black_box
-    model: Any = predictor.model
+    model: Any = learned(predictor.model)
     form = "spectral" if isinstance(model, SpectralModel) else "published"
     centre, unit, _ = predictor.scaling
     spread = predictor.spread
@@ -46,7 +49,10 @@ def save_bands(path: Path | str, predictor: BandPredictor) -> None:
         "stops": {"states": failure_states, "failed": black_box.has_failed(failure_states)},
         "replays": predictor.replays._asdict(),
     }
+    for cell, scores in enumerate(predictor.cell_scores[1:], 1):
+        parts[f"scores of cell {cell}"] = vars(scores)
     header = {
+        **predictor.cells.header(),
         "alpha": predictor.alpha,
         "conditions": _conditions(black_box),
         "is_carried_on": predictor.is_extrapolated,
@@ -58,8 +64,8 @@ def load_bands(path: Path | str, black_box: BlackBox) -> BandPredictor:
     """Read the fitted file at `path`, if it was fitted for `black_box`. A few rollouts tell.
 
     Raises:
-        InputError: The file is missing or damaged, or is for another task, controller, horizon or
-            noise, or its runs were stopped at states that no longer fail.
+        InputError: The file is missing or damaged, or is for another task, controller, horizon,
+            noise or range of constants, or its runs were stopped at states that no longer fail.
     """
     return decode_bands(read_fitted(Path(path)), black_box, path)
 
@@ -68,32 +74,40 @@ def decode_bands(data: bytes, black_box: BlackBox, path: object) -> BandPredicto
     """As `load_bands` for `black_box`, from a file's `data`. It raises errors naming `path`."""
     spec = black_box.spec
     size = len(spec.state)
+    inputs = size + len(spec.constants)
     with storage.opened(data, FORMAT, black_box, path) as (header, parts):
         require_task(header["conditions"], _conditions(black_box), path)
         times = time_grid(black_box)
         scales = parts["scales"]
         require_shapes(scales, centre=(size,), unit=(size,), spline=(size,))
         spread = parts["spread"]
-        require_shapes(spread, profile=(len(times), size))
-        spread_network = Network.read(spread, size, size) if "sizes" in spread else None
+        require_shapes(spread, profile=(len(times), inputs))
+        spread_network = Network.read(spread, inputs, inputs) if "sizes" in spread else None
         stops = parts.get("stops", {"states": np.empty((0, size))})
         require_shapes(stops, states=(None, size))
-        network = Network.read(parts["network"], size, parts["network"]["sizes"][-1])
+        network = Network.read(parts["network"], inputs, parts["network"]["sizes"][-1])
+        model: Model = (
+            SpectralModel(times, network=network, **parts["spectral"])
+            if "spectral" in parts
+            else PublishedModel(times, network=network, **parts["published"])
+        )
+        cells = Cells.read(spec.constants, header)
+        names = ["scores", *(f"scores of cell {cell}" for cell in range(1, len(cells)))]
+        scores = tuple(GroupedScores.read(parts[name], 3) for name in names)
         predictor = BandPredictor(
             black_box,
             times,
             StartSet.read(spec, parts["starts"]),
             Scaling(scales["centre"], scales["unit"], spec.is_angle),
-            SpectralModel(times, network=network, **parts["spectral"])
-            if "spectral" in parts
-            else PublishedModel(times, network=network, **parts["published"]),
-            Spread(spread["profile"], spread_network),
+            *over_cell(model, Spread(spread["profile"], spread_network), times, cells, WHOLE_RANGE),
             scales["spline"],
-            GroupedScores.read(parts["scores"], 3),
+            scores[WHOLE_RANGE],
             float(header["alpha"]),
             stops["states"],
             bool(header.get("is_carried_on")),
-            Replays.read(parts.get("replays"), size),
+            Replays.read(parts.get("replays"), inputs),
+            cells=cells,
+            cell_scores=scores,
         )
         band = predictor.band(scales["centre"])
         if not (np.isfinite(band.mean).all() and (band.tube >= 0).all()):

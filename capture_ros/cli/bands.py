@@ -14,15 +14,18 @@ from capture_ros.cli.options import (
     OtherAlpha,
     Out,
     Plot,
+    Report,
     Seed,
     States,
     TaskName,
 )
-from capture_ros.cli.outputs import require_plottable, require_writable
+from capture_ros.cli.outputs import require_plottable, require_report, require_writable
+from capture_ros.cli.roa import Divisions
 from capture_ros.files.kinds import Kind
 
 if TYPE_CHECKING:
     from capture_ros.bands import BandPredictor
+    from capture_ros.tasks import Task
 
 app = typer.Typer(no_args_is_help=True, help="Is this trajectory safe?")
 _CHUNK = 100
@@ -41,7 +44,9 @@ def fit(
         int | None, typer.Option(help="Runs to calibrate on; by default, a third of all.")
     ] = None,
     effort: Effort = 1.0,
+    divisions: Divisions = None,
     plot: Plot = None,
+    report: Report = None,
     cluster: Cluster = None,
     seed: Seed = 0,
 ) -> None:
@@ -61,6 +66,7 @@ def fit(
     paths = logs or []
     require_writable(out, Kind.BANDS, [task.path, *paths])
     require_plottable(plot, [out, *paths])
+    require_report(report, [out, task.path, *paths])
     draws = ["bands", seed, budget, calibration, alpha, task.spec.noise_levels.tolist()]
     cache = None if logs else RolloutCache.beside(out, task.black_box, draws)
     with on_cluster(cluster):
@@ -68,9 +74,13 @@ def fit(
     save_bands(out, predictor)
     if cache:
         cache.clear()
-    print(
-        f"Calibrated {1 - alpha:.4g} coverage on {len(predictor.scores.of(0)):,} runs, into {out}"
-    )
+    runs = f"{len(predictor.scores.of(0)):,} runs"
+    if predictor.scope:
+        print(
+            f"Calibrated {1 - alpha:.4g} coverage into {out}. {predictor.scope}, on {runs} or more"
+        )
+    else:
+        print(f"Calibrated {1 - alpha:.4g} coverage on {runs}, into {out}")
     bands = predictor.bands(predictor.starts.sample(200, rng))
     if predictor.why_unbounded:
         print(f"Every band is unbounded: {predictor.why_unbounded}")
@@ -81,6 +91,10 @@ def fit(
         from capture_ros.viz.band_plot import plot_band
 
         plot_band(plot, predictor, predictor.starts.sample(1, rng)[0])
+    if report:
+        from capture_ros.reports import write_report
+
+        write_report(report, task, predictor, paths, seed=seed, file=out, were_fitted=True)
 
 
 @app.command()
@@ -91,17 +105,17 @@ def query(task_name: TaskName, fitted: Fitted, table: States, alpha: OtherAlpha 
     from capture_ros.cli.printing import csv_numbers, csv_rows
     from capture_ros.cli.queries import read_starts
 
-    predictor = _open(task_name, fitted, alpha)
+    predictor = _at_alpha(_open(task_name, fitted)[2], alpha)
     spec = predictor.black_box.spec
     times = predictor.times
-    starts, setpoints = read_starts(table, spec)
+    queries = read_starts(table, spec)
     header = [f"{name}_{part}" for name in spec.state for part in ("lower", "mean", "upper")]
     sys.stdout.write(csv_rows([["query", "t", *header]]))
-    for first in range(0, len(starts), _CHUNK):
-        rows = slice(first, first + _CHUNK)
-        band = predictor.bands(starts[rows])
+    for first in range(0, len(queries.states), _CHUNK):
+        starts, setpoints, constants = queries.take(slice(first, first + _CHUNK))
+        band = predictor.bands(starts, constants)
         cells = np.stack([band.lower, band.mean, band.upper], axis=3)
-        cells = (cells + setpoints[rows, None, :, None]).reshape(-1, len(header))
+        cells = (cells + setpoints[:, None, :, None]).reshape(-1, len(header))
         numbers = np.arange(first, first + len(band.mean))
         sys.stdout.write(
             csv_numbers([numbers.repeat(len(times)), np.tile(times, len(numbers)), *cells.T])
@@ -115,6 +129,7 @@ def check(
     table: States,
     alpha: OtherAlpha = None,
     plot: Plot = None,
+    report: Report = None,
 ) -> None:
     """Print each row's verdict under the task's constraints. Columns setpoint_NAME are optional."""
     from capture_ros.bands import Checker
@@ -122,22 +137,34 @@ def check(
     from capture_ros.cli.queries import read_states
 
     require_plottable(plot, [fitted, table])
-    checker = Checker(_open(task_name, fitted, alpha))
-    starts, setpoints = read_states(table, checker.predictor.black_box.spec)
-    rows: list[list[object]] = [["verdict", "time", "reason"]]
-    for result in map(checker.check, starts, setpoints):
+    task, file, as_fitted = _open(task_name, fitted)
+    require_report(report, [file, task.path, table])
+    checker = Checker(_at_alpha(as_fitted, alpha))
+    queries = read_states(table, task.spec)
+    rows: list[list[object]] = []
+    for state, setpoint, constants in map(queries.take, range(len(queries.states))):
+        result = checker.check(state, setpoint, constants=constants)
         rows.append([result.verdict.value, result.time if result.time >= 0 else "", result.reason])
-    sys.stdout.write(csv_rows(rows))
-    if plot and len(starts):
+    sys.stdout.write(csv_rows([["verdict", "time", "reason"], *rows]))
+    if plot and rows:
         from capture_ros.viz.band_plot import plot_band
 
-        plot_band(plot, checker.predictor, starts[0], setpoints[0])
+        state, setpoint, constants = queries.take(0)
+        plot_band(plot, checker.predictor.given(constants), state, setpoint)
+    if report:
+        from capture_ros.reports import write_report
+
+        write_report(report, task, as_fitted, alpha=alpha, file=file, verdicts=(table, rows))
 
 
-def _open(task_name: str, fitted: Path, alpha: float | None) -> "BandPredictor":
+def _open(task_name: str, fitted: Path) -> tuple["Task", Path, "BandPredictor"]:
     from capture_ros.bands import load_bands
     from capture_ros.tasks import load_task
 
     task = load_task(task_name)
-    predictor = load_bands(task.fitted("bands", fitted), task.black_box)
+    file = task.fitted("bands", fitted)
+    return task, file, load_bands(file, task.black_box)
+
+
+def _at_alpha(predictor: "BandPredictor", alpha: float | None) -> "BandPredictor":
     return predictor if alpha is None else predictor.at_alpha(alpha)

@@ -1,9 +1,10 @@
-"""Tables of queries, and their optional columns: setpoints, later actions and outcomes.
+"""Tables of queries, and their optional columns: setpoints, constants, later actions and outcomes.
 
 In shapes, n counts the rows, and d, m and c the task's state, action and configuration names.
 """
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,30 +15,57 @@ from capture_ros.files.signals import Signals
 from capture_ros.files.tables import Table, read_queries
 from capture_ros.regions.spec import RegionSpec
 from capture_ros.trajectories.setpoints import fill_states
+from capture_ros.trajectories.spec import ClosedLoopSpec
 
 _LIKE_NEXT = ("after", "new", "outcome")
 
 
-def read_states(path: Path, spec: Signals) -> tuple[Array, Array]:
-    """The states (n, d) of `spec` in the table at `path`, and their setpoints (n, d).
+class Queries(NamedTuple):
+    """n `states` (n, d), their `setpoints` (n, d), and their values of any uncertain `constants`.
+
+    Those have a column for each, with NaN where none is given. They are None if the task has none.
+    """
+
+    states: Array
+    setpoints: Array
+    constants: Array | None
+
+    def take(self, rows: slice | int) -> "Queries":
+        """These `rows`, or that one."""
+        constants = None if self.constants is None else self.constants[rows]
+        return Queries(self.states[rows], self.setpoints[rows], constants)
+
+
+def read_states(path: Path, spec: ClosedLoopSpec) -> Queries:
+    """The queries for `spec` in the table at `path`.
 
     A setpoint is the origin if the table gives none. Raises InputError for a bad table.
     """
-    table = read_queries(path, spec.state).without_units(spec.setpoint_actions)
+    table = read_queries(path, spec.state).without_units((*spec.setpoint_actions, *spec.constants))
     states = checked(table.numbers(spec.state), spec.state, str(path))
     headings = setpoint_headings(table, spec)
-    return states, fill_states(spec, headings, table.numbers([*headings.values()]))
+    setpoints = fill_states(spec, headings, table.numbers([*headings.values()]))
+    return Queries(states, setpoints, _read_constants(table, spec) if spec.constants else None)
 
 
-def read_starts(path: Path, spec: Signals) -> tuple[Array, Array]:
+def _read_constants(table: Table, spec: ClosedLoopSpec) -> Array:
+    values = np.full((len(table), len(spec.constants)), np.nan)
+    columns = [Column(name, (letters(name),)) for name in spec.constants]
+    for place, heading in enumerate(Headings(table, spec).find_each(columns)):
+        if heading:
+            values[:, place] = table.numbers([heading], may_be_blank=True)[:, 0]
+    return values
+
+
+def read_starts(path: Path, spec: ClosedLoopSpec) -> Queries:
     """As `read_states` of `path` and `spec`, with each state relative to its setpoint.
 
     Raises InputError too for a setpoint that moves a state which the task's does not.
     """
-    states, setpoints = read_states(path, spec)
+    states, setpoints, constants = read_states(path, spec)
     if np.delete(setpoints, spec.setpoint_axes, axis=1).any():
         raise InputError(f"{path}: the task's setpoint may only move {list(spec.setpoint)}")
-    return states - setpoints, setpoints
+    return Queries(states - setpoints, setpoints, constants)
 
 
 def read_actions(table: Table, task: Signals, steps: int) -> Array:

@@ -14,16 +14,25 @@ from capture_ros.cli.options import (
     OptionalLogs,
     Out,
     Plot,
+    Report,
     Seed,
     States,
     TaskName,
 )
-from capture_ros.cli.outputs import require_plottable, require_table, require_writable
+from capture_ros.cli.outputs import (
+    require_plottable,
+    require_report,
+    require_table,
+    require_writable,
+)
 from capture_ros.files.kinds import Kind
 
 if TYPE_CHECKING:
     from capture_ros.roa import Verifier
 
+Divisions = Annotated[
+    int | None, typer.Option(help="Parts of each uncertain constant's range, for given values.")
+]
 app = typer.Typer(no_args_is_help=True, help="Will my controller succeed from here?")
 
 
@@ -37,16 +46,19 @@ def fit(
         int | None, typer.Option(help="Rollouts to train on; the task's, or none with logs.")
     ] = None,
     calibration: Annotated[
-        int | None, typer.Option(help="Rollouts to calibrate on, on top; by default, enough.")
+        int | None, typer.Option(help="Uniform starts to calibrate on; by default, as needed.")
     ] = None,
     uniform: Annotated[bool, typer.Option("--uniform", help="Do not sample adaptively.")] = False,
     lookahead: Annotated[bool, typer.Option(help="Learn the step too, if that helps.")] = True,
     alpha: Annotated[float, typer.Option(help="The sets' miscoverage rate.")] = 0.1,
     false_succ: Annotated[float, typer.Option(help="The most Succ labels that are wrong.")] = 0.05,
-    confidence: Annotated[float, typer.Option(help="The confidence in that share.")] = 0.95,
+    false_fail: Annotated[float, typer.Option(help="The most Fail labels that are wrong.")] = 0.05,
+    confidence: Annotated[float, typer.Option(help="The confidence in each share.")] = 0.95,
     effort: Effort = 1.0,
+    divisions: Divisions = None,
     batch: Batch = 0,
     plot: Plot = None,
+    report: Report = None,
     cluster: Cluster = None,
     seed: Seed = 0,
 ) -> None:
@@ -66,18 +78,22 @@ def fit(
     paths = logs or []
     require_writable(out, Kind.ROA, [task.path, *paths])
     require_plottable(plot, [out, *paths])
+    require_report(report, [out, task.path, *paths])
     cache = RolloutCache.beside(out, task.black_box, [seed, budget, uniform, len(paths)], batch)
     with on_cluster(cluster):
         verifier = fit_verifier(task.black_box, logs or None, seed, cache=cache, **dict(settings))
     save_verifier(out, verifier)
     cache.clear()
-    calibrated = len(verifier.calibration_set.starts)
-    print(f"Ran {cache.count:,} rollouts; {calibrated:,} calibrate {out}")
+    print(f"Ran {cache.count:,} rollouts; {verifier.calibration_runs:,} calibrate {out}")
     print(verifier.summary())
     if plot:
         from capture_ros.viz.roa_plot import plot_slice
 
         plot_slice(plot, verifier)
+    if report:
+        from capture_ros.reports import write_report
+
+        write_report(report, task, verifier, paths, seed=seed, file=out, were_fitted=True)
 
 
 @app.command()
@@ -89,8 +105,8 @@ def query(task_name: TaskName, fitted: Fitted, table: States) -> None:
     from capture_ros.cli.queries import read_starts
 
     verifier = _open(task_name, fitted)
-    starts, _ = read_starts(table, verifier.black_box.spec)
-    answer = verifier.query(starts)
+    starts, _, constants = read_starts(table, verifier.black_box.spec)
+    answer = verifier.query(starts, constants)
     sys.stdout.write(csv_table(pd.DataFrame(answer.columns())))
 
 
@@ -117,7 +133,9 @@ def suggest(
 
     task = load_task(task_name)
     if out:
-        require_table(out, Kind.STARTS, task.spec.state, [task.path, fitted])
+        require_table(
+            out, Kind.STARTS, (*task.spec.state, *task.spec.constants), [task.path, fitted]
+        )
     estimator = _open(task_name, fitted).model.estimator if fitted else None
     text = csv_table(suggestions(task.black_box, estimator, count, calibration, seed))
     if out is None:
@@ -134,7 +152,9 @@ def plot(
     fitted: Fitted,
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .png, .pdf or .svg file.")],
     axes: Annotated[str, typer.Option(metavar="X,Y", help="Two state names.")] = "",
-    at: Annotated[str, typer.Option(metavar="NAME=VALUE,...", help="Where the rest stand.")] = "",
+    at: Annotated[
+        str, typer.Option(metavar="NAME=VALUE,...", help="Other states, constants.")
+    ] = "",
 ) -> None:
     """Draw the labels over a plane of states."""
     from capture_ros.viz.roa_plot import plot_slice

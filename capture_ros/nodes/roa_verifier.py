@@ -21,6 +21,7 @@ from capture_ros.roa.slices import slice_states
 from capture_ros.roa.storage import decode_verifier
 from capture_ros.runtime import Observation
 from capture_ros.runtime.settings import VerifierSettings
+from capture_ros.trajectories.constants import Constants
 from capture_ros.trajectories.setpoints import relative, setpoint_of
 from capture_ros.viz.colours import LABEL_COLOURS
 from capture_ros.viz.shapes import Shape, lift
@@ -57,14 +58,16 @@ class RoaVerifierNode(Server[VerifierSettings]):
         with self.task.black_box.in_subprocess():
             self._verifier = decode_verifier(fitted, self.task.black_box, source)
 
-    async def _answers(self, states: Array) -> list[Answer]:
+    async def _answers(self, states: Array, constants: Constants) -> list[Answer]:
         """A few states at a time, so that a large batch holds up no other caller."""
         verifier = self._verifier
+        values = verifier.cells.given(constants, len(states))
         answers = []
         for first in range(0, len(states), _AT_ONCE):
             if first:
                 await self._waiter.pause()
-            answers.append(verifier.query(states[first : first + _AT_ONCE]))
+            rows = slice(first, first + _AT_ONCE)
+            answers.append(verifier.query(states[rows], values[rows] if values.size else None))
         return answers
 
     async def _on_query(self, request: Any, reply: Any) -> None:
@@ -74,9 +77,9 @@ class RoaVerifierNode(Server[VerifierSettings]):
             raise InputError(f"states: a request may hold {most:,} states; send fewer at a time")
         states = convert.rows(request.states, names, "states")
         reply.calibration = self.calibration
-        if np.isinf(self._verifier.certificate.least_confidence):
+        if np.isinf(self._verifier.certificate.succ.level):
             reply.message = self._verifier.summary()
-        convert.fill_answer(reply, await self._answers(states))
+        convert.fill_answer(reply, await self._answers(states, request.constants))
 
     def _on_observation(self, now: Observation) -> None:
         began = time.perf_counter()
@@ -94,8 +97,8 @@ class RoaVerifierNode(Server[VerifierSettings]):
         self._markers.show(lambda: self._drawing)
 
     async def _slice(self) -> list[Shape]:
-        states = slice_states(self._verifier, self.settings.axes, self.settings.at, _CELLS)[2]
-        answers = await self._answers(states.reshape(_CELLS**2, -1))
+        plane = slice_states(self._verifier, self.settings.axes, self.settings.at, _CELLS)
+        answers = await self._answers(plane.states.reshape(_CELLS**2, -1), plane.constants)
         labels = np.concatenate([answer.labels for answer in answers]).reshape(_CELLS, _CELLS)
         shapes = []
         for label in Label:

@@ -15,6 +15,7 @@ from capture_ros.nodes.markers import MarkerTopic
 from capture_ros.nodes.server import MonitoredServer
 from capture_ros.runtime import Observation
 from capture_ros.runtime.settings import CheckerSettings
+from capture_ros.trajectories.constants import Constants
 from capture_ros.trajectories.setpoints import setpoint_of
 from capture_ros.viz.solids import band_shapes, obstacle_shapes
 
@@ -74,8 +75,10 @@ class TrajectoryCheckerNode(MonitoredServer[CheckerSettings]):
         )
         self.finish_step(began)
 
-    def _message(self, band: Band, stamp: int | None = None) -> msg.IntervalBand:
-        predictor = self.tracker.checker.predictor
+    def _message(
+        self, band: Band, stamp: int | None = None, constants: Constants = None
+    ) -> msg.IntervalBand:
+        predictor = self.tracker.checker.predictor.given(constants)
         return convert.band_message(self.header(stamp), band, predictor, self.calibration)
 
     def _on_check(self, request: Any, reply: Any) -> None:
@@ -83,8 +86,9 @@ class TrajectoryCheckerNode(MonitoredServer[CheckerSettings]):
         reply.verdict = Verdict.UNKNOWN.value  # for a request that is refused
         reply.time = float("nan")
         world = convert.world(request.obstacles)
-        result = self.tracker.checker.check(request.state, request.setpoint, world)
-        reply.band = self._message(result.band)
+        constants = request.constants if len(request.constants) else None
+        result = self.tracker.checker.check(request.state, request.setpoint, world, constants)
+        reply.band = self._message(result.band, constants=constants)
         reply.verdict = result.verdict.value
         reply.time = float(result.time)
         if result.verdict == Verdict.UNSAFE:

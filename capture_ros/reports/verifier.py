@@ -49,7 +49,7 @@ def verifier_page(subject: Subject, verifier: Verifier) -> Page:
         f"{exactly(guarantee.confidence)} confidence."
     )
     headline = evidence.headline(claim, remarks=runs.remarks)
-    if np.isinf(certificate.least_confidence):
+    if np.isinf(certificate.succ.level):
         claim = "None of success: no start is labelled Succ."
         remarks = [f"{verifier.summary()}.", *headline.remarks]
         headline = Headline("bad", "Nothing is certified.", claim, remarks)
@@ -62,7 +62,7 @@ def verifier_page(subject: Subject, verifier: Verifier) -> Page:
         "ranges": [*start_ranges(starts)],
         "groups": groups,
         "outcomes": outcomes,
-        "wrong": Proportion(certificate.wrong, certificate.succ),
+        "wrong": verifier.claims[Label.SUCC].wrong,
         "answers": [Proportion(int((labels == label).sum()), SAMPLED) for label in Label],
     }
     caption = "The verifier's labels over one plane of starts. They are its answers, not outcomes."

@@ -14,6 +14,7 @@ from capture_ros.roa.terminal_states import TerminalStates
 from capture_ros.trajectories.black_box import BlackBox, Label
 
 _CHUNK = 256
+_SIDES = np.array([0.5, -0.5])
 
 
 class Estimate(NamedTuple):
@@ -30,10 +31,10 @@ class Estimate(NamedTuple):
     start_failed: Array
 
     @property
-    def confidence(self) -> Array:
-        """The probability (n,) of success, with ties broken by the logit."""
-        tie_break = 1e-3 * (1 + np.arctan(self.logits, dtype=float) / 2)
-        return self.probabilities[:, Label.SUCC] + tie_break
+    def confidences(self) -> Array:
+        """The probabilities (n, 2) of success and of failure, with ties broken by the logit."""
+        tie_break = 1e-3 * (1 + np.arctan(self.logits, dtype=float)[:, None] * _SIDES)
+        return self.probabilities[:, :2] + tie_break
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -15,16 +16,21 @@ from capture_ros.files.logs import Role
 from capture_ros.files.schema import validate
 from capture_ros.progress import tracked
 from capture_ros.roa.acquisition import acquire, round_sizes
+from capture_ros.roa.calibration import Calibration
+from capture_ros.roa.calibration_set import CalibrationSet
 from capture_ros.roa.certificate import Guarantee
 from capture_ros.roa.model import RoaModel
-from capture_ros.roa.verifier import CalibrationSet, Verifier
+from capture_ros.roa.sequential import Allowance
+from capture_ros.roa.verifier import Verifier
 from capture_ros.trajectories.black_box import BlackBox, Label
-from capture_ros.trajectories.logged import read_trajectories, split_episodes
+from capture_ros.trajectories.constants import Cells, Divisions
+from capture_ros.trajectories.logged import one_for_each_start, read_trajectories, split_episodes
 from capture_ros.trajectories.rollout_cache import RolloutCache
-from capture_ros.trajectories.spec import MAX_ROLLOUTS, Effort
+from capture_ros.trajectories.spec import MAX_ROLLOUTS, ClosedLoopSpec, Effort
 from capture_ros.trajectories.starts import StartSet
 
-_SUCC_WANTED = 3.5  # multiples of the fewest Succ labels that could be certified
+_UNIFORM_MISSES = 10  # how many uniform starts may lie above the sets' threshold, at least
+_UNIFORM_SHARE = 0.05  # of the budget
 _logger = logging.getLogger(__name__)
 
 
@@ -33,11 +39,13 @@ class RoaSettings(Guarantee):
 
     Attributes:
         budget: Rollouts to train on. By default it is the task's `budget`, or none given logs.
-        calibration: Runs to calibrate on. By default, enough for a certificate; or half of the
-            logs' episodes, if there is no budget.
+        calibration: A fixed count of uniform starts to calibrate on. By default, only those are
+            run that a certificate needs; or, with no budget, it is half of the logs' episodes.
         uniform: Draw every start uniformly, in place of near the estimated boundary.
         lookahead: Learn the closed loop's step too, and use it if it helps.
         effort: A multiple of the usual training steps.
+        divisions: How many parts the range of each uncertain constant is certified in, for queries
+            that give its value. By default 4 for one constant, 2 for two or three, and else 1.
     """
 
     budget: int | None = Field(default=None, ge=0, le=MAX_ROLLOUTS)
@@ -45,6 +53,7 @@ class RoaSettings(Guarantee):
     uniform: bool = False
     lookahead: bool = True
     effort: Effort = 1.0
+    divisions: Divisions | None = None
 
 
 def fit_verifier(
@@ -79,36 +88,51 @@ def fit_verifier(
     budget = options.budget
     if budget is None:
         budget = 0 if episodes else black_box.spec.budget
+    spec = black_box.spec
+    loop = black_box.extended
+    cells = Cells.of(spec.constants, options.divisions, logged=not budget)
     count = len(episodes) // 2 if options.calibration is None else options.calibration
-    splits = split_episodes(episodes, 0 if budget else count, rng)
-    training, held_out = map(black_box.until_failure, splits)
+    if budget and spec.constants:  # a logged start has not been run at every corner
+        episodes = [(Role.TRAINING, path) for _, path in episodes]
+    splits = split_episodes(spec, episodes, 0 if budget else count, rng)
+    training, held_out = map(loop.until_failure, splits)
     if not budget and not training:
         raise InputError("there is nothing to train on; give a budget, or episodes for training")
     if budget or any(role == Role.CALIBRATION for role, _ in episodes):
         starts, held_out = _calibrated_starts(black_box, held_out, bool(budget))
     else:
-        starts = StartSet.around(black_box.spec, _first_states(training))
+        starts = StartSet.around(spec, _first_states(spec, training))
     black_box.labels(starts.centre[None])  # refuses a faulty criterion before any rollout is spent
     learning_rng, calibration_rng = rng.spawn(2)
-    model = _learn(black_box, starts, training, budget, options, cache, learning_rng)
+    model = _learn(loop, starts.extended(), training, budget, options, cache, learning_rng)
+    model = replace(model, starts=starts)
+    is_sequential = budget > 0 and options.calibration is None
+    if is_sequential:
+        wanted = max(_UNIFORM_MISSES / options.alpha, _UNIFORM_SHARE * budget / cells.runs_each)
+        count = max(0, round(wanted) - len(held_out))
     if budget:
-        if options.calibration is None:
-            count = max(0, _calibration_count(model, budget, options) - len(held_out))
-        fresh = cache.run("calibration", starts.sample(count, calibration_rng))
-        held_out += black_box.until_failure(fresh)
-    calibration_set = CalibrationSet.of(held_out, len(black_box.spec.state))
-    undecided = black_box.labels(calibration_set.ends) == Label.UNC
+        trials = cells.trials(starts.sample(count, calibration_rng), calibration_rng)
+        held_out += loop.until_failure(cache.run(None if spec.constants else "calibration", trials))
+    uniform = CalibrationSet.of(held_out, len(loop.spec.state))
+    undecided = uniform.outcomes(black_box) == Label.UNC
     if held_out and undecided.mean() > 0.05:
         _logger.warning(
             "%.0f%% of the runs ended in neither success nor failure", 100 * undecided.mean()
         )
     guarantee = options.subset(Guarantee)
-    certificate = calibration_set.calibrate(black_box, model, guarantee)
-    return Verifier(black_box, model, calibration_set, guarantee, certificate, cache.replays())
+    calibration = Calibration(black_box, model, cells, uniform, guarantee)
+    chosen = None
+    if is_sequential:
+        allowance = Allowance.of(budget, count, guarantee)
+        certificates, chosen = calibration.in_sequence(allowance, cache, calibration_rng)
+    else:
+        certificates = calibration.at_a_fixed_count()
+    replays = cache.replays()
+    return Verifier(black_box, model, cells, uniform, chosen, guarantee, certificates, replays)
 
 
-def _first_states(paths: list[Array]) -> Array:
-    return np.array([path[0] for path in paths])
+def _first_states(spec: ClosedLoopSpec, paths: list[Array]) -> Array:
+    return np.array([paths[row][0, : len(spec.state)] for row in one_for_each_start(spec, paths)])
 
 
 def _calibrated_starts(
@@ -116,7 +140,7 @@ def _calibrated_starts(
 ) -> tuple[StartSet, list[Array]]:
     """The starts that the calibration will speak for, and the `held_out` runs that may be in it."""
     starts = StartSet.of(black_box.spec, black_box.source)
-    logged = _first_states(held_out)
+    logged = _first_states(black_box.spec, held_out)
     if not held_out or starts.is_filled_by(logged[starts.contains(logged)]):
         return starts, held_out
     _logger.warning(
@@ -158,7 +182,8 @@ def _learn(
                 chosen = acquire(learner.estimator.margins, starts, size, round_rngs[index])
             paths = black_box.until_failure(cache.run(f"round{index}", chosen))
         # The criterion decides a start that has failed, so the networks need not learn those.
-        paths = [*compress(paths, ~black_box.has_failed(_first_states(paths)))] or paths
+        has_failed = black_box.has_failed(np.array([path[0] for path in paths]))
+        paths = [*compress(paths, ~has_failed)] or paths
         if learner is None:
             learner = Learner(black_box, starts, paths, steps, training_rng, options.lookahead)
         else:
@@ -166,9 +191,3 @@ def _learn(
     assert learner
     _logger.info("Training the final model")
     return learner.finish()
-
-
-def _calibration_count(model: RoaModel, budget: int, guarantee: Guarantee) -> int:
-    """Enough runs that the model expects to label a few hundred of them Succ."""
-    wanted = _SUCC_WANTED * guarantee.succ_needed / max(model.succ_share, 1e-9)
-    return round(min(max(wanted, budget / 2, 10 / guarantee.alpha), max(budget, 3000)))

@@ -1,13 +1,22 @@
-"""Verifiers of format version 1, which keep only where their calibration runs began and ended."""
+"""Older verifiers, which certify no Fail label, and may keep only the ends of their runs."""
 
+from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from capture_ros.arrays import Array
+from capture_ros.roa.certificate import Certificate, Evidence
 from capture_ros.roa.verifier import Verifier
 from capture_ros.trajectories.replay import differs
 from capture_ros.trajectories.storage import check_controller
+
+
+def certificate_of_succ_alone(stored: Mapping[str, Any]) -> Certificate:
+    """From the `stored` certificate of a file that gives every Fail label."""
+    succ = Evidence(stored["least_confidence"], stored["succ"], stored["wrong"])
+    return Certificate(stored["threshold"], stored["count"], succ, None)
 
 
 def replay_version_1(verifier: Verifier, path: object) -> bool:

@@ -1,5 +1,7 @@
 """A plane of states, over which to draw a verifier's labels."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from capture_ros.arrays import Array
@@ -8,21 +10,31 @@ from capture_ros.roa.verifier import Verifier
 from capture_ros.trajectories.black_box import Label
 
 
-def slice_states(
-    verifier: Verifier, axes: str, at: str, cells: int
-) -> tuple[list[str], tuple[Array, Array], Array]:
+class Slice(NamedTuple):
+    """A square grid of queries.
+
+    Attributes:
+        names: The two states that it spans.
+        edges: The cells' edges (cells + 1,) along each.
+        states: Those (cells, cells, d) at the cells' middles, with a row for each Y.
+        constants: The values that were given for any of the task's uncertain constants.
+    """
+
+    names: list[str]
+    edges: tuple[Array, Array]
+    states: Array
+    constants: dict[str, float]
+
+
+def slice_states(verifier: Verifier, axes: str, at: str, cells: int) -> Slice:
     """A square grid of states across a verifier's starts.
 
     Args:
         verifier: Gives the starts to span.
         axes: Two state names, as "X,Y"; or empty for the first two that are in no quaternion.
-        at: Values for other states, as "NAME=VALUE,…". The rest are held at a typical successful
-            terminal state, or else at the middle of the starts.
+        at: Values for other states and for constants, as "NAME=VALUE,…". Any other state is held
+            at a typical successful terminal state, or else at the middle of the starts.
         cells: How many there are along each axis.
-
-    Returns:
-        The two names, the cells' edges (cells + 1,) along each, and the states (cells, cells, d)
-        at their middles, with a row for each Y.
 
     Raises:
         InputError: `axes` or `at` cannot be read, or names no such state.
@@ -34,10 +46,14 @@ def slice_states(
     if len(names) != 2 or not {*names} <= {*choices}:
         raise InputError(f"axes: give two of {', '.join(choices)}, not {', '.join(names)}")
     states = np.tile(_typical_goal(verifier), (cells, cells, 1))
+    constants = {}
     for setting in filter(str.strip, at.split(",")):
-        name, _, value = setting.partition("=")
+        name, _, value = map(str.strip, setting.partition("="))
         try:
-            states[..., spec.state.index(name.strip())] = float(value)
+            if name in spec.constants:
+                constants[name] = float(value)
+            else:
+                states[..., spec.state.index(name)] = float(value)
         except ValueError:
             raise InputError(f"at: write '{setting}' as NAME=NUMBER, with a state's name") from None
     across, up = spec.axes(names)
@@ -47,7 +63,7 @@ def slice_states(
     )
     states[..., up] = (y[1:, None] + y[:-1, None]) / 2
     states[..., across] = (x[1:] + x[:-1]) / 2
-    return names, (x, y), states
+    return Slice(names, (x, y), states, constants)
 
 
 def _typical_goal(verifier: Verifier) -> Array:
@@ -55,6 +71,7 @@ def _typical_goal(verifier: Verifier) -> Array:
     starts = verifier.model.starts
     estimator = verifier.model.estimator
     goals = estimator.terminal_states.states[estimator.outcomes[:-1] == Label.SUCC]
+    goals = goals[:, : len(starts.centre)]
     if not len(goals):
         middle = starts.centre.copy()
         middle[starts.spec.quaternion_axes[:, 0]] = 1

@@ -1,30 +1,37 @@
 """The fitted file of a verifier."""
 
 import logging
+import time
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.files.archive import another_task, read_fitted, require_shapes
-from capture_ros.roa.certificate import Certificate, Guarantee
+from capture_ros.roa.calibration_set import CalibrationSet
+from capture_ros.roa.certificate import Certificate, Evidence, Guarantee
 from capture_ros.roa.estimator import Estimator
 from capture_ros.roa.flow import Flow, VectorField
 from capture_ros.roa.lookahead import Lookahead
 from capture_ros.roa.manifold import Manifold
-from capture_ros.roa.migration import replay_version_1
+from capture_ros.roa.migration import certificate_of_succ_alone, replay_version_1
 from capture_ros.roa.model import RoaModel
 from capture_ros.roa.rule import DecisionRule
 from capture_ros.roa.terminal_states import TerminalStates
-from capture_ros.roa.verifier import CalibrationSet, Verifier
+from capture_ros.roa.verifier import Verifier
 from capture_ros.trajectories import storage
 from capture_ros.trajectories.black_box import BlackBox
+from capture_ros.trajectories.constants import Cells
 from capture_ros.trajectories.network import Network
 from capture_ros.trajectories.replay import Replays
 from capture_ros.trajectories.starts import StartSet
 
 _WARMING = 8  # queries at a load, which are enough to load the threaded kernels too
+_TIMED_ROLLOUTS = 8
+_RECALIBRATION_SECONDS = 60
 FORMAT = "capture_ros/roa", 2
 _logger = logging.getLogger(__name__)
 
@@ -41,7 +48,8 @@ def save_verifier(path: Path | str, verifier: Verifier) -> None:
     header = {
         "rule": {"centre": rule.centre, "width": rule.width, "doubt": rule.min_logit},
         "guarantee": verifier.guarantee.model_dump(),
-        "certificate": verifier.certificate._asdict(),
+        "certificates": verifier.certificates,
+        **verifier.cells.header(),
         "noise": verifier.black_box.spec.noise_levels.tolist(),
     }
     parts = {
@@ -55,6 +63,8 @@ def save_verifier(path: Path | str, verifier: Verifier) -> None:
         "verdicts": _criteria_verdicts(verifier),
         "replays": verifier.replays._asdict(),
     }
+    if verifier.chosen:
+        parts["chosen"] = verifier.chosen._asdict()
     if ahead := estimator.lookahead:
         parts["lookahead"] = {**ahead.network.arrays(), "scale": ahead.scale, "noise": ahead.noise}
     storage.save(Path(path), FORMAT, verifier.black_box, header, parts)
@@ -63,11 +73,12 @@ def save_verifier(path: Path | str, verifier: Verifier) -> None:
 def load_verifier(path: Path | str, black_box: BlackBox) -> Verifier:
     """Read the fitted file at `path`, if it was fitted for `black_box`. A few rollouts tell.
 
-    If the task's success criterion or noise is new, the verifier is calibrated for that.
+    If the task's success criterion or noise is new, the verifier is calibrated for that, which may
+    take up to a minute of rollouts.
 
     Raises:
-        InputError: The file is missing or damaged, or is for another task, controller or failure
-            criterion.
+        InputError: The file is missing or damaged, or is for another task, controller, range of
+            constants or failure criterion.
     """
     return decode_verifier(read_fitted(Path(path)), black_box, path)
 
@@ -75,18 +86,19 @@ def load_verifier(path: Path | str, black_box: BlackBox) -> Verifier:
 def decode_verifier(data: bytes, black_box: BlackBox, path: object) -> Verifier:
     """As `load_verifier` for `black_box`, from a file's `data`. It raises errors naming `path`."""
     spec = black_box.spec
-    size = len(spec.state)
+    size = len(black_box.extended.spec.state)
     with storage.opened(data, FORMAT, black_box, path) as (header, parts):
         rule = DecisionRule(*(header["rule"][key] for key in ("centre", "width", "doubt")))
         starts = StartSet.read(spec, parts["starts"])
-        calibration_set = CalibrationSet(**parts["trials"])
-        require_shapes(parts["trials"], starts=(None, size), ends=calibration_set.starts.shape)
+        cells = Cells.read(spec.constants, header)
         verifier = Verifier(
             black_box,
-            RoaModel(_read_estimator(parts, black_box), rule, starts),
-            calibration_set,
+            RoaModel(_read_estimator(parts, black_box.extended), rule, starts),
+            cells,
+            _read_runs(parts["trials"], size),
+            _read_runs(parts["chosen"], size) if "chosen" in parts else None,
             Guarantee(**header["guarantee"]),
-            Certificate(**header["certificate"]),
+            _read_certificates(header, len(cells)),
             Replays.read(parts.get("replays"), size),
         )
         verdicts = _criteria_verdicts(verifier)
@@ -95,24 +107,50 @@ def decode_verifier(data: bytes, black_box: BlackBox, path: object) -> Verifier:
         if header["version"] == 1:
             replayed = replay_version_1(verifier, path)
             # Its certificate knew nothing of noise, and failed starts may have left it no Succ.
-            is_stale = spec.noise_levels.any() or np.isinf(verifier.certificate.least_confidence)
+            is_stale = spec.noise_levels.any() or np.isinf(verifier.certificate.succ.level)
         else:
             replayed = storage.replay(black_box, path, verifier.replays)
             is_stale = header["noise"] != spec.noise_levels.tolist()
         new_success = not np.array_equal(verdicts["outcomes"], parts["verdicts"]["outcomes"])
         if new_success or is_stale:
-            verifier = verifier.recalibrated(new_success)
+            with storage.printing_to_stderr():
+                rollouts = _affordable(verifier) if verifier.chosen and replayed else 0
+                verifier = verifier.recalibrated(new_success, rollouts)
             _logger.info("%s: calibrated again for this task. %s", path, verifier.summary())
         verifier.query([starts.centre] * _WARMING)
     return replace(verifier, replayed=replayed)
 
 
+def _read_runs(arrays: Mapping[str, Array], size: int) -> CalibrationSet:
+    require_shapes(arrays, starts=(None, size), ends=arrays["starts"].shape)
+    return CalibrationSet(**arrays)
+
+
+def _read_certificates(header: Mapping[str, Any], cells: int) -> tuple[Certificate, ...]:
+    if "certificate" in header:
+        return (certificate_of_succ_alone(header["certificate"]),)
+    if len(header["certificates"]) != cells:
+        raise ValueError("its certificates do not agree with the rest")
+    return tuple(
+        Certificate(threshold, count, Evidence(*succ), fail and Evidence(*fail))
+        for threshold, count, succ, fail in header["certificates"]
+    )
+
+
+def _affordable(verifier: Verifier) -> int:
+    """How many rollouts a load may run, by the time that a few take."""
+    began = time.perf_counter()
+    paths = verifier.black_box.extended.rollout(verifier.replays.starts[:_TIMED_ROLLOUTS])
+    return int(len(paths) * _RECALIBRATION_SECONDS / (time.perf_counter() - began))
+
+
 def _criteria_verdicts(verifier: Verifier) -> dict[str, Array]:
     """What the criteria make of the stored states, by which a change in them is seen."""
-    black_box = verifier.black_box
-    _, calibration_ends, passed = verifier.calibration_set
-    ends = np.concatenate([verifier.model.estimator.terminal_states.states, calibration_ends])
-    states = np.concatenate([ends, passed])
+    black_box = verifier.black_box.extended
+    sets = [*filter(None, (verifier.calibration_set, verifier.chosen))]
+    terminal_states = verifier.model.estimator.terminal_states.states
+    ends = np.concatenate([terminal_states, *(runs.ends for runs in sets)])
+    states = np.concatenate([ends, *(runs.passed for runs in sets)])
     return {"failed": black_box.has_failed(states), "outcomes": black_box.labels(ends)}
 
 

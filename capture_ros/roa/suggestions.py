@@ -1,6 +1,7 @@
 """The next starts to try on hardware."""
 
 import zlib
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -29,8 +30,9 @@ def suggestions(
         seed: Repeats the starts for the same model. Without it, every call gets new ones.
 
     Returns:
-        A row for each start, with the columns `episode`, `role` and the states. An episode's name
-        holds its role too, so that a log which keeps either column is used rightly.
+        A row for each start, with the columns `episode`, `role`, the states and any constants.
+        An episode's name holds its role too, so that a log which keeps either column is used
+        rightly. Calibration starts take the corners of the constants' range in turn.
 
     Raises:
         InputError: The task does not give a range for every state.
@@ -41,11 +43,15 @@ def suggestions(
     rng = np.random.default_rng(None if seed is None else [seed, model_id])
     training_rng, calibration_rng, table_rng = rng.spawn(3)
     if estimator:
-        training_starts = acquire(estimator.margins, starts, training, training_rng)
+        training_starts = acquire(estimator.margins, starts.extended(), training, training_rng)
     else:
-        training_starts = starts.sample(training, training_rng)
-    states = np.vstack([training_starts, starts.sample(calibration, calibration_rng)])
-    table = pd.DataFrame(states, columns=spec.state)
+        training_starts = starts.extended().sample(training, training_rng)
+    corners = np.array([*product(*spec.constants.values())])
+    turns = (np.arange(calibration) + calibration_rng.integers(len(corners))) % len(corners)
+    calibration_starts = np.hstack([starts.sample(calibration, calibration_rng), corners[turns]])
+    table = pd.DataFrame(
+        np.vstack([training_starts, calibration_starts]), columns=spec.extended().state
+    )
     roles = ["training"] * training + ["calibration"] * calibration
     batch = table_rng.bytes(3).hex()
     table.insert(0, "episode", [f"{role}-{batch}-{index}" for index, role in enumerate(roles)])

@@ -4,11 +4,11 @@ In shapes, n counts states or starts, d the task's state names, and T the rows o
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from capture_ros.arrays import LARGEST, Array, checked, wrap
 from capture_ros.errors import InputError
 from capture_ros.files.references import ObjectReference, Source, holds_objects
 from capture_ros.parallel import as_finished, has_cluster, one_worker
+from capture_ros.trajectories.constants import extended
 from capture_ros.trajectories.spec import ClosedLoopSpec
 from capture_ros.world.constraints import Constraints
 
@@ -50,16 +51,31 @@ class BlackBox:
     spec: ClosedLoopSpec
     source: Source
     constraints: Constraints = field(default_factory=Constraints)
-    _functions: dict[str, Callable[[Array], Any]] = field(default_factory=dict, init=False)
+    _functions: dict[str, Callable[..., Any]] = field(default_factory=dict, init=False)
 
-    def _call(self, key: str, states: Array) -> Any:
+    @cached_property
+    def extended(self) -> "BlackBox":
+        """The same loop, whose states are followed by its uncertain constants, if it has any."""
+        if not self.spec.constants:
+            return self
+        return _Extended(self.spec.extended(), self.source, self.constraints, plain=self)
+
+    def _unloaded(self) -> "BlackBox":
+        """A copy that holds no imported function, so that a worker imports its own."""
+        return replace(self)
+
+    def _call(self, key: str, states: Array, keywords: Mapping[str, Array]) -> Any:
         reference = getattr(self.spec, key)
         if key not in self._functions:
             self._functions[key] = self.source.resolve(reference, key)
         try:
-            return self._functions[key](states.astype(float))  # a copy, which it may write into
+            # It gets a copy, which it may write into.
+            return self._functions[key](states.astype(float), **keywords)
         except Exception as error:
-            raise InputError(f"{key} {reference} raised {error!r}") from error
+            mend = f"; it must take {', '.join(keywords)} by name, with a value for each start"
+            raise InputError(
+                f"{key} {reference} raised {error!r}{mend * bool(keywords)}"
+            ) from error
 
     def meets(self, key: str, states: Array) -> Array:
         """Whether each of `states` (n, d) meets the criterion `key`, "success" or "failure".
@@ -69,7 +85,7 @@ class BlackBox:
         """
         if not len(states):
             return np.zeros(0, bool)
-        result = np.asarray(self._call(key, states))
+        result = np.asarray(self._call(key, states, {}))
         if result.shape != states.shape[:1] or (result != result.astype(bool)).any():
             raise InputError(
                 f"{key} {getattr(self.spec, key)} returned {result.dtype} of shape {result.shape}; "
@@ -94,15 +110,20 @@ class BlackBox:
             for path, failed in zip(paths, failures, strict=True)
         ]
 
-    def rollout(self, starts: Array) -> list[Array]:
+    def rollout(self, starts: Array, constants: Array | None = None) -> list[Array]:
         """One trajectory (T, d) from each of `starts` (n, d), with its rows one period apart.
+
+        Each has its row of the task's `constants` (n, c), or else the middle of their ranges.
 
         Raises:
             InputError: The function does not return n such arrays, each beginning at its start.
             DivergedError: One overflows or has NaN before any failure.
         """
         name = f"rollout {self.spec.rollout}"
-        result = self._call("rollout", starts)
+        ranges = self.spec.constants
+        values = [*map(np.mean, ranges.values())] if constants is None else constants
+        columns = np.full((len(starts), len(ranges)), values, float).T.copy()
+        result = self._call("rollout", starts, dict(zip(ranges, columns, strict=True)))
         wanted = f"it must return {len(starts)} arrays of shape (T, {starts.shape[1]})"
         try:
             paths = [np.asarray(path, dtype=float) for path in result]
@@ -151,8 +172,7 @@ class BlackBox:
             if done > 1 and seconds_left > _WORTH_WORKERS and not holds_objects(self.spec):
                 break
         if jobs := [(batch,) for batch in batches[done:]]:
-            # A copy holds no imported function, so each worker imports its own.
-            for index, paths in as_finished(replace(self).rollout, jobs):
+            for index, paths in as_finished(self._unloaded().rollout, jobs):
                 yield done + index, paths
 
     @contextmanager
@@ -165,7 +185,7 @@ class BlackBox:
             yield
             return
         with one_worker() as call:
-            self._functions["rollout"] = partial(call, _unchecked_rollout, replace(self))
+            self._functions["rollout"] = partial(_rollout_by, call, self._unloaded())
             try:
                 yield
             finally:
@@ -215,8 +235,39 @@ class BlackBox:
         keys = {"state", "angles", "quaternions", "period", "starts", "start_shape"}
         reference = None if isinstance(self.spec.rollout, ObjectReference) else self.spec.rollout
         name = (reference or "").rpartition(":")[2].strip()
-        return {**self.spec.model_dump(mode="json", include=keys), "rollout": name}
+        described = {**self.spec.model_dump(mode="json", include=keys), "rollout": name}
+        if self.spec.constants:
+            described["constants"] = [*self.spec.constants.items()]
+        return described
 
 
-def _unchecked_rollout(black_box: BlackBox, starts: Array) -> list[Any]:
-    return [*black_box._call("rollout", starts)]
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Extended(BlackBox):
+    """The `plain` loop as the learners see it: each constant is a state that never changes."""
+
+    plain: BlackBox
+
+    def _unloaded(self) -> BlackBox:
+        return self.plain._unloaded().extended
+
+    def meets(self, key: str, states: Array) -> Array:
+        """As for the plain loop, whose criterion `key` sees only its own part of the `states`."""
+        return self.plain.meets(key, states[:, : len(self.plain.spec.state)])
+
+    def rollout(self, starts: Array, constants: Array | None = None) -> list[Array]:
+        """As for the plain loop. The `starts` hold their `constants`, and so does every row."""
+        states, constants = np.hsplit(starts, [len(self.plain.spec.state)])
+        paths = self.plain.rollout(states, constants)
+        return [extended(*pair) for pair in zip(paths, constants[:, None], strict=True)]
+
+
+def _rollout_by(
+    call: Callable[..., Any], black_box: BlackBox, starts: Array, /, **constants: Array
+) -> Any:
+    return call(_unchecked_rollout, black_box, starts, constants)
+
+
+def _unchecked_rollout(
+    black_box: BlackBox, starts: Array, constants: Mapping[str, Array]
+) -> list[Any]:
+    return [*black_box._call("rollout", starts, constants)]

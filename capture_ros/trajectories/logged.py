@@ -1,7 +1,7 @@
 """Logged episodes as trajectories, kept apart by what they may be used for."""
 
 import logging
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from capture_ros.arrays import Array
 from capture_ros.errors import InputError
 from capture_ros.files.log_files import Logs, read_closed_loop_logs
 from capture_ros.files.logs import Log, Role
+from capture_ros.trajectories.constants import Cells
 from capture_ros.trajectories.repeats import group_repeats
 from capture_ros.trajectories.setpoints import relative, settling_offset
 from capture_ros.trajectories.spec import ClosedLoopSpec
@@ -21,7 +22,8 @@ _logger = logging.getLogger(__name__)
 def read_trajectories(logs: Logs | None, spec: ClosedLoopSpec, across_gaps: bool) -> list[Episode]:
     """Each episode's role, and its states (T, d) relative to its setpoint, until that changes.
 
-    A start that was run again counts once.
+    A start that was run again counts once. The task's uncertain constants, if it has any, follow
+    each state.
 
     Args:
         logs: As `read_closed_loop_logs` takes them. None gives no episodes.
@@ -29,16 +31,22 @@ def read_trajectories(logs: Logs | None, spec: ClosedLoopSpec, across_gaps: bool
         across_gaps: Whether an episode goes on past its first dropped sample.
 
     Raises:
-        InputError: A log is bad, or gives no setpoint though its episodes settle away from 0.
+        InputError: A log is bad, changes a constant within an episode, or gives no setpoint though
+            its episodes settle away from 0.
     """
     if logs is None:
         return []
     if isinstance(logs, np.random.Generator):
         raise InputError("logs: is a random generator; give logs second, and pass it as rng=")
+    constants = spec.constants
+    spec = spec.extended()
     episodes: list[Episode] = []
     without_setpoint: dict[object, list[Array]] = {}
     for label, log in read_closed_loop_logs(logs, spec):
         logged = _episodes(log, spec, across_gaps)
+        for name, axis in zip(constants, spec.axes(constants), strict=True):
+            if any(np.ptp(states[:, axis]) for _, states in logged):
+                raise InputError(f"{label}: '{name}' changes within an episode; give it one value")
         episodes += logged
         if not log.actions.size:
             without_setpoint[label] = [states for _, states in logged]
@@ -82,16 +90,19 @@ def _without_repeats(spec: ClosedLoopSpec, episodes: list[Episode]) -> list[Epis
 
 
 def split_episodes(
-    episodes: list[Episode], held_out: int, rng: np.random.Generator
+    spec: ClosedLoopSpec, episodes: list[Episode], held_out: int, rng: np.random.Generator
 ) -> tuple[list[Array], list[Array]]:
     """Trajectories for training, and for calibration, each shuffled by `rng`.
 
     Marked `episodes` keep their roles. Only if none is marked do `held_out` random ones calibrate.
+    If `spec` has uncertain constants, only episodes at a corner of their range can.
 
     Raises:
         InputError: That would leave none to train on.
     """
     shuffled = [episodes[index] for index in rng.permutation(len(episodes))]
+    if spec.constants and episodes:
+        return _split_at_corners(spec, shuffled, held_out / len(episodes))
     if any(role != Role.UNMARKED for role, _ in shuffled):
         training = [path for role, path in shuffled if role != Role.CALIBRATION]
         return training, [path for role, path in shuffled if role == Role.CALIBRATION]
@@ -102,3 +113,30 @@ def split_episodes(
             "log more, each under its own 'episode' and from a new start"
         )
     return paths[held_out:], paths[:held_out]
+
+
+def one_for_each_start(spec: ClosedLoopSpec, paths: list[Array]) -> Array:
+    """Indices of `paths`, without those that repeat a start at other constants of `spec`."""
+    return np.unique(_same_start(spec, paths)) if spec.constants else np.arange(len(paths))
+
+
+def _same_start(spec: ClosedLoopSpec, paths: list[Array]) -> Array:
+    return group_repeats(spec, [path[:, : len(spec.state)] for path in paths], _MIN_GROUPS)
+
+
+def _split_at_corners(
+    spec: ClosedLoopSpec, shuffled: list[Episode], share: float
+) -> tuple[list[Array], list[Array]]:
+    """A start may be run at several values, and must not train at one if it tests at another."""
+    roles = np.array([role for role, _ in shuffled])
+    paths = [path for _, path in shuffled]
+    groups = _same_start(spec, paths)
+    values = np.array([path[0, len(spec.state) :] for path in paths])
+    tests = Cells(spec.constants).at_corners(values).any(axis=0)
+    if (roles != Role.UNMARKED).any():
+        tests &= roles == Role.CALIBRATION
+    else:
+        starts = np.unique(groups)  # in random order, as the episodes are
+        tests &= np.isin(groups, starts[: round(share * len(starts))])
+    trains = ~np.isin(groups, groups[tests])
+    return [*compress(paths, trains)], [*compress(paths, tests)]

@@ -22,6 +22,7 @@ from capture_ros.trajectories.replay import MAX_REPLAYS, Replays, differs, subsa
 _FORMAT = "capture_ros/rollouts", 1
 _CALLS = 8  # to the rollout function, for each request
 _MAX_BATCH = 500
+_LEAST_BATCH = 16  # of a request that has no name, as those are many and small
 MAX_NUMBERS = 2e8  # in the trajectories that a fit holds at once, which take 1.6 GB
 _RESUME_STAGES = ((3, np.inf), (16, 0.0), (64, 0.0))  # over three replays only if those are off
 _logger = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ class RolloutCache:
     """Runs a closed loop's rollouts in batches, and keeps them if it has a folder.
 
     Args:
-        black_box: The closed loop.
+        black_box: The closed loop. If it has uncertain constants, they follow every state here.
         folder: Where rollouts are kept and looked for, or None to keep none.
         batch: The most starts in one call to the rollout function. With 0, it is an eighth of each
             request, and 500 at most.
@@ -42,7 +43,7 @@ class RolloutCache:
 
     def __init__(self, black_box: BlackBox, folder: Path | None = None, batch: int = 0) -> None:
         self.count = 0
-        self._black_box = black_box
+        self._black_box = black_box.extended
         self._folder = folder
         self._batch = batch
         self._samples: dict[tuple[str, int], tuple[Array, Array]] = {}
@@ -62,11 +63,13 @@ class RolloutCache:
         """
         key = hashlib.sha256(json.dumps([black_box.describe(), settings]).encode()).hexdigest()[:12]
         folders = (Path(f"{fitted}.rollouts", f"{key}-{attempt}") for attempt in count())
-        usable = (folder for folder in folders if _can_resume(folder, black_box))
+        usable = (folder for folder in folders if _can_resume(folder, black_box.extended))
         return cls(black_box, next(usable), batch)
 
-    def run(self, name: str, starts: Array) -> list[Array]:
+    def run(self, name: str | None, starts: Array) -> list[Array]:
         """A trajectory (T, d) from each of `starts` (n, d). None kept under `name` is run again.
+
+        With no `name`, only runs that were kept for these very starts are used.
 
         Raises:
             InputError: The trajectories would not fit in memory together.
@@ -84,10 +87,12 @@ class RolloutCache:
                 )
         return [paths[index] for index in range(len(starts))]
 
-    def batches(self, name: str, starts: Array) -> Iterator[dict[int, Array]]:
+    def batches(self, name: str | None, starts: Array) -> Iterator[dict[int, Array]]:
         """What `run` gives for `name` and `starts`, in batches of any order, by start index."""
+        size = self.batch_size(len(starts) if name else max(len(starts), _CALLS * _LEAST_BATCH))
+        name = name or hashlib.sha256(starts.tobytes()).hexdigest()[:16]
         stride = max(1, len(starts) // MAX_REPLAYS)
-        for batch in self._stored_or_run(name, starts):
+        for batch in self._stored_or_run(name, starts, size):
             for index, path in batch.items():
                 if index % stride == 0:
                     self._samples[name, index] = path[0].copy(), subsample([path])[0]
@@ -98,13 +103,12 @@ class RolloutCache:
         """The starts in each call to the rollout function, when `count` are asked for."""
         return self._batch or min(math.ceil(count / _CALLS), _MAX_BATCH) or 1
 
-    def _stored_or_run(self, name: str, starts: Array) -> Iterator[dict[int, Array]]:
+    def _stored_or_run(self, name: str, starts: Array, size: int) -> Iterator[dict[int, Array]]:
         wanted = {*range(len(starts))}
         for file in self._folder.glob(f"{name}-*.npz") if self._folder else ():
             if stored := {index: path for index, path in _read(file).items() if index in wanted}:
                 wanted -= stored.keys()
                 yield stored
-        size = self.batch_size(len(starts))
         missing = sorted(wanted)
         batches = [missing[first : first + size] for first in range(0, len(missing), size)]
         for number, paths in self._black_box.rollouts([starts[batch] for batch in batches]):

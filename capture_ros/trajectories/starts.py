@@ -9,6 +9,7 @@ import numpy as np
 from capture_ros.arrays import Array, wrap
 from capture_ros.errors import InputError
 from capture_ros.files.archive import require_shapes
+from capture_ros.trajectories.constants import Cells
 from capture_ros.trajectories.spec import ClosedLoopSpec
 
 _ROUNDING = 1e-6  # of a range, so that a start on the border is inside as printed
@@ -157,6 +158,16 @@ class StartSet:
             starts[missed] = rng.choice(self.anchors, missed.sum())
         return starts
 
+    def extended(self) -> "StartSet":
+        """What to train on: these starts, followed by the task's uncertain constants, if any."""
+        if not self.spec.constants:
+            return self
+        lower, upper = np.array([*self.spec.constants.values()]).T
+        centre = np.append(self.centre, (lower + upper) / 2)
+        half = np.append(self.half, (upper - lower) / 2)
+        none = np.empty((0, len(half)))
+        return _Extended(self.spec.extended(), centre, half, none, none, self.reach, self)
+
     def arrays(self) -> dict[str, Array]:
         """What a fitted file keeps."""
         return {field.name: getattr(self, field.name) for field in fields(self)[1:]}
@@ -167,6 +178,18 @@ class StartSet:
         size = len(spec.state)
         require_shapes(arrays, centre=(size,), half=(size,), anchors=(None, size))
         return cls(spec, **arrays)
+
+
+@dataclass(frozen=True, eq=False)
+class _Extended(StartSet):
+    """The `plain` starts with constants, which fill a box whatever the shape of the starts."""
+
+    plain: StartSet
+
+    def sample(self, count: int, rng: np.random.Generator) -> Array:
+        """Extended starts (`count`, d + c) from `rng`."""
+        cells = Cells(self.plain.spec.constants)
+        return np.hstack([self.plain.sample(count, rng), cells.for_training(count, rng)])
 
 
 def directions(count: int, size: int, rng: np.random.Generator) -> Array:

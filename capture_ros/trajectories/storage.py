@@ -60,10 +60,11 @@ def opened(
     require_part(black_box, BlackBox, "black_box")
     header, arrays = unpack(data, *form, path)
     with interpreting(path):
-        described = black_box.describe()
+        no_constants: dict[str, Any] = {"constants": []}
+        described = no_constants | black_box.describe()
         if not (described["rollout"] and header["task"]["rollout"]):
             del described["rollout"]  # a robot need not carry its simulator, nor a closure a name
-        require_task(header["task"], described, path)
+        require_task(no_constants | header["task"], described, path)
         parts: dict[str, dict[str, Array]] = {}
         for key, values in arrays.items():
             part, _, name = key.partition("/")
@@ -73,7 +74,7 @@ def opened(
 
 def replay(black_box: BlackBox, path: object, replays: Replays) -> bool:
     """As `check_controller` for the file at `path`, by running its `replays` on `black_box`."""
-    differs = partial(replays.differ, black_box) if len(replays.starts) else None
+    differs = partial(replays.differ, black_box.extended) if len(replays.starts) else None
     return check_controller(black_box, path, differs)
 
 
@@ -90,7 +91,7 @@ def check_controller(black_box: BlackBox, path: object, differs: Callable[[], bo
     """
     why_not = "it was fitted on logs" if differs is None else ""
     try:
-        with _printing_to_stderr():
+        with printing_to_stderr():
             changed = differs is not None and differs()
     except DivergedError:  # which no run of the fit did
         changed = True
@@ -109,7 +110,7 @@ def check_controller(black_box: BlackBox, path: object, differs: Callable[[], bo
 
 
 @contextmanager
-def _printing_to_stderr() -> Iterator[None]:
+def printing_to_stderr() -> Iterator[None]:
     """What a simulator prints, from Python or from C, is no part of a command's answer."""
     flush_c = partial(ctypes.CDLL(None).fflush, None)
     sys.stdout.flush()

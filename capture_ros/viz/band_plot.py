@@ -50,6 +50,7 @@ def band_figure(predictor: BandPredictor, state: Array, setpoint: ArrayLike = ()
         if finite < len(times):
             panel.axvspan(times[max(finite - 1, 0)], times[-1], color="0.9", label="unbounded")
     figure.legend(*panel.get_legend_handles_labels(), loc="outside lower center", ncols=3)
-    title = f"A {1 - predictor.alpha:.4g} band: {check.verdict.value}"
+    cell = predictor.cells.describe(predictor.cell)
+    title = f"A {1 - predictor.alpha:.4g} band{f' for {cell}' * bool(cell)}: {check.verdict.value}"
     figure.suptitle(f"{title}, {check.reason}" if check.reason else title)
     return figure

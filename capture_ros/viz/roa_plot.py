@@ -7,8 +7,9 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from capture_ros.roa import Verifier
+from capture_ros.roa import Label, Verifier
 from capture_ros.roa.slices import slice_states
+from capture_ros.trajectories.constants import OUTSIDE
 from capture_ros.viz.colours import LABEL_COLOURS
 from capture_ros.viz.figures import save_figure
 
@@ -16,7 +17,7 @@ _CELLS = 100
 
 
 def plot_slice(path: Path, verifier: Verifier, axes: str = "", at: str = "") -> None:
-    """Draw the certified labels of a `verifier` over a plane of states, into the file at `path`.
+    """Draw the labels of a `verifier` over a plane of states, into the file at `path`.
 
     `axes` and `at` choose the plane, as `slice_states` takes them.
     """
@@ -25,11 +26,19 @@ def plot_slice(path: Path, verifier: Verifier, axes: str = "", at: str = "") -> 
 
 def slice_figure(verifier: Verifier, axes: str = "", at: str = "") -> Figure:
     """What `plot_slice` draws of a `verifier`, for these `axes` and `at`."""
-    names, edges, states = slice_states(verifier, axes, at, _CELLS)
-    labels = verifier.query(states.reshape(_CELLS**2, -1)).labels.reshape(_CELLS, _CELLS)
+    names, edges, states, constants = slice_states(verifier, axes, at, _CELLS)
+    labels = verifier.query(states.reshape(_CELLS**2, -1), constants).labels.reshape(_CELLS, _CELLS)
     corner = zip(verifier.black_box.spec.state, states[0, 0], strict=True)
     held = ", ".join(f"{name} = {value:g}" for name, value in corner if name not in names)
-    title = f"Certified labels at {held}" if held else "Certified labels"
+    gives_any_fail = verifier.certificate.fail is None and not verifier.claims[Label.FAIL].certified
+    title = (
+        "Certified Succ labels, and uncertified Fail labels"
+        if gives_any_fail
+        else "Certified labels"
+    )
+    if held:
+        title += f" at {held}"
+    title += _scope(verifier, constants)
 
     figure = Figure(figsize=(7, 6), layout="constrained")
     panel = figure.add_subplot(xlabel=names[0], ylabel=names[1])
@@ -43,3 +52,15 @@ def slice_figure(verifier: Verifier, axes: str = "", at: str = "") -> Figure:
     ]
     figure.legend(handles=keys, loc="outside lower center", ncols=3)
     return figure
+
+
+def _scope(verifier: Verifier, constants: dict[str, float]) -> str:
+    """For which values of its constants the labels of a `verifier` are certified, if it has any."""
+    cell = verifier.cells.locate(constants, 1).item()
+    if cell == OUTSIDE:
+        return ", for a constant that is out of range"
+    where = verifier.cells.describe(cell)
+    own = [claim for claim in verifier.claims if claim.where == where] if where else []
+    if any(claim.certified and claim.only_at_the_ends for claim in own):
+        return f", for the ends of {where}"
+    return f", for {where}" if where else ""

@@ -5,12 +5,12 @@ import numpy as np
 PERIOD, STEPS = 0.05, 120
 
 
-def rollout(starts: np.ndarray) -> np.ndarray:
-    """The black box: one trajectory (T, 2) for each start."""
+def rollout(starts: np.ndarray, mass: np.ndarray | float = 1.0) -> np.ndarray:
+    """The black box: one trajectory (T, 2) for each start, and for each `mass` if it is given."""
     states = [starts]
     for _ in range(STEPS):
         x, v = states[-1].T
-        push = np.clip(-4 * x - 4 * v, -1, 1)
+        push = np.clip(-4 * x - 4 * v, -1, 1) / mass
         states.append(np.column_stack([x + PERIOD * (v + PERIOD * push / 2), v + PERIOD * push]))
     return np.stack(states, axis=1)
 

@@ -8,4 +8,4 @@ failure: capture_ros.robots.pendulum.system:failed
 starts:
   theta: [-3.141592653589793, 3.141592653589793]
   omega: [-6.283185307179586, 6.283185307179586]
-budget: 250
+budget: 65
