@@ -218,9 +218,9 @@ def test_a_certificate_is_of_what_the_demo_runs(puck_mission, command, tmp_path,
     )
 
 
-def test_time_outs_fail_and_then_nothing_is_written(puck_mission, command, tmp_path):
+def test_time_outs_fail_and_then_nothing_is_written(puck_mission, tmp_path):
     options = ["--failure", 0.5, "--episodes", 5, "--values", 1, "--time-limit", 0.05]
-    result = json.loads(command("certify", *GIVEN, *options))
+    result = json.loads(capture("certify", *GIVEN, *options).stdout)  # so on every core
     assert (result["certified"], result["failures"], result["bound"]) == (False, 5, 1)
     assert result["trials"][0]["timeouts"] == 5 and not (tmp_path / "p.yaml").exists()
 
@@ -316,8 +316,11 @@ def test_no_real_run_is_dropped_or_guessed(tmp_path, text, complaint):
 
 
 def test_a_row_behind_a_hash_counts_and_a_note_does_not(tmp_path):
-    (tmp_path / "runs.csv").write_text("Run;Outcome\n1;Success\n# it rained\n#2;Timed out\n")
-    assert on_hardware(tmp_path / "runs.csv").best.failed == Proportion(1, 2)
+    (tmp_path / "runs.csv").write_text(
+        "Run;Outcome;Seconds (s)\n1;Success;2,5\n# it rained\n#2;Timed out;n/a\n"
+    )
+    best = on_hardware(tmp_path / "runs.csv").best
+    assert (best.episodes, best.timeouts, best.seconds) == (2, 1, 2.5)
 
 
 def test_a_stored_certificate_opens():

@@ -1,5 +1,6 @@
 """A table of the outcomes of real missions, and what it shows whenever it is looked at."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ _WORDS = {
     Outcome.TIMEOUT: "timeout timedout",
 }
 _OUTCOMES = {word: outcome for outcome, words in _WORDS.items() for word in words.split()}
+_logger = logging.getLogger(__name__)
 
 
 def read_outcomes(outcomes: Any) -> Table:
@@ -39,24 +41,19 @@ def outcome_evidence(table: Table, knob: str, goal: Goal) -> Evidence:
     Raises:
         InputError: A cell is bad.
     """
-    words = (
-        table.column("outcome").astype("string").str.lower().str.replace(r"[ _-]", "", regex=True)
-    )
-    outcomes = [_OUTCOMES.get(word) for word in words.fillna("")]
-    seconds = np.full(len(table), np.nan)
-    if "seconds" in table:
-        seconds = table.numbers(["seconds"], may_be_blank=True)[:, 0]
     values = table.numbers([knob])[:, 0].tolist() if knob else [None] * len(table)
     episodes: dict[float | None, list[Episode]] = {}
-    for row, outcome in enumerate(outcomes):
-        if outcome is None:
-            raise table.fault(row, "outcome", "write success, failure or timeout")
-        if seconds[row] < 0:
-            raise table.fault(row, "seconds", "give how long the mission took")
-        episodes.setdefault(values[row], []).append(Episode(outcome, float(seconds[row])))
+    for value, episode in zip(values, _episodes(table), strict=True):
+        episodes.setdefault(value, []).append(episode)
     trials = [trial_of(value, runs, goal.confidence) for value, runs in episodes.items()]
     test = RateTest(goal.failure, goal.confidence, anytime=True)
     reached, passed = test.in_sequence(trial.failed for trial in trials)
+    if len(reached) < len(trials):
+        _logger.warning(
+            "%s = %g has not passed, so the settings that were first run after it do not count",
+            knob,
+            trials[passed].value,
+        )
     return Evidence(
         failure=goal.failure,
         confidence=goal.confidence,
@@ -64,3 +61,20 @@ def outcome_evidence(table: Table, knob: str, goal: Goal) -> Evidence:
         trials=tuple(trials[: len(reached)]),
         chosen=trials.index(quickest(trials[:passed])) if passed else 0,
     )
+
+
+def _episodes(table: Table) -> list[Episode]:
+    """One for each row. Only a success's `seconds` are read."""
+    words = table.column("outcome").astype("string").fillna("")
+    outcomes = []
+    for row, word in enumerate(words.str.lower().str.replace(r"[ _-]", "", regex=True)):
+        if word not in _OUTCOMES:
+            raise table.fault(row, "outcome", "write success, failure or timeout")
+        outcomes.append(_OUTCOMES[word])
+    seconds = np.full(len(table), np.nan)
+    succeeded = np.array([outcome == Outcome.SUCCESS for outcome in outcomes])
+    if "seconds" in table:
+        seconds[succeeded] = table.take(succeeded).numbers(["seconds"], may_be_blank=True)[:, 0]
+    for row in np.flatnonzero(seconds < 0):
+        raise table.fault(int(row), "seconds", "give how long the mission took")
+    return [*map(Episode, outcomes, seconds.tolist())]

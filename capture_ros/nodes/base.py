@@ -125,7 +125,7 @@ class StackNode(Node, Generic[_Settings]):
         """Log that the node is ready, followed by any `detail`, and whether it is certified."""
         gc.freeze()  # starting up left many objects, and scanning them would stall a step
         self.get_logger().info(f"Ready{detail}")
-        self.certification.status()
+        self.certification.announce()
 
     def header(self, stamp: int | None = None) -> Header:
         """A header in the node's frame, for the time `stamp` in nanoseconds, or else for now."""

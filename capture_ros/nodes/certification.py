@@ -25,7 +25,7 @@ class Certification:
         self._role = role
         self._calibrations: dict[str, str] = {}
         self._compared = None
-        self._told = ""
+        self._told: str | None = None  # nothing is logged while the node starts
         self._certificate = None
         self.caveats: list[Callable[[], str]] = []
         if text := node.settings.certificate:
@@ -47,6 +47,11 @@ class Certification:
         is_running = (other, node.get_namespace()) in node.get_node_names_and_namespaces()
         return "" if is_running else f"it was tested with the {other}, which is not running"
 
+    def announce(self) -> None:
+        """Log the status now, and whenever it has changed from then on."""
+        self._told = ""
+        self.status()
+
     def status(self) -> Status:
         """The claim, if all that the node runs was tested; or else each difference."""
         certificate = self._certificate
@@ -64,7 +69,7 @@ class Certification:
         ]
         is_certified = certificate.certified and not differences
         text = certificate.standing(differences)
-        if text != self._told:
+        if self._told not in (None, text):
             self._told = text
             if is_certified:
                 self._node.get_logger().info(text)

@@ -23,6 +23,7 @@ from capture_ros.tasks import Task
 from capture_ros.tasks.identity import release, task_digest
 
 VERSION = 1
+_FOR_EVERY_NODE = ("task", "maze")
 Value = bool | int | float | str
 
 
@@ -148,17 +149,29 @@ def save_certificate(path: str | Path, certificate: MissionCertificate) -> None:
     if not certificate.certified:
         raise InputError(f"{path}: is not written, as nothing was certified")
     nodes = certificate.parameters
-    sections = {f"/**/{node}": {"ros__parameters": dict(own)} for node, own in nodes.items() if own}
-    fields = _as_yaml(certificate.model_dump(mode="json", exclude_none=True))
-    text = (
-        f"{CERTIFIED_HEADING} A node that runs anything else says that it is not certified.\n"
-        + textwrap.fill(f"{certificate.claim()}.", 100, initial_indent="# ", subsequent_indent="# ")
-        + f"\n{_as_yaml(sections)}/**:\n  ros__parameters:\n    certificate: |\n"
-        + textwrap.indent(fields, " " * 6)
-    )
+    shared = {key: own[key] for own in nodes.values() for key in _FOR_EVERY_NODE if key in own}
+    sections = {
+        f"/**/{node}": {"ros__parameters": {key: own[key] for key in own if key not in shared}}
+        for node, own in nodes.items()
+        if own.keys() - shared.keys()
+    }
+    shared["certificate"] = _as_yaml(certificate.model_dump(mode="json", exclude_none=True))
+    sections["/**"] = {"ros__parameters": shared}
+    lines = [
+        f"{CERTIFIED_HEADING} A node that runs anything else says that it is not certified.",
+        *(f"# {line}" for line in textwrap.wrap(f"{certificate.claim()}.", 98)),
+        _as_yaml(sections),
+    ]
     with atomic_write(Path(path)) as file:
-        file.write(text.encode())
+        file.write("\n".join(lines).encode())
+
+
+class _Dumper(yaml.SafeDumper):
+    """Writes text of several lines as a block, which a person can read."""
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> Any:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
 
 
 def _as_yaml(values: Mapping[str, Any]) -> str:
-    return yaml.safe_dump(values, sort_keys=False, width=math.inf)
+    return yaml.dump(values, Dumper=_Dumper, sort_keys=False, width=math.inf)
