@@ -22,11 +22,9 @@ from benchmarks._known_rates import KNOBS, fixed_count_is_false, impatient_user_
 from capture_ros.certify import certify_mission
 from capture_ros.conformal import Proportion
 
-_CERTIFICATES = 1000
-
 
 def known(options: argparse.Namespace) -> list[dict[str, Any]]:
-    """The false ones among 1,000 certificates at 5%, for each knob and each way of testing."""
+    """The false ones among some certificates at 5%, for each knob and each way of testing."""
     ways = {
         "fixed count": fixed_count_is_false,
         "stops at will": impatient_user_is_wrong,
@@ -38,9 +36,9 @@ def known(options: argparse.Namespace) -> list[dict[str, Any]]:
     for knob, rates in KNOBS.items():
         for way, attempt in ways.items():
             rng = np.random.default_rng(options.seed)
-            results = [attempt(rates, rng) for _ in range(_CERTIFICATES)]
-            false = Proportion(results.count(True), _CERTIFICATES)
-            certified = _CERTIFICATES - results.count(None)
+            results = [attempt(rates, rng) for _ in range(options.certificates)]
+            false = Proportion(results.count(True), options.certificates)
+            certified = options.certificates - results.count(None)
             rows.append({"knob": knob, "way": way, "certified": certified, "false": str(false)})
     return rows
 
@@ -99,6 +97,7 @@ def timing(options: argparse.Namespace) -> dict[str, Any]:
 if __name__ == "__main__":
     line = parser(__doc__)
     line.add_argument("--failures", type=float, nargs="+", default=[0.01, 0.05])
+    line.add_argument("--certificates", type=int, default=1000)
     line.add_argument("--fresh", type=int, default=1000)
     line.add_argument("--rover", default="rover-nimble")
     line.add_argument("--method", default="planner", choices=["planner", "shield"])

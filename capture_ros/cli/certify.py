@@ -9,6 +9,7 @@ import typer
 
 from capture_ros.cli.options import Cluster, Json, MazeName, Report, Seed, TaskName
 from capture_ros.cli.outputs import require_report, require_writable
+from capture_ros.cli.report import certified_task
 from capture_ros.errors import InputError
 from capture_ros.files.kinds import Kind
 
@@ -83,11 +84,11 @@ def certify(
     elif out.exists():
         _logger.warning("%s is from an earlier certificate, and is left as it was", out)
     if report:
-        from capture_ros.certify.stack import Stack
         from capture_ros.reports import write_report
 
-        task = Stack.read(task_name, params, {"maze": maze} if maze else {}).task
-        write_report(report, task, certificate, file=out if certificate.certified else None)
+        task = certified_task(certificate, task_name, maze)
+        written = out if certificate.certified else None
+        write_report(report, task, certificate, outcomes, file=written)
     print(json.dumps(_summary(certificate, out)) if as_json else _text(certificate, out))
 
 
