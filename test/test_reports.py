@@ -11,11 +11,11 @@ from xml.etree import ElementTree
 import bases
 import numpy as np
 import pytest
-from conftest import PUCK, TEST, explore, write_runs
+from conftest import CART, PUCK, TEST, explore, write_runs
 
 from benchmarks._barn.bases import BASES
 from benchmarks._barn.logs import record
-from capture_ros.bands import load_bands
+from capture_ros.bands import fit_bands, load_bands
 from capture_ros.certify import certify_outcomes, save_certificate
 from capture_ros.conformal import Proportion
 from capture_ros.errors import InputError
@@ -128,6 +128,18 @@ def test_runs_of_a_changed_closed_loop_contradict_the_claim(tmp_path, report, rn
     assert "The logs contradict" in report(task, fitted, drifting).top
     chosen = write_runs(tmp_path / "runs.csv", drifting[:30], role=["training"] * 30)
     assert "nothing to check" in report(task, fitted, chosen).top
+
+
+def test_one_end_of_a_constants_range_is_not_hidden_by_the_other(tmp_path, report, rng):
+    task = load_task(CART.with_name("loaded.yaml"))
+    bands = fit_bands(task.black_box, budget=60, calibration=150, effort=0.02, divisions=1)
+    starts = rng.uniform([-1, -2], [1, 2], (430, 2))
+    light = task.black_box.rollout(starts[:400], np.array([0.7]))
+    heavy = [np.linspace(start, start + 50, 70) for start in starts[400:]]
+    paths = [path[:, :2] for path in light] + heavy
+    page = report(task, bands, write_runs(tmp_path / "a.csv", paths, mass=[0.7] * 400 + [1.3] * 30))
+    assert "at each end of the range mass 0.7 to 1.3" in page.top
+    assert "contradict" in page.top and "at mass 1.3, bands held the whole run in 0%" in page.top
 
 
 def test_a_certificate_is_held_to_its_task_its_settings_and_further_missions(

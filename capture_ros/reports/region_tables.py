@@ -12,7 +12,7 @@ from capture_ros.regions.coverage import Tally
 from capture_ros.reports.evidence import NEW, USED, Count, Evidence
 from capture_ros.reports.page import Group, Row, Subject
 from capture_ros.reports.traces import Traced
-from capture_ros.reports.wording import number, percent, plural
+from capture_ros.reports.wording import named, number, percent, plural
 from capture_ros.viz.region_plot import RegionSample, steps_within
 
 _NOTABLE = 0.02  # the share of regions that are unbounded, from which the headline says so
@@ -131,8 +131,7 @@ class RegionTables:
         names = self._predictor.system.spec.configuration
         sizes = []
         if sample:
-            widths = map("{} {}".format, names, map(number, sample.widths[step - 1]))
-            sizes.append(f"Median width: {', '.join(widths)}.")
+            sizes.append(f"Median width: {named(names, sample.widths[step - 1])}.")
         mean, median = coverage.volume["mean"], coverage.volume["median"]
         if mean is not None and median is not None:
             sizes.append(

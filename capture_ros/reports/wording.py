@@ -43,6 +43,12 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value + 0.0:.3g}"
 
 
+def named(names: Iterable[str], values: Iterable[float], joint: str = " ") -> str:
+    """Each of `values` after its one of `names` and a `joint`, as in "x 0.5, y 2"."""
+    pairs = zip(names, values, strict=True)
+    return ", ".join(f"{name}{joint}{number(value)}" for name, value in pairs)
+
+
 def plural(count: float, noun: str = "") -> str:
     """A whole `count`, and its `noun` if it has one."""
     return f"{count:,.0f} {noun}{'s' * (count != 1)}" if noun else f"{count:,.0f}"
