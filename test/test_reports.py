@@ -98,6 +98,8 @@ def test_names_stay_text_and_too_little_data_is_the_headline(report, rng):
     assert all(name in page.top for name in names) and "script" not in page.tags
     assert names[0] in page.pictures[1] and r"_$\nope{$ 位置" in page.pictures[1]
     assert "Too little calibration data" in page.top
+    far = report(task, regions, (logs[1][0] + np.arange(9)[:, None, None], logs[1][1]))
+    assert "Many regions in the new logs are unbounded" in far.top
     page = report(task, regions, logs[1], alpha=0.001)
     assert "every region is unbounded" in page.top and "The fit's own is 0.1" in page.top
 

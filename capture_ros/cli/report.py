@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +10,10 @@ from capture_ros.cli.options import MazeName, OptionalLogs, OtherAlpha, Seed, Ta
 from capture_ros.cli.outputs import require_report
 from capture_ros.errors import InputError
 from capture_ros.files.kinds import Kind, kind_of
+
+if TYPE_CHECKING:
+    from capture_ros.certify import MissionCertificate
+    from capture_ros.tasks import Task
 
 
 def report(
@@ -28,9 +32,9 @@ def report(
     from capture_ros.tasks import load_task
 
     if _is_certificate(fitted):
-        from capture_ros.certify.stack import Stack
+        from capture_ros.runtime.certificate import load_certificate
 
-        task = Stack.read(task_name, fitted, {"maze": maze} if maze else {}).task
+        task = certified_task(load_certificate(fitted), task_name, maze)
     else:
         task = load_task(task_name, maze)
     shipped = {task.fitted(kind, fitted) for kind in ("roa", "bands")}
@@ -42,6 +46,19 @@ def report(
 
     headline = write_report(out, task, files[0], logs, alpha=alpha, seed=seed)
     print(f"{headline.title} Wrote {out}")
+
+
+def certified_task(certificate: "MissionCertificate", name: str, maze: str | None) -> "Task":
+    """The task of this `name`, in a `maze` or else in that of a `certificate`.
+
+    As for `capture certify`, the name `rover` is the robot of that demo.
+    """
+    from capture_ros.tasks import load_task
+
+    own = next(iter(certificate.parameters.values()), {})
+    name = own.get("task", name) if name == "rover" else name
+    task = load_task(name, maze)
+    return load_task(name, own.get("maze")) if task.maze_path and not maze else task
 
 
 def _is_certificate(path: Path) -> bool:

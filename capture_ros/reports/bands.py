@@ -42,11 +42,14 @@ def bands_page(
     evidence = Evidence()
     remarks = [*runs.remarks, *other_alpha(fitted.alpha, predictor.alpha)]
     groups = []
+    lack = ""
     for title, where, paths in () if predictor.why_unbounded else runs.sets():
         rows, unfinished = _rows(predictor, paths, where, rng)
         groups.append(Group(title, rows))
         held, *_ = [evidence.add(row.count).held for row in rows]
         if unfinished and where == NEW:
+            if unfinished > predictor.alpha * held.count:
+                lack = "Many new runs end too early to check"
             remarks.append(
                 f"{unfinished:,} of the new runs end before the horizon, in neither success nor "
                 "failure, and are not counted. If they are misses, the band held in "
@@ -64,7 +67,7 @@ def bands_page(
         f"trajectory, in every state for {predictor.times[-1]:.4g} s, at least "
         f"{exactly(1 - predictor.alpha)} of the time{scope(predictor.cells)}."
     )
-    headline = evidence.headline(claim, remarks=remarks)
+    headline = evidence.headline(claim, lack, remarks)
     if why := predictor.why_unbounded:
         is_few = len(predictor.scores.of(0)) < scores_needed(predictor.alpha)
         title = (

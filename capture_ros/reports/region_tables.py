@@ -16,6 +16,7 @@ from capture_ros.reports.wording import named, number, percent, plural
 from capture_ros.viz.region_plot import RegionSample, steps_within
 
 _NOTABLE = 0.02  # the share of regions that are unbounded, from which the headline says so
+_MANY = 0.1  # and from which its title does
 
 
 class RegionTables:
@@ -25,6 +26,7 @@ class RegionTables:
         is_by_kind: Whether there are several kinds, each with a calibration of its own.
         by_step: The coverage in the new logs.
         remarks: What the headline should say of those.
+        lack: What its title should say.
     """
 
     def __init__(self, subject: Subject, predictor: RegionPredictor, evidence: Evidence) -> None:
@@ -35,6 +37,7 @@ class RegionTables:
         self.is_by_kind = len(np.unique(self._calibration.partition.roots[0])) > 1
         self.by_step: dict[int, Coverage] = {}
         self.remarks: list[str] = []
+        self.lack = ""
         self._worth = _worth(self._calibration)
 
     def worth(self, step: int, kind: int) -> float:
@@ -54,6 +57,7 @@ class RegionTables:
             self.remarks.append(f"No run of the new logs checks more than {plural(last, 'step')}.")
         covered, unbounded = coverage.total
         if (share := unbounded / (covered.count + unbounded)) >= _NOTABLE:
+            self.lack = "Many regions in the new logs are unbounded" * (share >= _MANY)
             self.remarks.append(
                 f"{percent(share)} of the new logs' regions {plural(last, 'step')} ahead are "
                 "unbounded: they say nothing, and are not counted."

@@ -48,7 +48,7 @@ def regions_page(subject: Subject, fitted: RegionPredictor, alpha: float | None,
     kinds = len(predictor.system.space.kinds)
     lack = f" for {len(thin)} of the {kinds} kinds of contact" * (len(thin) < kinds)
     lack = f"Too little calibration data{lack}" if thin else ""
-    lack = ". ".join(filter(None, [lack, stops.lack]))
+    lack = ". ".join(filter(None, [lack, tables.lack, stops.lack]))
     remarks = [*stops.remarks, *tables.remarks, *lacking, *logs.remarks]
     remarks += other_alpha(fitted.calibration.alpha, calibration.alpha)
     headline = evidence.headline(_claim(predictor, tables.is_by_kind), lack, remarks)
@@ -57,7 +57,8 @@ def regions_page(subject: Subject, fitted: RegionPredictor, alpha: float | None,
         headline = Headline("bad", "Not calibrated.", claim, headline.remarks)
     elif not any(np.isfinite(one.fitted_thresholds).any() for one in predictor.calibrations):
         claim = "None of any use: a region holds every position that is possible."
-        headline = Headline("bad", "Too little data: every region is unbounded.", claim, remarks)
+        title = "Too little data: every region is unbounded."
+        headline = Headline("bad", title, claim, headline.remarks)
     headline = headline._replace(also=stops.claim)
 
     values |= {
@@ -93,7 +94,7 @@ def _read(subject: Subject, predictor: RegionPredictor, entry: Input, source: ob
         ]
     )
     steps = moves(log.states[rows], log.actions[rows], log.states[rows + 1][:, system.axes])
-    fitted = predictor.calibration.counts[0].sum() / _CALIBRATING_SHARE
+    fitted = predictor.with_history.calibration.counts[0].sum() / _CALIBRATING_SHARE
     origin = Origin.USED if subject.were_fitted else origin_of(steps, kept, fitted)
     size = f"{plural(len(rows), 'step')} in {plural(len(np.unique(log.episodes)), 'episode')}"
     return Traced(entry._replace(note=size), source, log, origin)
