@@ -11,6 +11,7 @@ from capture_ros.bands import BandMonitor, Checker, Verdict, fit_bands, load_ban
 from capture_ros.bands.scoring import worst_scores
 from capture_ros.conformal import GroupedScores
 from capture_ros.errors import InputError
+from capture_ros.nodes import ros_is_available
 from capture_ros.roa import Label, Reason, fit_verifier, load_verifier, save_verifier
 from capture_ros.roa.suggestions import suggestions
 from capture_ros.tasks import load_task
@@ -71,6 +72,7 @@ def test_bands_hold_at_every_mass_and_are_narrower_for_a_given_one(box, files, r
         runs = runs_at(box, starts, mass)
         assert min(holds(whole, runs).mean(), holds(given, runs).mean()) > 0.92
         assert (given.upper - given.lower).mean() < 0.9 * (whole.upper - whole.lower).mean()
+    assert 2 * whole.tube.mean() < 1.5 * (whole.upper - whole.lower).mean()
     monitor = BandMonitor(predictor)
     for run in runs[:30]:
         monitor.begin(run[0])
@@ -130,6 +132,28 @@ def test_the_commands_read_a_column_for_the_constant(files, command, tmp_path):
     assert table("bands", "check").verdict.tolist() == ["unsafe", "safe", "unsafe", "unknown"]
     reach = table("bands", "query").groupby("query").x_upper.max()
     assert reach[1] < 1 < reach[0] < reach[3] == np.inf
+
+
+@pytest.mark.skipif(not ros_is_available(), reason="needs ROS 2")
+def test_the_services_take_constants(files, new_stack):
+    from capture_ros import srv
+
+    stack = new_stack(None)
+    stack.start("roa_verifier", task=LOADED, fitted=files / "roa.npz")
+    stack.start("trajectory_checker", task=LOADED, fitted=files / "bands.npz")
+    state = [-0.5, 1.75]
+
+    def query(*masses):
+        return stack.call(srv.QueryRoa, "roa_verifier/query", states=state * 2, constants=masses)
+
+    def check(*masses):
+        name = "trajectory_checker/check"
+        return stack.call(srv.CheckTrajectory, name, state=state, constants=masses)
+
+    labels = [query(*masses).labels for masses in ((), (0.7,), (1.3, 0.7))]
+    assert labels == [["unc", "unc"], ["succ", "succ"], ["fail", "succ"]]
+    assert [check(*mass).verdict for mass in ((), (0.7,), (2.0,))] == ["unsafe", "safe", "unknown"]
+    assert not query(1.0, 1.0, 1.0).ok and not check(1.0, 1.0).ok
 
 
 def test_another_range_or_none_is_refused(files, tmp_path):

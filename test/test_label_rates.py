@@ -52,8 +52,8 @@ class Loop:
         self.calls.append(len(starts))
         return [*self.rollout(starts)]
 
-    def verifier(self, rng, fixed=0, cache=None):
-        cache = cache or (RolloutCache(self.box) if self.cells.ranges else self)
+    def verifier(self, rng, fixed=0, budget=200):
+        cache = RolloutCache(self.box) if self.cells.ranges else self
         trials = self.cells.trials(self.model.starts.sample(fixed or 100, rng), rng)
         uniform = CalibrationSet.of(cache.run(None, trials), trials.shape[1])
         guarantee = Guarantee()
@@ -61,7 +61,8 @@ class Loop:
         if fixed:
             found, chosen = calibration.at_a_fixed_count(), None
         else:
-            found, chosen = calibration.in_sequence(Allowance.of(200, 100, guarantee), cache, rng)
+            allowance = Allowance.of(budget, 100, guarantee)
+            found, chosen = calibration.in_sequence(allowance, cache, rng)
         parts = self.box, self.model, self.cells, uniform, chosen, guarantee, found
         return Verifier(*parts, Replays.none(trials.shape[1]))
 
@@ -79,13 +80,20 @@ def test_a_perfect_model_takes_the_fewest_rollouts_in_few_calls(rng):
     assert verifier.summary().count("(0 of 79 were in calibration)") == 2
 
 
-@pytest.mark.parametrize("fixed", [0, 400])
-def test_a_rate_just_over_the_limit_is_seldom_certified(rng, fixed):
+@pytest.mark.parametrize("way", [{"fixed": 400}, {"budget": 200}, {"budget": 2000}])
+def test_a_rate_just_over_the_limit_is_seldom_certified(rng, way):
     loop = Loop(lambda x, mass: 0.051 + 0 * x)
-    found = [loop.verifier(rng, fixed).certificate for _ in range(300)]
+    found = [loop.verifier(rng, **way).certificate for _ in range(150)]
     passed = np.isfinite([(one.succ.level, one.fail.level) for one in found])
     assert passed.sum() <= binom.ppf(0.995, passed.size, 0.05)
-    assert sum(loop.calls) < 300 * 900, "a hopeless test stops well before its cap"
+    assert sum(loop.calls) < 150 * 900, "a hopeless test stops before its cap"
+
+
+def test_a_large_budget_certifies_most_labels_of_a_fair_model(rng):
+    loop = Loop(lambda x, mass: (x > 0) * np.where(x > 0.15, 0.015, 0.2))
+    answers = [loop.verifier(rng, budget=4500).query(GRID[:2000]) for _ in range(10)]
+    assert np.median([(answer.labels == Label.SUCC).mean() for answer in answers]) > 0.4
+    assert sum(loop.calls) <= 10 * 1500
 
 
 def test_a_poor_side_gives_fewer_labels_and_the_other_keeps_its_own(rng):

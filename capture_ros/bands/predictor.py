@@ -286,8 +286,13 @@ class BandPredictor:
         if isinstance(below, np.ndarray):
             lower -= below
             upper += above
-            tube += endpoint_max(np.maximum(below, above))
+            tube += self._tube_margin(below, above)
         return Band(self.times, mean, lower, upper, tube)
+
+    def _tube_margin(self, below: Array, above: Array | float) -> Array:
+        """The quantiles' part of the tube. An envelope's edge is a trajectory, and bends as one."""
+        half = np.maximum(below, above)
+        return endpoint_max(half) + chord_error(half) if self.cells.ranges else endpoint_max(half)
 
     def _score(self, runs: Runs) -> Array:
         """Each run's nonconformity scores (n, 3): for the band, the tube and the spline."""
@@ -297,7 +302,7 @@ class BandPredictor:
         band = curves.excess(errors) / scales
         tube = endpoint_max(np.abs(errors)) + chord_error(errors)
         if isinstance(below, np.ndarray):
-            tube -= endpoint_max(np.maximum(below, above))
+            tube -= self._tube_margin(below, above)
         tube /= endpoint_max(scales)
         if self.cells.ranges:  # the error that a stopped run keeps may be a whole envelope wide
             unseen = runs.stopped[:, None] & (np.arange(len(self.times)) >= runs.lengths[:, None])

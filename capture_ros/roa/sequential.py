@@ -3,8 +3,9 @@
 The starts of a stream that have a label at some level are independent trials of that level,
 whichever of the others are run. An anytime test takes them in order, and may stop when it likes.
 
-A good model passes with nearly all of its labels, so those are tried first, with most of the risk
-of a false certificate. The rest of the risk is kept for a slower climb from the surest labels.
+The careful plan climbs from the surest labels to all of them. Where rollouts are scarce, a bold
+plan goes first, with most of the risk of a false certificate. It begins with nearly all the labels,
+which a good model passes on half as many runs.
 """
 
 import math
@@ -28,13 +29,27 @@ from capture_ros.roa.model import TYPICAL_DRAWS, RoaModel
 from capture_ros.roa.stream import MAX_DRAWS, Stream
 from capture_ros.trajectories.black_box import Label
 
-_BOLD_RISK = 0.8
-# The shares of the model's labels that each level keeps. After these comes the one that keeps all.
-_BOLD_SHARES = (0.92, 0.96)
-_CAREFUL_SHARES = (0.3, 0.5, 0.65, 0.75, 0.83, 0.9, 0.95)
 _GROWTH = 1.1  # of a test's count, at least, so that it asks for rollouts few times
-_OPTIMISM = 0.7  # a test goes on while a lower bound on its rate, at this confidence, could pass
 _FLOOR = 17  # times the fewest runs that could certify a label
+_AMPLE = 4  # times as many to spare, and the bold plan is not worth its risk
+
+
+class _Plan(NamedTuple):
+    """A sequence of levels to test.
+
+    Attributes:
+        shares: Of the model's labels, that each level keeps. After these comes one that keeps all.
+        risk: Its share of the chance of a false certificate.
+        patience: A test goes on while a lower bound on its rate, at this confidence, could pass.
+    """
+
+    shares: tuple[float, ...]
+    risk: float
+    patience: float
+
+
+_BOLD = _Plan((0.92, 0.96), 0.8, 0.7)
+_CAREFUL = _Plan((0.3, 0.5, 0.65, 0.75, 0.83, 0.9, 0.95), 1, 0.97)
 
 
 class Allowance(NamedTuple):
@@ -83,37 +98,36 @@ class SequentialTests:
         """No more is rolled out once the stream has spent `limit` starts."""
         if not len(self.model.typical(label)):
             return Evidence(np.inf, 0, 0)
-        fixed = guarantee.test(label)
-        bold, careful = (
-            replace(fixed, confidence=1 - share * (1 - fixed.confidence), anytime=True)
-            for share in (_BOLD_RISK, 1 - _BOLD_RISK)
-        )
-        found = self._climb(label, bold, _BOLD_SHARES, limit, spare)
-        if np.isinf(found.level):
-            surest = self._climb(label, careful, _CAREFUL_SHARES, limit, limit)
-            return surest if surest.count else found
-        return found
+        test = guarantee.test(label)
+        if spare >= _AMPLE * test.needed():
+            return self._climb(label, test, _CAREFUL, limit, limit)
+        found = self._climb(label, test, _BOLD, limit, spare)
+        if np.isfinite(found.level):
+            return found
+        surest = self._climb(label, test, _CAREFUL._replace(risk=1 - _BOLD.risk), limit, limit)
+        return surest if surest.count else found
 
-    def _climb(
-        self, label: Label, test: RateTest, shares: tuple[float, ...], limit: int, spare: int
-    ) -> Evidence:
+    def _climb(self, label: Label, test: RateTest, plan: _Plan, limit: int, spare: int) -> Evidence:
         """Fixed-sequence testing. The first level may spend half of what is left."""
+        test = replace(test, confidence=1 - plan.risk * (1 - test.confidence), anytime=True)
         loosest = loosest_level(self.model, label)
-        levels = [*levels_keeping(self.model, label, shares), loosest]
+        levels = [*levels_keeping(self.model, label, plan.shares), loosest]
         levels = singletons(self.model, label, self.threshold, levels)
 
         def trials() -> Iterator[Proportion]:
             for level in levels[:1]:
-                yield self._wrong(label, level, test, (self.stream.spent + limit) // 2)
+                yield self._wrong(label, level, test, plan, (self.stream.spent + limit) // 2)
             later_limit = min(limit, self.stream.spent + spare)
             for level in levels[1:]:
-                yield self._wrong(label, level, test, later_limit)
+                yield self._wrong(label, level, test, plan, later_limit)
 
         reached, passed = test.in_sequence(trials())
         shown = reached[max(passed - 1, 0)] if reached else Proportion(0, 0)
         return Evidence(levels[passed - 1] if passed else np.inf, shown.count, shown.hits)
 
-    def _wrong(self, label: Label, level: float, test: RateTest, limit: int) -> Proportion:
+    def _wrong(
+        self, label: Label, level: float, test: RateTest, plan: _Plan, limit: int
+    ) -> Proportion:
         """Take a level's starts in order, until it passes or has no hope of that."""
         stream = self.stream
         findable = (self.model.typical(label) >= level).sum() * MAX_DRAWS / TYPICAL_DRAWS
@@ -128,7 +142,7 @@ class SequentialTests:
             if len(rows) < count or len(new) > left:
                 break
             if len(new):
-                if _is_hopeless(test, wrong, count - len(new) + left):
+                if _is_hopeless(test, wrong, count - len(new) + left, plan.patience):
                     break
                 stream.roll_out(new)
             outcomes = stream.outcomes[rows][:, self.columns]
@@ -136,7 +150,7 @@ class SequentialTests:
         return wrong
 
 
-def _is_hopeless(test: RateTest, wrong: Proportion, count: int) -> bool:
+def _is_hopeless(test: RateTest, wrong: Proportion, count: int, patience: float) -> bool:
     """Whether a test would not pass by `count` trials, even if it has had poor luck so far."""
-    rate = 1 - Proportion(wrong.count - wrong.hits, wrong.count).upper(_OPTIMISM)
+    rate = 1 - Proportion(wrong.count - wrong.hits, wrong.count).upper(patience)
     return not test.passes(Proportion(wrong.hits + int(rate * (count - wrong.count)), count))

@@ -14,6 +14,7 @@ from capture_ros.viz.colours import LABEL_COLOURS
 from capture_ros.viz.figures import save_figure
 
 _CELLS = 100
+_CELLS_WITH_CONSTANTS = 40  # as each is a query at several values
 
 
 def plot_slice(path: Path, verifier: Verifier, axes: str = "", at: str = "") -> None:
@@ -26,8 +27,9 @@ def plot_slice(path: Path, verifier: Verifier, axes: str = "", at: str = "") -> 
 
 def slice_figure(verifier: Verifier, axes: str = "", at: str = "") -> Figure:
     """What `plot_slice` draws of a `verifier`, for these `axes` and `at`."""
-    names, edges, states, constants = slice_states(verifier, axes, at, _CELLS)
-    labels = verifier.query(states.reshape(_CELLS**2, -1), constants).labels.reshape(_CELLS, _CELLS)
+    cells = _CELLS_WITH_CONSTANTS if verifier.cells.ranges else _CELLS
+    names, edges, states, constants = slice_states(verifier, axes, at, cells)
+    labels = verifier.query(states.reshape(cells**2, -1), constants).labels.reshape(cells, cells)
     corner = zip(verifier.black_box.spec.state, states[0, 0], strict=True)
     held = ", ".join(f"{name} = {value:g}" for name, value in corner if name not in names)
     gives_any_fail = verifier.certificate.fail is None and not verifier.claims[Label.FAIL].certified
