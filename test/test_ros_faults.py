@@ -20,6 +20,8 @@ def junk(form, rng, sizes):
     """A message with arbitrary fields, whose lists often have the right lengths."""
     message = form()
     for name, kind in form.get_fields_and_field_types().items():
+        if name == "constants" and rng.random() < 0.9:
+            continue
         if kind == "sequence<double>":
             size, good = rng.choice([*sizes, *sizes, 0, 1, 1000]), rng.random() < 0.7
             setattr(message, name, array("d", rng.choice(NUMBERS[: 6 if good else 9], size)))
@@ -197,7 +199,9 @@ def test_no_request_is_safe_or_succ_by_mistake(new_stack, rng):
     assert 10 < sum(reply.ok for _, reply in answered) < 490
     for request, reply in answered:
         assert reply.ok or (reply.message and "the server failed" not in reply.message)
-        if hasattr(reply, "verdict"):
+        if len(request.constants):
+            assert not reply.ok, "the task has none"
+        elif hasattr(reply, "verdict"):
             valid = well_formed(request.state, 12) and well_formed(request.setpoint, 0, 3, 12)
             if not valid:
                 assert not reply.ok, request
