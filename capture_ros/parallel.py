@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -76,6 +77,8 @@ def as_finished(
         return
     from joblib import Parallel, cpu_count, delayed, parallel_config
 
+    # A pool that is left early, as by an interrupt or a test that has failed, warns of its jobs.
+    warnings.filterwarnings("ignore", r"\d+ tasks (which|have)", module="joblib")
     with ExitStack() as workers:
         with _signals_held(), parallel_config(backend="loky", idle_worker_timeout=2, **_tethered()):
             pool = Parallel(n_jobs=min(cpu_count(), len(jobs)), return_as="generator_unordered")

@@ -10,7 +10,6 @@ import os
 import signal
 import sys
 import threading
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -76,8 +75,6 @@ def as_program(program: str, interrupted_status: int) -> Iterator[Interrupts]:
     # Imports make many objects that last, and the collector would walk them again and again.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
-    # An interrupted pool warns of the jobs that it drops.
-    warnings.filterwarnings("ignore", r"\d+ tasks (which|have)", module="joblib")
     interrupts = Interrupts()
     try:
         yield interrupts
