@@ -33,7 +33,17 @@ from capture_ros.trajectories.logged import read_trajectories
 from capture_ros.trajectories.rollout_cache import RolloutCache
 
 PAGE = TEST.parent / "docs/library.md"
-PACKAGES = ["tasks", "regions", "roa", "bands", "planning", "world", "runtime", "certify", "reports"]
+PACKAGES = [
+    "tasks",
+    "regions",
+    "roa",
+    "bands",
+    "planning",
+    "world",
+    "runtime",
+    "certify",
+    "reports",
+]
 SIGNALS = {"state": ["x", "v"], "action": ["u"], "period": 0.05}
 SPEC = load_task(SIGNALS).spec
 FITS = {

@@ -8,6 +8,7 @@ import typer
 
 from capture_ros.cli.options import (
     Cluster,
+    Divisions,
     Effort,
     Fitted,
     OptionalLogs,
@@ -20,7 +21,6 @@ from capture_ros.cli.options import (
     TaskName,
 )
 from capture_ros.cli.outputs import require_plottable, require_report, require_writable
-from capture_ros.cli.roa import Divisions
 from capture_ros.files.kinds import Kind
 
 if TYPE_CHECKING:

@@ -18,6 +18,9 @@ Batch = Annotated[int, typer.Option(min=0, help="The most starts in one call to 
 OtherAlpha = Annotated[
     float | None, typer.Option(help="A miscoverage rate, in place of the fit's.")
 ]
+Divisions = Annotated[
+    int | None, typer.Option(help="Parts of each uncertain constant's range, for given values.")
+]
 Cluster = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to work on.")
 ]

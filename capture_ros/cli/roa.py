@@ -9,6 +9,7 @@ import typer
 from capture_ros.cli.options import (
     Batch,
     Cluster,
+    Divisions,
     Effort,
     Fitted,
     OptionalLogs,
@@ -30,9 +31,6 @@ from capture_ros.files.kinds import Kind
 if TYPE_CHECKING:
     from capture_ros.roa import Verifier
 
-Divisions = Annotated[
-    int | None, typer.Option(help="Parts of each uncertain constant's range, for given values.")
-]
 app = typer.Typer(no_args_is_help=True, help="Will my controller succeed from here?")
 
 
