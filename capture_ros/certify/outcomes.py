@@ -75,6 +75,6 @@ def _episodes(table: Table) -> list[Episode]:
     succeeded = np.array([outcome == Outcome.SUCCESS for outcome in outcomes])
     if "seconds" in table:
         seconds[succeeded] = table.take(succeeded).numbers(["seconds"], may_be_blank=True)[:, 0]
-    for row in np.flatnonzero(seconds < 0):
-        raise table.fault(int(row), "seconds", "give how long the mission took")
+    for row in np.flatnonzero(seconds < 0).tolist():
+        raise table.fault(row, "seconds", "give how long the mission took")
     return [*map(Episode, outcomes, seconds.tolist())]

@@ -15,11 +15,8 @@ from capture_ros.files.yaml_file import read_yaml
 from capture_ros.tasks.task import Task
 
 _PACKAGE = Path(__file__).parent.parent
-# Those that decide what a robot does, or what a simulated one does then.
-_DECIDING = (
-    *("bands", "compiling", "conformal", "planning", "regions", "roa", "robots", "runtime"),
-    *("sim", "tasks", "trajectories", "world"),
-)
+# These decide nothing that a robot does; or colcon writes them, so that only its install has them.
+_INCIDENTAL = ("cli", "viz", "reports", "certify", "msg", "srv", "action", "__init__.py")
 
 
 def task_digest(task: Task) -> str:
@@ -70,7 +67,7 @@ def _imported_beside(file: Path, source: bytes) -> list[Path]:
 def release() -> str:
     """This package's version, and a digest of the code in it that decides what a robot does."""
     total = hashlib.sha256()
-    for folder in _DECIDING:
-        for path in sorted((_PACKAGE / folder).rglob("*.py")):
+    for path in sorted(_PACKAGE.rglob("*.py")):
+        if path.relative_to(_PACKAGE).parts[0] not in _INCIDENTAL:
             total.update(path.read_bytes())
     return f"{__version__}+{total.hexdigest()[:12]}"
