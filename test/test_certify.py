@@ -50,7 +50,7 @@ def test_the_sequence_agrees_with_mapie(rng):
         # It rounds the count of failures up, so a share must not be a hair too large.
         # Its other fixed sequence may turn the order round, after a look at the failures.
         arguments = (
-            failures[None] / count - 1e-12,
+            failures[None] / count * (1 - 1e-12),
             np.array([[rate]]),
             risk,
             np.full((1, 6), count),

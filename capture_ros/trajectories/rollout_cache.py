@@ -89,8 +89,10 @@ class RolloutCache:
 
     def batches(self, name: str | None, starts: Array) -> Iterator[dict[int, Array]]:
         """What `run` gives for `name` and `starts`, in batches of any order, by start index."""
-        size = self.batch_size(len(starts) if name else max(len(starts), _CALLS * _LEAST_BATCH))
-        name = name or hashlib.sha256(starts.tobytes()).hexdigest()[:16]
+        size = self.batch_size(len(starts))
+        if name is None:
+            name = hashlib.sha256(starts.tobytes()).hexdigest()[:16]
+            size = self.batch_size(max(len(starts), _CALLS * _LEAST_BATCH))
         stride = max(1, len(starts) // MAX_REPLAYS)
         for batch in self._stored_or_run(name, starts, size):
             for index, path in batch.items():
