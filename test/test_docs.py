@@ -7,6 +7,7 @@ from conftest import TEST, blocks, follow
 
 from capture_ros.robots.labyrinth.maze_file import Maze, read_maze
 from capture_ros.runtime.settings import NODE_SETTINGS
+from capture_ros.tasks import load_task
 from capture_ros.tasks.task_file import TaskFile
 
 DOCS = TEST.parent / "docs"
@@ -42,8 +43,16 @@ def test_the_tutorial(tutorial):
     assert float(planner.splitlines()[-1].split()[0]) < 0.15
 
 
+def test_the_task_of_the_first_plan_opens(tmp_path):
+    (tmp_path / "examples").symlink_to(TEST.parent / "examples")
+    (writing,) = re.findall(r"(?s)cat .*\nEND\n", blocks("costs.md", "sh")[0])
+    follow(writing, tmp_path)
+    terms = load_task(tmp_path / "steered.yaml").mission().problem.terms
+    assert set(terms) == {"goal", "effort", "smoothness"}
+
+
 def test_every_link_leads_somewhere():
-    for page in [TEST.parent / "README.md", *DOCS.glob("*.md")]:
+    for page in [*TEST.parent.glob("*.md"), *DOCS.glob("*.md")]:
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / file if file else page
             assert target.exists(), (page, file)
