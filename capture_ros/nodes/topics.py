@@ -66,6 +66,8 @@ class MappedTopics:
         # A transform moves only poses, and would leave the vectors that turn with them behind.
         lookup = None if spec.world_frame else Transforms(node).lookup
         self._reader = SampleReader(spec, spec.topics, frame, lookup, is_strict)
+        # Not the same one, which would take a blank message's child frame for the robot's.
+        self._type_reader = SampleReader(spec, spec.topics, is_strict=is_strict)
         self._subscriptions: dict[str, tuple[_Offer, Any]] = {}
         self._unread: dict[str, tuple[Any, int]] = {}  # the last pose that lacked its frame
         self._ambiguous: set[str] = set()
@@ -111,7 +113,7 @@ class MappedTopics:
         for type_name in sorted({publisher.topic_type for publisher in publishers}):
             try:
                 form = message_class(topic, type_name)
-                self._reader.check(topic, form())
+                self._type_reader.check(topic, form())
             except InputError as error:
                 errors.append(error)
                 continue
