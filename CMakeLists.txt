@@ -41,7 +41,7 @@ if(lacks_libraries OR interpreter MATCHES " " OR length GREATER 250)
 endif()
 
 foreach(node plant predictor region_server planner roa_verifier trajectory_checker navigator
-    shield rover follower)
+    shield rover follower viewer)
   configure_file(resource/node.in "programs/${node}" @ONLY)
   install(PROGRAMS "${PROJECT_BINARY_DIR}/programs/${node}" DESTINATION lib/${PROJECT_NAME})
 endforeach()

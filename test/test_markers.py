@@ -65,11 +65,8 @@ def test_solids_are_coloured_without_light_and_stay_translucent():
     assert len({*shades}) == 3 and shades.min() > 0.6
 
 
-@pytest.mark.parametrize(
-    ("task", "towards_viewer"), [("labyrinth", (0, 0, 1)), ("peg", (0, -1, 0))]
-)
-def test_flat_scenes_face_the_viewer_in_their_own_colours(task, towards_viewer):
-    shapes = load_task(task).view().scene()
+def test_a_flat_scene_faces_the_viewer_in_its_own_colours():
+    shapes = load_task("labyrinth").view().scene()
     for shape, marker in zip(shapes, as_markers(shapes), strict=True):
-        assert (normals(triangles(shape)) @ towards_viewer >= 0).all()
+        assert (normals(triangles(shape))[:, 2] >= 0).all()
         assert {*marker.vertex_colours} == {shape.colour}

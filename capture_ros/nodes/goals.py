@@ -10,9 +10,10 @@ from rclpy.node import Node
 from rclpy.task import Future
 
 from capture_ros.action import ReachGoal
-from capture_ros.arrays import checked
+from capture_ros.arrays import Array, checked
 from capture_ros.errors import InputError
 from capture_ros.nodes.base import StackNode
+from capture_ros.nodes.goal_tool import GoalTool
 from capture_ros.nodes.spinning import STEADY
 from capture_ros.nodes.waiting import Waiter
 from capture_ros.runtime import Observation
@@ -106,6 +107,7 @@ class GoalServer:
         self._mission: Mission | None = None
         self._now: Observation | None = None
         self._action = GoalAction(node, self._begin, self._cancel)
+        self._tool = GoalTool(node, self._on_click)
 
     def observe(self, now: Observation, safe: bool) -> None:
         """Send feedback from `now`, with whether the plan is `safe`. End a goal that is over."""
@@ -119,10 +121,21 @@ class GoalServer:
             self._action.end(False, f"the episode ended: {now.outcome.value}")
 
     async def _begin(self, request: Any) -> None:
-        task = self._task
-        target = checked(request.goal, task.spec.configuration, "goal") if request.goal else None
+        names = self._task.spec.configuration
+        target = checked(request.goal, names, "goal") if request.goal else None
+        await self._head_for(target)
+        self._tool.show(target)
+
+    async def _on_click(self, place: Array) -> Array:
+        names = self._task.spec.configuration
+        if len(names) != 2:
+            raise InputError(f"a click gives x and y, and a goal is {', '.join(names)}")
+        await self._head_for(place)
+        return place
+
+    async def _head_for(self, target: Array | None) -> None:
         # Finding a route takes several periods, in which the planner must go on.
-        self._mission = await self._waiter.in_thread(task.mission, target)
+        self._mission = await self._waiter.in_thread(self._task.mission, target)
         self._action.end(False, "replaced by a new goal")
         self.is_own_goal = target is None
         self._follow(self._mission)
@@ -138,3 +151,4 @@ class GoalServer:
             self._action.end(False, "cancelled")
             self.is_own_goal = False
             self._follow(hold)
+            self._tool.show(None)

@@ -14,7 +14,9 @@ from capture_ros.errors import InputError
 from capture_ros.files.params_file import CONFIG, read_params
 
 FRAME_NOTICE = "Publishing in the frame "  # a node prints this, and then the frame's name
+LAYOUT_NOTICE = "The layout for RViz is "  # the viewer prints this, and then a path
 _SERVERS = ("region_server", "roa_verifier", "trajectory_checker")
+_WATCHED_RATES = {"peg": 3.0}  # steps a second under RViz, of a demo that is too quick to see
 
 # For each argument that is a parameter: its type, the nodes that take it, and its description.
 _PARAMETERS: dict[str, tuple[type, tuple[str, ...], str]] = {
@@ -146,7 +148,19 @@ class LaunchPlan:
             for node in self._takers(name):
                 if given[name]:
                     merged[node][name] = typed(name, given[name], form)
+        if self.name in _WATCHED_RATES and typed("rviz", given["rviz"], bool):
+            merged["plant"].setdefault("rate", _WATCHED_RATES[self.name])
         return _as_chosen(merged, given) if self.name == "rover" else merged
+
+    def viewer(self, parameters: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+        """The viewer's parameters, beside nodes that have these `parameters`."""
+        shared = {
+            key: value
+            for own in reversed([*parameters.values()])
+            for key, value in own.items()
+            if value and key in ("task", "maze", "frame", "use_sim_time")
+        }
+        return shared | {"layout": self.name}
 
     def ignored(self, names: Iterable[str]) -> list[str]:
         """A complaint for each of `names` that looks like an argument, but is none of these."""

@@ -12,9 +12,8 @@ from launch_ros.parameter_descriptions import ParameterValue
 from launch_ros.utilities import prefix_namespace
 
 from capture_ros.errors import InputError
-from capture_ros.files.params_file import CONFIG
 from capture_ros.nodes.claims import require_free
-from capture_ros.nodes.launch_plan import FRAME_NOTICE, LaunchPlan, typed
+from capture_ros.nodes.launch_plan import LAYOUT_NOTICE, LaunchPlan, typed
 from launch import Action, LaunchContext, LaunchDescription
 
 _REFUSED = 2  # the exit status of a node that was given bad input
@@ -69,33 +68,38 @@ def _processes(context: LaunchContext, plan: LaunchPlan) -> list[Action]:
     if not typed("rviz", given["rviz"], bool):
         return nodes
 
-    def rviz(frame: str) -> Node:
-        arguments = ["-d", str(CONFIG / f"{plan.name}.rviz"), "-f", frame]
-        clock = {"use_sim_time": any(one.get("use_sim_time") for one in parameters.values())}
+    values = plan.viewer(parameters)
+    # Whatever becomes of it, the robot's own nodes go on.
+    viewer = Node(
+        package="capture_ros",
+        executable="viewer",
+        name=f"{plan.name}_viewer",
+        parameters=[_exactly(values)],
+        **shared,
+    )
+
+    def rviz(layout: str) -> Node:
+        clock = {"use_sim_time": bool(values.get("use_sim_time"))}
+        arguments = ["-d", layout]
         return Node(
             package="rviz2", executable="rviz2", arguments=arguments, parameters=[clock], **shared
         )
 
-    if frames := [values["frame"] for values in parameters.values() if values.get("frame")]:
-        return [*nodes, rviz(frames[0])]
-    return [*_once_frame_is_known(nodes, rviz), *nodes]
+    actions = [_once_layout_is_known(viewer, rviz), *nodes, viewer]
+    if "frame" in values:
+        return actions
+    notice = "RViz starts once the robot's frame is known; give frame:= to start it now"
+    return [LogInfo(msg=notice), *actions]
 
 
-def _once_frame_is_known(nodes: list[Node], start: Callable[[str], Node]) -> list[Action]:
-    """Actions that `start` one more node, when the first of the `nodes` prints its frame."""
-    frames: list[str] = []
+def _once_layout_is_known(viewer: Node, start: Callable[[str], Node]) -> Action:
+    """An action that will `start` one more node, when the `viewer` prints its layout's path."""
 
     def on_output(event: Any) -> Node | None:
-        notice = re.search(f"{FRAME_NOTICE}(.+)", event.text.decode(errors="replace"))
-        if frames or not notice or event.action not in nodes:
-            return None
-        frames.append(notice[1])
-        return start(notice[1])
+        notice = re.search(f"{LAYOUT_NOTICE}(.+)", event.text.decode(errors="replace"))
+        return start(notice[1]) if notice else None
 
-    return [
-        LogInfo(msg="RViz starts once the robot's frame is known; give frame:= to start it now"),
-        RegisterEventHandler(OnProcessIO(on_stdout=on_output)),
-    ]
+    return RegisterEventHandler(OnProcessIO(target_action=viewer, on_stdout=on_output))
 
 
 def _exactly(values: dict[str, Any]) -> dict[str, ParameterValue]:

@@ -75,7 +75,7 @@ def main(name: str) -> None:
             with interrupts.deferred():
                 while not (interrupts.requested or node.knows_frame):
                     spin_once(executor)
-                if node.knows_frame:  # a launch file starts RViz on this, at any log level
+                if node.knows_frame:
                     print(f"{FRAME_NOTICE}{node.frame}", flush=True)
                 while not interrupts.requested:
                     spin_once(executor)

@@ -11,6 +11,7 @@ from capture_ros.bands import Band, Verdict
 from capture_ros.nodes import convert
 from capture_ros.nodes.base import StackNode
 from capture_ros.nodes.callers import Caller
+from capture_ros.nodes.goal_tool import Detour
 from capture_ros.nodes.listening import QUEUE
 from capture_ros.runtime.guard import Guard
 from capture_ros.runtime.settings import NavigatorSettings
@@ -37,6 +38,7 @@ class NavigatorNode(StackNode[NavigatorSettings]):
         # A group of its own, so that replies arrive while this callback waits for them.
         group = MutuallyExclusiveCallbackGroup()
         self.listen(msg.State, "state", self._on_state, 1, callback_group=group)
+        self._detour = Detour(self)
         self.ready()
 
     async def _verify(self, error: Array) -> bool:
@@ -61,7 +63,7 @@ class NavigatorNode(StackNode[NavigatorSettings]):
         self.heard_plant(message.header)
         if now.outcome != Outcome.RUNNING:
             return
-        choice = await self._guard.choose(now)
+        choice = await self._guard.choose(self._detour.applied_to(now))
         step = {"header": self.header(), "episode": message.episode, "step": message.step}
         setpoint = convert.floats(choice.setpoint)
         work_ms = self.finish_step(began)

@@ -14,9 +14,10 @@ from capture_ros.files.archive import read_fitted
 from capture_ros.files.clocks import to_stamp
 from capture_ros.files.samples import nanoseconds
 from capture_ros.nodes import convert
+from capture_ros.nodes.answers import region_answer, region_drawing
 from capture_ros.nodes.base import LATCHED
 from capture_ros.nodes.listening import QUEUE
-from capture_ros.nodes.markers import MarkerTopic
+from capture_ros.nodes.markers import AnswerTopic, MarkerTopic
 from capture_ros.nodes.server import MonitoredServer
 from capture_ros.regions import Region, RegionMonitor, RegionPredictor, Tube
 from capture_ros.regions.storage import decode_regions, encode_regions
@@ -24,10 +25,6 @@ from capture_ros.runtime import Observation
 from capture_ros.runtime.regions import region_monitor, regions_of, warm_up
 from capture_ros.runtime.settings import RegionServerSettings
 from capture_ros.tasks.first_use import calibrated
-from capture_ros.viz.region_geometry import spaced_steps
-from capture_ros.viz.shapes import Shape
-
-_MAX_DRAWN = 8  # regions in RViz
 
 
 class RegionServerNode(MonitoredServer[RegionServerSettings]):
@@ -57,6 +54,7 @@ class RegionServerNode(MonitoredServer[RegionServerSettings]):
         self._widenings = self.create_publisher(msg.Widening, "widening", LATCHED)
         self._calibrations = self.create_publisher(msg.Calibration, "calibration", LATCHED)
         self._markers = MarkerTopic(self, "regions")
+        self._answers = AnswerTopic(self, "region_query")
         source = settings.fitted or "the first calibration"
         self.start(fitted, source, self.task.space.kinds, restarts=predictor is None)
         self.listen(msg.Particles, "particles", self._on_particles)
@@ -137,13 +135,7 @@ class RegionServerNode(MonitoredServer[RegionServerSettings]):
         message.work_ms = self.finish_step(began)
         self._next_region.publish(message.regions[0])
         self._all_regions.publish(message)
-        self._markers.show(lambda: self._shapes(regions, tube), stamp)
-
-    def _shapes(self, regions: list[Region], tube: Tube | None) -> list[Shape]:
-        """The tube, and a few of the regions: tracing each one takes a millisecond or so."""
-        shown = [regions[step - 1] for step in spaced_steps(len(regions), _MAX_DRAWN)]
-        shapes = [shape for region in shown for shape in self._view.region(region)]
-        return [*self._view.tube(tube), *shapes] if tube else shapes
+        self._markers.show(lambda: region_drawing(self._view, regions, tube), stamp)
 
     def _on_query(self, request: Any, reply: Any) -> None:
         spec = self.task.spec
@@ -165,6 +157,7 @@ class RegionServerNode(MonitoredServer[RegionServerSettings]):
             reply.message = self._too_little_data(np.isinf(region.thresholds))
         else:
             reply.message = "unbounded: the state or action is outside what was calibrated"
+        self._answers.show(lambda: region_answer(self._view, batch, reply.message))
 
     def _too_little_data(self, is_unbounded: Array) -> str:
         kinds = ", ".join(compress(self.task.space.kinds, is_unbounded))

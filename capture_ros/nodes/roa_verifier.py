@@ -11,25 +11,24 @@ from capture_ros.arrays import Array
 from capture_ros.errors import InputError
 from capture_ros.files.archive import read_fitted
 from capture_ros.nodes import convert
+from capture_ros.nodes.answers import roa_answer
 from capture_ros.nodes.inputs import follow_topics
-from capture_ros.nodes.markers import MarkerTopic
+from capture_ros.nodes.markers import AnswerTopic, MarkerTopic
 from capture_ros.nodes.server import Server
 from capture_ros.nodes.spinning import STEADY
 from capture_ros.nodes.waiting import Waiter
-from capture_ros.roa import Answer, Label
-from capture_ros.roa.slices import slice_states
+from capture_ros.roa import Answer
+from capture_ros.roa.slices import Slice, slice_states
 from capture_ros.roa.storage import decode_verifier
 from capture_ros.runtime import Observation
 from capture_ros.runtime.settings import VerifierSettings
 from capture_ros.trajectories.constants import Constants
 from capture_ros.trajectories.setpoints import relative, setpoint_of
-from capture_ros.viz.colours import LABEL_COLOURS
-from capture_ros.viz.shapes import Shape, lift
+from capture_ros.viz.shapes import Drawing
+from capture_ros.viz.slice_shapes import slice_shapes
 
 _AT_ONCE = 128
 _CELLS = 40
-_SIDE = 4.0  # metres, in RViz
-_TRIANGLES = np.array([[0, 0], [1, 0], [1, 1], [0, 0], [1, 1], [0, 1]])
 
 
 class RoaVerifierNode(Server[VerifierSettings]):
@@ -42,14 +41,16 @@ class RoaVerifierNode(Server[VerifierSettings]):
         path = self.task.fitted("roa", self.settings.fitted)
         self.use(read_fitted(path), path)
         self._waiter = Waiter(self)
-        slice_states(self._verifier, self.settings.axes, self.settings.at, 1)  # refuses bad ones
+        self._plane(1)  # refuses bad axes
+        self._queries = AnswerTopic(self, "roa_query")
+        self._live = AnswerTopic(self, "roa_state")
         self.serve(srv.QueryRoa, "~/query", self._on_query)
         self.offer_load()
         self._labels = self.create_publisher(msg.RoaLabel, "roa", 1)
         follow_topics(self, self._on_observation)
         self._markers = MarkerTopic(self, "roa")
         self._drawn_calibration = ""
-        self._drawing: list[Shape] = []
+        self._drawing: Drawing = []
         self.create_timer(1.0, self._show_slice, MutuallyExclusiveCallbackGroup(), STEADY)
         self.ready(f". {self._verifier.summary()}")
 
@@ -57,6 +58,12 @@ class RoaVerifierNode(Server[VerifierSettings]):
         """Answer from the verifier in `fitted`. Raises InputError, which blames `source`."""
         with self.task.black_box.in_subprocess():
             self._verifier = decode_verifier(fitted, self.task.black_box, source)
+
+    def _plane(self, cells: int) -> Slice:
+        return slice_states(self._verifier, self.settings.axes, self.settings.at, cells)
+
+    def _mark(self, topic: AnswerTopic, whose: str, states: Array, answers: list[Answer]) -> None:
+        topic.show(lambda: roa_answer(self.task.spec, self._plane(1), whose, states, answers))
 
     async def _answers(self, states: Array, constants: Constants) -> list[Answer]:
         """A few states at a time, so that a large batch holds up no other caller."""
@@ -79,14 +86,18 @@ class RoaVerifierNode(Server[VerifierSettings]):
         reply.calibration = self.calibration
         if np.isinf(self._verifier.certificate.succ.level):
             reply.message = self._verifier.summary()
-        convert.fill_answer(reply, await self._answers(states, request.constants))
+        answers = await self._answers(states, request.constants)
+        convert.fill_answer(reply, answers)
+        self._mark(self._queries, "Query", states, answers)
 
     def _on_observation(self, now: Observation) -> None:
         began = time.perf_counter()
         spec = self.task.spec
-        answer = self._verifier.query(relative(spec, now.state, setpoint_of(spec, now.applied)))
+        error = relative(spec, now.state, setpoint_of(spec, now.applied))
+        answer = self._verifier.query(error)
         message = convert.label_message(self.header(now.stamp), now.state, answer, self.calibration)
         self._labels.publish(message)
+        self._mark(self._live, "Now", error[None], [answer])
         self.finish_step(began)
 
     async def _show_slice(self) -> None:
@@ -96,15 +107,8 @@ class RoaVerifierNode(Server[VerifierSettings]):
             self._drawing = await self._slice()
         self._markers.show(lambda: self._drawing)
 
-    async def _slice(self) -> list[Shape]:
-        plane = slice_states(self._verifier, self.settings.axes, self.settings.at, _CELLS)
+    async def _slice(self) -> Drawing:
+        plane = self._plane(_CELLS)
         answers = await self._answers(plane.states.reshape(_CELLS**2, -1), plane.constants)
         labels = np.concatenate([answer.labels for answer in answers]).reshape(_CELLS, _CELLS)
-        shapes = []
-        for label in Label:
-            cells = np.argwhere(np.equal(labels.T, label))
-            corners = (cells[:, None] + _TRIANGLES).reshape(-1, 2)
-            points = lift(_SIDE * (corners / _CELLS - 0.5), 0)
-            red, green, blue = LABEL_COLOURS[label]
-            shapes.append(Shape(label.name.lower(), "triangles", points, (red, green, blue, 1.0)))
-        return shapes
+        return slice_shapes(plane, labels, self.task.spec.state)

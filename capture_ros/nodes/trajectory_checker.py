@@ -10,8 +10,9 @@ from capture_ros.bands.storage import decode_bands
 from capture_ros.files.archive import read_fitted
 from capture_ros.files.samples import nanoseconds
 from capture_ros.nodes import convert
+from capture_ros.nodes.answers import check_answer, verdict_words
 from capture_ros.nodes.base import LATCHED
-from capture_ros.nodes.markers import MarkerTopic
+from capture_ros.nodes.markers import AnswerTopic, MarkerTopic
 from capture_ros.nodes.server import MonitoredServer
 from capture_ros.runtime import Observation
 from capture_ros.runtime.settings import CheckerSettings
@@ -36,6 +37,8 @@ class TrajectoryCheckerNode(MonitoredServer[CheckerSettings]):
         self._bands = self.create_publisher(msg.IntervalBand, "band", 1)
         self._markers = MarkerTopic(self, "band")
         self._obstacles = MarkerTopic(self, "obstacles", LATCHED)
+        self._answers = AnswerTopic(self, "check")
+        self._live = AnswerTopic(self, "band_verdict")
         self._show_obstacles()
         path = self.task.fitted("bands", self.settings.fitted)
         self.start(read_fitted(path), path, (), restarts)
@@ -67,7 +70,9 @@ class TrajectoryCheckerNode(MonitoredServer[CheckerSettings]):
         began = time.perf_counter()
         spec = self.task.spec
         checker = self.tracker.checker
-        band = checker.check(now.state, setpoint_of(spec, now.applied)).band
+        result = checker.check(now.state, setpoint_of(spec, now.applied))
+        band = result.band
+        self._live.show(lambda: ([], verdict_words("Now", result)))
         self._bands.publish(self._message(band, now.stamp))
         control_points = checker.predictor.control_points
         self._markers.show(
@@ -95,6 +100,8 @@ class TrajectoryCheckerNode(MonitoredServer[CheckerSettings]):
             reply.constraint = result.reason
         else:
             reply.message = result.reason
+        predictor = self.tracker.checker.predictor
+        self._answers.show(lambda: check_answer(predictor, request, result, world, self._axes))
         self.finish_step(began)
 
     def _on_state(self, message: msg.State) -> None:

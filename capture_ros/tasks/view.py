@@ -1,5 +1,6 @@
 """How a task is drawn. This plain view shows the first two configuration names as x and y."""
 
+from collections.abc import Mapping
 from typing import Protocol
 
 import numpy as np
@@ -9,9 +10,11 @@ from capture_ros.regions import Region, System, Tube
 from capture_ros.tasks.plant import Percept
 from capture_ros.tasks.task_file import TaskFile
 from capture_ros.viz.colours import INK, PLAN, kind_colour
+from capture_ros.viz.ground import outline_shapes
 from capture_ros.viz.region_geometry import region_shapes
 from capture_ros.viz.shapes import Camera, Colour, Shape, lift, planar, segments
 from capture_ros.viz.solids import obstacle_shapes
+from capture_ros.viz.stage import Stage
 from capture_ros.world.obstacles import Obstacle
 
 
@@ -34,8 +37,11 @@ class View:
         lower: The lower corner (2,) of what is shown.
         upper: Its upper corner (2,).
         stroke: The width of a thin line.
+        labels: What RViz's legend calls the shapes of each name. If empty, it lists every name.
     """
 
+    labels: Mapping[str, str] = {}
+    _base: tuple[Array, Array] | None = None  # a footprint, and where its pose is in the state
     _obstacles: tuple[Obstacle, ...] = ()
 
     def __init__(self, task: _Task) -> None:
@@ -49,6 +55,9 @@ class View:
                 self.lower[axis], self.upper[axis] = sides
         self.stroke = float((self.upper - self.lower).max()) / 400
         is_drawn = task.spec.position == task.spec.configuration[:2]
+        spec = task.spec
+        if spec.footprint and len(spec.pose) == 3 and spec.pose[:2] == spec.configuration[:2]:
+            self._base = np.array(spec.footprint), spec.axes(spec.pose)
         self._obstacles = task.spec.obstacles if is_drawn else ()
 
     def embed(self, configurations: Array) -> Array:
@@ -64,7 +73,10 @@ class View:
         return []
 
     def robot(self, state: Array) -> list[Shape]:
-        """The robot in a `state` (d,)."""
+        """The robot in a `state` (d,): its footprint, if it has one."""
+        if self._base:
+            corners, pose = self._base
+            return outline_shapes(corners, state[pose], 3 * self.stroke, self.stroke)
         return [Shape("robot", "dots", self.embed(state[None, self.axes]), INK, 6 * self.stroke)]
 
     def cameras(self, state: Array) -> list[Camera]:
@@ -72,6 +84,14 @@ class View:
         x, y = (self.lower + self.upper) / 2
         width, height = 1.06 * (self.upper - self.lower)
         return [Camera((0, 1), (x, y), width, height)]
+
+    def stage(self, state: Array) -> Stage:
+        """What RViz first shows: here, all of a picture's first panel for a `state` (d,)."""
+        return Stage.of_camera(self.cameras(state)[0])
+
+    def readout(self, state: Array) -> list[str]:
+        """Lines for RViz's status to say of a `state` (d,)."""
+        return []
 
     def path(self, name: str, states: Array, colour: Colour) -> Shape:
         """A line through `states` (n, d), of this `name` and `colour`."""

@@ -15,9 +15,20 @@ _KINDS = [
 INK = (0.1, 0.1, 0.1, 1.0)
 PLAN = (0.0, 0.55, 0.3, 1.0)
 TRAIL = (0.35, 0.35, 0.35, 1.0)
+WHITE = (1.0, 1.0, 1.0, 1.0)
+GRID = (0.82, 0.82, 0.82, 1.0)
+WALL = (0.62, 0.62, 0.64, 1.0)
+SCAN = (40 / 255, 40 / 255, 40 / 255, 1.0)  # as the layouts in config/ have it
+GOAL = (*_KINDS[2], 1.0)
+GOOD, WARY, BAD = (0.0, 0.45, 0.25, 1.0), (0.75, 0.38, 0.0, 1.0), (0.78, 0.05, 0.05, 1.0)
 LABEL_COLOURS = [_KINDS[3], _KINDS[4], (0.75, 0.75, 0.75)]  # RGB of Succ, Fail and Uncertain
 
 
 def kind_colour(kind: int, opacity: float = 1.0) -> Colour:
     """The RGBA colour of a stratum's `kind`, with an `opacity` from 0 to 1. Seven kinds differ."""
     return (*_KINDS[kind % len(_KINDS)], opacity)
+
+
+def label_colour(label: int) -> Colour:
+    """The RGBA colour of a verifier's `label`."""
+    return (*LABEL_COLOURS[label], 1.0)

@@ -10,10 +10,11 @@ import shapely
 from capture_ros.arrays import Array
 
 Colour = tuple[float, float, float, float]  # red, green, blue and opacity, from 0 to 1
+Form = Literal["triangles", "lines", "dots", "balls"]
 # DELETEALL. Given a namespace, RViz 2 would delete only the markers that have it.
 CLEAR_ALL = {"ns": "", "action": 3}
 _BRIGHTNESS = np.array([0.7, 0.85, 1.0])  # of a face that looks along x, y or z
-_MARKER_TYPES = {"triangles": 11, "lines": 5, "dots": 7, "balls": 7}
+MARKER_TYPES: dict[Form, int] = {"triangles": 11, "lines": 5, "dots": 7, "balls": 7}
 
 
 class Shape(NamedTuple):
@@ -25,10 +26,37 @@ class Shape(NamedTuple):
     """
 
     name: str
-    form: Literal["triangles", "lines", "dots", "balls"]
+    form: Form
     points: Array
     colour: Colour
     size: float = 0.0
+
+
+class Text(NamedTuple):
+    """One line of `text` for RViz, `height` metres high, that faces the viewer at a `point` (3,).
+
+    With a `width`, it begins half that far to the left of the point. With none, it is centred.
+    """
+
+    name: str
+    text: str
+    point: Array
+    colour: Colour
+    height: float
+    width: float = 0.0
+
+
+Drawing = list[Shape | Text]
+
+
+def moved(drawing: Drawing, shift: Array) -> Drawing:
+    """All of a `drawing`, moved by `shift` (3,)."""
+    return [
+        one._replace(point=one.point + shift)
+        if isinstance(one, Text)
+        else one._replace(points=one.points + shift)
+        for one in drawing
+    ]
 
 
 class Camera(NamedTuple):
@@ -127,5 +155,5 @@ def as_markers(shapes: Iterable[Shape]) -> Iterator[Marker]:
             width = 1.0
         scale = (width, 0.0, 0.0) if form == "lines" else (width, width, width)
         vertices = points.astype(float).tolist()
-        yield Marker(name, counts[name], _MARKER_TYPES[form], scale, rgba, vertices, shaded)
+        yield Marker(name, counts[name], MARKER_TYPES[form], scale, rgba, vertices, shaded)
         counts[name] += 1

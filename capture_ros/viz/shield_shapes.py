@@ -6,12 +6,26 @@ from numpy.typing import ArrayLike
 from capture_ros.arrays import Array
 from capture_ros.regions import Tube
 from capture_ros.viz.colours import INK, PLAN, kind_colour
-from capture_ros.viz.ground import placed
+from capture_ros.viz.ground import outline_shapes, placed
+from capture_ros.viz.panel import Key
 from capture_ros.viz.shapes import Colour, Shape, lift, planar, segments
 
 _STROKE = 0.015  # metres
 _CLEAR, _ACTING, _OBSTACLE = 0, 1, 2  # kinds, for their colours
 _ARROW = np.array([[0, 0], [0.3, 0], [0.2, 0.06], [0.3, 0], [0.2, -0.06]])
+_TUBE = 0.35  # its opacity
+
+SHIELD_KEYS = (
+    Key("the robot's footprint", INK, "lines"),
+    Key("stop tube: the command passed", kind_colour(_CLEAR, _TUBE)),
+    Key("stop tube: the shield stepped in", kind_colour(_ACTING, _TUBE)),
+    Key("the point that it acted for", kind_colour(_OBSTACLE), "balls"),
+)
+PLAN_KEYS = (
+    Key("route", kind_colour(_CLEAR), "lines"),
+    Key("planned trajectory", PLAN, "lines"),
+    Key("goal", PLAN, "balls"),
+)
 
 
 def _line(name: str, points: Array, colour: Colour, width: float = _STROKE) -> Shape:
@@ -29,11 +43,10 @@ def shield_shapes(
 
     The tube is blue, or orange if there is such a point.
     """
-    outline = placed(np.asarray(footprint, float), pose)
-    shapes = [_line("footprint", np.vstack([outline, outline[:1]]), INK)]
+    shapes = outline_shapes(np.asarray(footprint, float), pose, 2 * _STROKE, _STROKE)
     if swept := tube and tube.swept():
         kind = _CLEAR if point is None else _ACTING
-        shapes.insert(0, planar("tube", swept, _STROKE, kind_colour(kind, 0.35)))
+        shapes.insert(0, planar("tube", swept, _STROKE, kind_colour(kind, _TUBE)))
     if point is not None:
         shapes.append(_ball("point", point, kind_colour(_OBSTACLE)))
     return shapes

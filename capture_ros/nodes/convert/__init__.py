@@ -16,7 +16,7 @@ from capture_ros.nodes.convert.regions import (
     tube,
     tube_message,
 )
-from capture_ros.nodes.convert.shapes import markers
+from capture_ros.nodes.convert.shapes import markers, shapes
 from capture_ros.nodes.convert.steps import (
     command_message,
     joint_message,
@@ -49,6 +49,7 @@ __all__ = [
     "region",
     "revised",
     "rows",
+    "shapes",
     "state_message",
     "tube",
     "tube_message",

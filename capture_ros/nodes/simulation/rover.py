@@ -27,7 +27,6 @@ from capture_ros.sim.trip import Trip
 from capture_ros.tasks import Outcome
 
 _PARTS = 10  # of a period, in each of which another command may be in force
-_IN_VIEW = (17.0, 12.0)  # m that config/rover.rviz shows
 _POST_DATING = SECOND // 2  # of map to odom, as by AMCL, so that what is stamped now can be placed
 _LONGEST_CATCH_UP = 20  # periods; after a longer stall, the time between is skipped
 
@@ -82,10 +81,7 @@ class RoverNode(StackNode[RoverSettings]):
         self.ready()
 
     def _broadcaster(self) -> Any:
-        """A broadcaster of transforms, once the static ones are out; None without tf2.
-
-        RViz looks at the frame `view`: the middle of a small site, or else the robot.
-        """
+        """A broadcaster of transforms, once the static one is out; None without tf2."""
         mount = self.settings.laser_pose
         try:
             import tf2_ros
@@ -94,12 +90,7 @@ class RoverNode(StackNode[RoverSettings]):
                 raise InputError("mount: needs tf2_ros; install it, or leave this out") from None
             return None
         laser = messages.transform(self.header(), BASE, LASER, mount)
-        lower, upper = self.trip.site.bounds
-        if (upper - lower <= _IN_VIEW).all():
-            view = messages.transform(self.header(), MAP, "view", np.append(lower + upper, 0) / 2)
-        else:
-            view = messages.transform(self.header(), BASE, "view", np.zeros(3))
-        tf2_ros.StaticTransformBroadcaster(self).sendTransform([laser, view])
+        tf2_ros.StaticTransformBroadcaster(self).sendTransform(laser)
         return tf2_ros.TransformBroadcaster(self)
 
     def _on_command(self, message: Any) -> None:

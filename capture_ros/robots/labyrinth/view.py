@@ -1,5 +1,7 @@
 """The labyrinth, drawn in the board's frame."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import shapely
 
@@ -12,6 +14,8 @@ from capture_ros.viz.shapes import Camera, Shape, lift, planar
 
 class LabyrinthView(View):
     """The maze of `task`, and a close-up that follows the marble. Regions are of its centre."""
+
+    labels: Mapping[str, str] = {"marble": "marble", "holes": "holes", "goal": "the maze's goal"}
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)

@@ -1,5 +1,7 @@
 """The quadrotor from above and from the side."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from capture_ros.arrays import Array
@@ -9,6 +11,7 @@ from capture_ros.tasks.task import Task
 from capture_ros.tasks.view import View
 from capture_ros.viz.shapes import Camera, Shape
 from capture_ros.viz.solids import obstacle_shapes
+from capture_ros.viz.stage import NEAR, Stage
 
 _INK = (0.1, 0.1, 0.1, 1.0)
 _WAYPOINT = (0.8, 0.15, 0.55, 1.0)
@@ -17,6 +20,8 @@ _ROTORS = 0.08 * np.array([[1, 1, 0], [-1, -1, 0], [1, -1, 0], [-1, 1, 0]])
 
 class QuadrotorView(View):
     """Draws the quadrotor of `task`, in metres in the room's frame."""
+
+    labels: Mapping[str, str] = {name: name for name in ("robot", "waypoints", "obstacles")}
 
     def __init__(self, task: Task) -> None:
         self.axes = task.spec.axes(task.spec.position)
@@ -46,6 +51,10 @@ class QuadrotorView(View):
             Shape("robot", "lines", rotors, _INK, self.stroke),
             Shape("robot", "balls", rotors, _INK, 0.09),
         ]
+
+    def stage(self, state: Array) -> Stage:
+        """A few metres round the robot, from above and behind, in any `state`."""
+        return Stage((0.0, 0.0, 0.0), 3.6, pitch=1.05, slack=NEAR)
 
     def cameras(self, state: Array) -> list[Camera]:
         """The whole room from above, and a close-up from the side that follows `state`."""
