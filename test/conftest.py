@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import shutil
@@ -29,22 +30,34 @@ COSTLY = {
     "marble": {"marble_regions", "labyrinth"},
     "tutorial": {"tutorial"},
 }
-# The groups that take over 20 s, longest first, so that no worker is left with one at the end.
+# The groups that take over 15 s go first, so that no worker is left with one at the end. The shield
+# shares few kernels with the next two, so on a first run the workers do not compile the same ones.
 LONGEST = [
     "test_shield",
-    "marble",
     "test_roa",
+    "test_hunt",
+    "marble",
     "tutorial",
     "peg",
     "test_black_box_commands",
+    "test_driving",
     "test_ros_faults",
-    "test_damage",
-    "test_hunt",
+    "test_rover",
     "test_ros_sources",
     "test_ros_flight",
-    "test_verdicts",
-    "test_labels",
+    "test_own_robot",
     "test_ros_restart",
+    "test_damage",
+    "test_ros_shield",
+    "test_certify",
+    "test_verdicts",
+    "test_regions",
+    "test_labels",
+    "test_distil",
+    "test_caches",
+    "test_reports",
+    "test_constants",
+    "test_mjcf",
 ]
 
 collect_ignore_glob = [] if ros_is_available() else ["test_ros_*.py"]
@@ -72,6 +85,13 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: ranks.get(group_of(item), len(ranks)))
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group_of(item)))
+
+
+def pytest_collection_finish():
+    """As the command does, spare the collector from walking all that was imported."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -106,9 +126,18 @@ def steer_puck(planner, task, rng, steps, start):
     return np.array(states), plans
 
 
-def capture(*arguments, cwd=None):
-    command = [sys.executable, "-m", "capture_ros", *map(str, arguments)]
+def capture(*arguments, cwd=None, entry=("-m", "capture_ros")):
+    command = [sys.executable, *entry, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, cwd=cwd, timeout=400)
+
+
+def brief_demo(*arguments, cwd=None):
+    """A whole demo, whose animation has few frames. For tests that do not open that."""
+    program = (
+        "from capture_ros.cli.main import main; from capture_ros.demo import output;"
+        "output._MOST_FRAMES = 12; main()"
+    )
+    return capture("demo", *arguments, cwd=cwd, entry=("-c", program))
 
 
 @pytest.fixture
@@ -123,6 +152,13 @@ def command(capsys, monkeypatch, tmp_path):
 
     monkeypatch.chdir(tmp_path)
     return run
+
+
+@pytest.fixture
+def hasty_learning(monkeypatch):
+    """A tenth of a learned model's training, for tests that do not depend on its accuracy."""
+    monkeypatch.setattr("capture_ros.regions.learning.dynamics_fitting._ITERATIONS", 40)
+    monkeypatch.setattr("capture_ros.regions.learning.spread._ITERATIONS", 80)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import CART, capture, edited_task
+from conftest import CART, brief_demo, capture, edited_task
 from PIL import Image
 
 from capture_ros.bands import load_bands
@@ -127,10 +127,11 @@ def test_a_damaged_file_is_refused_by_name(tmp_path, kind, load):
 
 
 def test_the_guard_prevents_crashes_alike_with_and_without_ros(tmp_path):
-    runs = [("--no-ros", "--method", "unguarded"), ("--no-ros",), ()]
+    flight = ("quadrotor", "--json", "--seed", 1, "--episodes", 2)
     done = [
-        capture("demo", "quadrotor", "--json", "--seed", 1, "--episodes", 2, *flags, cwd=tmp_path)
-        for flags in runs
+        brief_demo(*flight, "--no-ros", "--method", "unguarded", cwd=tmp_path),
+        brief_demo(*flight, "--no-ros", cwd=tmp_path),
+        capture("demo", *flight, cwd=tmp_path),
     ]
     unguarded, alone, composed = (json.loads(one.stdout or one.stderr) for one in done)
     assert (unguarded["failures"], unguarded["coverage"], alone["successes"]) == (1, None, 2)

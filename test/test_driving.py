@@ -4,6 +4,7 @@ import io
 import json
 import re
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -287,8 +288,14 @@ def test_a_tube_is_small_at_a_crawl(learned):
 
 @pytest.mark.parametrize("parked", [0.5, 0.95])
 def test_motion_and_rest_are_each_covered_however_long_the_robot_was_parked(parked):
-    system, moving = rover(model=unicycle, topics=None), logged(7, 3000)
-    fits = [fit_regions(system, logged(seed, 20_000, parked=parked), seed) for seed in range(5)]
+    # A footprint adds a fit of the stops, which is slow and leaves the regions as they are.
+    keys = {"model": unicycle, "topics": None}
+    systems = [rover(**keys), *[rover(**keys, footprint=None)] * 4]
+    fits = [
+        fit_regions(system, logged(seed, 20_000, parked=parked), seed)
+        for seed, system in enumerate(systems)
+    ]
+    moving = logged(7, 3000)
     shares = [check_coverage(one, moving).overall.share for one in fits]
     assert np.mean(shares) == pytest.approx(0.9, abs=0.03)
     assert check_coverage(fits[0], logged(8, parked=0.8)).parts["rest"].covered.share > 0.87
@@ -296,9 +303,14 @@ def test_motion_and_rest_are_each_covered_however_long_the_robot_was_parked(park
     assert np.diff(region.bounds(), axis=0).max() < 1e-4
 
 
+@cache
+def fitted_with_parking(share):
+    return fit_regions(rover(model=unicycle), logged(9, parked=share), steps=1)
+
+
 @pytest.mark.parametrize("parked", [0, 0.5])
 def test_recalibrating_while_parked_leaves_motion_covered(rng, parked):
-    predictor = fit_regions(rover(model=unicycle), logged(9, parked=parked), steps=1)
+    predictor = fitted_with_parking(parked)
     monitor = RegionMonitor(predictor, rng)
     for _ in range(150):
         monitor.observe([0, 0], np.zeros(5))
@@ -313,7 +325,7 @@ def test_recalibrating_while_parked_leaves_motion_covered(rng, parked):
 
 
 def test_a_robot_that_creeps_while_parked_raises_an_alarm(rng):
-    monitor = RegionMonitor(fit_regions(rover(model=unicycle), logged(9, parked=0.5), steps=1), rng)
+    monitor = RegionMonitor(fitted_with_parking(0.5), rng)
     for step in range(300):
         monitor.observe([0, 0], [0.001 * step, 0, 0, 0, 0])
     assert monitor.monitor.alarms

@@ -192,7 +192,7 @@ def formulas(text):
 
 
 def test_a_name_like_a_formula_is_written_as_text_and_read_back(
-    command, tmp_path, puck_files, puck
+    command, tmp_path, puck_files, puck, hasty_learning
 ):
     Path("task.yaml").write_text(
         "state: ['=x', '+y', '-vx', '@vy']\naction: [fx, fy]\nperiod: 0.05\n"

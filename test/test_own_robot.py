@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from conftest import CART, PUCK, SMALL_MAZE, capture, edited_task, explore
+from conftest import CART, PUCK, SMALL_MAZE, brief_demo, edited_task, explore
 
 from capture_ros.errors import InputError
 from capture_ros.files.logs import Log
@@ -62,7 +62,7 @@ def test_a_few_long_runs_will_do(unmodelled, rng):
     assert coverage.strata["free"].share == pytest.approx(0.9, abs=0.025)
 
 
-def test_thin_data_is_said_in_words(unmodelled, puck_regions, rng):
+def test_thin_data_is_said_in_words(unmodelled, puck_regions, rng, hasty_learning):
     thin = advice(fit_regions(unmodelled.system, explore(unmodelled, 6, seed=0), rng))
     assert "'free' has" in thin[0] and "times as long" in thin[0] and "unbounded" in thin[-1]
     (corner,) = advice(puck_regions)  # whose 1,248 steps come in bouts, and are worth fewer
@@ -97,18 +97,8 @@ def test_a_demos_bag_holds_its_log_and_markers(tmp_path, labyrinth, marble_regio
 
     from capture_ros.files.log_files import read_logs
 
-    demo = (
-        "demo",
-        "labyrinth",
-        "--maze",
-        SMALL_MAZE,
-        "--no-ros",
-        "--episodes",
-        2,
-        "--bag",
-        "--json",
-    )
-    summary = json.loads(capture(*demo, "--out", tmp_path).stdout)
+    demo = ("labyrinth", "--maze", SMALL_MAZE, "--no-ros", "--episodes", 2, "--bag", "--json")
+    summary = json.loads(brief_demo(*demo, "--out", tmp_path).stdout)
     table, bag = (read_logs([tmp_path / name], labyrinth.spec) for name in ("log.csv", "demo.mcap"))
     assert bag.states == pytest.approx(table.states) and np.array_equal(
         bag.episodes, table.episodes
@@ -173,6 +163,7 @@ def test_a_log_too_long_to_hold_is_refused_at_once(puck, steps):
 
 @pytest.mark.parametrize("rows", [1, 2, 3, 8, 15, 25, 45])
 @pytest.mark.parametrize("learned", [False, True])
+@pytest.mark.usefixtures("hasty_learning")
 def test_a_few_rows_give_a_message_or_an_unbounded_fit(puck, unmodelled, rng, rows, learned):
     system = (unmodelled if learned else puck).system
     run = long_runs(puck, 1, 50, rng)

@@ -5,7 +5,7 @@ import os
 import sys
 
 import pytest
-from conftest import capture, edited_task
+from conftest import brief_demo, edited_task
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import Point
 
@@ -79,7 +79,7 @@ def test_the_demo_keeps_away_from_a_node_in_the_root_namespace(new_stack, tmp_pa
     stack.until(
         lambda: "Ready" in stack.output("navigator") or "another" in stack.output("navigator")
     )
-    done = capture("demo", "quadrotor", "--seed", 2, "--json", cwd=tmp_path)
+    done = brief_demo("quadrotor", "--seed", 2, "--json", cwd=tmp_path)
     assert "this demo is under /demo_" in done.stderr
     assert json.loads(done.stdout)["successes"] == 1
 

@@ -1,10 +1,11 @@
 """The simulated rovers, their courses, and the demo."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
-from conftest import capture
+from conftest import brief_demo, capture
 from PIL import Image
 
 from capture_ros.errors import InputError
@@ -63,9 +64,9 @@ def test_the_shield_saves_a_follower_that_crashes_alone(tmp_path):
     params = tmp_path / "params.yaml"
     params.write_text("rover: {ros__parameters: {start: [7.7, 0.6, 1.57], goal: [6.2, 4.6]}}")
     summaries = {}
-    for method in ("alone", "shield"):
+    for method, demo in (("alone", brief_demo), ("shield", partial(capture, "demo"))):
         options = ["--robot", "icy", "--method", method, "--params", params, "--json"]
-        done = capture("demo", "rover", *options, "--out", tmp_path / method)
+        done = demo("rover", *options, "--out", tmp_path / method)
         assert done.returncode == 0, done.stderr
         summaries[method] = json.loads(done.stdout)
     assert summaries["alone"]["outcomes"] == ["failure"]
