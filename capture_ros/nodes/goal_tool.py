@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 
 from capture_ros.arrays import Array, checked
 from capture_ros.errors import InputError
@@ -31,7 +32,9 @@ class GoalTool:
         self._head_for = head_for
         self._goal: Array | None = None
         self._topic = AnswerTopic(node, "goal")
-        node.listen(PoseStamped, "goal_pose", self._on_pose, 1)
+        # A group of its own, so that the node goes on while `head_for` waits.
+        group = MutuallyExclusiveCallbackGroup()
+        node.listen(PoseStamped, "goal_pose", self._on_pose, 1, callback_group=group)
 
     async def _on_pose(self, message: PoseStamped) -> None:
         frame, own = frame_name(message.header.frame_id), self._node.frame

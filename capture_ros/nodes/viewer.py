@@ -167,5 +167,5 @@ class ViewerNode(StackNode[ViewerSettings]):
             counts = Counter(outcome.value for outcome in self._outcomes.values())
             lines.append(f"Episode {now.run + 1}, at {now.stamp / 1e9:.1f} s")
             if counts:
-                lines.append("So far: " + ", ".join(f"{n} {one}" for one, n in counts.items()))
+                lines.append("So far: " + ", ".join(f"{one} {n}" for one, n in counts.items()))
         return [*map(Line, lines)]

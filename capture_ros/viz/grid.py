@@ -34,11 +34,11 @@ def grid_shapes(stage: Stage, names: Sequence[str]) -> Drawing:
 
     if stage.pitch < ABOVE:  # the floor that is in view lies beyond the robot
         centre -= stage.axes[2, :2] * stage.centre[2] / stage.axes[2, 2]
-    half = stage.height * np.array([SCENE_WIDTH / 2 - 0.05, 0.47])
+    half = stage.height * np.array([SCENE_WIDTH / 2 - 0.045, 0.47])
     lower, upper = centre - half, centre + half
     for axis, name in enumerate(names[:2]):
         for value in multiples(step, lower[axis] + step / 2, upper[axis]):
             place = np.append(lower, -depth)
             place[axis] = value
-            drawing.append(Text("grid", f"{name} = {value:.9g}", place, TRAIL, stage.height / 45))
+            drawing.append(Text("grid", f"{name}={value:.9g}", place, TRAIL, stage.height / 45))
     return drawing

@@ -52,7 +52,7 @@ def _coverage(message: msg.Coverage) -> list[Line]:
     lines = []
     if len(message.counts) and message.counts[0]:
         share, target = message.coverage[0], 1 - message.alpha
-        text = f"Coverage {share:.0%} of {message.counts[0]}; target {100 * target:.4g}%"
+        text = f"Coverage {share:.0%} of {message.counts[0]} steps; target {100 * target:.4g}%"
         lines.append(Line(text))
     if message.standing == "alarm":
         lines.append(Line(f"Alarm: too many misses; widened {message.widening:.2g}x", BAD))
@@ -106,8 +106,8 @@ def answer(name: str, waiting: str = "", lasts: bool = True) -> Caption:
     return Caption(DiagnosticStatus, f"captions/{name}", _answer, waiting, lasts)
 
 
-COVERAGE = Caption(msg.Coverage, "coverage", _coverage, "Coverage: no step is being scored", False)
-PLAN = Caption(msg.Command, "command", _plan, "Waiting for the planner's calibration")
+COVERAGE = Caption(msg.Coverage, "coverage", _coverage, "Coverage: no step is being scored")
+PLAN = Caption(msg.Command, "command", _plan, "Waiting for a plan")
 SETPOINT = Caption(msg.Setpoint, "setpoint", _setpoint, "Waiting for the navigator")
 SHIELD = Caption(msg.Decision, "shield/decision", _shield, "Nothing is heard from the shield")
 DRIVER = Caption(msg.Decision, "planner/decision", _driver, "Nothing is heard from the planner")
