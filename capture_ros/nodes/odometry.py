@@ -11,7 +11,7 @@ from capture_ros.files.clocks import SECOND
 from capture_ros.files.samples import Sample
 from capture_ros.nodes.base import StackNode
 from capture_ros.nodes.robot_clock import RobotClock
-from capture_ros.nodes.topics import MappedTopics
+from capture_ros.nodes.topics import MappedTopics, state_topics
 from capture_ros.runtime.track import Track
 
 _MOST_UNREAD = 500
@@ -38,8 +38,7 @@ class Odometry:
         self._pose_axes = spec.axes(spec.pose)
         self._frame = ""
         self.forget()
-        state_topics = {topic: spec.topics[topic] for topic in self._sources.values()}
-        own = spec.model_copy(update={"topics": state_topics})
+        own = state_topics(spec)
         self._topics = MappedTopics(node, own, self._on_sample, node.settings.frame, is_strict=True)
 
     def forget(self) -> None:

@@ -42,6 +42,12 @@ class _Offer(NamedTuple):
         return self.form is wanted.form and is_enough
 
 
+def state_topics(spec: RegionSpec) -> RegionSpec:
+    """A `spec` with only those of its topics that hold a part of the state."""
+    topics = {topic: fields for topic, fields in spec.topics.items() if fields.keys() & spec.state}
+    return spec.model_copy(update={"topics": topics})
+
+
 class MappedTopics:
     """Subscribes to each of a task's `topics`, with the type and the QoS of its publishers.
 
@@ -64,7 +70,8 @@ class MappedTopics:
         self._node = node
         self._receive = receive
         # A transform moves only poses, and would leave the vectors that turn with them behind.
-        lookup = None if spec.world_frame else Transforms(node).lookup
+        self._transforms = Transforms(node)
+        lookup = None if spec.world_frame else self._transforms.lookup
         self._reader = SampleReader(spec, spec.topics, frame, lookup, is_strict)
         # Not the same one, which would take a blank message's child frame for the robot's.
         self._type_reader = SampleReader(spec, spec.topics, is_strict=is_strict)
@@ -87,6 +94,7 @@ class MappedTopics:
 
     def catch_up(self) -> None:
         """Read every message that is waiting."""
+        self._transforms.catch_up()
         for topic, (_, subscription) in self._subscriptions.items():
             drain(subscription, partial(self._on_message, topic))
 

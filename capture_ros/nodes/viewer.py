@@ -2,32 +2,27 @@
 
 import math
 import time
-from collections import Counter
 from typing import Any
 
 import numpy as np
 from pydantic import Field, model_validator
 from rclpy.logging import LoggingSeverity
 
-from capture_ros import msg
 from capture_ros.files.signals import require_among
-from capture_ros.nodes import convert
 from capture_ros.nodes.base import StackNode
-from capture_ros.nodes.inputs import follow_topics
 from capture_ros.nodes.launch_plan import LAYOUT_NOTICE
 from capture_ros.nodes.markers import MarkerTopic, WatchedMarkers
 from capture_ros.nodes.spinning import STEADY
 from capture_ros.nodes.viewing.camera import CameraFrame
+from capture_ros.nodes.viewing.feed import RobotFeed
 from capture_ros.nodes.viewing.layouts import LAYOUTS
 from capture_ros.runtime import Observation
 from capture_ros.runtime.settings import NodeSettings
-from capture_ros.tasks import Outcome
 from capture_ros.viz.grid import grid_shapes
 from capture_ros.viz.panel import Line, Panel
 from capture_ros.viz.shapes import Drawing, Shape, moved
 
 _MOVING, _WRITING = 0.05, 0.25  # seconds from one drawing to the next
-_GONE = 3.0  # seconds without a state, after which the robot is no longer drawn
 _SIZING = 3.0  # seconds to wait for regions, where only they can tell the scale
 _REGIONS_IN_VIEW = 12
 _USUAL_HEIGHT = 2.0
@@ -62,10 +57,8 @@ class ViewerNode(StackNode[ViewerSettings]):
         self._camera = CameraFrame(self, name)
         self._is_framed = False
         self._sizing_since = math.inf
-        self._now: Observation | None = None
-        self._heard = -math.inf
-        self._outcomes: dict[int, Outcome] = {}
-        self._is_demo = False
+        self._feed = RobotFeed(self)
+        self._live: Observation | None = None
         self._keys = subject.keys(None)
         self._captions = [caption.follow(self) for caption in layout.captions]
         self._regions = WatchedMarkers(self, "regions" if subject.close_up else "")
@@ -73,35 +66,16 @@ class ViewerNode(StackNode[ViewerSettings]):
         self._panel = MarkerTopic(self, f"{name}_legend")
         self._floor = MarkerTopic(self, f"{name}_floor")
         self._robot = MarkerTopic(self, f"{name}_robot")
-        self.listen(msg.State, "state", self._on_state)
-        follow_topics(self, self._on_observation)
         self.create_timer(_MOVING, self._move, clock=STEADY)
         self.create_timer(_WRITING, self._write, clock=STEADY)
 
-    def _on_state(self, message: msg.State) -> None:
-        now = convert.observation(message, self.task.spec)
-        self.heard_plant(message.header)
-        self._is_demo = True
-        if now.outcome != Outcome.RUNNING:
-            self._outcomes[now.run] = now.outcome
-        self._on_observation(now._replace(state=np.array(message.state)))  # as the plant draws it
-
-    def _on_observation(self, now: Observation) -> None:
-        if self._now is None:
-            self._keys = self._subject.keys(now)
-        self._now = now
-        self._heard = time.monotonic()
-
-    @property
-    def _live(self) -> Observation | None:
-        """The last observation, unless it is old."""
-        patience = _GONE * max(self.health.real_period, 1)
-        return self._now if time.monotonic() - self._heard < patience else None
-
     def _move(self) -> None:
+        now = self._feed.latest()
+        if now and not self._live:
+            self._keys = self._subject.keys(now)
+        self._live = now
         if not self._is_framed:
             return
-        now = self._live
         if self._camera.name:
             self._follow()
         self._camera.publish(self._stage)
@@ -160,12 +134,6 @@ class ViewerNode(StackNode[ViewerSettings]):
         return [shape for shape in shapes if shape.name in self.task.space.kinds]
 
     def _robot_lines(self) -> list[Line]:
-        if not (now := self._live):
-            return []
-        lines = self._subject.readout(now.state)
-        if self._is_demo:
-            counts = Counter(outcome.value for outcome in self._outcomes.values())
-            lines.append(f"Episode {now.run + 1}, at {now.stamp / 1e9:.1f} s")
-            if counts:
-                lines.append("So far: " + ", ".join(f"{one} {n}" for one, n in counts.items()))
+        now = self._live
+        lines = [*self._subject.readout(now.state), *self._feed.progress(now)] if now else []
         return [*map(Line, lines)]

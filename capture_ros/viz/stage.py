@@ -15,7 +15,7 @@ from capture_ros.viz.shapes import Camera
 SCENE_WIDTH = 1.18  # the legend has the rest of the window, to the left
 PANEL_WIDTH = 0.54
 ABOVE = 1.57  # the pitch that looks straight down
-NEAR = 0.12  # a `slack` that keeps the robot near the middle
+NEAR = 0.05  # a `slack` that keeps the robot near the middle
 _HALF_FIELD = math.radians(22.5)  # of RViz's camera, from the middle to the top
 _MARGIN = 1.12
 

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 from diagnostic_msgs.msg import DiagnosticStatus
 
 from capture_ros import msg
+from capture_ros.files.signals import Signals
 from capture_ros.nodes.base import StackNode
 from capture_ros.nodes.health import ERROR, OK, WARN
+from capture_ros.nodes.viewing.feed import is_fresh
 from capture_ros.viz.colours import BAD, GOOD, INK, TRAIL, WARY
 from capture_ros.viz.panel import Line
 
-_FRESH = 3.0  # seconds, or periods if those are longer
 _TONES = {OK: GOOD, WARN: WARY, ERROR: BAD}
 _VERDICTS = {"passed": GOOD, "idle": TRAIL, "fault": BAD, "stopped": BAD}
 
@@ -26,7 +27,7 @@ class Caption(NamedTuple):
 
     form: type
     topic: str
-    words: Callable[[Any], list[Line]]
+    words: Callable[[Any, Signals], list[Line]]
     waiting: str = ""
     lasts: bool = False
 
@@ -39,16 +40,15 @@ class Caption(NamedTuple):
 
         def lines() -> list[Line]:
             heard, message = latest[0]
-            age = time.monotonic() - heard
-            if message and (self.lasts or age < _FRESH * max(node.health.real_period, 1)):
-                return self.words(message)
+            if message and (self.lasts or is_fresh(node, heard)):
+                return self.words(message, node.task.spec)
             return [Line(self.waiting, TRAIL)]
 
         node.listen(self.form, self.topic, keep, 1)
         return lines
 
 
-def _coverage(message: msg.Coverage) -> list[Line]:
+def _coverage(message: msg.Coverage, spec: Signals) -> list[Line]:
     lines = []
     if len(message.counts) and message.counts[0]:
         share, target = message.coverage[0], 1 - message.alpha
@@ -61,13 +61,13 @@ def _coverage(message: msg.Coverage) -> list[Line]:
     return lines
 
 
-def _plan(message: msg.Command) -> list[Line]:
+def _plan(message: msg.Command, spec: Signals) -> list[Line]:
     if message.safe:
         return [Line("Plan: SAFE, no region holds a hazard", GOOD)]
     return [Line("Plan: not shown to be safe", WARY)]
 
 
-def _setpoint(message: msg.Setpoint) -> list[Line]:
+def _setpoint(message: msg.Setpoint, spec: Signals) -> list[Line]:
     if not message.band:
         return [Line("Setpoint: UNCHECKED", WARY)]
     if message.age:
@@ -75,20 +75,23 @@ def _setpoint(message: msg.Setpoint) -> list[Line]:
     return [Line("Setpoint: ACCEPTED. Its band is clear, and the verifier says Succ", GOOD)]
 
 
-def _shield(message: msg.Decision) -> list[Line]:
+def _shield(message: msg.Decision, spec: Signals) -> list[Line]:
     lines = [Line(f"Shield: {message.verdict.upper()}", _VERDICTS.get(message.verdict, WARY))]
     if message.alarm:
-        lines.append(Line(f"Alarm: stops left their tubes, now {message.widening:.2g}x wider", BAD))
-    lines.append(Line(message.reason))
+        lines.append(Line(f"Alarm: tubes are {message.widening:.2g}x as wide", BAD))
+    lines.append(Line(message.reason and f"Why: {message.reason}"))
     for label, action in (("Asked", message.wanted), ("Sent", message.action)):
         if len(action):
-            lines.append(Line(f"{label}: {', '.join(f'{value:.2f}' for value in action)}"))
+            values = (
+                f"{name} {value:.2f}" for name, value in zip(spec.action, action, strict=False)
+            )
+            lines.append(Line(f"{label}: {', '.join(values)}"))
     if message.limit_reason:
         lines.append(Line(f"Speed limit {message.speed_limit:.2f} m/s"))
     return lines
 
 
-def _driver(message: msg.Decision) -> list[Line]:
+def _driver(message: msg.Decision, spec: Signals) -> list[Line]:
     if message.verdict == "idle":
         return [Line("No goal: click 2D Goal Pose, then drag", TRAIL)]
     if message.verdict in ("fault", "stopped"):
@@ -96,7 +99,7 @@ def _driver(message: msg.Decision) -> list[Line]:
     return [Line("Planner: driving to the goal")]
 
 
-def _answer(message: DiagnosticStatus) -> list[Line]:
+def _answer(message: DiagnosticStatus, spec: Signals) -> list[Line]:
     verdict, *details = message.message.split("\n")
     return [Line(verdict, _TONES.get(message.level, INK)), *map(Line, details)]
 

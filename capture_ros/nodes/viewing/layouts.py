@@ -34,7 +34,7 @@ class Layout(NamedTuple):
     answers: str = ""
 
 
-_SHIELDING = "A command passes only if the robot could still stop within a clear, calibrated tube."
+_SHIELDING = "A command passes only if the calibrated tube of a stop from it is clear."
 _DRIVING = "The planner drives. The shield passes a command only if the robot could still stop."
 _SEEN = Key("what the sensors see", SCAN, "dots")
 _PLANNING = (Key("plan", PLAN, "lines"), Key("the model's particles", INK, "dots"))

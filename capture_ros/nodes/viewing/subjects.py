@@ -109,10 +109,10 @@ class Flight(Demo):
     """A robot that is sent from waypoint to waypoint, by a setpoint."""
 
     def shapes(self, now: Observation) -> list[Shape]:
-        """The setpoint `now`, the way through the waypoints, and a line down to the floor."""
+        """The setpoint `now`, the way to the next waypoint, and a line down to the floor."""
         stroke = self.view.stroke
         place = self.place(now.state)
-        way = np.vstack([now.applied, *now.waypoints])
+        way = np.vstack([now.applied, *now.waypoints[:1]])
         return [
             Shape("way", "lines", segments(way), GOAL, stroke / 2),
             Shape("height", "lines", place * [[1, 1, 1], [1, 1, 0]], TRAIL, stroke / 3),

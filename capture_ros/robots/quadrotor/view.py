@@ -14,6 +14,7 @@ from capture_ros.viz.solids import obstacle_shapes
 from capture_ros.viz.stage import NEAR, Stage
 
 _INK = (0.1, 0.1, 0.1, 1.0)
+_OBSTACLE = (0.45, 0.45, 0.45, 0.25)  # faint, as the robot is often behind one
 _WAYPOINT = (0.8, 0.15, 0.55, 1.0)
 _ROTORS = 0.08 * np.array([[1, 1, 0], [-1, -1, 0], [1, -1, 0], [-1, 1, 0]])
 
@@ -40,7 +41,8 @@ class QuadrotorView(View):
     def surroundings(self, percept: Percept) -> list[Shape]:
         """The obstacles and the waypoints in `percept`."""
         waypoints = Shape("waypoints", "balls", percept.waypoints, _WAYPOINT, 0.16)
-        return [*obstacle_shapes(percept.obstacles), waypoints]
+        solids = [shape._replace(colour=_OBSTACLE) for shape in obstacle_shapes(percept.obstacles)]
+        return [*solids, waypoints]
 
     def robot(self, state: Array) -> list[Shape]:
         """Two arms and four rotors, at the pose in `state`."""
@@ -54,7 +56,7 @@ class QuadrotorView(View):
 
     def stage(self, state: Array) -> Stage:
         """A few metres round the robot, from above and behind, in any `state`."""
-        return Stage((0.0, 0.0, 0.0), 3.6, pitch=1.05, slack=NEAR)
+        return Stage((0.0, 0.0, 0.0), 4.6, pitch=1.15, slack=NEAR)
 
     def cameras(self, state: Array) -> list[Camera]:
         """The whole room from above, and a close-up from the side that follows `state`."""
