@@ -5,27 +5,36 @@ from ros_stack import NODES
 
 from capture_ros import msg, srv
 from capture_ros.nodes import convert
+from capture_ros.nodes.base import LATCHED
 from capture_ros.regions import save_regions
 
 STATE, STILL = [0.03, 0.02, 0.02, 0.0, 0.01, 0.0], [0.0, 0.0]
 
 
-def test_a_drift_is_noticed_followed_and_recalibrated_for(
+def width(region):
+    return region.upper[0] - region.lower[0]
+
+
+def test_a_drift_is_noticed_refitted_and_recalibrated_for(
     stack, marble_regions, puck_files, tmp_path
 ):
     reports, commands = stack.watch(msg.Coverage, "coverage"), stack.watch(msg.Command, "command")
     statuses = stack.statuses()
     stack.start(*NODES[1:])
     fitted = stack.query(STATE, STILL).region
-    stack.start("plant", lockstep=True, drift="disturbance", drift_step=150)
+    regions = stack.watch(msg.PredictionRegions, "regions")
+    calibrations = stack.watch(msg.Calibration, "calibration", LATCHED)
+    stack.start("plant", lockstep=True, drift="disturbance,delay", drift_step=150)
     stack.until(lambda: reports and reports[-1].standing == "recovered")
     alarm = next(index for index, one in enumerate(reports) if one.alarms)
     assert alarm < 220 and reports[alarm - 1].evidence < 1 == reports[alarm - 1].widening
-    assert (
-        reports[-1].kinds == ["all", "free", "edge", "corner"] and 1.5 < reports[-1].widening < 15
-    )
-    assert commands[-1].calibration.startswith(f"{fitted.calibration}+")
-    assert stack.query(STATE, STILL).region.thresholds[0] > 1.5 * fitted.thresholds[0]
+    assert reports[-1].kinds == ["all", "free", "edge", "corner"]
+    assert 1 < max(one.widening for one in reports) < 15
+    stack.until(lambda: commands[-1].calibration.startswith(f"{calibrations[-1].name}+"))
+    refit = calibrations[-1]
+    assert convert.calibrated(refit, marble_regions.system).dead_time == 1
+    stack.until(lambda: regions[-1].regions[0].calibration.startswith(calibrations[-1].name))
+    assert width(stack.query(STATE, STILL).region) > 1.5 * width(fitted)
     stack.until(lambda: "widened" in statuses["region_server: coverage"].message)
     assert statuses["region_server: coverage"].level != DiagnosticStatus.OK
 
@@ -34,11 +43,15 @@ def test_a_drift_is_noticed_followed_and_recalibrated_for(
 
     early = stack.call(srv.Recalibrate, "region_server/recalibrate", steps=5)
     assert not early.ok and "takes 100 steps" in early.message
-    fresh = stack.call(srv.Recalibrate, "region_server/recalibrate")
+    for _ in range(20):  # until there are 100 steps that the last refit has not seen
+        enough = len(reports) + 30
+        stack.until(lambda enough=enough: len(reports) > enough)
+        if (fresh := stack.call(srv.Recalibrate, "region_server/recalibrate")).ok:
+            break
     assert fresh.ok and fresh.calibration not in (fitted.calibration, early.calibration)
     planned_with(fresh.calibration)
     wide = stack.query(STATE, STILL).region
-    assert wide.thresholds[0] > 1.5 * fitted.thresholds[0]
+    assert width(wide) > 1.5 * width(fitted)
 
     assert not any(
         stack.set_alpha("region_server", bad).successful for bad in (np.nan, 1, "a", None)

@@ -149,8 +149,8 @@ def _nodes_of(task: Task) -> tuple[Mapping[str, Any], Path]:
     """The classes of the nodes' settings, and the file of their defaults."""
     spec = task.spec
     if spec.costs or spec.mission:
-        demos = [CONFIG / f"{name}.yaml" for name, path in BUILT_IN.items() if path == task.path]
-        return NODE_SETTINGS, demos[0] if demos else CONFIG / "_task.yaml"
+        demo = task.path.parent.name if task.path and task.path in BUILT_IN.values() else "_task"
+        return NODE_SETTINGS, CONFIG / f"{demo}.yaml"
     if spec.footprint:
         defaults = CONFIG / ("rover.yaml" if spec.plant else "_base.yaml")
         return {"rover": RoverSettings, **ROBOT_SETTINGS}, defaults

@@ -27,7 +27,9 @@ def collect(
     from capture_ros.tasks.collect import collect as explore
 
     task = load_task(task_name, maze)
-    require_table(out, Kind.LOG, task.spec.state + task.spec.action, [task.path, task.maze_path])
+    require_table(
+        out, Kind.LOG, task.spec.sensed.state + task.spec.action, [task.path, task.maze_path]
+    )
     steps = steps or task.spec.exploration
     with on_cluster(cluster):
         log = explore(task, steps, seed)

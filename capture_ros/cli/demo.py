@@ -29,6 +29,10 @@ def demo(
         str, typer.Argument(metavar="DEMO", help="labyrinth, peg, quadrotor, rover or a task file.")
     ],
     maze: MazeName = None,
+    sensor: Annotated[
+        str | None,
+        typer.Option(help="The labyrinth's: camera, which is noisy and late; or exact."),
+    ] = None,
     robot: Annotated[
         str | None, typer.Option(help="The rover: nimble, heavy, icy, car or omni.")
     ] = None,
@@ -61,6 +65,7 @@ def demo(
 ) -> None:
     """Run a closed loop, and save its log, summary, picture and animation."""
     from capture_ros.nodes import ros_is_available
+    from capture_ros.nodes.launch_plan import labyrinth_task
     from capture_ros.sim.robot import describe_ending
 
     given = {"maze": maze, "method": method, "seed": seed, "episodes": episodes, "drift": drift}
@@ -68,6 +73,10 @@ def demo(
     for key in (key for key, value in for_rover.items() if value and name != "rover"):
         raise InputError(f"--{key} is only for the rover demo; leave it out")
     options = {key: value for key, value in (given | for_rover).items() if value is not None}
+    if sensor is not None:
+        if name != "labyrinth":
+            raise InputError("--sensor is only for the labyrinth demo; a task file has its own key")
+        options["task"] = labyrinth_task(sensor)
     if out:
         require_demo_folder(out, bag)
     else:

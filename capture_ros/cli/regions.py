@@ -89,6 +89,7 @@ def fit(
         for line in speed_advice(system, log):  # now, as such a model is slow to calibrate too
             _logger.warning(line)
     predictor = fit_regions(system, log, rng, alpha, steps, distil=distil, queries=queries)
+    log = predictor.read(log)
     if plot:
         from capture_ros.viz.region_plot import plot_regions
 
@@ -128,7 +129,6 @@ def check(
     """Measure coverage and size, on logs that were not fitted on."""
     import numpy as np
 
-    from capture_ros.files.log_files import read_logs
     from capture_ros.regions import check_coverage
     from capture_ros.tasks import load_task
 
@@ -136,7 +136,7 @@ def check(
     task = load_task(task_name, maze)
     require_report(report, [fitted, task.path, task.maze_path, *logs])
     predictor = _open(task, fitted, alpha)
-    log = read_logs(logs, predictor.system.spec)
+    log = predictor.read(logs)
     rng = np.random.default_rng(seed)
     coverage = check_coverage(predictor, log, rng, step)
     alpha = predictor.calibration.alpha

@@ -46,6 +46,7 @@ class Monitor:
         alarms: How many alarms have begun.
         count: The outcomes so far.
         since_alarm: The outcomes since the last alarm began.
+        changed: If the latest outcome found a change, how many outcomes ago it began; or else 0.
     """
 
     def __init__(
@@ -58,7 +59,7 @@ class Monitor:
         references: Sequence[Reference] | None = None,
     ) -> None:
         self.status = CoverageStatus.NOMINAL
-        self.alarms = self.count = self.since_alarm = 0
+        self.alarms = self.count = self.since_alarm = self.changed = 0
         self._adapt = adapt
         self._kinds = kinds
         self._tested = tested
@@ -76,6 +77,13 @@ class Monitor:
         self._hits = [deque[bool](maxlen=_WINDOW) for _ in range(1 + self._kinds)]
         self._untested: deque[bool] = deque(maxlen=_RECOVERY_WINDOW)
         self._tested_since_alarm = 0
+
+    def recalibrated(self, rows: int) -> None:
+        """Go on with new thresholds, for so many `rows`. They need no factors yet."""
+        updates = self._widening.updates
+        self._widening = Widening(np.zeros(rows), np.zeros((rows, self._kinds)), updates)
+        self._ratios.clear()
+        self._alarm.restart(self.alpha)
 
     def begin_run(self) -> None:
         """Note that the next outcome does not directly follow the last one."""
@@ -163,6 +171,7 @@ class Monitor:
             for (row, _), p_value in zip(self._tested, p_values, strict=True)
         ]
         self.count += 1
+        self.changed = 0
         self.since_alarm += 1
         self._untested.append(not informative[0])
         if informative[0] and share >= _MIN_SHARE_SEEN:
@@ -186,8 +195,9 @@ class Monitor:
             self.status = CoverageStatus.RECOVERED
 
     def _raise_alarm(self) -> None:
+        self.changed = self._alarm.since_change_point
         if self._adapt:
-            changed = islice(self._ratios, self._alarm.since_change_point)
+            changed = islice(self._ratios, self.changed)
             self._widening.widen_to_cover(np.array([*changed]), self.alpha)
         self.declare_alarm()
         self._alarm.restart(self.alpha)

@@ -12,9 +12,15 @@ from capture_ros.demo.recording import Recording
 from capture_ros.demo.region_recording import Decision, RegionRecording
 from capture_ros.demo.stack import StackSettings
 from capture_ros.planning import Plan, Planner, Problem
-from capture_ros.regions import RegionPredictor
+from capture_ros.regions import Region, RegionPredictor
 from capture_ros.runtime import MpcController, Observation, run_episode
-from capture_ros.runtime.regions import forecast_plan, region_monitor, regions_of, warm_up
+from capture_ros.runtime.regions import (
+    along_plans,
+    forecast_plan,
+    region_monitor,
+    regions_of,
+    warm_up,
+)
 from capture_ros.runtime.settings import PlannerNodeSettings, PlantSettings, RegionServerSettings
 from capture_ros.sim.robot import SimulatedRobot
 from capture_ros.tasks import Outcome, Task
@@ -59,8 +65,21 @@ class MonitoredPlanner:
         self.observe(now)
         return plan
 
+    def regions_along(self, now: Observation, plan: Plan, seed: int) -> list[Region]:
+        """The regions of the `plan` from `now`, as the nodes give them with this `seed`.
+
+        There are none until an estimate has settled.
+        """
+        estimator = self._controller.estimator
+        predictor = self.regions.predictor
+        now = estimator.estimate(now)
+        forecast = forecast_plan(predictor, now, plan.actions, seed, estimator.past)
+        if not (forecast and estimator.is_settled):
+            return []
+        return regions_of(along_plans(predictor, now.step(predictor.system.spec.period)), forecast)
+
     def observe(self, now: Observation) -> None:
-        """Score the step that led to `now`, and plan with any new widening from then on."""
+        """Score the step that led to `now`, and plan with any widening or refit from then on."""
         self.regions.observe(now.applied, now.state, follows=now.stamp > 0)
         if self.regions.monitor.adapting:
             self._controller.planner = self._new_planner(self.regions.predictor)
@@ -134,8 +153,8 @@ def run_loop(
     def decide(now: Observation) -> tuple[Array, Decision]:
         plan = planner.plan(now)
         recording.count_alarms(planner.regions.monitor.alarms)
-        forecast = forecast_plan(predictor, now, plan.actions, settings.predictor.seed)
-        return plan.action, Decision(plan.path, regions_of(planner.regions.predictor, forecast))
+        regions = planner.regions_along(now, plan, settings.predictor.seed)
+        return plan.action, Decision(plan.path, regions)
 
     warm_up(predictor)
     record_episodes(settings.plant, decide, conclude, recording, watch, stopped, first)

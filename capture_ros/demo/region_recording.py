@@ -24,8 +24,10 @@ class Decision(NamedTuple):
 class RegionRecording(Recording[Decision]):
     """Episodes under the planner."""
 
-    def verdict(self, decision: Decision, state: Array) -> StepVerdict:
-        """Whether the first region of a `decision` holds the `state` (d,) that it led to."""
+    def verdict(self, decision: Decision, state: Array) -> StepVerdict | None:
+        """Whether the first region of a `decision`, if any, holds the `state` (d,) after it."""
+        if not decision.regions:
+            return None
         region = decision.regions[0]
         point = state[None, self.task.system.axes]
         covered = bool(region.contains(point)[0])
@@ -53,5 +55,6 @@ class RegionRecording(Recording[Decision]):
 
     def planned(self, view: View, decision: Decision) -> list[Shape]:
         """The plan and the particles of a `decision`, as `view` draws them."""
-        particles = np.concatenate([region.particles for region in decision.regions])
-        return [view.path("plan", decision.path, PLAN), view.particles(particles)]
+        clouds = [region.particles for region in decision.regions]
+        plan = view.path("plan", decision.path, PLAN)
+        return [plan, view.particles(np.concatenate(clouds))] if clouds else [plan]

@@ -30,12 +30,14 @@ def read_logs(logs: Logs, spec: Signals) -> Log:
             apart: an episode `(states, actions)` of shapes (T + 1, d) or (T, d), and (T, m); a list
             of those; or one such pair with the episodes along a first axis. NaN is a blank cell.
             Nothing that is given is changed.
-        spec: Names the d states and the m actions, as `task.spec` does.
+        spec: Names the d states and the m actions, as `task.spec` does. With a `sensor`, the
+            states are only those that it measures.
 
     Raises:
         InputError: A log is unreadable, is given twice, lacks a column or has a bad cell, or its
             times disagree with the period; or the arrays' shapes fit no reading, or several.
     """
+    spec = spec.sensed
     parts = []
     for label, source in _sources(logs, spec, needs_actions=bool(spec.action)):
         if not isinstance(source, Log):
@@ -113,6 +115,7 @@ def write_log(path: Path, log: Log, spec: Signals) -> None:
 
     from capture_ros.files.tables import is_parquet
 
+    spec = spec.sensed
     frame = pd.DataFrame(np.hstack([log.states, log.actions]), columns=[*spec.state, *spec.action])
     frame.insert(0, "episode", log.runs)
     frame.insert(1, "t", (frame.groupby("episode").cumcount() * spec.period).round(9))

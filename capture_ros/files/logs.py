@@ -27,6 +27,7 @@ class Log:
         runs: Labels (n,). Consecutive rows with the same label are one period apart.
         episodes: Rising labels (n,). Runs with the same one are an episode's parts, between gaps.
         roles: Each row's `Role` (n,).
+        measured: If the states are a filter's estimates, each one (n, d) as the sensor showed it.
     """
 
     states: Array
@@ -34,6 +35,12 @@ class Log:
     runs: Array
     episodes: Array
     roles: Array
+    measured: Array | None = None
+
+    @property
+    def outcomes(self) -> Array:
+        """What a prediction of each row is held against (n, d)."""
+        return self.states if self.measured is None else self.measured
 
     @classmethod
     def from_episodes(cls, episodes: Iterable[tuple[Array, Array]]) -> "Log":
@@ -51,7 +58,10 @@ class Log:
             for log in logs
         ]
         states, actions, new_run, new_episode, roles = map(np.concatenate, zip(*parts, strict=True))
-        return cls(states, actions, np.cumsum(new_run) - 1, np.cumsum(new_episode) - 1, roles)
+        runs, episodes = np.cumsum([new_run, new_episode], axis=1) - 1
+        is_estimated = logs[0].measured is not None
+        measured = np.concatenate([log.outcomes for log in logs]) if is_estimated else None
+        return cls(states, actions, runs, episodes, roles, measured)
 
 
 def label_changes(labels: Array) -> Array:

@@ -3,14 +3,29 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from capture_ros.files.fields import FIELD
-from capture_ros.files.schema import Finite, Name, Positive, Schema
+from capture_ros.files.schema import Finite, Name, NonNegative, Positive, Schema
+
+_MAX_LATENCY = 20  # periods
+_Signals = TypeVar("_Signals", bound="Signals")
+
+
+class Sensor(Schema):
+    """The `sensor` key: what is measured of a state that has to be estimated.
+
+    Attributes:
+        noise: The standard deviation of each state that is measured. The others are not.
+        latency: The seconds by which a measurement is older than its row or its stamp.
+    """
+
+    noise: dict[Name, Positive] = Field(min_length=1)
+    latency: NonNegative = 0.0
 
 
 class Signals(Schema):
@@ -28,6 +43,7 @@ class Signals(Schema):
         stop: The action that stops the robot; zero for each name that is left out.
         command_timeout: Seconds of silence after which the robot's driver stops it; never, if None.
         command_type: The type of the action topic; if None, the one that its fields tell.
+        sensor: What logs and topics hold, if that is not the state itself.
     """
 
     state: tuple[Name, ...] = Field(min_length=1)
@@ -44,6 +60,40 @@ class Signals(Schema):
     stop: dict[Name, Finite] = Field(default_factory=dict)
     command_timeout: Positive | None = None
     command_type: Annotated[str, Field(pattern=r"^\w+/msg/\w+$")] | None = None
+    sensor: Sensor | None = None
+
+    @property
+    def sensed(self: _Signals) -> _Signals:
+        """The signals as logs and topics have them: only the states that the sensor measures."""
+        if not self.sensor:
+            return self
+        state, angles = (
+            tuple(name for name in names if name in self.sensor.noise)
+            for names in (self.state, self.angles)
+        )
+        keys = {"state": state, "angles": angles, "sensor": None}
+        return self.subset(type(self)).model_copy(update=keys)
+
+    @cached_property
+    def sensor_axes(self) -> NDArray[np.int64]:
+        """Where each measured state (k,) stands in the state. With no sensor, they are all."""
+        return self.axes(self.sensed.state)
+
+    def sensor_noise(self, names: Iterable[str]) -> NDArray[np.float64]:
+        """The sensor's standard deviation for each of `names`, which it must measure."""
+        assert self.sensor
+        return np.array([self.sensor.noise[name] for name in names])
+
+    @property
+    def latency(self) -> int:
+        """The sensor's, in whole periods."""
+        return round(self.sensor.latency / self.period) if self.sensor else 0
+
+    def padded(self, measurements: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The sensor's `measurements` (…, k) as states (…, d), with zeros for all the others."""
+        states = np.zeros((*measurements.shape[:-1], len(self.state)))
+        states[..., self.sensor_axes] = measurements
+        return states
 
     def axes(self, names: Iterable[str]) -> NDArray[np.int64]:
         """Where each of `names` stands in the state."""
@@ -100,8 +150,14 @@ class Signals(Schema):
         require_distinct(columns, rotations, self.setpoint)
         require_among(self.state, angles=self.angles, quaternions=rotations, setpoint=self.setpoint)
         require_among(self.action, stop=self.stop)
-        require_among(("episode", *self.state, *self.action), topics=mapped)
-        for name in (*self.state, *self.action) if self.topics else ():
+        require_among(self.state, **{"sensor.noise": self.sensor.noise if self.sensor else ()})
+        if self.latency > _MAX_LATENCY:
+            raise ValueError(f"sensor.latency: is over {_MAX_LATENCY} periods; give it in seconds")
+        if self.sensor and (self.quaternions or self.setpoint):
+            raise ValueError("sensor: a task with quaternions or a setpoint can have none")
+        sensed = self.sensed.state
+        require_among(("episode", *sensed, *self.action), topics=mapped)
+        for name in (*sensed, *self.action) if self.topics else ():
             if mapped.count(name) != 1:
                 raise ValueError(f"topics: give '{name}' one field, of one topic")
         if self.setpoint != self.state and len(self.setpoint) == len(self.state):

@@ -45,7 +45,8 @@ def follow_topics(
     Args:
         node: The subscriber.
         receive: Takes a row just after `step` has, with the command that is in force from its
-            stamp on as `applied`. It is spared some rows while it is too slow for the robot.
+            stamp on as `applied`. States that a sensor does not measure are zero. It is spared some
+            rows while it is too slow for the robot.
         step: Takes every row, with the command that led to it.
     """
     spec = node.task.spec
@@ -60,7 +61,7 @@ class _TopicFollower:
     def __init__(
         self, node: StackNode[Any], receive: Callable[[Observation], None], step: Step | None
     ) -> None:
-        spec = node.task.spec
+        spec = node.task.spec.sensed
         self._node = node
         self._receive = receive
         self._step = step
@@ -111,7 +112,7 @@ class _TopicFollower:
         may_be_commanded = began < (self._first_heard or 0) + _COMMAND_WAIT
         if began < self._busy_until or (may_be_commanded and not row.is_commanded):
             return
-        self._receive(now)
+        self._receive(now._replace(state=node.task.spec.padded(now.state)))
         work = time.monotonic() - began
         if min(work, self._last_work) > node.health.real_period:  # else the queues would only grow
             self._busy_until = time.monotonic() + work

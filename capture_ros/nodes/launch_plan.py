@@ -54,6 +54,7 @@ _ROVER_CHOICES = {
     "robot": ("", "nimble, heavy, icy, car or omni"),
     "method": ("planner", "planner; or shield, for a careless follower behind it"),
 }
+_SENSORS = {"exact": "labyrinth", "camera": "labyrinth-camera"}
 # A launch with a shield takes TOPIC_topic for each of these. Nav2's own launch takes `map`.
 _TOPICS = {
     "cmd_vel_in": "The commands to check; with Nav2, cmd_vel_smoothed",
@@ -81,6 +82,13 @@ def typed(name: str, text: str, form: type) -> Any:
         return _FLAGS[text.strip().lower()] if form is bool else form(text)
     except (KeyError, ValueError):
         raise InputError(f"{name}:={text}: give {_EXPECTED[form]}") from None
+
+
+def labyrinth_task(sensor: str) -> str:
+    """The built-in task of the labyrinth with this `sensor`. Raises InputError if there is none."""
+    if sensor not in _SENSORS:
+        raise InputError(f"sensor: '{sensor}' is not one of {', '.join(_SENSORS)}")
+    return _SENSORS[sensor]
 
 
 def _as_chosen(nodes: dict[str, dict[str, Any]], given: Mapping[str, str]) -> dict[str, Any]:
@@ -117,6 +125,8 @@ class LaunchPlan:
         topics = {f"{topic}_topic": (topic, text) for topic, text in _TOPICS.items()}
         if self.name == "rover":
             return _OTHERS | _ROVER_CHOICES | own
+        if self.name == "labyrinth":
+            own["sensor"] = "", "exact; or camera, which is noisy and late"
         return _OTHERS | own | (topics if "shield" in self.nodes else {})
 
     def _takers(self, argument: str) -> list[str]:
@@ -148,6 +158,9 @@ class LaunchPlan:
             for node in self._takers(name):
                 if given[name]:
                     merged[node][name] = typed(name, given[name], form)
+        if self.name == "labyrinth" and given["sensor"]:
+            for own in merged.values():
+                own["task"] = labyrinth_task(given["sensor"])
         if self.name in _WATCHED_RATES and typed("rviz", given["rviz"], bool):
             merged["plant"].setdefault("rate", _WATCHED_RATES[self.name])
         return _as_chosen(merged, given) if self.name == "rover" else merged

@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 from capture_ros import msg
+from capture_ros.arrays import Array
 from capture_ros.nodes import convert
 from capture_ros.nodes.base import StackNode
 from capture_ros.nodes.following import CalibrationFollower
@@ -30,6 +31,7 @@ class PlannerNode(StackNode[PlannerNodeSettings]):
         self._controller: MpcController | None = None
         self._mission = self.task.mission() if self.settings.autostart else None
         self._is_safe = False
+        self._estimate: Array | None = None
         self._view = self.task.view()
         self._commands = self.create_publisher(msg.Command, "command", QUEUE)
         self._markers = MarkerTopic(self, "plan")
@@ -62,7 +64,12 @@ class PlannerNode(StackNode[PlannerNodeSettings]):
         self._controller = controller
 
     def _on_every_state(self, message: msg.State) -> None:
-        self._goals.observe(convert.observation(message, self.task.spec), self._is_safe)
+        spec = self.task.spec
+        now = convert.observation(message, spec)
+        if spec.sensor:  # its noise may put the robot in a wall, where no goal can hold it
+            state = spec.padded(now.state) if self._estimate is None else self._estimate
+            now = now._replace(state=state)
+        self._goals.observe(now, self._is_safe)
         self.heard_plant(message.header)
 
     def _on_state(self, message: msg.State) -> None:
@@ -72,6 +79,7 @@ class PlannerNode(StackNode[PlannerNodeSettings]):
             return
         plan = self._controller.plan(now)
         self._is_safe = plan.safe
+        self._estimate = plan.path[0]
         command = convert.command_message(self.header(), message, plan)
         command.calibration = self.calibration
         command.work_ms = self.finish_step(began)

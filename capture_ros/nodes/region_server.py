@@ -20,9 +20,10 @@ from capture_ros.nodes.listening import QUEUE
 from capture_ros.nodes.markers import AnswerTopic, MarkerTopic
 from capture_ros.nodes.server import MonitoredServer
 from capture_ros.regions import Region, RegionMonitor, RegionPredictor, Tube
+from capture_ros.regions.adapting.rescaling import physical_fit
 from capture_ros.regions.storage import decode_regions, encode_regions
 from capture_ros.runtime import Observation
-from capture_ros.runtime.regions import region_monitor, regions_of, warm_up
+from capture_ros.runtime.regions import along_plans, region_monitor, regions_of, warm_up
 from capture_ros.runtime.settings import RegionServerSettings
 from capture_ros.tasks.first_use import calibrated
 
@@ -82,6 +83,15 @@ class RegionServerNode(MonitoredServer[RegionServerSettings]):
         message.factors = convert.floats(self.tracker.factors)
         self._widenings.publish(message)
 
+    def score(self, action: Array, state: Array, follows: bool) -> None:
+        """As for any server, with `action`, `state` and `follows`; and announce any refit."""
+        refits = self.tracker.refits
+        super().score(action, state, follows)
+        if self.tracker.refits > refits:
+            predictor = self.tracker.predictor
+            self.adopt(encode_regions(predictor.at_alpha(self.fitted_alpha)))
+            self.get_logger().warning(f"Refitted the model: {physical_fit(predictor)}")
+
     def on_observation(self, now: Observation) -> None:
         """Publish the regions from `now`, the latest step, and their tube if they have one."""
         began = time.perf_counter()
@@ -108,8 +118,8 @@ class RegionServerNode(MonitoredServer[RegionServerSettings]):
         if message.calibration not in ("", self.base_name):
             return  # they may be another fit's, which these thresholds say nothing of
         began = time.perf_counter() - message.work_ms / 1e3
-        predictor = self.tracker.predictor
-        regions = regions_of(predictor, convert.forecast(message, predictor.with_previous))
+        predictor = along_plans(self.tracker.predictor, message.step)
+        regions = regions_of(predictor, convert.forecast(message, predictor))
         stamp = nanoseconds(message.header.stamp)
         self._publish(regions, began, stamp, message.episode, message.step)
 

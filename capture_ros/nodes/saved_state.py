@@ -82,6 +82,11 @@ class SavedState:
 
     async def replace(self, fitted: bytes) -> None:
         """Start afresh with the monitor of another `fitted` file, and return once it is saved."""
+        self.note_replacement(fitted)
+        await self._waiter.in_thread(futures.wait, [self._job])
+
+    def note_replacement(self, fitted: bytes) -> None:
+        """Begin to save another `fitted` file, with the monitor as it now stands."""
         before = self._in_force
         self._in_force = digest(fitted)
         self._damaged = False
@@ -92,7 +97,6 @@ class SavedState:
         if before != self._first:  # the first fit's alarm stands, should its replacement be lost
             self._files.pop(f"{before}.monitor", None)
         self._save()
-        await self._waiter.in_thread(futures.wait, [self._job])
 
     def close(self) -> None:
         """Save the last of the adaptation, and wait for the thread."""

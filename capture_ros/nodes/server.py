@@ -117,13 +117,25 @@ class MonitoredServer(Server[_MonitorSettings]):
         """Score the `state` (d,) after `action` (m,); or begin a run, unless it `follows`."""
         monitor = self.tracker.monitor
         count = monitor.count
-        self.tracker.observe(action, state, follows)
+        self.score(action, state, follows)
         if monitor.count > count:
             if self._saved:
                 self._saved.note_outcome()
             if monitor.adapting:
                 self.announce_widening()
             self._coverage.publish()
+
+    def score(self, action: Array, state: Array, follows: bool) -> None:
+        """Hand the tracker a step, with the `action`, `state` and `follows` of `on_step`."""
+        self.tracker.observe(action, state, follows)
+
+    def adopt(self, fitted: bytes) -> None:
+        """Announce and save the `fitted` file that the tracker has made, and now goes on with."""
+        self.file_digest = digest(fitted)
+        self.base_name = self.announce_calibration()
+        self.announce_widening()
+        if self._saved:
+            self._saved.note_replacement(fitted)
 
     def announce_calibration(self) -> str:
         """Tell other nodes of a new file or alpha, if any need it, and return the pair's name."""

@@ -39,7 +39,8 @@ class TopicRobot(Robot):
     """
 
     def __init__(self, node: Node, task: Task) -> None:
-        self.spec = spec = task.spec
+        self.spec = task.spec
+        spec = task.spec.sensed
         formats = command_formats(spec)
         _interrupt_on_signals()
         self._node = node

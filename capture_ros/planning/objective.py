@@ -53,12 +53,23 @@ class Objective:
     def __post_init__(self) -> None:
         system = self.predictor.with_history.system
         self._last_action = self.past[-1, len(self.state) :]
-        self._settled = system.model.settled(self.state, self._last_action)
         self._start = start = self.state[:, None]
         no_actions = np.empty((0, len(self._last_action), 1))
         self._recalled, inputs = self.predictor.recalling(start, no_actions, self.past[..., None])
         self._local = system.local(inputs)
+        self._settled = system.model.settled(self._after_dead_time(inputs), self._last_action)
         self._feasible = system.space.locate(self.state.take(system.axes)[None]).kinds != INFEASIBLE
+
+    def _after_dead_time(self, inputs: Inputs) -> Array:
+        """The state (d,) that is expected when the first new action takes effect."""
+        dead_time = self._recalled.system.model.dead_time
+        if not dead_time:
+            return self.state
+        unused = np.zeros((dead_time, len(self._last_action), 1))
+        forecast = self._recalled.forecast(
+            inputs._replace(actions=unused), np.random.default_rng(0)
+        )
+        return forecast.path[-1, :, 0].astype(float)
 
     def evaluate(
         self, controls: Array, rng: np.random.Generator, rough: bool = False

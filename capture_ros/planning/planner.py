@@ -22,6 +22,7 @@ from capture_ros.planning.risk import RiskTerm
 from capture_ros.planning.sampling import sample_controls
 from capture_ros.planning.settings import PlannerSettings
 from capture_ros.planning.terms import GoalCost, PathCost
+from capture_ros.regions.dead_time import MAX_DEAD_TIME
 from capture_ros.regions.functions import FunctionModel
 from capture_ros.regions.memory import require_memory
 from capture_ros.regions.predictor import RegionPredictor
@@ -45,9 +46,9 @@ class Plan:
             mean path meets none.
         controls: The sampled controls (T, m) behind the actions, which the next plan starts from.
         stall_time: For how many seconds the robot has lately fallen behind the settings' `pace`.
-        blocked: Whether no rollout would do, so that the actions are the safe ones.
+        blocked: Whether no rollout would do, so that the actions are the controls' braking ones.
         past: (K, d + m). The states before this plan's, oldest first, each with its action. There
-            are as many as the model can use.
+            are at least as many as the model can use.
     """
 
     actions: Array
@@ -162,7 +163,8 @@ class Planner:
         choice = with_threads(1, update.choose, self.problem.remaining is not None)
         blocked = choice is None
         if choice is None:
-            choice = Choice(objective.evaluate(self._rest[:, :, None].copy(), rng), 0, False)
+            braking = np.ascontiguousarray(sequences[:, :, -1:])
+            choice = Choice(objective.evaluate(braking, rng), 0, False)
         (rollouts, costs, _), best, safe = choice
         terms = zip(
             objective.terms, objective.weights.tolist(), costs[:, best].tolist(), strict=True
@@ -215,10 +217,13 @@ class Planner:
         )
 
     def _past(self, previous: Plan | None, last_action: Array) -> Array | None:
-        """The `previous` plan's past, and then its own start; None for a model with no history."""
-        memory = self.predictor.memory
-        if previous is None or memory < 2:
+        """The `previous` plan's past, and then its own start.
+
+        It is long enough for any dead time, as a refit may bring one before the next plan.
+        """
+        if previous is None:
             return None
+        memory = max(self.predictor.memory, MAX_DEAD_TIME + 1)
         latest = np.concatenate([previous.path[0], last_action])[None]
         return (
             latest if previous.past is None else np.concatenate([previous.past, latest])[-memory:]

@@ -13,6 +13,7 @@ from capture_ros.conformal.widening import widened
 from capture_ros.errors import InputError
 from capture_ros.regions.combinations import Combinations
 from capture_ros.regions.partition import Partition
+from capture_ros.regions.sensing.settings import FilterSettings
 from capture_ros.regions.space import INFEASIBLE
 from capture_ros.regions.stopping.calibration import StopCalibration
 from capture_ros.regions.tube_calibration import TubeCalibration
@@ -94,6 +95,8 @@ class Calibration:
         held: The sizing for when only the first action is known, if it was fitted.
         stops: What a shield needs, for a base with a footprint. Only the first calibration has it.
         grouping: The grouping that was fitted, or None if the fitted file does not say.
+        dead_time: The model's, in periods. Only the calibration with a history has one.
+        filter: What estimates the state, for a task with a sensor.
         widening: (H, kinds). Multiplies the thresholds after a drift. It is not stored.
     """
 
@@ -118,12 +121,19 @@ class Calibration:
     held: Sizing | None = None
     stops: StopCalibration | None = None
     grouping: Grouping | None = None
+    dead_time: int = 0
+    filter: FilterSettings | None = None
     widening: Array | None = None
 
     @property
     def steps(self) -> int:
         """How many steps ahead are calibrated."""
         return len(self.scale)
+
+    @property
+    def kinds(self) -> int:
+        """How many kinds of stratum there are."""
+        return int(self.partition.roots.shape[1])
 
     def require_step(self, step: int) -> None:
         """Raise InputError unless regions `step` steps ahead, counted from 1, are calibrated."""

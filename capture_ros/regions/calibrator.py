@@ -64,15 +64,17 @@ class Calibrator:
         self._rng = rng
 
     def calibrate(
-        self, learned: Mapping[str, Array], with_history: bool, longest: int
+        self, learned: Mapping[str, Array], with_history: bool, longest: int, dead_time: int
     ) -> Calibration:
         """Calibrate the model with the `learned` arrays, for queries `with_history` or without.
 
         A run's first steps lack the `longest` history of any model. They are all that a stream
         asks the model without one, and may be unlike the rest, so it must cover them apart too.
+        Only a model with a history can be given its `dead_time`.
         """
         rng = self._rng
-        system = replace(self._system, model=self._system.model.with_arrays(learned))
+        model = self._system.model.with_arrays(learned).with_dead_time(dead_time * with_history)
+        system = replace(self._system, model=model)
         spec = system.spec
         memory = system.model.history or int(with_history)
         training, held_out = (
@@ -122,6 +124,7 @@ class Calibrator:
             rest_groups=rest_groups,
             dependence=_dependence(steps, sizing.scores, held_out, self._alpha),
             grouping=self._grouping,
+            dead_time=model.dead_time,
         )
 
     def _holding(self, scorer: Scorer, windows: Windows) -> Scorer:

@@ -9,7 +9,7 @@ import numpy as np
 from capture_ros.arrays import Array
 from capture_ros.conformal import Proportion
 from capture_ros.errors import InputError
-from capture_ros.files.log_files import Logs, read_logs
+from capture_ros.files.log_files import Logs
 from capture_ros.regions.batch import RegionBatch
 from capture_ros.regions.calibration import threshold_ratios
 from capture_ros.regions.predictor import RegionPredictor
@@ -155,7 +155,7 @@ def check_coverage(
     predictor.require_step(step)
     rng = np.random.default_rng(rng)
     system = predictor.system
-    windows = Windows.of(read_logs(log, system.spec), step)
+    windows = Windows.of(predictor.read(log), step)
     windows = windows.take(windows.lengths == step)
     results = []
     sizes = []

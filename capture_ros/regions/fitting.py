@@ -1,38 +1,52 @@
 """CaPTURe's offline calibration."""
 
 import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
+from capture_ros.arrays import Array
 from capture_ros.conformal import conformal_rank
 from capture_ros.errors import InputError, require_part
 from capture_ros.files.log_files import Logs, read_logs
 from capture_ros.files.logs import Log
 from capture_ros.files.schema import validate
-from capture_ros.regions.calibration import Grouping
+from capture_ros.regions.calibration import Calibration, Grouping
 from capture_ros.regions.calibrator import Calibrator
 from capture_ros.regions.combinations import Combinations
 from capture_ros.regions.custom import CheckedSpace
 from capture_ros.regions.distilling.fitting import distil_model
 from capture_ros.regions.distilling.model import StandIn
 from capture_ros.regions.envelope import envelope_of
+from capture_ros.regions.identification import find_dead_time
 from capture_ros.regions.learning.forest import is_forest
 from capture_ros.regions.learning.model import LearnedModel
 from capture_ros.regions.learning.selection import learn_models
 from capture_ros.regions.predictor import RegionPredictor
 from capture_ros.regions.rest import mostly_moving, moving_rows
+from capture_ros.regions.sensing.filter import StateFilter
+from capture_ros.regions.sensing.fitting import fit_filter
+from capture_ros.regions.sensing.logs import estimated_log
 from capture_ros.regions.space import INFEASIBLE
 from capture_ros.regions.spec import RegionSettings
 from capture_ros.regions.stopping.fitting import can_stop, fit_stops
 from capture_ros.regions.system import System
-from capture_ros.regions.windows import split
+from capture_ros.regions.windows import Windows, split
 
 _PARTITION_SHARE = 0.35
 _LEARNING_SHARES = [0.4, 0.15]  # to fit each model, and to choose among them
 _MAX_INFEASIBLE = 0.01
 _logger = logging.getLogger(__name__)
+
+
+class _Splits(NamedTuple):
+    """All the windows `shaping` the regions, those `training` their trees, and those `held_out`."""
+
+    shaping: Windows
+    training: Windows
+    held_out: Windows
 
 
 def fit_regions(
@@ -48,9 +62,10 @@ def fit_regions(
 ) -> RegionPredictor:
     """Calibrate prediction regions on logs, by split conformal prediction.
 
-    One split of the logs fits the model's parameters, the scale and the trees; the other gives the
-    scores. A task with no model learns one on a third split. For a base with a footprint, the
-    stops that a `Shield` checks are calibrated too.
+    One split of the logs fits the model's parameters and dead time, the scale and the trees; the
+    other gives the scores. A task with no model learns one on a third split. For a base with a
+    footprint, the stops that a `Shield` checks are calibrated too; and for a task with a sensor,
+    the filter that an `Estimator` runs.
 
     Args:
         system: The robot's space and approximate model, as `task.system`.
@@ -79,12 +94,18 @@ def fit_regions(
     steps = settings.steps
     if isinstance(system.model, StandIn):  # a fitted predictor's, which may have seen these logs
         system = replace(system, model=system.model.slow)
+    system = replace(system, model=system.model.with_dead_time(0))
     if settings.distil and isinstance(system.model, LearnedModel):
         raise InputError("distil: the task names no model to distil; name one, or fit without it")
     log = read_logs(logs, system.spec)
     rng = np.random.default_rng(rng)
+    if system.spec.sensor:
+        if settings.distil:
+            raise InputError("distil: a task with a sensor cannot be distilled; fit without it")
+        return _fit_through_sensor(system, log, rng, alpha, steps, grouping)
     _check_feasible(system, log)
     moving = moving_rows(system, log)
+    dead_time = 0
     if isinstance(system.model, LearnedModel):
         learning, training, held_out = split(log, moving, steps, _LEARNING_SHARES, rng)
         if not (learning and (training or held_out)):
@@ -105,23 +126,67 @@ def fit_regions(
             )
             system = replace(system, model=stand_in)
             arrays = stand_in.arrays()
-        models = [arrays] * (1 + system.model.uses_previous)
+        else:
+            dead_time = find_dead_time(system, training.take(moving[training.rows]))
+        models = [arrays] * (1 + (system.model.uses_previous or dead_time > 0))
         shaping = training
-    envelope = envelope_of(log, system)
+    splits = _Splits(shaping, training, held_out)
+    calibrations = _calibrations(system, models, dead_time, splits, alpha, grouping, rng)
+    if can_stop(system.spec):
+        calibrations[0] = replace(calibrations[0], stops=fit_stops(system.spec, log, moving, rng))
+    return RegionPredictor(system, *calibrations)
+
+
+def _fit_through_sensor(
+    system: System, log: Log, rng: np.random.Generator, alpha: float, steps: int, grouping: Grouping
+) -> RegionPredictor:
+    """Regions from the filter's estimates to the later measurements, for a `log` of those.
+
+    The filter is fitted on the split that shapes the regions, so the scores are new to both.
+    """
+    spec = system.spec
+    if isinstance(system.model, LearnedModel):
+        raise InputError("sensor: needs a model to estimate with; name one, or leave the key out")
+    moving = moving_rows(system, replace(log, states=spec.padded(log.states)))
+    first, _ = split(log, moving, steps, [_PARTITION_SHARE], rng)
+    dead_time, settings = fit_filter(system, first.take(moving[first.rows]), rng)
+    system = replace(system, model=system.model.with_values(settings.values))
+    is_first = np.zeros(len(moving), np.int64)
+    is_first[[*first.rows, *first.rows + 1]] = 1
+    # The roles carry each row's split past the rows that estimating leaves out.
+    tracker = StateFilter(system, settings, dead_time)
+    log = estimated_log(tracker, replace(log, roles=is_first), spec.latency)
+    _check_feasible(system, replace(log, states=log.outcomes))
+    training, held_out = (Windows.of(log, steps, log.roles == role) for role in (1, 0))
+    models: list[Mapping[str, Array]] = [{}] * (1 + (system.model.uses_previous or dead_time > 0))
+    splits = _Splits(training, training, held_out)
+    calibrations = _calibrations(system, models, dead_time, splits, alpha, grouping, rng)
+    return RegionPredictor(system, *(replace(one, filter=settings) for one in calibrations))
+
+
+def _calibrations(
+    system: System,
+    models: Sequence[Mapping[str, Array]],
+    dead_time: int,
+    splits: _Splits,
+    alpha: float,
+    grouping: Grouping,
+    rng: np.random.Generator,
+) -> list[Calibration]:
+    """One for each of the `models`, of which the second is shown what came before a query."""
+    shaping, training, held_out = splits
+    envelope = envelope_of(held_out.log, system)
     steady = np.random.default_rng(0)  # so that the draws below do not depend on these
     halves = (mostly_moving(system, windows, steady) for windows in (shaping, held_out))
     combinations = Combinations.of(system, envelope, *halves)
     calibrator = Calibrator(
         system, training, held_out, envelope, combinations, alpha, grouping, rng
     )
-    # A query may not know what came before it, so a model that uses that is calibrated both ways.
-    longest = system.model.with_arrays(models[-1]).history
-    calibrations = [
-        calibrator.calibrate(learned, bool(index), longest) for index, learned in enumerate(models)
+    longest = system.model.with_arrays(models[-1]).with_dead_time(dead_time).history
+    return [
+        calibrator.calibrate(learned, bool(index), longest, dead_time)
+        for index, learned in enumerate(models)
     ]
-    if can_stop(system.spec):
-        calibrations[0] = replace(calibrations[0], stops=fit_stops(system.spec, log, moving, rng))
-    return RegionPredictor(system, *calibrations)
 
 
 def _check_feasible(system: System, log: Log) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from capture_ros.arrays import Array, wrap
 from capture_ros.errors import InputError
 from capture_ros.lazy import lazy
+from capture_ros.regions.dead_time import delayed_by_history
 from capture_ros.regions.features import window_features
 from capture_ros.regions.memory import require_memory
 from capture_ros.regions.model import Inputs, RepeatableModel, each_sample
@@ -79,6 +80,8 @@ class Forecast:
         steps, _, samples = actions.shape
         require_memory(system, samples, steps, count)
         model = system.model
+        if model.dead_time:
+            local = delayed_by_history(local, model.dead_time)
         if isinstance(model, RepeatableModel) and model.repeats:
             path, particles = model.roll_each(local, count, window, keep)
             clouds = particles if keep else partial(model.rollout, local, count, window, rng)

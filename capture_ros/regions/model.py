@@ -81,12 +81,16 @@ class ParticleModel(ABC):
         parameters: By name. They are fitted to the log before calibration.
         uses_previous: Set by a model of lagging actuators. It is then calibrated twice: for
             queries that give the previous action, and for those that do not.
-        history: How many periods K before a start it must be shown. Only a learned model has any.
+        history: How many periods K before a start it must be shown. A learned model has some, and
+            so has one with a dead time.
+        dead_time: The periods by which a fit found each action to act late. `Forecast` delays
+            them, so the model itself is given the actions as they act.
     """
 
     parameters: Mapping[str, Parameter] = {}
     uses_previous = False
     history = 0
+    dead_time = 0
 
     @abstractmethod
     def rollout(self, inputs: Inputs, count: int, window: int, rng: np.random.Generator) -> Array:
@@ -112,6 +116,15 @@ class ParticleModel(ABC):
         if arrays:
             raise InputError("this calibration is of a learned model; use its predictor's `system`")
         return self
+
+    def with_dead_time(self, periods: int) -> "ParticleModel":
+        """The model with a dead time of so many `periods`, in place of any that it has."""
+        if periods == self.dead_time:
+            return self
+        model = copy.copy(self)
+        model.dead_time = periods
+        model.history = periods and periods + 1  # and the action before those in flight
+        return model
 
     def with_values(self, values: Mapping[str, float]) -> "ParticleModel":
         """A copy whose parameters have these `values`, which must name them all."""

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from capture_ros.arrays import Array, checked
 from capture_ros.conformal import CoverageStatus, Monitor, Reference, scores_needed
 from capture_ros.errors import InputError
+from capture_ros.regions.adapting.adapter import ModelAdapter, Refit
 from capture_ros.regions.batch import RegionBatch
 from capture_ros.regions.calibration import (
     Calibration,
@@ -18,6 +19,7 @@ from capture_ros.regions.calibration import (
 )
 from capture_ros.regions.predictor import RegionPredictor
 from capture_ros.regions.recalibration import recalibrate
+from capture_ros.regions.trail import Trail
 
 _MAX_RECALIBRATION_STEPS = 2000
 _MIN_RECALIBRATION_STEPS = 100
@@ -32,11 +34,12 @@ class RegionMonitor:
     Args:
         predictor: The regions as they were fitted.
         rng: The source of the model's noise.
-        adapt: Whether to widen the regions after an alarm.
+        adapt: Whether to widen the regions after an alarm, and to refit a given model.
 
     Attributes:
         predictor: The regions to use now, with any widening.
         monitor: The drift test, with its alarms and its running coverage.
+        refits: How often the predictor has been replaced by one with a refitted model.
     """
 
     def __init__(
@@ -53,8 +56,10 @@ class RegionMonitor:
         self.monitor = Monitor(calibration.alpha, rows, kinds, adapt, strided, in_motion)
         self._rest_monitor = Monitor(calibration.alpha, rows, kinds, False, strided, at_rest)
         self._last_monitor: Monitor | None = None
-        # This run's states, oldest first, each joined to the action that led to it.
-        self._rows: deque[Array] = deque(maxlen=steps + 1 + predictor.with_history.memory)
+        self._trail = Trail(predictor)
+        self.refits = 0
+        can_refit = adapt and not calibration.learned
+        self._adapter = ModelAdapter(predictor, rng.spawn(1)[0]) if can_refit else None
         # The groups, scores and rest of each step, newest first.
         self._recent_scores: deque[tuple[Array, ...]] = deque(maxlen=_MAX_RECALIBRATION_STEPS)
         self._steps_since_alarm = 0
@@ -68,6 +73,8 @@ class RegionMonitor:
     def set_alpha(self, alpha: float) -> None:
         """Change the miscoverage rate to `alpha`. The monitor's factors still apply."""
         self.predictor = self.predictor.at_alpha(alpha)
+        if self._adapter:
+            self._adapter.fitted = self._adapter.fitted.at_alpha(alpha)
         self.monitor.set_alpha(alpha)
         self._rest_monitor.set_alpha(alpha)
         self._widen()
@@ -89,59 +96,73 @@ class RegionMonitor:
 
         Args:
             action: (m,). What was applied during it.
-            state: (d,). The state that it led to.
+            state: (d,). The state that it led to. With a sensor, it is that period's measurement.
             follows: Whether it directly follows the last state. If not, it begins a run.
 
         Raises:
             InputError: The action or the state has the wrong size, or is not finite.
         """
-        spec = self.predictor.system.spec
-        action = checked(action, spec.action, "action")
-        latest = np.concatenate([checked(state, spec.state, "state"), action])
+        step = self._trail.add(action, state, follows)
         if not follows:
-            self._rows.clear()
             self._last_monitor = None
-        self._rows.append(latest)
-        if len(self._rows) > 1:
-            self._score()
+        if step is None:
+            return
+        follows = self._trail.shown > 1
+        is_moving = follows and not self._score(step.measured)
+        if self._adapter:
+            changed = self.monitor.changed * (is_moving and self._last_monitor is self.monitor)
+            if refit := self._adapter.observe(step, follows, is_moving, changed):
+                self._swap(refit)
+
+    def _swap(self, refit: Refit) -> None:
+        """Go on with a refitted model. The robot is not as it was fitted, so that is an alarm."""
+        before = self.predictor.dead_time
+        self.predictor = predictor = refit.predictor
+        self.refits += 1
+        if self._trail.filter and (settings := predictor.calibration.filter):
+            self._trail.filter.use(settings, predictor.dead_time)
+        for monitor in (self.monitor, self._rest_monitor):
+            monitor.recalibrated(predictor.calibration.steps * len(predictor.calibrations))
+        if not self.monitor.alarms or predictor.dead_time != before:
+            self.monitor.declare_alarm()
+        self._recent_scores.clear()
+        self._recent_scores.extendleft(refit.scores)
+        self._steps_since_alarm = len(refit.scores)
 
     def ahead(self, action: ArrayLike, rng: np.random.Generator | int = 0) -> RegionBatch:
         """The regions from the latest state, at every step, while `action` (m,) is in force.
 
-        They use this run's history, and allow for later actions that are not known yet.
+        They use this run's history, and allow for later actions that are not known yet. With a
+        sensor, they are unbounded until its estimate has settled.
         `rng` is a generator or a seed, for the model's noise.
 
         Raises:
             InputError: No state has been observed, or the action is bad.
         """
-        if not self._rows:
+        if not self._trail:
             raise InputError("no state has been observed; call begin first")
         predictor = self.predictor.holding()
         action = checked(action, predictor.system.spec.action, "action")
-        states, past = self._states_and_past()
+        states, past = self._trail.states_and_past(only_shown=False)
         actions = np.tile(action[:, None], (predictor.calibration.steps, 1, 1))
         predictor, inputs = predictor.recalling(states[-1, :, None], actions, past[1:, :, None])
-        return predictor.regions_from(predictor.forecast(inputs, np.random.default_rng(rng)))
+        batch = predictor.regions_from(predictor.forecast(inputs, np.random.default_rng(rng)))
+        batch.valid &= self._trail.is_settled
+        return batch
 
-    def _states_and_past(self) -> tuple[Array, Array]:
-        """The run's states (k, d); and for each, the state before it with its action (k, d + m).
+    def _score(self, measured: Array) -> bool:
+        """Score a `measured` state (d,), and return whether it was predicted to be at rest.
 
-        The first has only its action, beside its own state.
+        Sample h starts h + 1 steps before it, so its region at step h is for that state.
         """
-        rows = np.array(self._rows)
-        states, actions = np.split(rows, [len(self.predictor.system.spec.state)], axis=1)
-        return states, np.hstack([np.vstack([states[:1], states[:-1]]), actions])
-
-    def _score(self) -> None:
-        """Sample h starts h + 1 steps ago, so its region at step h is for the latest state."""
         system = self.predictor.system
-        states, past = self._states_and_past()
+        states, past = self._trail.states_and_past(only_shown=True)
         ahead = np.arange(self.predictor.calibration.steps)
         first_rows = len(states) - 2 - ahead
         rows = first_rows.clip(min=0)
         later = (rows + 1 + ahead[:, None]).clip(max=len(states) - 1)
         actions = past[later, states.shape[1] :].swapaxes(1, 2)
-        points = np.tile(states[-1, system.axes, None], (len(ahead), 1, len(ahead)))
+        points = np.tile(measured[system.axes, None], (len(ahead), 1, len(ahead)))
         results = []
         predictors = list(dict.fromkeys([self.predictor.with_history, self.predictor]))
         for predictor in predictors:
@@ -154,6 +175,7 @@ class RegionMonitor:
             scores[first_rows < (memory if memory > 1 else 0)] = np.nan
             results.append(Nonconformity(kinds, groups, scores, resting, result.first_errors[:, 0]))
         self._judge([predictor.calibration for predictor in predictors], results)
+        return bool(results[-1].resting[0])
 
     def _judge(self, calibrations: list[Calibration], results: list[Nonconformity]) -> None:
         """Test, adapt and remember. Each of `results` (H,) is for its one of `calibrations`."""

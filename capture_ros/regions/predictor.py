@@ -9,12 +9,16 @@ from numpy.typing import ArrayLike
 
 from capture_ros.arrays import Array, checked, chunk_slices
 from capture_ros.errors import InputError
+from capture_ros.files.log_files import Logs, read_logs
+from capture_ros.files.logs import Log
 from capture_ros.regions.batch import RegionBatch
 from capture_ros.regions.calibration import Calibration, Nonconformity
 from capture_ros.regions.forecast import Forecast
 from capture_ros.regions.memory import chunk_size
 from capture_ros.regions.model import Inputs
 from capture_ros.regions.region import Region
+from capture_ros.regions.sensing.filter import StateFilter
+from capture_ros.regions.sensing.logs import estimated_log
 from capture_ros.regions.space import INFEASIBLE
 from capture_ros.regions.system import System
 from capture_ros.regions.tube import Tube
@@ -42,7 +46,7 @@ class RegionPredictor:
         self, system: System, calibration: Calibration, *with_history: Calibration
     ) -> None:
         model = system.model.with_arrays(calibration.learned).with_values(calibration.model_values)
-        self.system = replace(system, model=model)
+        self.system = replace(system, model=model.with_dead_time(calibration.dead_time))
         self.calibration = calibration
         self.calibrations = (calibration, *with_history)
         self.with_history: RegionPredictor = (
@@ -58,6 +62,25 @@ class RegionPredictor:
     def with_previous(self) -> "RegionPredictor":
         """The best predictor for a query that knows the previous action, but no history."""
         return self.with_history if self.with_history.memory == 1 else self
+
+    @property
+    def dead_time(self) -> int:
+        """The periods by which the fit found a given model's commands to act late."""
+        return self.with_history.calibration.dead_time
+
+    def state_filter(self) -> StateFilter | None:
+        """A new filter with this model, if the task has a sensor."""
+        settings = self.calibration.filter
+        return settings and StateFilter(self.system, settings, self.dead_time)
+
+    def read(self, logs: Logs) -> Log:
+        """`logs`, as `read_logs` takes them; with a sensor, as the robot would estimate them."""
+        if isinstance(logs, Log) and logs.measured is not None:
+            return logs
+        spec = self.system.spec
+        log = read_logs(logs, spec)
+        tracker = self.state_filter()
+        return estimated_log(tracker, log, spec.latency) if tracker else log
 
     def holding(self) -> "RegionPredictor":
         """The predictor for queries that hold the action in force, as the later ones are unknown.

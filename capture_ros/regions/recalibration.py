@@ -68,10 +68,6 @@ def _with_others_grown(calibration: Calibration, before: Array) -> Calibration:
     np.maximum.at(by_tree, calibration.trees[moving], growth[moving])
     by_tube = np.maximum.accumulate(by_tree[calibration.partition.roots].max(axis=1)).repeat(2)
 
-    def grown(scores: GroupedScores, factors: Array) -> GroupedScores:
-        each = factors[: len(scores)].repeat(np.diff(scores.offsets))
-        return replace(scores, scores=widened(scores.scores, each))
-
     def grown_tubes(tubes: TubeCalibration | None) -> TubeCalibration | None:
         return tubes and replace(tubes, scores=grown(tubes.scores, by_tube))
 
@@ -79,3 +75,9 @@ def _with_others_grown(calibration: Calibration, before: Array) -> Calibration:
     if held:
         held = held._replace(scores=grown(held.scores, growth), tubes=grown_tubes(held.tubes))
     return replace(calibration, tubes=grown_tubes(calibration.tubes), held=held)
+
+
+def grown(scores: GroupedScores, factors: Array) -> GroupedScores:
+    """The `scores` of each group, times its one of the `factors`."""
+    each = factors[: len(scores)].repeat(np.diff(scores.offsets))
+    return replace(scores, scores=widened(scores.scores, each))

@@ -64,6 +64,11 @@ class RegionSpec(Signals):
         require_among(self.configuration, **{"regions.scale": self.regions.scale})
         if self.regions.scale and len(self.regions.scale) < len(self.configuration):
             raise ValueError(f"regions.scale: give a length for each of {list(self.configuration)}")
+        if self.sensor:
+            for name in {*self.configuration, *self.pose} - self.sensor.noise.keys():
+                raise ValueError(f"sensor.noise: add '{name}', as regions rest on its measurements")
+            if self.footprint:
+                raise ValueError("sensor: a shield takes the odometry as it is; leave the key out")
         return self
 
     @property

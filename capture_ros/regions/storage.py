@@ -21,12 +21,14 @@ from capture_ros.files.archive import (
 from capture_ros.files.disk import atomic_write
 from capture_ros.regions.calibration import Calibration, Sizing, tested_steps
 from capture_ros.regions.combinations import CELLS, NO_COMBINATIONS, Combinations
+from capture_ros.regions.dead_time import MAX_DEAD_TIME
 from capture_ros.regions.distilling.model import StandIn, is_stand_in
 from capture_ros.regions.forecast import COMPACT_FLOOR, SCALE_FLOOR
 from capture_ros.regions.learning.model import LearnedModel
 from capture_ros.regions.partition import Partition, is_valid_forest
 from capture_ros.regions.predictor import RegionPredictor
 from capture_ros.regions.probes import changed_part
+from capture_ros.regions.sensing.settings import FilterSettings
 from capture_ros.regions.spec import MAX_PARTICLES
 from capture_ros.regions.stopping.calibration import StopCalibration
 from capture_ros.regions.system import System
@@ -48,12 +50,15 @@ def encode_regions(predictor: RegionPredictor) -> bytes:
         values = vars(calibration)
         entries.append({name: values[name] for name in _IN_HEADER if values[name] is not None})
         entries[-1]["dependence"] = [one.as_json() for one in calibration.dependence]
+        entries[-1] |= {"dead_time": calibration.dead_time} if calibration.dead_time else {}
+        tuned = calibration.filter.arrays() if calibration.filter else {}
         held = _sizing_arrays(calibration.held) if calibration.held else {}
         stops = calibration.stops.arrays() if calibration.stops else {}
         named_arrays = {
             **_sizing_arrays(calibration),
             **{f"held_{name}": array for name, array in held.items()},
             **{f"stop_{name}": array for name, array in stops.items()},
+            **{f"filter_{name}": array for name, array in tuned.items()},
             **vars(calibration.combinations),
             **{name: values[name] for name in _ARRAYS},
             **vars(calibration.partition),
@@ -87,6 +92,8 @@ def decode_regions(data: bytes, system: System, source: object) -> RegionPredict
             system = replace(system, spec=spec) if system.pose else system
         elif not system.pose:
             raise another_task(source, "pose")
+        if ("sensor" in header["task"]) != bool(system.spec.sensor):
+            raise another_task(source, "sensor")
         require_task(header["task"], system.describe(), source)
         calibrations = []
         for index, entry in enumerate(header["calibrations"]):
@@ -177,7 +184,13 @@ def _read_calibration(
     require_shapes(arrays, np.bool_, seen=(len(arrays["pairs"]), CELLS, CELLS))
     held = _prefixed(arrays, "held_")
     stops = _prefixed(arrays, "stop_")
+    settings = None
+    if system.spec.sensor:
+        size = len(system.spec.state)
+        settings = FilterSettings.read(_prefixed(arrays, "filter_"), header["model_values"], size)
     return Calibration(
+        dead_time=int(header.get("dead_time", 0)),
+        filter=settings,
         **_read_sizing(arrays, steps, nodes)._asdict(),
         held=_read_sizing(held, steps, nodes) if held else None,
         stops=StopCalibration.read(stops, system.spec) if stops else None,
@@ -212,6 +225,7 @@ def _is_consistent(calibration: Calibration, system: System) -> bool:
     return bool(
         0 < calibration.alpha < 1
         and 0 < calibration.floor < 1
+        and 0 <= calibration.dead_time <= MAX_DEAD_TIME
         and ((pairs >= 0) & (pairs < size + controls)).all()
         and calibration.still.shape == (features,)
         and np.isin(calibration.rest_groups, calibration.partition.leaves).all()

@@ -107,4 +107,5 @@ class System:
         """JSON of all that a calibration depends on, apart from the model's behaviour."""
         keys = {"state", "action", "angles", "period", "configuration"}
         keys |= {"pose", "world_frame"} if self.pose else set()
+        keys |= {"sensor"} if self.spec.sensor else set()
         return {**self.spec.model_dump(mode="json", include=keys), "space": self.space.describe()}

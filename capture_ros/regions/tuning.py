@@ -101,13 +101,13 @@ def energy_score(system: System, chunks: list[Windows], scale: Array, seed: int)
     energies = []
     for chunk in chunks:
         errors = _errors(system, chunk, noise) / scale[:, :, None, None]
-        energies.append(_energy_scores(errors.astype(np.float32, "C")))
+        energies.append(energy_scores(errors.astype(np.float32, "C")))
     valid = np.hstack([chunk.valid for chunk in chunks])
     return float(np.hstack(energies)[valid].mean(dtype=np.float64))
 
 
 @threaded_kernel
-def _energy_scores(errors: Array) -> Array:
+def energy_scores(errors: Array) -> Array:
     """The energy score (H, n) of each cloud of `errors` (H, c, L, n)."""
     steps, size, count, samples = errors.shape
     totals = np.zeros((steps, samples), np.float32)

@@ -95,7 +95,7 @@ class Windows:
     @cached_property
     def outcomes(self) -> Array:
         """The logged state after each step: (H, states, n)."""
-        return _samples_last(self.log.states[self._outcome_rows])
+        return _samples_last(self.log.outcomes[self._outcome_rows])
 
     @property
     def _outcome_rows(self) -> Array:

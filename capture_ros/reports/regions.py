@@ -6,7 +6,6 @@ import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
-from capture_ros.files.log_files import read_logs
 from capture_ros.files.logs import Log
 from capture_ros.regions import RegionPredictor
 from capture_ros.regions.advice import advice
@@ -79,7 +78,7 @@ def regions_page(subject: Subject, fitted: RegionPredictor, alpha: float | None,
 def _read(subject: Subject, predictor: RegionPredictor, entry: Input, source: object) -> Traced:
     """A fitted file keeps a few steps of its logs, by which it knows its model. Those trace it."""
     system = predictor.system
-    log = read_logs(source, system.spec)  # type: ignore[arg-type]
+    log = predictor.read(source)  # type: ignore[arg-type]
     rows = Windows.of(log, 1).rows
     if not len(rows) and not subject.were_fitted:
         raise InputError(f"{entry.name}: has no run of 2 rows; check 'episode' and 't'")
@@ -93,7 +92,7 @@ def _read(subject: Subject, predictor: RegionPredictor, entry: Input, source: ob
             for one in predictor.calibrations
         ]
     )
-    steps = moves(log.states[rows], log.actions[rows], log.states[rows + 1][:, system.axes])
+    steps = moves(log.states[rows], log.actions[rows], log.outcomes[rows + 1][:, system.axes])
     fitted = predictor.with_history.calibration.counts[0].sum() / _CALIBRATING_SHARE
     origin = Origin.USED if subject.were_fitted else origin_of(steps, kept, fitted)
     size = f"{plural(len(rows), 'step')} in {plural(len(np.unique(log.episodes)), 'episode')}"

@@ -2,6 +2,7 @@
 
 from capture_ros.runtime.driver import Driver, DriverSettings
 from capture_ros.runtime.episode import run_episode
+from capture_ros.runtime.estimator import Estimator
 from capture_ros.runtime.history import History
 from capture_ros.runtime.mpc import MpcController
 from capture_ros.runtime.observation import Observation
@@ -14,6 +15,7 @@ __all__ = [
     "Decision",
     "Driver",
     "DriverSettings",
+    "Estimator",
     "History",
     "MpcController",
     "Observation",

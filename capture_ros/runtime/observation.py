@@ -14,7 +14,8 @@ class Observation(NamedTuple):
 
     Attributes:
         stamp: When the state was measured, in nanoseconds on the robot's own clock.
-        state: The measured state (d,), in the task's order, units and frame.
+        state: The measured state (d,), in the task's order, units and frame. With a `sensor`, it
+            has only the states that are measured.
         applied: The action (m,) that was in force up to then.
         run: A label that changes when the robot is reset, or its clock jumps back.
         outcome: How the episode stands. A real robot's is always running.

@@ -13,6 +13,7 @@ from capture_ros.runtime.settings import PlantSettings
 from capture_ros.sim.referee import Referee
 from capture_ros.tasks import Outcome, Plant, Task
 from capture_ros.tasks.costs import ready_made
+from capture_ros.tasks.sensor import SimulatedSensor
 from capture_ros.world import World
 
 
@@ -67,6 +68,7 @@ class SimulatedRobot(Robot):
         """Start an `episode`. Its noise is from `rng`, or else from the seed and its number."""
         rng = rng or np.random.default_rng([self._seed, Stream.PLANT, episode])
         self.true_state = self.plant.reset(rng)
+        self._sensor = SimulatedSensor(self.spec, rng)
         self._is_reset = True
         self._period_began = time.perf_counter()
         at_rest = np.zeros(len(self.spec.action))
@@ -109,7 +111,7 @@ class SimulatedRobot(Robot):
             self._period_began = time.perf_counter()
 
     def _measure(self, truth: Observation) -> None:
-        """Observe through the plant's sensor, if it has one."""
+        """Observe through the plant's own sensor and the task's, where they have one."""
         self._now = truth
         if percept := self.plant.perceive():
             if tuple(percept.obstacles) != self._world.obstacles:
@@ -117,6 +119,7 @@ class SimulatedRobot(Robot):
             self._now = truth._replace(
                 state=percept.state, world=self._world, waypoints=percept.waypoints
             )
+        self._now = self._now._replace(state=self._sensor.read(self._now.state))
 
 
 def require_an_ending(task: Task) -> None:

@@ -11,6 +11,7 @@ from capture_ros.files.logs import Log
 from capture_ros.files.references import holds_objects
 from capture_ros.parallel import has_cluster, in_parallel
 from capture_ros.progress import tracked
+from capture_ros.tasks.sensor import SimulatedSensor
 from capture_ros.tasks.task import Task
 
 _BATCH = 2000  # steps from one seed, so that the log does not depend on the number of workers
@@ -23,11 +24,14 @@ def _explore(task: Task, steps: int, seed: list[int]) -> list[tuple[Array, Array
     spec = task.spec
     episodes = []
     for index in count():
-        states, actions = plant.explore(np.random.default_rng([*seed, index]))
+        rng = np.random.default_rng([*seed, index])
+        states, actions = plant.explore(rng)
         states = checked(states, spec.state, f"the state from {spec.plant}")
         actions = checked(actions, spec.action, f"the action from {spec.plant}")
         if not len(states) == len(actions) + 1 > 1:
             raise InputError(f"{spec.plant} must explore T actions and T + 1 states, with T > 0")
+        if spec.sensor:
+            states = np.array([*map(SimulatedSensor(spec, rng).read, states)])
         episodes.append((states[: steps + 1], actions[:steps]))
         steps -= len(actions)
         if steps <= 0:
@@ -37,6 +41,8 @@ def _explore(task: Task, steps: int, seed: list[int]) -> list[tuple[Array, Array
 
 def collect(task: Task, steps: int, seed: int = 0) -> Log:
     """Explore with the task's plant, under a progress bar on stderr.
+
+    The log holds what the task's `sensor` showed, if it has one.
 
     Args:
         task: It explores on every core; or in this process, if it holds objects given directly.

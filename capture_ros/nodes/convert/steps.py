@@ -62,11 +62,13 @@ def observation(message: msg.State, spec: Signals) -> Observation:
         outcome=Outcome(message.outcome or Outcome.RUNNING),
     )
     if not message.percept:
+        if spec.sensor:
+            raise InputError("percept: is missing; this task's sensor is measured there")
         return now
     percept = message.percept[0]
     if percept.waypoints:
         now = now._replace(waypoints=rows(percept.waypoints, spec.setpoint, "waypoints"))
-    measured = checked(percept.state, spec.state, "percept")
+    measured = checked(percept.state, spec.sensed.state, "percept")
     return now._replace(state=measured, world=world(percept.obstacles))
 
 

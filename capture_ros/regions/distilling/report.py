@@ -43,6 +43,8 @@ def speed_advice(system: System, log: Log) -> list[str]:
     """A sentence, if the model of `system` is too slow to plan with, as timed on a `log`."""
     if isinstance(system.model, LearnedModel) or not system.spec.action or not Windows.of(log, 1):
         return []
+    if system.spec.sensor:  # which cannot be distilled
+        return []
     seconds = rollout_seconds(system, log)
     if seconds < system.spec.period:
         return []

@@ -71,11 +71,14 @@ def _settled(mean: MeanModel, inputs: Inputs) -> Array:
 
 
 def findings(predictor: RegionPredictor) -> list[str]:
-    """Lines that say which model `predictor` learned, and its `responses`; none if it was given."""
+    """Lines that say which model `predictor` learned, and its `responses`.
+
+    For a given model, they say only what the fit added to it: a dead time, or a filter.
+    """
     system = predictor.with_history.system
     model = getattr(system.model, "chosen", None)
     if model is None:
-        return []
+        return _additions(predictor.with_history)
     if not isinstance(model, WindowModel):
         return ["Learned a model of single steps, with a forest of their errors"]
     kind = "lags and gains" + ", with a small network" * bool(len(model.mean.dynamics.hidden))
@@ -88,3 +91,20 @@ def findings(predictor: RegionPredictor) -> list[str]:
             for one in responses(predictor)
         ),
     ]
+
+
+def _additions(predictor: RegionPredictor) -> list[str]:
+    period = predictor.system.spec.period
+    calibration = predictor.calibration
+    lines = []
+    if dead_time := calibration.dead_time:
+        lines.append(
+            f"Commands act {dead_time * period:.3g} s later than in the model. Regions allow for "
+            f"that, given {dead_time + 1} periods of history"
+        )
+    if calibration.filter:
+        lines.append(
+            f"Fitted a filter, which settles in {calibration.filter.settling * period:.3g} s. "
+            "Regions run from its estimates, and cover what the sensor will show"
+        )
+    return lines

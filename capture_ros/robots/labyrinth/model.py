@@ -19,7 +19,7 @@ class MarbleModel(ParticleModel):
     uses_previous = True
     parameters = {  # noqa: RUF012
         "rolling": Parameter(1.0, 0.3, 1.2),  # the share of g sin(tilt) that accelerates the ball
-        "drag": Parameter(0.3, 0.0, 2.0),  # 1/s
+        "drag": Parameter(0.3, 0.0, 5.0),  # 1/s
         "restitution": Parameter(0.8, 0.0, 1.0),
         "friction": Parameter(0.0, 0.0, 0.6),  # against walls
         "lag": Parameter(0.0, 0.0, 0.1),  # s

@@ -1,0 +1,1 @@
+"""Refitting the model while the robot runs, and calibrating it on steps that it has not seen."""
