@@ -108,3 +108,12 @@ def test_the_demo_reports_them_too(tmp_path):
     done = capture("demo", "labyrinth", "--maze", SMALL_MAZE, "--params", path, cwd=tmp_path)
     assert done.returncode == 2
     assert "ignored '/robot/plant'" in done.stderr and "'planer' is not one of" in done.stderr
+
+
+def test_the_viewer_shares_the_nodes_task_and_a_watched_peg_is_slowed():
+    rover = LaunchPlan.of_demo("rover")
+    expected = {"task": "rover-icy", "frame": "map", "layout": "rover"}
+    assert rover.viewer(parameters(rover, robot="icy")) == expected
+    peg = LaunchPlan.of_demo("peg")
+    assert parameters(peg, rviz="true")["plant"]["rate"] == 3
+    assert "rate" not in parameters(peg)["plant"]

@@ -5,8 +5,12 @@ import pytest
 
 from capture_ros.bands import Obstacle
 from capture_ros.tasks import load_task
-from capture_ros.viz.shapes import CLEAR_ALL, as_markers, normals
-from capture_ros.viz.solids import TUBE, boxes, obstacle_shapes
+from capture_ros.viz.close_up import CloseUp
+from capture_ros.viz.grid import grid_shapes
+from capture_ros.viz.panel import Key, Line, Panel
+from capture_ros.viz.shapes import CLEAR_ALL, Shape, Text, as_markers, normals
+from capture_ros.viz.solids import TUBE, boxes, obstacle_shapes, rod
+from capture_ros.viz.stage import PANEL_WIDTH, SCENE_WIDTH, Stage
 
 
 def triangles(shape):
@@ -70,3 +74,46 @@ def test_a_flat_scene_faces_the_viewer_in_its_own_colours():
     for shape, marker in zip(shapes, as_markers(shapes), strict=True):
         assert (normals(triangles(shape))[:, 2] >= 0).all()
         assert {*marker.vertex_colours} == {shape.colour}
+
+
+def test_a_rod_is_closed_and_faces_outward():
+    faces = triangles(rod("peg", np.array([1.0, 0, 0]), np.array([1.0, 3, 4]), 2, TUBE, 4))
+    assert (faces.mean(axis=1) * normals(faces)).sum() / 6 == pytest.approx(8 * 5)
+
+
+def on_screen(stage, points):
+    """Where RViz's camera, with its 45 degrees, shows points that are given from the centre."""
+    eye = stage.focal_point + stage.distance * stage.axes[2]
+    right, up, back = stage.axes @ (points - eye).T
+    return np.column_stack([right, up]) / (-2 * back[:, None] * np.tan(np.pi / 8))
+
+
+@pytest.mark.parametrize("stage", [Stage((0, 0, 0), 1e-3), Stage((5, 5, 1), 300, 0.4, 2.0)])
+def test_the_panel_keeps_to_its_side_of_the_window_at_any_scale(stage):
+    panel = Panel(stage, "A title", "What it is about")
+    panel.status([Line("too long " * 200)])
+    panel.legend([Key(f"kind {number}", TUBE) for number in range(30)], has_close_up=False)
+    places = on_screen(stage, np.array([one.point for one in panel.drawing if type(one) is Text]))
+    assert (np.diff(places[:, 1]) < 0).all() and np.abs(places[:, 1]).max() < 0.5
+    swatches = np.vstack([one.points for one in panel.drawing if type(one) is Shape][4:])
+    left = -(SCENE_WIDTH + PANEL_WIDTH) / 2
+    assert on_screen(stage, swatches)[:, 0] == pytest.approx(left + 0.025, abs=0.02)
+    assert on_screen(stage, np.zeros((1, 3)))[0] == pytest.approx([PANEL_WIDTH / 2, 0])
+
+
+def test_the_camera_is_dragged_by_a_near_robot_and_jumps_to_a_far_one():
+    stage = Stage((0, 0, 0), 10, slack=0.1)
+    assert stage.following(np.array([0.5, 3.0, 7.0])).centre == (0, 2, 0)
+    far = stage.following(np.array([40.0, -25.0, 0.0]))
+    assert far.centre == (40, -25, 0)
+    labels = {one.text for one in grid_shapes(far, ("east", "north")) if type(one) is Text}
+    assert {"east=40", "north=-24"} < labels
+
+
+def test_a_close_up_magnifies_a_speck_and_crops_the_scene():
+    close_up = CloseUp([boxes("wall", np.array([[0, 0]]), np.array([[5, 9]]), TUBE)], (0, 1))
+    close_up.regions = [boxes("free", np.array([[5, 2]]), np.array([[5.0004, 2.0004]]), TUBE)]
+    (wall, region), width = close_up.within(np.zeros(2), np.array([2.0, 1.0]))
+    assert width == pytest.approx(1e-3)
+    assert np.ptp(region.points, axis=0) == pytest.approx([0.8, 0.8])
+    assert wall.points.max(axis=0) == pytest.approx([0.6, 1])

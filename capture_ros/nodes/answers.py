@@ -16,7 +16,7 @@ from capture_ros.roa import Answer, Label
 from capture_ros.roa.slices import Slice
 from capture_ros.tasks import View
 from capture_ros.trajectories.setpoints import as_state
-from capture_ros.viz.colours import GOAL, PLAN, label_colour
+from capture_ros.viz.colours import ASKED, PLAN, label_colour
 from capture_ros.viz.region_geometry import spaced_steps
 from capture_ros.viz.shapes import Shape
 from capture_ros.viz.slice_shapes import state_dots
@@ -43,7 +43,7 @@ def region_answer(view: View, batch: RegionBatch, problem: str) -> tuple[list[Sh
     shapes = [
         *region_drawing(view, [batch.region(step) for step in range(steps)], tube),
         view.path("predicted", path, PLAN),
-        *(shape._replace(colour=GOAL) for shape in view.robot(path[0])),
+        *(shape._replace(colour=ASKED) for shape in view.robot(path[0])),
     ]
     if problem:
         return shapes, Status(WARN, f"Query: {problem}")

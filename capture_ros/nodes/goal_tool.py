@@ -14,10 +14,10 @@ from capture_ros.nodes.base import StackNode
 from capture_ros.nodes.health import ERROR, OK, Status
 from capture_ros.nodes.markers import AnswerTopic
 from capture_ros.runtime import Observation
-from capture_ros.viz.colours import GOAL
+from capture_ros.viz.colours import ASKED
 from capture_ros.viz.shapes import Shape
 
-_SIZE = 12  # of a goal's ball, in strokes
+_SIZE = 10  # of a goal's ball, in strokes
 
 
 class GoalTool:
@@ -59,7 +59,7 @@ class GoalTool:
         if self._goal is None:
             return []
         view = self._node.task.view()
-        return [Shape("goal", "balls", view.embed(self._goal[None]), GOAL, _SIZE * view.stroke)]
+        return [Shape("goal", "balls", view.embed(self._goal[None]), ASKED, _SIZE * view.stroke)]
 
 
 class Detour:

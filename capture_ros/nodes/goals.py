@@ -115,7 +115,10 @@ class GoalServer:
         if not (self._action.handle and self._mission):
             return
         self._action.feedback(self._mission.remaining(now.state), safe)
-        if self._mission.arrived(now.state):
+        # Through a late sensor, the plant may tell of success before the estimate has arrived.
+        if self._mission.arrived(now.state) or (
+            self.is_own_goal and now.outcome == Outcome.SUCCESS
+        ):
             self._action.end(True, "arrived")
         elif now.outcome != Outcome.RUNNING:
             self._action.end(False, f"the episode ended: {now.outcome.value}")

@@ -1,15 +1,15 @@
 """The `viewer` node."""
 
-import math
-import time
 from typing import Any
 
 import numpy as np
 from pydantic import Field, model_validator
 from rclpy.logging import LoggingSeverity
 
+from capture_ros import msg
 from capture_ros.files.signals import require_among
-from capture_ros.nodes.base import StackNode
+from capture_ros.nodes import convert
+from capture_ros.nodes.base import LATCHED, StackNode
 from capture_ros.nodes.launch_plan import LAYOUT_NOTICE
 from capture_ros.nodes.markers import MarkerTopic, WatchedMarkers
 from capture_ros.nodes.spinning import STEADY
@@ -23,9 +23,6 @@ from capture_ros.viz.panel import Line, Panel
 from capture_ros.viz.shapes import Drawing, Shape, moved
 
 _MOVING, _WRITING = 0.05, 0.25  # seconds from one drawing to the next
-_SIZING = 3.0  # seconds to wait for regions, where only they can tell the scale
-_REGIONS_IN_VIEW = 12
-_USUAL_HEIGHT = 2.0
 
 
 class ViewerSettings(NodeSettings):
@@ -56,7 +53,6 @@ class ViewerNode(StackNode[ViewerSettings]):
         self._stage = subject.stage
         self._camera = CameraFrame(self, name)
         self._is_framed = False
-        self._sizing_since = math.inf
         self._feed = RobotFeed(self)
         self._live: Observation | None = None
         self._keys = subject.keys(None)
@@ -66,8 +62,14 @@ class ViewerNode(StackNode[ViewerSettings]):
         self._panel = MarkerTopic(self, f"{name}_legend")
         self._floor = MarkerTopic(self, f"{name}_floor")
         self._robot = MarkerTopic(self, f"{name}_robot")
+        if subject.needs_calibration:
+            self.listen(msg.Calibration, "calibration", self._on_calibration, LATCHED)
         self.create_timer(_MOVING, self._move, clock=STEADY)
         self.create_timer(_WRITING, self._write, clock=STEADY)
+
+    def _on_calibration(self, message: msg.Calibration) -> None:
+        if self._subject.needs_calibration:
+            self._subject.fit_to(convert.calibrated(message, self.task.system).calibration)
 
     def _move(self) -> None:
         now = self._feed.latest()
@@ -93,23 +95,16 @@ class ViewerNode(StackNode[ViewerSettings]):
 
     def _write(self) -> None:
         for topic in (self._regions, self._answers):
-            topic.read(self._panel.watched or not self._is_framed)
+            topic.read(self._panel.watched)
         if self._is_framed:
             self._panel.show(self._panel_drawing, stamp=0, frame=self._camera.name)
             self._floor.show(self._floor_drawing, stamp=0)
-        elif self.knows_frame:
+        elif self.knows_frame and not self._subject.needs_calibration:
             self._frame_it()
 
     def _frame_it(self) -> None:
-        self._sizing_since = min(self._sizing_since, time.monotonic())
-        if not self._stage.height:
-            bounds = self._regions.bounds()
-            size = 0.0 if bounds is None else float(np.ptp(bounds[:, :2], axis=0).max())
-            if not size and time.monotonic() - self._sizing_since < _SIZING:
-                return
-            self._stage = self._stage._replace(height=_REGIONS_IN_VIEW * size or _USUAL_HEIGHT)
+        self._stage = self._subject.stage
         self._follow()
-        self._subject.stage = self._stage
         self._is_framed = True
         print(f"{LAYOUT_NOTICE}{self._camera.write_layout(self._stage)}", flush=True)
 
@@ -124,6 +119,7 @@ class ViewerNode(StackNode[ViewerSettings]):
         panel.legend([*self._keys, *layout.keys], bool(close_up))
         if close_up:
             close_up.regions = self._newest_regions()
+            close_up.camera = self._subject.aim(self._live.state) if self._live else None
             panel.close_up(close_up)
         if self._camera.name:
             return panel.drawing

@@ -7,6 +7,7 @@ import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.regions import Region, System, Tube
+from capture_ros.regions.calibration import Calibration
 from capture_ros.tasks.plant import Percept
 from capture_ros.tasks.task_file import TaskFile
 from capture_ros.viz.colours import INK, PLAN, kind_colour
@@ -16,6 +17,9 @@ from capture_ros.viz.shapes import Camera, Colour, Shape, lift, planar, segments
 from capture_ros.viz.solids import obstacle_shapes
 from capture_ros.viz.stage import Stage
 from capture_ros.world.obstacles import Obstacle
+
+_STROKES = 400  # from one side of the scene to the other
+_ERRORS = 100  # the same, in the model's errors, where the log sets no bounds
 
 
 class _Task(Protocol):
@@ -38,9 +42,11 @@ class View:
         upper: Its upper corner (2,).
         stroke: The width of a thin line.
         labels: What RViz's legend calls the shapes of each name. If empty, it lists every name.
+        has_scale: Whether the task tells how large its scene is, by bounds, a footprint or a view.
     """
 
     labels: Mapping[str, str] = {}
+    has_scale = True
     _base: tuple[Array, Array] | None = None  # a footprint, and where its pose is in the state
     _obstacles: tuple[Obstacle, ...] = ()
 
@@ -49,16 +55,29 @@ class View:
         self.kinds = task.system.space.kinds
         self.lower = np.full(2, -1.0)
         self.upper = np.full(2, 1.0)
+        self.has_scale = bool(task.spec.view or task.spec.footprint)
         for axis, name in enumerate(task.spec.configuration[:2]):
             sides = task.spec.space.bounds.get(name, (np.inf, np.inf))
             if np.isfinite(sides).all():
                 self.lower[axis], self.upper[axis] = sides
-        self.stroke = float((self.upper - self.lower).max()) / 400
+                self.has_scale = True
+        self.stroke = float((self.upper - self.lower).max()) / _STROKES
         is_drawn = task.spec.position == task.spec.configuration[:2]
         spec = task.spec
         if spec.footprint and len(spec.pose) == 3 and spec.pose[:2] == spec.configuration[:2]:
             self._base = np.array(spec.footprint), spec.axes(spec.pose)
         self._obstacles = task.spec.obstacles if is_drawn else ()
+
+    def fit_to(self, calibration: Calibration) -> None:
+        """Unless it `has_scale`, show the configurations that a `calibration` covers."""
+        if self.has_scale:
+            return
+        reach = _ERRORS / 2 * float(calibration.scale[-1, :2].max()) or 1.0
+        self.lower, self.upper = np.full(2, -reach), np.full(2, reach)
+        for axis, sides in enumerate(calibration.envelope[:, self.axes[:2]].T):
+            if np.isfinite(sides).all() and sides[0] < sides[1]:
+                self.lower[axis], self.upper[axis] = sides
+        self.stroke = float((self.upper - self.lower).max()) / _STROKES
 
     def embed(self, configurations: Array) -> Array:
         """Where `configurations` (n, c) are in the fixed frame: (n, 3)."""
@@ -88,6 +107,10 @@ class View:
     def stage(self, state: Array) -> Stage:
         """What RViz first shows: here, all of a picture's first panel for a `state` (d,)."""
         return Stage.of_camera(self.cameras(state)[0])
+
+    def close_up(self, state: Array) -> Camera | None:
+        """What RViz's close-up shows in a `state` (d,). With None, it fits the regions."""
+        return None
 
     def readout(self, state: Array) -> list[str]:
         """Lines for RViz's status to say of a `state` (d,)."""

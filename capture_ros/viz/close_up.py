@@ -8,48 +8,57 @@ import shapely
 
 from capture_ros.arrays import Array
 from capture_ros.viz.grid import round_step
-from capture_ros.viz.shapes import Shape, planar
+from capture_ros.viz.shapes import Camera, Shape, planar
 
 _STEADY_FOR = 8  # drawings, before it zooms in
-_SIZES = {"lines": 0.003, "dots": 0.008, "balls": 0.008, "triangles": 0.0}  # on the screen
+_STROKE = 0.003  # on the screen
 
 
 class CloseUp:
-    """Shows regions over the surfaces of a `scene`, with two of the world's `axes` right and up.
+    """Shows regions over a `scene`, with two of the world's `axes` to the right and up.
 
     Attributes:
         regions: The shapes to show.
+        camera: The centre and the width to show; with None, all of the regions.
     """
 
     def __init__(self, scene: Sequence[Shape], axes: tuple[int, int]) -> None:
         self.regions: list[Shape] = []
+        self.camera: Camera | None = None
         self._axes = [*axes]
         self._widths: deque[float] = deque(maxlen=_STEADY_FOR)
-        self._scene = []
-        for shape in scene:
-            if shape.form == "triangles" and len(shape.points):
-                faces = shapely.polygons(shape.points[:, self._axes].reshape(-1, 3, 2))
-                self._scene.append((shape, shapely.union_all(faces[shapely.area(faces) > 0])))
+        self._scene = [(shape, self._outline(shape)) for shape in scene if len(shape.points)]
+
+    def _outline(self, shape: Shape) -> shapely.Geometry:
+        points = shape.points[:, self._axes]
+        if shape.form == "triangles":
+            faces = shapely.polygons(points.reshape(-1, 3, 2))
+            return shapely.union_all(faces[shapely.area(faces) > 0])
+        if shape.form == "lines":
+            return shapely.multilinestrings(points.reshape(-1, 2, 2))
+        dots = shapely.multipoints(points)
+        return dots.buffer(shape.size / 2) if shape.form == "balls" else dots
+
+    def _aim(self, box: Array) -> tuple[Array, float]:
+        """The centre (2,) and the width to show, in a `box` of this width and height."""
+        if self.camera:
+            return np.array(self.camera.centre), self.camera.width
+        points = np.concatenate([shape.points[:, self._axes] for shape in self.regions])
+        self._widths.append(1.1 * box[0] * float((np.ptp(points, axis=0) / box).max()))
+        return (points.min(axis=0) + points.max(axis=0)) / 2, round_step(max(self._widths) or 1.0)
 
     def within(self, lower: Array, upper: Array) -> tuple[list[Shape], float]:
         """Shapes with planar points from `lower` to `upper` (2,), and how wide that really is."""
-        flat = [shape._replace(points=shape.points[:, self._axes]) for shape in self.regions]
-        if not flat:
+        if not self.regions:
             return [], 0.0
-        points = np.concatenate([shape.points for shape in flat])
         box = upper - lower
-        self._widths.append(1.1 * box[0] * float((np.ptp(points, axis=0) / box).max()))
-        width = round_step(max(self._widths) or 1.0)
+        centre, width = self._aim(box)
         zoom = box[0] / width
-        corner = (points.min(axis=0) + points.max(axis=0) - box / zoom) / 2
-        behind = []
-        for shape, outline in self._scene:
-            part = outline.intersection(shapely.box(*corner, *(corner + box / zoom)))
-            if part.area:
-                behind.append(
-                    shape._replace(points=planar("", part, 0, shape.colour).points[:, :2])
-                )
-        return [
-            shape._replace(points=lower + zoom * (shape.points - corner), size=_SIZES[shape.form])
-            for shape in (*behind, *flat)
-        ], width
+        corner = centre - box / zoom / 2
+        window = shapely.box(*corner, *(corner + box / zoom))
+        shapes = []
+        for shape, outline in (*self._scene, *((one, self._outline(one)) for one in self.regions)):
+            if not (part := outline.intersection(window)).is_empty:
+                flat = planar(shape.name, part, 0, shape.colour, _STROKE)
+                shapes.append(flat._replace(points=lower + zoom * (flat.points[:, :2] - corner)))
+        return shapes, width

@@ -19,7 +19,7 @@ WHITE = (1.0, 1.0, 1.0, 1.0)
 GRID = (0.82, 0.82, 0.82, 1.0)
 WALL = (0.62, 0.62, 0.64, 1.0)
 SCAN = (40 / 255, 40 / 255, 40 / 255, 1.0)  # as the layouts in config/ have it
-GOAL = (*_KINDS[2], 1.0)
+ASKED = (0.42, 0.2, 0.72, 0.8)  # a goal that was clicked, or a state that was asked about
 GOOD, WARY, BAD = (0.0, 0.45, 0.25, 1.0), (0.75, 0.38, 0.0, 1.0), (0.78, 0.05, 0.05, 1.0)
 LABEL_COLOURS = [_KINDS[3], _KINDS[4], (0.75, 0.75, 0.75)]  # RGB of Succ, Fail and Uncertain
 

@@ -34,11 +34,16 @@ def grid_shapes(stage: Stage, names: Sequence[str]) -> Drawing:
 
     if stage.pitch < ABOVE:  # the floor that is in view lies beyond the robot
         centre -= stage.axes[2, :2] * stage.centre[2] / stage.axes[2, 2]
-    half = stage.height * np.array([SCENE_WIDTH / 2 - 0.045, 0.47])
+    half = stage.height * np.array([SCENE_WIDTH / 2 - 0.01, 0.47])
     lower, upper = centre - half, centre + half
+    letters = stage.height / 45
     for axis, name in enumerate(names[:2]):
-        for value in multiples(step, lower[axis] + step / 2, upper[axis]):
-            place = np.append(lower, -depth)
-            place[axis] = value
-            drawing.append(Text("grid", f"{name}={value:.9g}", place, TRAIL, stage.height / 45))
+        width = 0.6 * letters * len(f"{name}={multiples(step, lower[axis], upper[axis])[-1]:.9g}")
+        stride = step if axis else step * math.ceil(width / step)
+        for value in multiples(stride, lower[axis] + step / 2, upper[axis]):
+            x, y = (lower[0] + 2 * width, value + letters / 2) if axis else (value, lower[1])
+            place = np.array([x, y, -depth])
+            drawing.append(
+                Text("grid", f"{name}={value:.9g}", place, TRAIL, letters, 4 * width * axis)
+            )
     return drawing

@@ -76,15 +76,20 @@ def obstacle_shapes(obstacles: Sequence[Obstacle]) -> list[Shape]:
     return shapes
 
 
-def limit_shapes(limits: Sequence[tuple[float, float]], size: float) -> list[Shape]:
-    """A line on the floor at each finite one of the `limits` of x and y, in a scene of a `size`."""
+def fence(
+    name: str, ranges: Sequence[tuple[float, float]], size: float, colour: Colour
+) -> list[Shape]:
+    """Lines of a `name` and `colour` round `ranges` of x and y, in a scene of this `size`.
+
+    A range that is missing or has no end is open on that side.
+    """
+    sides = np.array([*ranges, *[(-np.inf, np.inf)] * 2][:2], float)
+    reach = np.nan_to_num(sides, posinf=1e3 * size, neginf=-1e3 * size)
     ends = [
-        np.roll([[value, -100 * size], [value, 100 * size]], axis, axis=1)
-        for axis, sides in enumerate(limits)
-        for value in sides
-        if np.isfinite(value)
+        np.insert(reach[1 - axis, :, None], axis, sides[axis, side], axis=1)
+        for axis, side in np.argwhere(np.isfinite(sides))
     ]
-    return [Shape("limits", "lines", lift(line, 0), BAD, size / 200) for line in ends]
+    return [Shape(name, "lines", lift(line, 0), colour, size / 200) for line in ends]
 
 
 def tube_shape(band: Band, axes: Array, radius: float) -> Shape:

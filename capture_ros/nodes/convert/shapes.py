@@ -23,14 +23,15 @@ def _colour(colour: tuple[float, ...]) -> ColorRGBA:
 
 def _text(header: Header, number: int, text: Text) -> Marker:
     marker = Marker(header=header, ns=f"{text.name}_text", id=number, type=Marker.TEXT_VIEW_FACING)
-    # RViz's font has only ASCII.
-    letters = unicodedata.normalize("NFKD", text.text).encode("ascii", "replace").decode()
-    marker.text = "".join(filter(str.isprintable, letters))
+    # RViz's font has only ASCII, so accents are dropped, and other letters become question marks.
+    letters = unicodedata.normalize("NFKD", text.text)
+    plain = "".join(one for one in letters if one.isprintable() and not unicodedata.combining(one))
+    marker.text = plain.encode("ascii", "replace").decode()
+    space = _SPACE * text.height
     if text.width:  # RViz centres a block by its widest line, and begins each line at its left
-        marker.text = f"\n{marker.text}\n" + " " * round(text.width / text.height / _SPACE)
-        space = text.width / round(text.width / text.height / _SPACE)
-    else:
-        space = _SPACE * text.height
+        spaces = round(text.width / space)
+        marker.text = f"\n{marker.text}\n" + " " * spaces
+        space = text.width / spaces
     marker.scale.x, marker.scale.z = 2 * float(space), float(text.height)  # RViz halves a space
     position = marker.pose.position
     position.x, position.y, position.z = map(float, text.point)

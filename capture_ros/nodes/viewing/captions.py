@@ -52,7 +52,7 @@ def _coverage(message: msg.Coverage, spec: Signals) -> list[Line]:
     lines = []
     if len(message.counts) and message.counts[0]:
         share, target = message.coverage[0], 1 - message.alpha
-        text = f"Coverage {share:.0%} of {message.counts[0]} steps; target {100 * target:.4g}%"
+        text = f"Coverage {share:.0%} of the last {message.counts[0]}; target {100 * target:.4g}%"
         lines.append(Line(text))
     if message.standing == "alarm":
         lines.append(Line(f"Alarm: too many misses; widened {message.widening:.2g}x", BAD))

@@ -15,7 +15,7 @@ from capture_ros.nodes.viewing.subjects import (
     Wheeled,
 )
 from capture_ros.tasks import Task
-from capture_ros.viz.colours import INK, PLAN, SCAN, WALL
+from capture_ros.viz.colours import ASKED, INK, PLAN, SCAN, WALL
 from capture_ros.viz.panel import Key
 from capture_ros.viz.shield_shapes import PLAN_KEYS, SHIELD_KEYS
 
@@ -39,6 +39,7 @@ _DRIVING = "The planner drives. The shield passes a command only if the robot co
 _SEEN = Key("what the sensors see", SCAN, "dots")
 _PLANNING = (Key("plan", PLAN, "lines"), Key("the model's particles", INK, "dots"))
 _GOAL = answer("goal")
+_CLICKED = Key("a goal from 2D Goal Pose", ASKED, "balls")
 
 LAYOUTS = {
     "labyrinth": Layout(
@@ -46,7 +47,7 @@ LAYOUTS = {
         "The planner tilts the board, and keeps the marble's regions out of the holes.",
         Demo,
         (captions.PLAN, COVERAGE, _GOAL),
-        _PLANNING,
+        (*_PLANNING, _CLICKED),
     ),
     "peg": Layout(
         "Peg insertion",
@@ -60,6 +61,7 @@ LAYOUTS = {
         "The setpoint moves on only as far as its band stays clear of every obstacle.",
         Flight,
         (captions.SETPOINT, COVERAGE, _GOAL),
+        (_CLICKED,),
     ),
     "rover": Layout(
         "Rover behind its shield",

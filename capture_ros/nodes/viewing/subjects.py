@@ -3,15 +3,17 @@
 import numpy as np
 
 from capture_ros.arrays import Array
+from capture_ros.errors import InputError
+from capture_ros.regions.calibration import Calibration
 from capture_ros.roa import Label
 from capture_ros.runtime import Observation
 from capture_ros.tasks import Task
 from capture_ros.viz.close_up import CloseUp
-from capture_ros.viz.colours import GOAL, INK, PLAN, TRAIL, kind_colour, label_colour
+from capture_ros.viz.colours import ASKED, BAD, INK, PLAN, TRAIL, WALL, kind_colour, label_colour
 from capture_ros.viz.panel import Key, keys_of
-from capture_ros.viz.shapes import Shape, segments
+from capture_ros.viz.shapes import Camera, Shape, segments
 from capture_ros.viz.slice_shapes import SIDE
-from capture_ros.viz.solids import BAND_KEYS, in_space, limit_shapes
+from capture_ros.viz.solids import BAND_KEYS, fence, in_space
 from capture_ros.viz.stage import NEAR, Stage
 
 _ORIGIN = (0.0, 0.0, 0.0)
@@ -22,7 +24,8 @@ class Subject:
     """The robot of a `task`, as one layout shows it.
 
     Attributes:
-        stage: How it is framed; a height of 0 if only what is drawn can tell.
+        stage: How it is framed.
+        needs_calibration: Whether only the regions' calibration can tell its scale.
         names: Those of the grid's two axes; empty for no grid.
         scene: What never moves, unless another node draws it.
         close_up: Its regions magnified, if it has any.
@@ -31,10 +34,14 @@ class Subject:
     stage: Stage
     names: tuple[str, ...] = ("x", "y")
     close_up: CloseUp | None = None
+    needs_calibration = False
 
     def __init__(self, task: Task) -> None:
         self.spec = task.spec
         self.scene: list[Shape] = []
+
+    def fit_to(self, calibration: Calibration) -> None:
+        """Take the scale from a `calibration`, if it is needed."""
 
     def place(self, state: Array) -> Array | None:
         """Where the robot is (3,) in a `state` (d,), if the camera is to follow it."""
@@ -48,6 +55,10 @@ class Subject:
         """The legend, for the robot as it is `now`, if that is known."""
         return []
 
+    def aim(self, state: Array) -> Camera | None:
+        """What the close-up shows in a `state` (d,); None for all of the regions."""
+        return None
+
     def readout(self, state: Array) -> list[str]:
         """What else the status should say of a `state` (d,)."""
         return []
@@ -55,6 +66,8 @@ class Subject:
 
 def _around_base(task: Task, lengths: float) -> Stage:
     """A stage that follows a wheeled robot, and is so many of its `lengths` high."""
+    if not task.spec.footprint:
+        raise InputError(f"{task.source}: give a footprint")
     return Stage(_ORIGIN, lengths * float(np.ptp(task.spec.footprint, axis=0).max()), slack=NEAR)
 
 
@@ -63,9 +76,7 @@ class Wheeled(Subject):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self.stage = (
-            _around_base(task, _LENGTHS_IN_VIEW) if task.spec.footprint else Stage(_ORIGIN, 0)
-        )
+        self.stage = _around_base(task, _LENGTHS_IN_VIEW)
 
     def place(self, state: Array) -> Array:
         """Its pose's x and y in `state`."""
@@ -100,6 +111,10 @@ class Demo(Subject):
         ]
         return keys_of([*drawn, *self._scene], view.labels) + regions
 
+    def aim(self, state: Array) -> Camera | None:
+        """The view's own close-up of `state`."""
+        return self.view.close_up(state)
+
     def readout(self, state: Array) -> list[str]:
         """What the view says of `state`."""
         return self.view.readout(state)
@@ -114,7 +129,7 @@ class Flight(Demo):
         place = self.place(now.state)
         way = np.vstack([now.applied, *now.waypoints[:1]])
         return [
-            Shape("way", "lines", segments(way), GOAL, stroke / 2),
+            Shape("way", "lines", segments(way), TRAIL, stroke / 2),
             Shape("height", "lines", place * [[1, 1, 1], [1, 1, 0]], TRAIL, stroke / 3),
             Shape("setpoint", "balls", way[:1], PLAN, 5 * stroke),
         ]
@@ -136,10 +151,15 @@ class Predicted(Demo):
         self.names = spec.configuration[:2]
         if spec.footprint:
             self.stage = _around_base(task, _LENGTHS_IN_VIEW / 2.5)
-        elif not np.isfinite(
-            [spec.space.bounds.get(name, (0, np.inf)) for name in self.names]
-        ).all():
-            self.stage = Stage(_ORIGIN, 0, slack=NEAR)
+        bounds = [spec.space.bounds.get(name, (-np.inf, np.inf)) for name in self.names]
+        self.scene += fence("bounds", bounds, self.stage.height, WALL)
+        self.needs_calibration = not self.view.has_scale
+
+    def fit_to(self, calibration: Calibration) -> None:
+        """Show what the `calibration` covers."""
+        self.view.fit_to(calibration)
+        self.stage = self.view.stage(np.zeros(len(self.spec.state)))
+        self.needs_calibration = False
 
     def shapes(self, now: Observation) -> list[Shape]:
         """The robot `now`."""
@@ -153,7 +173,7 @@ class Predicted(Demo):
             *super().keys(now),
             *tube,
             path,
-            Key("the state that was asked about", GOAL, "balls"),
+            Key("the state that was asked about", ASKED, "balls"),
         ]
 
 
@@ -167,12 +187,12 @@ class Banded(Subject):
         self._axes = spec.axes(self.names)
         starts = np.array([spec.starts.get(name, (0, 0)) for name in self.names], float)
         x, y, z = in_space(starts.mean(axis=1)[None])[0].tolist()
-        span = float(np.ptp(starts, axis=1).max())
+        span = float(np.ptp(starts, axis=1).max()) or 1.0
         self.stage = Stage((x, y, z), 1.2 * span, slack=0.3)
         if len(self.names) > 2:
             self.stage = Stage((x, y, z), 0.6 * span, pitch=0.6, slack=NEAR)
         limits = [spec.limits.get(name, (-np.inf, np.inf)) for name in self.names[:2]]
-        self.scene = limit_shapes(limits, span or 1.0)
+        self.scene = fence("limits", limits, span, BAD)
 
     def place(self, state: Array) -> Array:
         """Its position in `state`."""
