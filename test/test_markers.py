@@ -111,7 +111,8 @@ def test_the_camera_is_dragged_by_a_near_robot_and_jumps_to_a_far_one():
 
 
 def test_a_close_up_magnifies_a_speck_and_crops_the_scene():
-    close_up = CloseUp([boxes("wall", np.array([[0, 0]]), np.array([[5, 9]]), TUBE)], (0, 1))
+    scene = [boxes("wall", np.array([[0, 0]]), np.array([[5, 9]]), TUBE)]
+    close_up = CloseUp(scene, (0, 1), lambda shape: shape.points)
     close_up.regions = [boxes("free", np.array([[5, 2]]), np.array([[5.0004, 2.0004]]), TUBE)]
     (wall, region), width = close_up.within(np.zeros(2), np.array([2.0, 1.0]))
     assert width == pytest.approx(1e-3)

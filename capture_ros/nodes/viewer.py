@@ -119,7 +119,6 @@ class ViewerNode(StackNode[ViewerSettings]):
         panel.legend([*self._keys, *layout.keys], bool(close_up))
         if close_up:
             close_up.regions = self._newest_regions()
-            close_up.camera = self._subject.aim(self._live.state) if self._live else None
             panel.close_up(close_up)
         if self._camera.name:
             return panel.drawing

@@ -108,9 +108,9 @@ class View:
         """What RViz first shows: here, all of a picture's first panel for a `state` (d,)."""
         return Stage.of_camera(self.cameras(state)[0])
 
-    def close_up(self, state: Array) -> Camera | None:
-        """What RViz's close-up shows in a `state` (d,). With None, it fits the regions."""
-        return None
+    def focus(self, shape: Shape) -> Array:
+        """The points (n, 3) of a region's `shape` that RViz's close-up must hold: here, all."""
+        return shape.points
 
     def readout(self, state: Array) -> list[str]:
         """Lines for RViz's status to say of a `state` (d,)."""

@@ -1,14 +1,14 @@
 """Regions magnified to fill a box, as they are often far smaller than the robot."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import shapely
 
 from capture_ros.arrays import Array
 from capture_ros.viz.grid import round_step
-from capture_ros.viz.shapes import Camera, Shape, planar
+from capture_ros.viz.shapes import Shape, planar
 
 _STEADY_FOR = 8  # drawings, before it zooms in
 _STROKE = 0.003  # on the screen
@@ -17,14 +17,17 @@ _STROKE = 0.003  # on the screen
 class CloseUp:
     """Shows regions over a `scene`, with two of the world's `axes` to the right and up.
 
+    It holds the points (n, 3) that `focus` gives for each of their shapes.
+
     Attributes:
         regions: The shapes to show.
-        camera: The centre and the width to show; with None, all of the regions.
     """
 
-    def __init__(self, scene: Sequence[Shape], axes: tuple[int, int]) -> None:
+    def __init__(
+        self, scene: Sequence[Shape], axes: tuple[int, int], focus: Callable[[Shape], Array]
+    ) -> None:
         self.regions: list[Shape] = []
-        self.camera: Camera | None = None
+        self._focus = focus
         self._axes = [*axes]
         self._widths: deque[float] = deque(maxlen=_STEADY_FOR)
         self._scene = [(shape, self._outline(shape)) for shape in scene if len(shape.points)]
@@ -41,9 +44,7 @@ class CloseUp:
 
     def _aim(self, box: Array) -> tuple[Array, float]:
         """The centre (2,) and the width to show, in a `box` of this width and height."""
-        if self.camera:
-            return np.array(self.camera.centre), self.camera.width
-        points = np.concatenate([shape.points[:, self._axes] for shape in self.regions])
+        points = np.concatenate([self._focus(shape)[:, self._axes] for shape in self.regions])
         self._widths.append(1.1 * box[0] * float((np.ptp(points, axis=0) / box).max()))
         return (points.min(axis=0) + points.max(axis=0)) / 2, round_step(max(self._widths) or 1.0)
 

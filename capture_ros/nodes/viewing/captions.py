@@ -109,7 +109,7 @@ def answer(name: str, waiting: str = "", lasts: bool = True) -> Caption:
     return Caption(DiagnosticStatus, f"captions/{name}", _answer, waiting, lasts)
 
 
-COVERAGE = Caption(msg.Coverage, "coverage", _coverage, "Coverage: no step is being scored")
+COVERAGE = Caption(msg.Coverage, "coverage", _coverage, "Coverage: nothing has been scored", True)
 PLAN = Caption(msg.Command, "command", _plan, "Waiting for a plan")
 SETPOINT = Caption(msg.Setpoint, "setpoint", _setpoint, "Waiting for the navigator")
 SHIELD = Caption(msg.Decision, "shield/decision", _shield, "Nothing is heard from the shield")

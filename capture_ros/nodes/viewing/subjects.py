@@ -11,7 +11,7 @@ from capture_ros.tasks import Task
 from capture_ros.viz.close_up import CloseUp
 from capture_ros.viz.colours import ASKED, BAD, INK, PLAN, TRAIL, WALL, kind_colour, label_colour
 from capture_ros.viz.panel import Key, keys_of
-from capture_ros.viz.shapes import Camera, Shape, segments
+from capture_ros.viz.shapes import Shape, segments
 from capture_ros.viz.slice_shapes import SIDE
 from capture_ros.viz.solids import BAND_KEYS, fence, in_space
 from capture_ros.viz.stage import NEAR, Stage
@@ -55,10 +55,6 @@ class Subject:
         """The legend, for the robot as it is `now`, if that is known."""
         return []
 
-    def aim(self, state: Array) -> Camera | None:
-        """What the close-up shows in a `state` (d,); None for all of the regions."""
-        return None
-
     def readout(self, state: Array) -> list[str]:
         """What else the status should say of a `state` (d,)."""
         return []
@@ -95,7 +91,7 @@ class Demo(Subject):
         axes = view.cameras(origin)[0].axes
         self.names = self.names if axes == (0, 1) else ()
         self.kinds = getattr(view, "kinds", ())
-        self.close_up = CloseUp(self._scene, axes) if self.kinds else None
+        self.close_up = CloseUp(self._scene, axes, view.focus) if self.kinds else None
 
     def place(self, state: Array) -> Array:
         """Where the view draws `state`."""
@@ -110,10 +106,6 @@ class Demo(Subject):
             for index, kind in enumerate(self.kinds)
         ]
         return keys_of([*drawn, *self._scene], view.labels) + regions
-
-    def aim(self, state: Array) -> Camera | None:
-        """The view's own close-up of `state`."""
-        return self.view.close_up(state)
 
     def readout(self, state: Array) -> list[str]:
         """What the view says of `state`."""

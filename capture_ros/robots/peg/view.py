@@ -43,7 +43,7 @@ def _block() -> list[Shape]:
     hole = np.vstack([*wall, planar("", mouth, 0, _DARK).points])
     block = np.vstack([cut.points[:, [0, 2, 1]], top.points])
     return [
-        Shape("hole", "triangles", hole, (0.98, 0.98, 1.0, 1.0)),
+        Shape("hole", "triangles", hole, (0.76, 0.66, 0.5, 1.0)),
         Shape("block", "triangles", block, (0.95, 0.89, 0.77, 1.0)),
     ]
 
@@ -96,9 +96,9 @@ class PegView(View):
         """The hole and the peg over it, from a little above and to one side, in any `state`."""
         return Stage((0.0, 0.0, 0.038), 0.1, pitch=0.25, yaw=-1.8, slack=1.0)
 
-    def close_up(self, state: Array) -> Camera:
-        """The tip in `state`."""
-        return Camera((0, 2), (state[0], state[1]), 0.02, 0.01)
+    def focus(self, shape: Shape) -> Array:
+        """The tip's corners, of each outline in `shape`."""
+        return shape.points.reshape(-1, 6, 3)[:, 2:4].reshape(-1, 3)
 
     def readout(self, state: Array) -> list[str]:
         """The force and the height of the tip in `state`."""
