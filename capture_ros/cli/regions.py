@@ -72,6 +72,7 @@ def fit(
     from capture_ros.regions.distilling.report import distilled, speed_advice
     from capture_ros.regions.learning.findings import findings
     from capture_ros.regions.stop_findings import stop_findings
+    from capture_ros.regions.upper_bound_coverage import bound_findings
     from capture_ros.tasks import load_task
 
     scores_needed(alpha)  # refuses a bad alpha before any work
@@ -101,6 +102,7 @@ def fit(
         furthest = f", and {column[-1]:,} at {len(column)} ahead" * (len(column) > 1)
         print(f"  {name}: {column[0]:,} calibration steps{furthest}")
     found = [*findings(predictor), *distilled(predictor, system, log), *stop_findings(predictor)]
+    found += bound_findings(predictor)
     for line in [*found, *advice(predictor, log)]:
         print(line)
     if len(np.unique(log.episodes)) < 20:
@@ -129,7 +131,7 @@ def check(
     """Measure coverage and size, on logs that were not fitted on."""
     import numpy as np
 
-    from capture_ros.regions import check_coverage
+    from capture_ros.regions import check_coverage, check_upper_bounds
     from capture_ros.tasks import load_task
 
     require_plottable(plot, [fitted, *logs])
@@ -139,6 +141,7 @@ def check(
     log = predictor.read(logs)
     rng = np.random.default_rng(seed)
     coverage = check_coverage(predictor, log, rng, step)
+    bounds = check_upper_bounds(predictor, log, rng, step)
     alpha = predictor.calibration.alpha
     if report:
         from capture_ros.reports import write_report
@@ -149,7 +152,8 @@ def check(
 
         plot_regions(plot, predictor, log, rng, held_out=True)
     if as_json:
-        print(json.dumps({"alpha": alpha, "step": step, **coverage.as_json()}))
+        ceilings = {"ceilings": {name: bounds[name].as_json() for name in bounds}} if bounds else {}
+        print(json.dumps({"alpha": alpha, "step": step, **coverage.as_json(), **ceilings}))
         return
     print(f"Coverage {step} ahead: {coverage.total}; the target is {1 - alpha:.1%}")
     parts = {_PARTS[name]: tally for name, tally in coverage.parts.items()}
@@ -160,6 +164,8 @@ def check(
     if (mean := coverage.volume["mean"]) is not None:
         names = " by ".join(predictor.system.spec.configuration)
         print(f"Size, in {names}: mean {mean:.3g}, median {coverage.volume['median']:.3g}")
+    for name, bound in bounds.items():
+        print(f"Upper bound on {name}: {bound}")
 
 
 @app.command()

@@ -22,6 +22,7 @@ from capture_ros.planning.risk import RiskTerm
 from capture_ros.planning.sampling import sample_controls
 from capture_ros.planning.settings import PlannerSettings
 from capture_ros.planning.terms import GoalCost, PathCost
+from capture_ros.planning.terms.ceiling import Ceilings
 from capture_ros.regions.dead_time import MAX_DEAD_TIME
 from capture_ros.regions.functions import FunctionModel
 from capture_ros.regions.memory import require_memory
@@ -43,7 +44,7 @@ class Plan:
         path: The mean states (T + 1, d) that they give, from the current one.
         costs: Each term's weighted cost.
         safe: Whether the region at every calibrated step is bounded and holds no hazard, and the
-            mean path meets none.
+            mean path meets none; and the first action keeps the task's `ceilings`.
         controls: The sampled controls (T, m) behind the actions, which the next plan starts from.
         stall_time: For how many seconds the robot has lately fallen behind the settings' `pace`.
         blocked: Whether no rollout would do, so that the actions are the controls' braking ones.
@@ -70,7 +71,7 @@ class Planner:
     """Plans one step at a time. It keeps no state: pass each plan back for the next.
 
     Args:
-        predictor: The calibrated regions. Their task's `obstacles` and `limits` are avoided too.
+        predictor: The calibrated regions. Their task's `obstacles`, `limits` and `ceilings` apply.
         problem: The controls, cost terms and hazards.
         settings: How to sample and weigh rollouts; the defaults if None.
         method: The risk term, or the name of one in `METHODS`.
@@ -91,8 +92,10 @@ class Planner:
         self.predictor = predictor.with_history
         self._any_query = predictor
         self.settings = settings = settings or PlannerSettings()
+        self._ceilings = Ceilings(predictor, settings.horizon)
         self.problem = problem = replace(
             problem,
+            terms=self._ceilings.added_to(problem.terms),
             controls=problem.controls.for_actions(system.spec.action),
             hazards=with_task_hazards(problem.hazards, system),
         )
@@ -173,7 +176,7 @@ class Planner:
             actions=rollouts.forecast.actions[:, :, best].astype(np.float64),
             path=rollouts.forecast.path[:, :, best].astype(np.float64),
             costs={name: weight and weight * cost for name, weight, cost in terms},
-            safe=safe,
+            safe=safe and self._ceilings.hold(rollouts, best),
             controls=rollouts.controls[:, :, best],
             stall_time=stall_time,
             blocked=blocked,

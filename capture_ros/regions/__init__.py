@@ -13,9 +13,12 @@ from capture_ros.regions.space import INFEASIBLE, Located, Space
 from capture_ros.regions.storage import load_regions, save_regions
 from capture_ros.regions.system import System
 from capture_ros.regions.tube import Tube
+from capture_ros.regions.upper_bound import upper_bounds
+from capture_ros.regions.upper_bound_coverage import BoundCoverage, check_upper_bounds
 
 __all__ = [
     "INFEASIBLE",
+    "BoundCoverage",
     "BoxSpace",
     "CompiledModel",
     "Coverage",
@@ -31,9 +34,11 @@ __all__ = [
     "System",
     "Tube",
     "check_coverage",
+    "check_upper_bounds",
     "compiled",
     "fit_regions",
     "load_regions",
     "one_at_a_time",
     "save_regions",
+    "upper_bounds",
 ]

@@ -1,7 +1,7 @@
 """Everything that fitting learns from a log."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -97,6 +97,7 @@ class Calibration:
         grouping: The grouping that was fitted, or None if the fitted file does not say.
         dead_time: The model's, in periods. Only the calibration with a history has one.
         filter: What estimates the state, for a task with a sensor.
+        upper_bounds: The arrays of an `UpperBound`, for each state that had a ceiling.
         widening: (H, kinds). Multiplies the thresholds after a drift. It is not stored.
     """
 
@@ -123,6 +124,7 @@ class Calibration:
     grouping: Grouping | None = None
     dead_time: int = 0
     filter: FilterSettings | None = None
+    upper_bounds: Mapping[str, Mapping[str, Array]] = field(default_factory=dict)
     widening: Array | None = None
 
     @property

@@ -16,6 +16,7 @@ from capture_ros.regions.scorer import Grouped, Scored, Scorer, grouped
 from capture_ros.regions.space import INFEASIBLE
 from capture_ros.regions.system import System
 from capture_ros.regions.tuning import estimate_scale, tune_model
+from capture_ros.regions.upper_bound_fitting import fit_upper_bounds
 from capture_ros.regions.windows import MIN_REST_SHARE, Windows
 
 _MAX_TRAINING = 100_000  # windows
@@ -125,6 +126,7 @@ class Calibrator:
             dependence=_dependence(steps, sizing.scores, held_out, self._alpha),
             grouping=self._grouping,
             dead_time=model.dead_time,
+            upper_bounds=fit_upper_bounds(system, training, held_out),
         )
 
     def _holding(self, scorer: Scorer, windows: Windows) -> Scorer:

@@ -137,6 +137,20 @@ def predicted(
             yield chunk, one.regions_from(one.forecast(chunk.inputs, rng))
 
 
+def whole_windows(predictor: RegionPredictor, log: Logs, steps: int) -> Windows:
+    """Every window of so many `steps` in a `log`, as the `predictor` reads it.
+
+    Raises:
+        InputError: So many are not calibrated, or the log has no run that long.
+    """
+    predictor.require_step(steps)
+    windows = Windows.of(predictor.read(log), steps)
+    windows = windows.take(windows.lengths == steps)
+    if not len(windows):
+        raise InputError(f"the log has no run of {steps + 1} rows; check 'episode' and 't'")
+    return windows
+
+
 def check_coverage(
     predictor: RegionPredictor, log: Logs, rng: np.random.Generator | int = 0, step: int = 1
 ) -> Coverage:
@@ -152,11 +166,9 @@ def check_coverage(
     Raises:
         InputError: That step is not calibrated, or the log has no run that long.
     """
-    predictor.require_step(step)
+    windows = whole_windows(predictor, log, step)
     rng = np.random.default_rng(rng)
     system = predictor.system
-    windows = Windows.of(predictor.read(log), step)
-    windows = windows.take(windows.lengths == step)
     results = []
     sizes = []
     stride = len(windows) // _MAX_SIZED + 1
@@ -165,8 +177,6 @@ def check_coverage(
         results.append(_judge(chunk, batch))
         if index % stride == 0:
             sizes.append(volumes(batch, step - 1, shifts)[~np.isnan(results[-1][1])])
-    if not results:
-        raise InputError(f"the log has no run of {step + 1} rows; check 'episode' and 't'")
     fields = [*map(np.concatenate, zip(*results, strict=True))]
     rows, ratios, kinds, resting, of_tubes = (one[np.argsort(fields[0])] for one in fields)
     outcomes = Outcomes(ratios, rows, windows.log.runs[rows])

@@ -58,7 +58,7 @@ class RegionMonitor:
         self._last_monitor: Monitor | None = None
         self._trail = Trail(predictor)
         self.refits = 0
-        can_refit = adapt and not calibration.learned
+        can_refit = adapt and not (calibration.learned or calibration.upper_bounds)
         self._adapter = ModelAdapter(predictor, rng.spawn(1)[0]) if can_refit else None
         # The groups, scores and rest of each step, newest first.
         self._recent_scores: deque[tuple[Array, ...]] = deque(maxlen=_MAX_RECALIBRATION_STEPS)

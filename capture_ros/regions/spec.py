@@ -1,5 +1,8 @@
 """The specification of regions: a robot's signals, and the settings of the method."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from pydantic import Field, model_validator
 
 from capture_ros.files.schema import Finite, Name, Positive, Schema
@@ -38,6 +41,20 @@ class RegionSettings(Schema):
         return self
 
 
+class Ceiling(Schema):
+    """The most that a state may reach. A number alone stands for `at`."""
+
+    at: Finite = Field(description="The limit, in the state's units")
+    alpha: float = Field(
+        default=0.01, gt=0, lt=1, description="The chance that a step passes the state's bound"
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _number_is_the_limit(cls, value: Any) -> Any:
+        return value if isinstance(value, Mapping | Ceiling) else {"at": value}
+
+
 class RegionSpec(Signals):
     """What regions need to know of a robot, apart from its model and its space.
 
@@ -49,6 +66,7 @@ class RegionSpec(Signals):
             and so turn with the heading. The rest are in the robot's own frame.
         footprint: The robot's outline, in metres in its own frame.
         regions: How they are built.
+        ceilings: The states that get a calibrated upper bound, and the limit that a plan keeps.
     """
 
     configuration: tuple[Name, ...] = ()
@@ -56,6 +74,16 @@ class RegionSpec(Signals):
     world_frame: tuple[tuple[Name, Name], ...] = ()
     footprint: tuple[tuple[Finite, Finite], ...] = ()
     regions: RegionSettings = RegionSettings()
+    ceilings: dict[Name, Ceiling] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _ceilings_agree(self) -> "RegionSpec":
+        require_among(self.state, ceilings=self.ceilings)
+        for name in self.ceilings.keys() & {*self.angles, *self.pose}.union(*self.world_frame):
+            raise ValueError(f"ceilings: '{name}' wraps, or moves with the pose; give it 'limits'")
+        if self.ceilings and self.sensor:
+            raise ValueError("ceilings: cannot be calibrated through a sensor; leave one key out")
+        return self
 
     @model_validator(mode="after")
     def _configuration_agrees(self) -> "RegionSpec":

@@ -33,6 +33,7 @@ from capture_ros.regions.spec import MAX_PARTICLES
 from capture_ros.regions.stopping.calibration import StopCalibration
 from capture_ros.regions.system import System
 from capture_ros.regions.tube_calibration import TERMS, TubeCalibration
+from capture_ros.regions.upper_bound import UpperBound
 
 FORMAT = "capture_ros/regions"
 VERSION = 2
@@ -45,6 +46,7 @@ _PROBES = ("starts", "actions", "previous", "particles", "points", "kinds")
 def encode_regions(predictor: RegionPredictor) -> bytes:
     """The contents of the fitted file for `predictor`. Any widening is left out."""
     entries = []
+    axis = predictor.system.spec.state.index
     arrays: dict[str, Array] = {}
     for index, calibration in enumerate(predictor.calibrations):
         values = vars(calibration)
@@ -65,6 +67,8 @@ def encode_regions(predictor: RegionPredictor) -> bytes:
             **{f"probe_{name}": calibration.probes[name] for name in _PROBES},
             **{f"learned_{name}": array for name, array in calibration.learned.items()},
         }
+        for state, bound in calibration.upper_bounds.items():
+            named_arrays |= {f"upper_{axis(state)}_{name}": array for name, array in bound.items()}
         arrays |= {f"{index}/{name}": array for name, array in named_arrays.items()}
     header = {"task": predictor.system.describe(), "calibrations": entries}
     return pack(FORMAT, VERSION, header, arrays)
@@ -115,6 +119,8 @@ def decode_regions(data: bytes, system: System, source: object) -> RegionPredict
                 raise another_task(source, "model")
             if not _is_consistent(calibration, system):
                 raise ValueError("its arrays do not agree")
+            for name, bound in calibration.upper_bounds.items():  # only to refuse a damaged one now
+                UpperBound.read(bound, system.spec, name, calibration.steps)
         predictor = RegionPredictor(system, *calibrations)
         for one in dict.fromkeys([predictor.with_history, predictor]):
             history = one.system.model.history
@@ -188,9 +194,11 @@ def _read_calibration(
     if system.spec.sensor:
         size = len(system.spec.state)
         settings = FilterSettings.read(_prefixed(arrays, "filter_"), header["model_values"], size)
+    bounds = {name: _prefixed(arrays, f"upper_{i}_") for i, name in enumerate(system.spec.state)}
     return Calibration(
         dead_time=int(header.get("dead_time", 0)),
         filter=settings,
+        upper_bounds={name: bound for name, bound in bounds.items() if bound},
         **_read_sizing(arrays, steps, nodes)._asdict(),
         held=_read_sizing(held, steps, nodes) if held else None,
         stops=StopCalibration.read(stops, system.spec) if stops else None,
