@@ -17,19 +17,25 @@
 
 /**/planner:
   ros__parameters:
-    samples: 128
-    horizon: 6
-    temperature: 0.2
-    noise: 0.35
+    samples: 256
+    horizon: 3
+    temperature: 0.0
+    noise: 0.3
     discount: 0.8
     pace: 0.01
     patience: 0.5
     margin: 0.002
     weights:
       progress: 1000.0
-      aim: 3.0
-      force: 8.0
-      effort: 8.0
+      entry: 50.0
+      landing: 15.0
+      centring: 3000.0
+      lean: 250.0
+      pressing: 1.5
+      ceiling: 4.0
+      aim: 0.0
+      force: 0.0
+      effort: 1.0
       capture: 0.1
       one-step: 0.1
       global: 0.98

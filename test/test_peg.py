@@ -10,9 +10,16 @@ from explored import PEG_HELD_OUT
 from PIL import Image
 
 from capture_ros.files.logs import Log
-from capture_ros.regions import INFEASIBLE, Inputs, Parameter, check_coverage, fit_regions
+from capture_ros.regions import (
+    INFEASIBLE,
+    Inputs,
+    Parameter,
+    check_coverage,
+    check_upper_bounds,
+    fit_regions,
+)
 from capture_ros.robots.peg.contacts import GAP, KINDS, NORMAL, find_contacts
-from capture_ros.robots.peg.parts import HOLE_DEPTH, HOLE_RADIUS, PEG_RADIUS
+from capture_ros.robots.peg.parts import FORCE, HOLE_DEPTH, HOLE_RADIUS, PEG_RADIUS
 from capture_ros.robots.peg.rig import SCALE, Rig
 from capture_ros.robots.peg.space import TOUCH
 from capture_ros.tasks import load_task
@@ -161,14 +168,23 @@ def test_held_out_coverage(peg_regions, held_out, rng):
     assert check_coverage(peg_regions, held_out, rng).overall.share == pytest.approx(0.9, abs=0.025)
 
 
+def test_the_bound_on_force_covers_and_tells_gentle_steps_from_impacts(peg_regions, held_out):
+    found = check_upper_bounds(peg_regions, held_out)["force"]
+    assert found.total.covered.share == pytest.approx(0.99, abs=0.007)
+    assert (held_out.states[:, FORCE] > 15).mean() > 0.08
+    assert found.allowed > 2000 and found.exceeded < 0.005 * found.allowed
+
+
 def test_coverage_in_each_kind_over_many_splits(peg_regions, held_out, rng):
     """One split has too few steps of a rare kind to tell 90% from 85%. The mean of many can."""
     model = copy.copy(peg_regions.system.model)
     model.parameters = {name: Parameter(*[one.value] * 3) for name, one in model.parameters.items()}
-    system, counts = replace(peg_regions.system, model=model), Counter()
+    spec = peg_regions.system.spec.model_copy(update={"ceilings": {}})
+    system, counts = replace(peg_regions.system, model=model, spec=spec), Counter()
     for _ in range(40):
         fits = (rng.random(held_out.episodes.max() + 1) < 0.7)[held_out.episodes]
-        fit, check = (Log(*(part[at] for part in vars(held_out).values())) for at in (fits, ~fits))
+        parts = held_out.states, held_out.actions, held_out.runs, held_out.episodes, held_out.roles
+        fit, check = (Log(*(part[at] for part in parts)) for at in (fits, ~fits))
         strata = check_coverage(fit_regions(system, fit, rng, steps=1), check, rng).strata
         for kind, part in strata.items():
             counts.update({(kind, "held"): part.share * part.count, kind: part.count})
@@ -180,5 +196,5 @@ def test_the_demo_inserts_and_reports_force(tmp_path, peg_params):
     done = capture("demo", "peg", "--params", peg_params, "--out", tmp_path, "--json")
     assert done.returncode == 0, done.stderr
     summary = yaml.safe_load(done.stdout)
-    assert summary["successes"] == 1 and 1 < summary["peak_force"] < 100
+    assert summary["successes"] == 1 and 1 < summary["peak_force"] < 25
     assert Image.open(tmp_path / "animation.gif").n_frames == summary["steps"] + 1

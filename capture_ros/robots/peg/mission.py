@@ -4,7 +4,7 @@ import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.errors import InputError
-from capture_ros.planning import Controls, Encounter, Problem, Rollouts
+from capture_ros.planning import Controls, CostTerm, Encounter, Problem, Rollouts
 from capture_ros.regions.forecast import Forecast
 from capture_ros.robots.peg.contacts import FREE, TWO_POINT
 from capture_ros.robots.peg.parts import (
@@ -18,6 +18,7 @@ from capture_ros.robots.peg.parts import (
     THETA,
     Z,
 )
+from capture_ros.robots.peg.seating import SEATING_TERMS
 from capture_ros.tasks.mission import Mission
 from capture_ros.tasks.task import Task
 
@@ -39,7 +40,10 @@ class PegMission(Mission):
             raise InputError(f"the goal {goal.tolist()} puts the peg through the block")
         self._goal = np.zeros(3) if goal is None else goal
         self._inserting = self._goal[Z] < HOLE_DEPTH
-        terms = {"progress": self._progress, "aim": self._aim, "force": _force, "effort": _effort}
+        terms: dict[str, CostTerm] = {"progress": self._progress, "aim": self._aim}
+        terms |= {"force": _force, "effort": _effort}
+        seating = self._goal[Z] <= SEATED_HEIGHT
+        terms |= {name: term if seating else _nothing for name, term in SEATING_TERMS.items()}
         self.problem = Problem(Controls(-PUSH_LIMIT, PUSH_LIMIT), terms, [_wedging], self.remaining)
 
     def _distance(self, x: Array, z: Array, theta: Array) -> Array:
@@ -90,6 +94,11 @@ def _wedging(forecast: Forecast) -> Encounter:
     dx, dz, dtheta = (points - pose).swapaxes(0, 1)
     distance = np.sqrt(dx**2 + dz**2 + (PEG_LENGTH * dtheta) ** 2)
     return Encounter(distance.astype(np.float32) + np.float32(1e-9), points, TWO_POINT)
+
+
+def _nothing(rollouts: Rollouts) -> Array:
+    """Stands for a term that this goal has no use for, whose weight is still a parameter."""
+    return np.zeros(rollouts.controls.shape[2])
 
 
 def _force(rollouts: Rollouts) -> Array:

@@ -15,6 +15,7 @@ regions:
   k: 4
   steps: 2
   scale: {x: 0.05, z: 0.05, theta: 1.0}   # a turn counts as far as it moves the peg's far end
+ceilings: {force: 15}
 
 plant: capture_ros.robots.peg.plant:PegPlant
 exploration: 30000
