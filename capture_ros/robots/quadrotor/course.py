@@ -12,7 +12,7 @@ _LEGS = 5
 _OBSTACLES = 24
 _LEG_LENGTHS = (2.0, 4.5)
 _HEIGHTS = (0.8, 2.4)
-_CLEARANCES = (0.45, 0.9)  # of an obstacle from the nearest leg
+CLEARANCES = (0.45, 0.9)  # the least and the greatest, of an obstacle from the nearest leg
 
 
 class Course(NamedTuple):
@@ -22,8 +22,8 @@ class Course(NamedTuple):
     obstacles: tuple[Obstacle, ...]
 
 
-def draw_course(rng: np.random.Generator) -> Course:
-    """A course from `rng`. Every straight leg is clear, and each pillar and balloon is near one."""
+def draw_course(rng: np.random.Generator, clearances: tuple[float, float] = CLEARANCES) -> Course:
+    """A course from `rng`. Each pillar and balloon is within `clearances` of the nearest leg."""
     points = [np.array([*rng.uniform(1.5, ROOM[:2] - 1.5), rng.uniform(*_HEIGHTS)])]
     while len(points) <= _LEGS:
         point = np.array([*rng.uniform(1, ROOM[:2] - 1), rng.uniform(*_HEIGHTS)])
@@ -42,6 +42,6 @@ def draw_course(rng: np.random.Generator) -> Course:
             beyond_faces = (np.abs(route - centre) - size).clip(min=0)
             clearance = np.linalg.norm(beyond_faces, axis=1).min()
             obstacle = Obstacle(box=(*(centre - size), *(centre + size)))
-        if _CLEARANCES[0] < clearance < _CLEARANCES[1]:
+        if clearances[0] < clearance < clearances[1]:
             obstacles.append(obstacle)
     return Course(np.array(points), tuple(obstacles))

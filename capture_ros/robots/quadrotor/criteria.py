@@ -4,7 +4,7 @@ import numpy as np
 
 from capture_ros.arrays import Array
 
-_MAX_TILT = 1.3  # rad, in roll or pitch
+MAX_TILT = 1.3  # rad, in roll or pitch
 
 
 def succeeded(states: Array) -> Array:
@@ -14,4 +14,4 @@ def succeeded(states: Array) -> Array:
 
 def failed(states: Array) -> Array:
     """Whether each of `states` (n, 12) is tipped too far to hold its height."""
-    return (np.abs(states[:, 6]) > _MAX_TILT) | (np.abs(states[:, 7]) > _MAX_TILT)
+    return (np.abs(states[:, 6]) > MAX_TILT) | (np.abs(states[:, 7]) > MAX_TILT)

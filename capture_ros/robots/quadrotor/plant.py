@@ -6,26 +6,33 @@ from pathlib import Path
 import numpy as np
 
 from capture_ros.arrays import Array
-from capture_ros.robots.quadrotor.course import draw_course
+from capture_ros.robots.quadrotor.course import CLEARANCES, draw_course
 from capture_ros.robots.quadrotor.criteria import failed
-from capture_ros.robots.quadrotor.rig import TICK, Rig
+from capture_ros.robots.quadrotor.rig import Rig
+from capture_ros.robots.quadrotor.vehicle import DEMO_VEHICLE, TICK, Vehicle
 from capture_ros.tasks.plant import Outcome, Percept, Plant
 from capture_ros.tasks.task import Task
 from capture_ros.tasks.task_file import read_task_file
 
-_WAYPOINT_RADIUS = 0.25  # m
+WAYPOINT_RADIUS = 0.25  # m
 _TIME_LIMIT = 60.0  # s
 _ROLLOUT_SECONDS = 3.5
 _EXPLORATION_STEPS = 60
 
 
-def rollout(starts: Array) -> list[Array]:
+def rollout(
+    starts: Array, vehicle: Vehicle = DEMO_VEHICLE, thrusts: Array | None = None
+) -> list[Array]:
     """A trajectory towards the origin from each of `starts` (n, 12), for 3.5 s or until it fails.
 
-    The sensor's noise is seeded from the starts, so a batch repeats.
+    The sensor's noise is seeded from the starts, so a batch repeats. For a `vehicle` whose
+    motors lag, `thrusts` (n, 4) are what they give at first; by default, enough to hover.
     """
     spec = read_task_file(Path(__file__).with_name("task.yaml"))
-    rig = Rig(starts, spec.noise_levels, np.random.default_rng(zlib.crc32(starts.tobytes())))
+    rng = np.random.default_rng(zlib.crc32(starts.tobytes()))
+    rig = Rig(starts, spec.noise_levels, rng, vehicle)
+    if thrusts is not None:
+        rig.thrusts = thrusts
     rows = [starts]
     for _ in range(round(_ROLLOUT_SECONDS / spec.period)):
         for _ in range(round(spec.period / TICK)):
@@ -40,19 +47,28 @@ def rollout(starts: Array) -> list[Array]:
 class QuadrotorPlant(Plant):
     """Flies a random course, with the period, the noise and the radius of `task`.
 
-    It succeeds at the last waypoint, and fails on touching the floor or an obstacle.
+    It succeeds at the last waypoint, and fails on touching the floor or an obstacle. The
+    `vehicle` and the obstacles' `clearances` are by default the demo's.
     """
 
-    def __init__(self, task: Task) -> None:
+    def __init__(
+        self,
+        task: Task,
+        vehicle: Vehicle = DEMO_VEHICLE,
+        clearances: tuple[float, float] = CLEARANCES,
+    ) -> None:
         self._spec = task.spec
+        self._vehicle = vehicle
+        self._clearances = clearances
 
     def reset(self, rng: np.random.Generator) -> Array:
         """Hover at the start of a new course from `rng`, and return the state (12,)."""
-        waypoints, self._obstacles = draw_course(rng)
+        waypoints, self._obstacles = draw_course(rng, self._clearances)
         self._setpoint = waypoints[0]
         self._waypoints = waypoints[1:]
         self._seconds = 0.0
-        self._rig = Rig(np.pad(self._setpoint, (0, 9))[None], self._spec.noise_levels, rng)
+        hovering = np.pad(self._setpoint, (0, 9))[None]
+        self._rig = Rig(hovering, self._spec.noise_levels, rng, self._vehicle)
         self._rig.set_obstacles(self._obstacles, self._spec.radius)
         self.outcome = Outcome.RUNNING
         return self._rig.states[0]
@@ -69,7 +85,7 @@ class QuadrotorPlant(Plant):
                 self.outcome = Outcome.FAILURE
                 return rig.states[0]
         state = rig.states[0]
-        if np.linalg.norm(state[:3] - self._waypoints[0]) <= _WAYPOINT_RADIUS:
+        if np.linalg.norm(state[:3] - self._waypoints[0]) <= WAYPOINT_RADIUS:
             if len(self._waypoints) == 1:
                 self.outcome = Outcome.SUCCESS
             else:
@@ -78,6 +94,11 @@ class QuadrotorPlant(Plant):
         if self.outcome == Outcome.RUNNING and self._seconds > _TIME_LIMIT - 1e-6:
             self.outcome = Outcome.TIMEOUT
         return state
+
+    @property
+    def thrusts(self) -> Array:
+        """What the rotors give now (4,), in newtons. No sensor reports it."""
+        return self._rig.thrusts[0]
 
     def perceive(self) -> Percept:
         """A new noisy measurement of the state, the waypoints that are left, and the obstacles."""

@@ -1,32 +1,15 @@
 """Quadrotors, their sensor and their controller in PyBullet."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from capture_ros.arrays import Array
-from capture_ros.robots.lqr_quadrotor.system import GRAVITY, INERTIA, MASS
-from capture_ros.robots.rotors import hover_model, mixer
+from capture_ros.robots.lqr_quadrotor.system import GRAVITY
+from capture_ros.robots.quadrotor.vehicle import DEMO_VEHICLE, MIXER, TICK, Vehicle
 from capture_ros.sim.bullet import World, pybullet
-from capture_ros.sim.control import lqr_gain
 from capture_ros.world.obstacles import Obstacle
-
-TICK = 0.01  # s
-_MIXER = mixer(0.108, 0.02)
-_HOVER_THRUST = MASS * GRAVITY / 4  # of each rotor, which can give twice this
-# Bryson's rule: the sizes of the states, and of the thrust and torques, that cost alike.
-_STATE_SCALES = np.array([0.5, 0.5, 0.5, 2, 2, 1, 0.5, 0.5, 0.5, 3, 3, 3])
-_INPUT_SCALES = np.array([3, 0.05, 0.05, 0.02])
-
-
-@cache
-def _gain() -> Array:
-    """From the state's error to the changes in the rotors' thrusts: (4, 12)."""
-    model = hover_model(MASS, INERTIA, GRAVITY)
-    gain = lqr_gain(*model, TICK, np.diag(_STATE_SCALES**-2), np.diag(_INPUT_SCALES**-2))
-    return np.linalg.solve(_MIXER, gain)
 
 
 class Rig:
@@ -37,26 +20,32 @@ class Rig:
             rates in the body's frame.
         noise: (12,). The standard deviation of the sensor's error in each state.
         rng: The source of that noise.
+        vehicle: The build of them all.
 
     Attributes:
         states: (n, 12). The true states.
+        thrusts: (n, 4). What the rotors give, in newtons. At first, enough to hover.
     """
 
-    def __init__(self, starts: Array, noise: Array, rng: np.random.Generator) -> None:
+    def __init__(
+        self, starts: Array, noise: Array, rng: np.random.Generator, vehicle: Vehicle = DEMO_VEHICLE
+    ) -> None:
+        self._vehicle = vehicle
+        self.thrusts = np.full((len(starts), 4), vehicle.hover_thrust)
         self._noise = noise
         self._rng = rng
         self._world = world = World()
         world.setGravity(0, 0, -GRAVITY)
         world.setTimeStep(TICK)
         # A box of the right inertia, as Bullet applies a changed inertia only from the second step.
-        half_sides = np.sqrt(3 * (INERTIA.sum() / 2 - INERTIA) / MASS)
+        half_sides = np.sqrt(3 * (vehicle.inertia.sum() / 2 - vehicle.inertia) / vehicle.mass)
         shape = world.createCollisionShape(pybullet.GEOM_BOX, halfExtents=half_sides)
         attitudes = Rotation.from_euler("xyz", starts[:, 6:9])
         world_rates = attitudes.apply(starts[:, 9:].copy())
         self._bodies = []
         for start, attitude, rates in zip(starts, attitudes.as_quat(), world_rates, strict=True):
             body = world.createMultiBody(
-                MASS, shape, -1, start[:3], attitude, useMaximalCoordinates=True
+                vehicle.mass, shape, -1, start[:3], attitude, useMaximalCoordinates=True
             )
             world.setCollisionFilterGroupMask(body, -1, 0, 0)
             world.changeDynamics(body, -1, linearDamping=0, angularDamping=0)
@@ -80,8 +69,11 @@ class Rig:
     def tick(self, target: Array | float) -> None:
         """One TICK of physics, under feedback from a measurement towards `target` (12,)."""
         world = self._world
-        thrusts = (_HOVER_THRUST - (self.measure() - target) @ _gain().T).clip(0, 2 * _HOVER_THRUST)
-        wrenches = thrusts @ _MIXER.T
+        vehicle = self._vehicle
+        wanted = vehicle.hover_thrust - (self.measure() - target) @ vehicle.gain.T
+        commands = wanted.clip(0, vehicle.max_thrust)
+        self.thrusts = commands + vehicle.lag_share * (self.thrusts - commands)
+        wrenches = self.thrusts @ MIXER.T
         forces = (self._body_to_world[:, :, 2] * wrenches[:, :1]).tolist()
         torques = np.einsum("nij,nj->ni", self._body_to_world, wrenches[:, 1:]).tolist()
         centres = self.states[:, :3].tolist()
