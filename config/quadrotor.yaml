@@ -18,3 +18,4 @@
 /**/navigator:
   ros__parameters:
     method: guarded
+    tolerance: 0.25

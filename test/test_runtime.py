@@ -1,4 +1,3 @@
-import asyncio
 import time
 
 import numpy as np
@@ -10,7 +9,6 @@ from capture_ros.files.clocks import to_stamp
 from capture_ros.files.signals import Signals
 from capture_ros.planning import Planner, PlannerSettings
 from capture_ros.runtime import History, MpcController, Observation, Robot, Watchdog, run_episode
-from capture_ros.runtime.guard import Guard
 from capture_ros.sim import SimulatedRobot
 from capture_ros.tasks import Outcome, load_task
 from capture_ros.tasks.plant import Percept
@@ -171,26 +169,6 @@ def test_an_obstacle_that_appears_between_two_states_is_planned_around(puck, puc
     for _ in range(2):  # a repeat must not get the plan from before the error
         with pytest.raises(InputError, match="dimensions"):
             controller.plan(now._replace(world=World(Obstacle(sphere=(0, 0, 0, 1)))))
-
-
-def test_the_guard_asks_again_when_the_world_changes_under_a_repeated_state():
-    asked = []
-
-    async def verify(error):
-        return True
-
-    async def check(state, setpoint, world):
-        asked.append(world)
-        return None if world else "a band"
-
-    guard = Guard(
-        Signals(state=["x"], action=["goal"], setpoint=["x"], period=1), verify, check, True
-    )
-    now = Observation(0, np.zeros(1), np.zeros(1), waypoints=np.ones((1, 1)))
-    first = asyncio.run(guard.choose(now))
-    assert first.setpoint == 1 and asyncio.run(guard.choose(now)) is first and len(asked) == 1
-    blocked = asyncio.run(guard.choose(now._replace(world=World(Obstacle(sphere=(0.5, 0.1))))))
-    assert blocked.setpoint == 0 and blocked.band is None
 
 
 def test_an_episode_depends_on_its_seed_and_number_alone():

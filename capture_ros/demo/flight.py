@@ -53,8 +53,7 @@ class MonitoredGuard:
         self.bands = BandMonitor(predictor, checker.adapt)
         self._verifier = verifier
         self._events = events
-        spec = verifier.black_box.spec
-        self._guard = Guard(spec, self._verify, self._check, navigator.method == "guarded")
+        self._guard = Guard(predictor.black_box, self._verify, self._check, navigator)
 
     def choose(self, now: Observation) -> SetpointChoice:
         """The setpoint at `now`, once the step that led there is scored."""

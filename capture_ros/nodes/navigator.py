@@ -26,8 +26,7 @@ class NavigatorNode(StackNode[NavigatorSettings]):
 
     def __init__(self, **options: Any) -> None:
         super().__init__("navigator", **options)
-        guarded = self.settings.method == "guarded"
-        self._guard = Guard(self.task.spec, self._verify, self._check, guarded)
+        self._guard = Guard(self.task.black_box, self._verify, self._check, self.settings)
         self._verifier = Caller(self, srv.QueryRoa, "roa_verifier/query", self.settings.timeout)
         self._checker = Caller(
             self, srv.CheckTrajectory, "trajectory_checker/check", self.settings.timeout

@@ -127,6 +127,9 @@ class NavigatorSettings(NodeSettings):
         default="guarded", description="guarded or unguarded"
     )
     timeout: Positive = Field(default=0.5, le=60, description="Seconds to wait for a server")
+    tolerance: NonNegative = Field(
+        default=0.0, description="How near a waypoint counts as there; if 0, no corner is cut"
+    )
 
 
 class RobotNodeSettings(NodeSettings, ShieldSettings):
