@@ -16,8 +16,11 @@ def steer(
     robot: SimulatedRobot,
     rng: np.random.Generator,
     is_over: Callable[[list[Array]], bool],
+    check: Callable[[Observation, Plan], Array] | None = None,
 ) -> tuple[Outcome, list[Array], list[Plan]]:
     """Steer a `robot` that has been reset, until its episode ends or `is_over(states)`.
+
+    A `check` gives the action to take in place of each plan's.
 
     Returns:
         How it ended, the T + 1 true states, and the T plans that `planner` drew from `rng`.
@@ -26,8 +29,8 @@ def steer(
     plans: list[Plan] = []
 
     def control(now: Observation) -> Array:
-        plans.append(planner.plan(now.state, rng, plans[-1] if plans else None))
-        return plans[-1].action
+        plans.append(planner.plan(now.state, rng, plans[-1] if plans else None, now.applied))
+        return check(now, plans[-1]) if check else plans[-1].action
 
     def watch(now: Observation) -> None:
         states.append(robot.true_state)

@@ -1,111 +1,104 @@
-"""Alarms, recovery and falls when the labyrinth changes part-way; and alarms when it does not."""
+"""Falls, alarms and coverage when the labyrinth changes part-way; and alarms when it does not.
 
+frozen:   keeps its model and regions
+adapting: widens, refits and recalibrates, as the demo does
+refitted: meets the changed robot from the start, with a fit to a log of that
+"""
+
+from argparse import Namespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks._common import demo_settings, parser, report
+from benchmarks._common import demo_settings, mean_interval, parser, report
+from benchmarks._study.contenders import calibrate, fitted
 from capture_ros.conformal import Proportion
 from capture_ros.demo.loop import run_loop
 from capture_ros.parallel import in_parallel
+from capture_ros.regions import RegionPredictor
 from capture_ros.runtime import Observation
 from capture_ros.tasks import Outcome
-from capture_ros.tasks.first_use import calibrated
 
-_CHANGE, _AFTER, _QUIET = 50, 300, 2000  # steps: before it, after its alarm, and with none
-_PATIENCE = 300  # steps for which a run waits for an alarm, so a later one has no recovery
+_CHANGE, _SETTLED, _QUIET = 50, 80, 2000  # steps: before it, before coverage counts, with none
+_PLANNERS = ("frozen", "adapting", "refitted")
 
 
 class Run(NamedTuple):
-    """Whether each step was `covered`, the steps of its `alarms`, and its first `outcome`."""
+    """Whether each step was `covered`, the steps of its `alarms`, and its last `outcome`."""
 
-    covered: list[int]
+    covered: list[bool]
     alarms: list[int]
     outcome: Outcome
 
 
-def _run(steps: int, overrides: dict[str, Any]) -> Run:
-    """At least so many steps, and one whole episode."""
-    settings, seen = demo_settings("labyrinth", drift_step=_CHANGE, **overrides), []
-    task, ended = settings.plant.load_task(), []
-
-    def watch(now: Observation) -> None:
-        seen.append(now.stamp)
-        ended.extend([now.outcome] * (now.outcome != Outcome.RUNNING))
-
-    recording = run_loop(
-        task,
-        calibrated(task, "capture"),
-        settings,
-        watch,
-        lambda: len(seen) >= steps and bool(ended),
-    )
-    return Run([verdict.covered for verdict in recording.verdicts], recording.alarms, ended[0])
+def _run(condition: str, steps: int, overrides: dict[str, Any]) -> Run:
+    """One episode; or so many `steps`, if that is not 0. The regions are of that `condition`."""
+    settings = demo_settings("labyrinth", episodes=int(not steps), **overrides)
+    task = settings.plant.load_task()
+    predictor = RegionPredictor(task.system, *fitted(condition, "capture").calibrations)
+    seen: list[Observation] = []
+    recording = run_loop(task, predictor, settings, seen.append, lambda: 0 < steps <= len(seen))
+    return Run([one.covered for one in recording.verdicts], recording.alarms, seen[-1].outcome)
 
 
-def runs(options: Any, count: int, steps: int, **overrides: Any) -> list[Run]:
+def runs(options: Namespace, count: int, condition: str, steps: int, **overrides: Any) -> list[Run]:
     """Each has a seed and a monitor of its own."""
+    calibrate([condition], ["capture"])
     overrides["maze"] = options.maze
-    calibrated(demo_settings("labyrinth", **overrides).plant.load_task(), "capture")
-    jobs = [(steps, {**overrides, "seed": options.seed + index}) for index in range(count)]
+    seeds = range(options.seed, options.seed + count)
+    jobs = [(condition, steps, {**overrides, "seed": seed}) for seed in seeds]
     return in_parallel(_run, jobs, overrides.get("drift", "no change"))
 
 
-def _pooled(parts: list[list[int]]) -> str:
+def _pooled(parts: list[list[bool]]) -> str:
     return str(Proportion(sum(map(sum, parts)), sum(map(len, parts))))
 
 
-def changed(options: Any, drift: str, count: int) -> list[dict[str, Any]]:
-    """A row for the frozen planner, and one for the adapting one, on the same seeds."""
-    rows = []
-    for adapt in (False, True):
-        steps = _CHANGE + _PATIENCE + _AFTER * adapt
-        own = runs(options, count, steps, drift=drift, adapt=adapt)
-        firsts = [min([*run.alarms, np.inf]) for run in own]
-        timely = [
-            (run, at) for run, at in zip(own, firsts, strict=True) if at <= _CHANGE + _PATIENCE
-        ]
-        delays = np.percentile(firsts, [25, 50, 75], method="nearest") - _CHANGE
-        outcomes = [run.outcome for run in own]
-        rows.append(
-            {
-                "drift": drift,
-                "planner": "adapting" if adapt else "frozen",
-                "runs": count,
-                "alarms_in_300": len(timely),
-                "steps_to_alarm_quartiles": [
-                    float(one) if one < np.inf else None for one in delays
-                ],
-                "coverage_300_after_change": _pooled(
-                    [run.covered[_CHANGE:][:_PATIENCE] for run in own]
-                ),
-                "coverage_300_after_alarm": _pooled(
-                    [run.covered[at:][:_AFTER] for run, at in timely]
-                ),
-                "in_the_last_100": _pooled(
-                    [run.covered[at + _AFTER - 100 :][:100] for run, at in timely]
-                ),
-                "falls": str(Proportion(outcomes.count(Outcome.FAILURE), count)),
-                "timeouts": outcomes.count(Outcome.TIMEOUT),
-            }
-        )
-    return rows
+def changed(options: Namespace, drift: str, planner: str) -> dict[str, Any]:
+    """The row of one `planner` under a `drift`. All have the same seeds."""
+    is_refitted = planner == "refitted"
+    own = runs(
+        options,
+        options.runs,
+        drift if is_refitted else "nominal",
+        0,
+        drift=drift,
+        drift_step=0 if is_refitted else _CHANGE,
+        adapt=planner != "frozen",
+    )
+    delays = [run.alarms[0] - _CHANGE for run in own if run.alarms]
+    falls = [len(run.covered) for run in own if run.outcome == Outcome.FAILURE]
+    period = demo_settings("labyrinth").plant.load_task().spec.period
+    solved = [period * len(run.covered) for run in own if run.outcome == Outcome.SUCCESS]
+    return {
+        "drift": drift,
+        "planner": planner,
+        "falls": str(Proportion(len(falls), len(own))),
+        "of_those_by_step_50": sum(step <= _CHANGE for step in falls),
+        "timeouts": len(own) - len(falls) - len(solved),
+        "seconds": mean_interval(solved)[0],
+        "alarmed": len(delays),
+        "steps_to_alarm_quartiles": np.percentile(delays, [25, 50, 75]).tolist()
+        if delays
+        else None,
+        "coverage_from_step_80": _pooled([run.covered[_SETTLED:] for run in own]),
+    }
 
 
 if __name__ == "__main__":
     line = parser(__doc__)
     line.add_argument("--maze", default="medium")
     line.add_argument(
-        "--drifts", nargs="*", default=["disturbance", "friction,delay", "friction", "delay"]
+        "--drifts", nargs="*", default=["delay", "disturbance", "friction,delay", "friction"]
     )
-    line.add_argument("--runs", type=int, default=100, help="a quarter as many for later drifts")
+    line.add_argument("--planners", nargs="+", choices=_PLANNERS, default=_PLANNERS)
+    line.add_argument("--runs", type=int, default=100, help="for each row")
     line.add_argument("--quiet-runs", type=int, default=30, help="of 2,000 steps with no change")
-    options, rows = line.parse_args(), []
-    for index, drift in enumerate(options.drifts):
-        rows += changed(options, drift, -(-options.runs // (4 if index else 1)))
+    options = line.parse_args()
+    rows = [changed(options, drift, one) for drift in options.drifts for one in options.planners]
     result = {"rows": rows, "seed": options.seed}
     if options.quiet_runs:
-        quiet = runs(options, options.quiet_runs, _QUIET)
+        quiet = runs(options, options.quiet_runs, "nominal", _QUIET)
         result["false_alarms"] = str(Proportion(sum(bool(run.alarms) for run in quiet), len(quiet)))
         result["quiet_coverage"] = _pooled([run.covered for run in quiet])
     report(result, options.json)

@@ -1,16 +1,17 @@
 """Every way to treat uncertainty in the study. In each condition, all share one log and model."""
 
+import copy
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks._common import demo_settings
+from benchmarks._study.hold import Hold, HoldCheck, HoldTube
+from benchmarks._study.logs import SEED, kept, logged
 from benchmarks._study.plants import PLANTS
 from capture_ros.arrays import Array
-from capture_ros.files.logs import Log
 from capture_ros.parallel import in_parallel
 from capture_ros.planning import Planner, PlannerSettings, Problem, RiskTerm, Rollouts
 from capture_ros.planning.methods import METHODS
@@ -19,14 +20,12 @@ from capture_ros.regions import (
     RegionPredictor,
     System,
     fit_regions,
-    load_regions,
-    save_regions,
 )
 from capture_ros.regions.calibration import Grouping
 from capture_ros.tasks import Task, load_task
 from capture_ros.tasks.first_use import cache_folder
 
-_SEED, _EPISODE = 30_000, 40
+_HOLDS, _HOLD_ALPHA = 240, 0.1
 Knobs = dict[str, float]
 
 
@@ -51,17 +50,22 @@ class _HardMargin(RiskTerm):
 
 
 class Contender(NamedTuple):
-    """The planner's `method`, which sets the cost of a hazard, and how its regions are fitted."""
+    """The planner's `method`, which sets the cost of a hazard, and how its regions are fitted.
+
+    One that `holds` is ours, behind the hard check of a hold.
+    """
 
     method: str
     grouping: Grouping = "local"
     k: int | None = None
     form: type[System] = System
     hard: bool = False
+    holds: bool = False
 
 
 CONTENDERS = {
     "capture": Contender("capture"),
+    "capture+hold": Contender("capture", holds=True),
     # As published: one step ahead, and hit or miss.
     "one-step": Contender("one-step"),
     "uncalibrated": Contender("one-step", "uncalibrated"),
@@ -86,39 +90,55 @@ def _system(task: Task, contender: Contender) -> System:
     )
 
 
-def _path(condition: str, name: str) -> Path:
-    own = "capture" if CONTENDERS[name].method == "margin" else name
-    return cache_folder(load_task("labyrinth")) / condition / f"{own}.npz"
+@cache
+def fitted(condition: str, name: str) -> RegionPredictor:
+    """A contender's regions for the `medium` board. Each takes the model that ours fitted."""
+    task, contender = load_task("labyrinth"), CONTENDERS[name]
+    if name != "capture" and (contender.method == "margin" or contender.holds):
+        return fitted(condition, "capture")
+    system = _system(task, contender)
+
+    def fit() -> RegionPredictor:
+        model = system.model
+        if name != "capture":
+            model = copy.copy(fitted(condition, "capture").with_history.system.model)
+            values = model.parameters.items()
+            model.parameters = {key: Parameter(*[one.value] * 3) for key, one in values}
+        own = replace(system, model=model)
+        return fit_regions(own, logged(condition), SEED, grouping=contender.grouping)
+
+    return kept(condition, name, system, fit)
 
 
-def _fit(condition: str) -> None:
-    task, rng = load_task("labyrinth"), np.random.default_rng(_SEED)
-    plant = PLANTS[condition](task)
-    log = Log.from_episodes(plant.explore(rng) for _ in range(task.spec.exploration // _EPISODE))
-    ours = fit_regions(task.system, log, np.random.default_rng(_SEED))
-    model = ours.with_history.system.model
-    model.parameters = {name: Parameter(*[one.value] * 3) for name, one in model.parameters.items()}
-    for name, contender in CONTENDERS.items():
-        if contender.method != "margin":
-            system = replace(_system(task, contender), model=model)
-            fitted = fit_regions(
-                system, log, np.random.default_rng(_SEED), grouping=contender.grouping
-            )
-            save_regions(_path(condition, name), fitted)
+def _fit_all(condition: str, names: list[str]) -> None:
+    for name in names:
+        fitted(condition, name)
+        if CONTENDERS[name].holds:
+            _hold(condition)
 
 
-def calibrate(conditions: list[str]) -> None:
-    """Log each condition on the `medium` board, and fit every contender, unless that is done."""
-    missing = [
-        (one,) for one in conditions if not all(_path(one, name).exists() for name in CONTENDERS)
-    ]
-    if missing:
-        in_parallel(_fit, missing, "Calibrating")
+def calibrate(conditions: list[str], names: list[str]) -> None:
+    """Log each of the `conditions`, and fit the contenders of these `names`, only once."""
+    in_parallel(_fit_all, [(condition, names) for condition in conditions], "Calibrating")
 
 
 @cache
-def _fitted(condition: str, name: str) -> RegionPredictor:
-    return load_regions(_path(condition, name), load_task("labyrinth").system)
+def _hold(condition: str) -> tuple[Hold, HoldTube]:
+    task = load_task("labyrinth")
+    hold = Hold(fitted(condition, "capture").with_history.system.model, task.spec.period)
+    path = cache_folder(task) / condition / "holds.npz"
+    if not path.exists():
+        errors = hold.errors(PLANTS[condition](task), _HOLDS, np.random.default_rng(SEED))
+        np.savez(path, *errors)
+    return hold, HoldTube.fit(*np.load(path).values())
+
+
+def check_for(task: Task, condition: str, name: str) -> HoldCheck | None:
+    """What stands between a contender's planner and the board of a `task`, if anything does."""
+    if not CONTENDERS[name].holds:
+        return None
+    hold, tube = _hold(condition)
+    return HoldCheck(hold.on(task), tube, task.space.maze, _HOLD_ALPHA, shipped().patience)
 
 
 @cache
@@ -130,7 +150,7 @@ def shipped() -> object:
 def planner_for(task: Task, problem: Problem, condition: str, name: str, knobs: Knobs) -> Planner:
     """A contender on any board. Without `knobs`, it has the demo's settings."""
     contender, settings = CONTENDERS[name], shipped()
-    predictor = RegionPredictor(_system(task, contender), *_fitted(condition, name).calibrations)
+    predictor = RegionPredictor(_system(task, contender), *fitted(condition, name).calibrations)
     renamed = {"risk": contender.method, "speed": "speed"}
     weights = settings.weights | {renamed[key]: knobs[key] for key in renamed.keys() & knobs}
     own = {key: knobs[key] for key in knobs.keys() & type(settings).model_fields}

@@ -10,7 +10,7 @@ from scipy import stats
 from benchmarks._common import mean_interval
 from benchmarks._steering import steer
 from benchmarks._study.boards import Course
-from benchmarks._study.contenders import Knobs, planner_for
+from benchmarks._study.contenders import Knobs, check_for, planner_for
 from benchmarks._study.plants import PLANTS
 from capture_ros.arrays import Array
 from capture_ros.conformal import Proportion
@@ -66,7 +66,8 @@ def attempt(trial: Trial) -> Result:
         is_late = (len(states) - 1) * task.spec.period >= _SECTION_SECONDS
         return bool(course.start) and (is_late or has_finished(states))
 
-    outcome, states, _ = steer(planner, robot, rng, section_is_over)
+    check = check_for(task, trial.condition, trial.name)
+    outcome, states, _ = steer(planner, robot, rng, section_is_over, check)
     if outcome == Outcome.RUNNING:
         outcome = Outcome.SUCCESS if has_finished(states) else Outcome.TIMEOUT
     seconds = (len(states) - 1) * task.spec.period

@@ -80,8 +80,8 @@ def tune(name: str, condition: str, count: int) -> Knobs:
 
 
 def tuned(name: str, condition: str = "nominal") -> Knobs:
-    """What `tune` found."""
-    return json.loads(TUNED.read_text())[condition][name]
+    """What `tune` found. Behind a hold's check, our planner keeps its own knobs."""
+    return json.loads(TUNED.read_text())[condition][name.removesuffix("+hold")]
 
 
 def retune(name: str, condition: str, count: int) -> Knobs:
