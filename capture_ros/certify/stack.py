@@ -148,14 +148,14 @@ class Stack:
 def _nodes_of(task: Task) -> tuple[Mapping[str, Any], Path]:
     """The classes of the nodes' settings, and the file of their defaults."""
     spec = task.spec
+    robot = task.path.parent.name if task.path and task.path in BUILT_IN.values() else ""
     if spec.costs or spec.mission:
-        demo = task.path.parent.name if task.path and task.path in BUILT_IN.values() else "_task"
-        return NODE_SETTINGS, CONFIG / f"{demo}.yaml"
+        return NODE_SETTINGS, CONFIG / f"{robot or '_task'}.yaml"
     if spec.footprint:
         defaults = CONFIG / ("rover.yaml" if spec.plant else "_base.yaml")
         return {"rover": RoverSettings, **ROBOT_SETTINGS}, defaults
     if spec.setpoint:
-        return NODE_SETTINGS, CONFIG / "quadrotor.yaml"
+        return NODE_SETTINGS, CONFIG / ("quadrotor.yaml" if robot == "quadrotor" else "_flight.yaml")
     raise InputError(
         f"{task.source}: has no mission to certify; the planner needs costs or a mission, "
         "the shield a footprint, and the guard a setpoint"
