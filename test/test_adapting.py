@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from capture_ros.errors import InputError
 from capture_ros.planning import Planner, PlannerSettings
 from capture_ros.regions import Parameter, RegionMonitor, check_coverage, compiled, fit_regions
 from capture_ros.regions.search import CoordinateSearch
@@ -119,6 +120,8 @@ def test_the_planner_allows_for_the_commands_in_flight(regions, late, rng):
         return np.abs(errors[30:]).mean()
 
     assert wobble(late) < min(0.05, wobble(regions) / 2)
+    with pytest.raises(InputError, match="3 periods late"):
+        Planner(late, TASK.mission().problem, PlannerSettings(horizon=3))
 
 
 def test_a_robot_that_stays_the_same_is_never_refitted(regions, rng):

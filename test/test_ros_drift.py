@@ -32,7 +32,7 @@ def test_a_drift_is_noticed_refitted_and_recalibrated_for(
     assert 1 < max(one.widening for one in reports) < 15
     stack.until(lambda: commands[-1].calibration.startswith(f"{calibrations[-1].name}+"))
     refit = calibrations[-1]
-    assert convert.calibrated(refit, marble_regions.system).dead_time == 1
+    assert convert.calibrated(refit, marble_regions.system).fit.dead_time == 1
     stack.until(lambda: regions[-1].regions[0].calibration.startswith(calibrations[-1].name))
     assert width(stack.query(STATE, STILL).region) > 1.5 * width(fitted)
     stack.until(lambda: "widened" in statuses["region_server: coverage"].message)

@@ -1,11 +1,13 @@
 """Estimating a state from a noisy, late sensor, and the regions that run from the estimates."""
 
+import json
+import time
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import yaml
-from conftest import PUCK
+from conftest import PUCK, TEST
 from explored import MARBLE_HELD_OUT, SMALL_MAZE
 from scipy.linalg import solve_discrete_are
 
@@ -25,8 +27,10 @@ from capture_ros.regions.sensing.feasible import nearest_feasible
 from capture_ros.runtime import Estimator, MpcController, Observation, run_episode
 from capture_ros.sim import SimulatedRobot
 from capture_ros.tasks import load_task
+from capture_ros.tasks.collect import _explore
 from capture_ros.tasks.sensor import SimulatedSensor
 
+STORED = TEST / "data/format_2/sensor"
 PERIOD, NOISE, PUSH = 0.1, 0.01, 0.5
 MOTION, FORCE = np.array([[1, PERIOD], [0, 1]]), np.array([PERIOD**2 / 2, PERIOD])
 
@@ -111,6 +115,15 @@ def test_lost_measurements_are_bridged_and_a_long_gap_starts_afresh(regions, rng
         estimator.estimate(stream[36]._replace(state=states[36]))
 
 
+@pytest.mark.parametrize("glitch", [0.5, 1e3, 1e8])
+def test_the_estimate_recovers_from_a_wild_measurement(regions, rng, glitch):
+    states, measurements, commands = drive(cart(), rng, 40)
+    measurements[15] += glitch
+    estimator = Estimator(regions)
+    *_, last = map(estimator.estimate, observations(measurements, commands))
+    assert last.state == pytest.approx(states[-1], abs=0.4)
+
+
 def test_a_dead_time_is_found_through_the_sensor(rng):
     fitted = fit_regions(cart().system, logged(cart(), rng, 60, dead_time=2))
     assert fitted.with_history.calibration.dead_time == 2
@@ -141,6 +154,11 @@ def test_a_fitted_file_keeps_its_filter_and_refuses_another_sensor(regions, tmp_
 def test_a_bad_sensor_is_refused(sensor, complaint):
     with pytest.raises(InputError, match=complaint):
         cart(**sensor)
+
+
+def test_the_verifier_and_the_bands_refuse_a_sensor():
+    with pytest.raises(InputError, match="sensor"):
+        _ = cart().black_box
 
 
 def test_too_short_a_log_is_refused(regions, rng):
@@ -188,7 +206,7 @@ def test_the_marble_is_identified_and_steered_through_the_camera(rng):
         for rows in runs
     )
     fitted = fit_regions(task.system, log, rng)
-    assert fitted.calibration.filter.values["rolling"] == pytest.approx(5 / 7, abs=0.08)
+    assert fitted.fit.values["rolling"] == pytest.approx(5 / 7, abs=0.08)
     settings = PlannerSettings.model_validate(
         {
             "samples": 256,
@@ -206,11 +224,66 @@ def test_the_commands_take_a_log_of_only_what_was_measured(command, tmp_path, rn
     keys |= {"costs": {}, "sensor": {"noise": {"x": 0.002, "y": 0.002}, "latency": 0.05}}
     (tmp_path / "task.yaml").write_text(yaml.safe_dump(keys))
     task = load_task(tmp_path / "task.yaml")
-    from capture_ros.tasks.collect import _explore
-
     for name, seed in (("fit.csv", 1), ("new.csv", 2)):
         write_log(tmp_path / name, Log.from_episodes(_explore(task, 4000, [seed])), task.spec)
     assert (tmp_path / "fit.csv").read_text().startswith("episode,t,x,y,fx,fy\n")
     assert "Fitted a filter" in command("regions", "fit", "task.yaml", "fit.csv", "--out", "f.npz")
     text = command("regions", "check", "task.yaml", "f.npz", "new.csv", "--json")
     assert yaml.safe_load(text)["coverage"] == pytest.approx(0.9, abs=0.03)
+
+
+def stored_answer(predictor):
+    """The estimate after a made-up run, and the region from there."""
+    steps = np.arange(13.0)[:, None]
+    estimator = Estimator(predictor)
+    *_, now = map(estimator.estimate, observations(0.02 * steps, np.sin(steps[:-1])))
+    history = np.hsplit(estimator.past, [2])
+    return [*now.state, *np.ravel(predictor.region(now.state, [0.5], history=history).bounds())]
+
+
+def test_a_stored_filter_and_dead_time_answer_as_they_did():
+    predictor = load_regions(STORED / "regions.npz", load_task(STORED / "task.yaml").system)
+    assert predictor.fit.dead_time == 1
+    expected = json.loads((STORED / "answer.json").read_text())
+    assert stored_answer(predictor) == pytest.approx(expected, rel=1e-4)
+
+
+def test_the_server_estimates_from_a_robots_own_topics(new_stack, rng):
+    from geometry_msgs.msg import TwistStamped
+    from rclpy.time import Time
+    from sensor_msgs.msg import JointState
+
+    from capture_ros import msg
+    from capture_ros.nodes import convert
+
+    stack = new_stack(None)
+    published = stack.watch(msg.PredictionRegions, "regions")
+    pushes = stack.node.create_publisher(TwistStamped, "push", 100)
+    joints = stack.node.create_publisher(JointState, "joints", 100)
+    stack.start("region_server", task=STORED / "task.yaml", fitted=STORED / "regions.npz")
+    stack.until(lambda: pushes.get_subscription_count() and joints.get_subscription_count())
+    states, measurements, commands = drive(cart(), rng, 600, dead_time=1)
+    steps = iter(range(len(commands)))
+
+    def publish():
+        step = next(steps)
+        push, joint = (
+            TwistStamped(),
+            JointState(name=["cart"], position=measurements[step].tolist()),
+        )
+        push.twist.linear.x = commands[step].item()
+        push.header.stamp = joint.header.stamp = Time(nanoseconds=(100 + step) * 10**8).to_msg()
+        pushes.publish(push), time.sleep(0.01), joints.publish(joint), time.sleep(0.02)
+
+    stack.until(lambda: publish() or len(published) >= 70)
+    regions = [one.regions[0] for one in published]
+    assert np.isinf(regions[0].thresholds).all()
+    bounded = [one for one in regions if np.isfinite(one.thresholds).all()]
+    truths = [
+        states[Time.from_msg(one.header.stamp).nanoseconds // 10**8 - 100, :1] for one in bounded
+    ]
+    hits = [
+        convert.region(one).contains(x[None])[0] for one, x in zip(bounded, truths, strict=True)
+    ]
+    assert len(hits) > 35 and np.mean(hits) > 0.7
+    assert np.median([one.upper[0] - one.lower[0] for one in bounded]) < 0.2

@@ -27,7 +27,6 @@ class Log:
         runs: Labels (n,). Consecutive rows with the same label are one period apart.
         episodes: Rising labels (n,). Runs with the same one are an episode's parts, between gaps.
         roles: Each row's `Role` (n,).
-        measured: If the states are a filter's estimates, each one (n, d) as the sensor showed it.
     """
 
     states: Array
@@ -35,12 +34,11 @@ class Log:
     runs: Array
     episodes: Array
     roles: Array
-    measured: Array | None = None
 
     @property
     def outcomes(self) -> Array:
         """What a prediction of each row is held against (n, d)."""
-        return self.states if self.measured is None else self.measured
+        return self.states
 
     @classmethod
     def from_episodes(cls, episodes: Iterable[tuple[Array, Array]]) -> "Log":
@@ -59,9 +57,22 @@ class Log:
         ]
         states, actions, new_run, new_episode, roles = map(np.concatenate, zip(*parts, strict=True))
         runs, episodes = np.cumsum([new_run, new_episode], axis=1) - 1
-        is_estimated = logs[0].measured is not None
-        measured = np.concatenate([log.outcomes for log in logs]) if is_estimated else None
-        return cls(states, actions, runs, episodes, roles, measured)
+        if isinstance(logs[0], EstimatedLog):
+            measured = np.concatenate([log.outcomes for log in logs])
+            return EstimatedLog(states, actions, runs, episodes, roles, measured)
+        return cls(states, actions, runs, episodes, roles)
+
+
+@dataclass(frozen=True, eq=False)
+class EstimatedLog(Log):
+    """A log whose states are estimates. `measured` (n, d) has each as the sensor showed it."""
+
+    measured: Array
+
+    @property
+    def outcomes(self) -> Array:
+        """The measured states (n, d)."""
+        return self.measured
 
 
 def label_changes(labels: Array) -> Array:

@@ -32,7 +32,7 @@ _PARAMETERS: dict[str, tuple[type, tuple[str, ...], str]] = {
     "alpha": (float, ("region_server", "trajectory_checker", "shield"), "The miscoverage rate"),
     "clearance": (float, ("shield",), "Metres to keep between the tube and any obstacle"),
     "sensors": (str, ("shield",), "Those of scan, points and map to wait for and use, as A,B"),
-    "adapt": (bool, ("region_server", "trajectory_checker"), "Widen after an alarm"),
+    "adapt": (bool, ("region_server", "trajectory_checker"), "Adapt after a change"),
     "drift": (str, ("plant", "rover"), "Changes to the plant, of those that it offers, as A,B"),
     "autostart": (bool, ("planner", "rover"), "Head for the task's goal without being asked"),
     "map": (str, ("rover",), "A Nav2 map file, in place of the built-in course"),

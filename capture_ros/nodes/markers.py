@@ -72,7 +72,7 @@ class MarkerTopic:
 
 
 class AnswerTopic:
-    """The last answer of a `node`, as shapes on `markers/NAME` and words on `captions/NAME`.
+    """The last answer of a `node`, as shapes on markers/`name` and words on captions/`name`.
 
     It is drawn on a timer, so that no reply waits for it; and again for whoever subscribes later.
     """

@@ -20,7 +20,6 @@ from capture_ros.nodes.listening import QUEUE
 from capture_ros.nodes.markers import AnswerTopic, MarkerTopic
 from capture_ros.nodes.server import MonitoredServer
 from capture_ros.regions import Region, RegionMonitor, RegionPredictor, Tube
-from capture_ros.regions.adapting.rescaling import physical_fit
 from capture_ros.regions.storage import decode_regions, encode_regions
 from capture_ros.runtime import Observation
 from capture_ros.runtime.regions import along_plans, region_monitor, regions_of, warm_up
@@ -66,6 +65,7 @@ class RegionServerNode(MonitoredServer[RegionServerSettings]):
         """Answer from the regions in `fitted`. Raises InputError, which blames `source`."""
         predictor = decode_regions(fitted, self.task.system, source)
         warm_up(predictor)
+        self._view.fit_to(predictor.calibration)
         self.tracker = region_monitor(predictor, self.settings.seed, self.settings.adapts)
 
     def announce_calibration(self) -> str:
@@ -90,7 +90,7 @@ class RegionServerNode(MonitoredServer[RegionServerSettings]):
         if self.tracker.refits > refits:
             predictor = self.tracker.predictor
             self.adopt(encode_regions(predictor.at_alpha(self.fitted_alpha)))
-            self.get_logger().warning(f"Refitted the model: {physical_fit(predictor)}")
+            self.get_logger().warning(f"Refitted the model: {predictor.fit}")
 
     def on_observation(self, now: Observation) -> None:
         """Publish the regions from `now`, the latest step, and their tube if they have one."""

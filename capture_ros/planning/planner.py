@@ -102,6 +102,10 @@ class Planner:
         self.risk = method if isinstance(method, RiskTerm) else method_named(method)
         calibration = self.predictor.calibration
         self.risk.require_suitable(calibration)
+        if settings.horizon <= calibration.dead_time:
+            raise InputError(
+                f"horizon: commands act {calibration.dead_time} periods late; plan further ahead"
+            )
         require_memory(system, settings.samples, settings.horizon, calibration.particles)
         self._hazards = [self._checked(hazard) for hazard in problem.hazards]
         self._hazard_terms: dict[str, CostTerm] = {

@@ -9,6 +9,7 @@ from capture_ros.arrays import Array
 from capture_ros.conformal import INDEPENDENT, Dependence, GroupedScores, scores_needed
 from capture_ros.regions.calibration import Calibration, Grouping, Sizing, tested_steps
 from capture_ros.regions.combinations import Combinations
+from capture_ros.regions.identification import ModelFit
 from capture_ros.regions.partition import Partition, PartitionBuilder
 from capture_ros.regions.probes import record_probes
 from capture_ros.regions.rest import is_resting, mostly_moving, still_limits
@@ -84,7 +85,8 @@ class Calibrator:
         training = training.take(training.has_history)
         held_out = held_out.take(held_out.has_history)
         moving = mostly_moving(system, training, rng)
-        values = tune_model(system, moving, rng)
+        # The filter's fit stands: the errors of estimated starts would pass for drag and lag.
+        values = ModelFit.of(model).values if spec.sensor else tune_model(system, moving, rng)
         system = replace(system, model=system.model.with_values(values))
         scorer = Scorer(system, estimate_scale(system, moving, rng), rng)
         scorer.fit_tubes(moving)

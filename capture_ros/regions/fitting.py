@@ -149,18 +149,20 @@ def _fit_through_sensor(
         raise InputError("sensor: needs a model to estimate with; name one, or leave the key out")
     moving = moving_rows(system, replace(log, states=spec.padded(log.states)))
     first, _ = split(log, moving, steps, [_PARTITION_SHARE], rng)
-    dead_time, settings = fit_filter(system, first.take(moving[first.rows]), rng)
-    system = replace(system, model=system.model.with_values(settings.values))
+    fit, settings = fit_filter(system, first.take(moving[first.rows]), rng)
+    system = fit.prompt(system)
     is_first = np.zeros(len(moving), np.int64)
     is_first[[*first.rows, *first.rows + 1]] = 1
     # The roles carry each row's split past the rows that estimating leaves out.
-    tracker = StateFilter(system, settings, dead_time)
+    tracker = StateFilter(system, settings, fit)
     log = estimated_log(tracker, replace(log, roles=is_first), spec.latency)
     _check_feasible(system, replace(log, states=log.outcomes))
     training, held_out = (Windows.of(log, steps, log.roles == role) for role in (1, 0))
-    models: list[Mapping[str, Array]] = [{}] * (1 + (system.model.uses_previous or dead_time > 0))
+    models: list[Mapping[str, Array]] = [{}] * (
+        1 + (system.model.uses_previous or fit.dead_time > 0)
+    )
     splits = _Splits(training, training, held_out)
-    calibrations = _calibrations(system, models, dead_time, splits, alpha, grouping, rng)
+    calibrations = _calibrations(system, models, fit.dead_time, splits, alpha, grouping, rng)
     return RegionPredictor(system, *(replace(one, filter=settings) for one in calibrations))
 
 

@@ -37,7 +37,7 @@ class ModelFit(NamedTuple):
 
     def __str__(self) -> str:
         values = (f"{name} {value:.3g}" for name, value in self.values.items())
-        return ", ".join([f"a dead time of {self.dead_time} periods", *values])
+        return ", ".join([f"periods of dead time {self.dead_time}", *values])
 
     @classmethod
     def of(cls, model: ParticleModel) -> "ModelFit":

@@ -116,14 +116,14 @@ class RegionMonitor:
 
     def _swap(self, refit: Refit) -> None:
         """Go on with a refitted model. The robot is not as it was fitted, so that is an alarm."""
-        before = self.predictor.dead_time
+        before = self.predictor.fit.dead_time
         self.predictor = predictor = refit.predictor
         self.refits += 1
         if self._trail.filter and (settings := predictor.calibration.filter):
-            self._trail.filter.use(settings, predictor.dead_time)
+            self._trail.filter.use(settings, predictor.fit)
         for monitor in (self.monitor, self._rest_monitor):
             monitor.recalibrated(predictor.calibration.steps * len(predictor.calibrations))
-        if not self.monitor.alarms or predictor.dead_time != before:
+        if not self.monitor.alarms or predictor.fit.dead_time != before:
             self.monitor.declare_alarm()
         self._recent_scores.clear()
         self._recent_scores.extendleft(refit.scores)

@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 from capture_ros.arrays import Array, checked, chunk_slices
 from capture_ros.errors import InputError
 from capture_ros.files.log_files import Logs, read_logs
-from capture_ros.files.logs import Log
+from capture_ros.files.logs import EstimatedLog, Log
 from capture_ros.regions.batch import RegionBatch
 from capture_ros.regions.calibration import Calibration, Nonconformity
 from capture_ros.regions.forecast import Forecast
+from capture_ros.regions.identification import ModelFit
 from capture_ros.regions.memory import chunk_size
 from capture_ros.regions.model import Inputs
 from capture_ros.regions.region import Region
@@ -64,18 +65,18 @@ class RegionPredictor:
         return self.with_history if self.with_history.memory == 1 else self
 
     @property
-    def dead_time(self) -> int:
-        """The periods by which the fit found a given model's commands to act late."""
-        return self.with_history.calibration.dead_time
+    def fit(self) -> ModelFit:
+        """The `values` of a given model's parameters, and its `dead_time` in periods."""
+        return ModelFit.of(self.with_history.system.model)
 
     def state_filter(self) -> StateFilter | None:
         """A new filter with this model, if the task has a sensor."""
         settings = self.calibration.filter
-        return settings and StateFilter(self.system, settings, self.dead_time)
+        return settings and StateFilter(self.system, settings, self.fit)
 
     def read(self, logs: Logs) -> Log:
         """`logs`, as `read_logs` takes them; with a sensor, as the robot would estimate them."""
-        if isinstance(logs, Log) and logs.measured is not None:
+        if isinstance(logs, EstimatedLog):
             return logs
         spec = self.system.spec
         log = read_logs(logs, spec)

@@ -192,8 +192,7 @@ def _read_calibration(
     stops = _prefixed(arrays, "stop_")
     settings = None
     if system.spec.sensor:
-        size = len(system.spec.state)
-        settings = FilterSettings.read(_prefixed(arrays, "filter_"), header["model_values"], size)
+        settings = FilterSettings.read(_prefixed(arrays, "filter_"), len(system.spec.state))
     bounds = {name: _prefixed(arrays, f"upper_{i}_") for i, name in enumerate(system.spec.state)}
     return Calibration(
         dead_time=int(header.get("dead_time", 0)),

@@ -30,7 +30,7 @@ class Estimator:
     def use(self, predictor: RegionPredictor) -> None:
         """Go on with the model of another `predictor` for the same task."""
         if self._filter and (settings := predictor.calibration.filter):
-            self._filter.use(settings, predictor.dead_time)
+            self._filter.use(settings, predictor.fit)
 
     @property
     def is_settled(self) -> bool:

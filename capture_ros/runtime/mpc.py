@@ -45,6 +45,7 @@ class MpcController:
 
     @planner.setter
     def planner(self, planner: Planner) -> None:
+        """Go on with another `planner`."""
         self._planner = planner
         self.estimator.use(planner.predictor)
 

@@ -12,7 +12,7 @@ from capture_ros.runtime.seeds import Stream, step_rng
 def along_plans(predictor: RegionPredictor, step: int) -> RegionPredictor:
     """The part of a `predictor` whose regions lie along a plan from this `step` of a run."""
     recalled = predictor.with_history
-    is_delayed = predictor.dead_time and step >= recalled.memory
+    is_delayed = recalled.calibration.dead_time and step >= recalled.memory
     return recalled if is_delayed else predictor.with_previous
 
 

@@ -82,7 +82,7 @@ class MonitorSettings(NodeSettings):
         default=0.0, lt=1, description="The miscoverage rate; 0 for the fit's own"
     )
     adapt: bool = Field(
-        default=True, description="After an alarm, widen until the coverage returns"
+        default=True, description="After a change, widen the predictions, and refit a given model"
     )
 
 

@@ -96,6 +96,11 @@ class Task:
     @cached_property
     def black_box(self) -> BlackBox:
         """What a verifier and bands are fitted for: the closed loop's rollouts and criteria."""
+        if self.spec.sensor:
+            raise InputError(
+                f"{self.source}: sensor: the verifier and the bands take every state as measured; "
+                "leave the key out, and give them its `noise`"
+            )
         spec = self.spec.subset(ClosedLoopSpec)
         return BlackBox(spec, self.source, self.spec.subset(Constraints))
 

@@ -51,6 +51,8 @@ def keys_of(shapes: Iterable[Shape], labels: Mapping[str, str]) -> list[Key]:
 class Panel:
     """A panel that is written from the top down, in front of a `stage`.
 
+    It begins with its `title`, and a sentence `about` what is shown.
+
     Attributes:
         drawing: All that has been written, in metres from the stage's centre.
     """

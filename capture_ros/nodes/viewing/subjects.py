@@ -68,7 +68,7 @@ def _around_base(task: Task, lengths: float) -> Stage:
 
 
 class Wheeled(Subject):
-    """A base with a footprint, which the shield draws."""
+    """The base of a `task` with a footprint, which the shield draws."""
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -132,7 +132,7 @@ class Flight(Demo):
 
 
 class Predicted(Demo):
-    """Any robot that a region server follows. No plant draws it."""
+    """The robot of any `task` that a region server follows. No plant draws it."""
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -170,7 +170,7 @@ class Predicted(Demo):
 
 
 class Banded(Subject):
-    """Any robot that a checker follows, over its `position`, or else its first three states."""
+    """The robot of any `task` that a checker follows, over its `position` or first three states."""
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -196,7 +196,7 @@ class Banded(Subject):
         return [Shape("robot", "balls", self.place(now.state)[None], INK, size)]
 
     def keys(self, now: Observation | None) -> list[Key]:
-        """The robot, its band, and what it must keep clear of."""
+        """The robot, its band, and what it must keep clear of, whatever it is `now`."""
         return [Key("robot, or the start", INK, "balls"), *BAND_KEYS, *keys_of(self.scene, {})]
 
 
@@ -207,7 +207,7 @@ class Sliced(Subject):
     names = ()
 
     def keys(self, now: Observation | None) -> list[Key]:
-        """The three labels, and the dots."""
+        """The three labels and the dots, whatever the robot is `now`."""
         meanings = "Succ: certified to succeed", "Fail: certified to fail", "Uncertain: neither"
         keys = [Key(text, label_colour(one)) for one, text in zip(Label, meanings, strict=True)]
         return [*keys, Key("a state, coloured by its own label", INK, "balls")]

@@ -29,7 +29,7 @@ class Ceilings:
     def __init__(self, predictor: RegionPredictor, horizon: int) -> None:
         self._spec = predictor.system.spec
         self._bounded = predictor.calibration.upper_bounds.keys()
-        late = predictor.dead_time
+        late = predictor.fit.dead_time
         self._steps = slice(late, late + len(_DISCOUNTS))
         if self._spec.ceilings and late >= min(predictor.calibration.steps, horizon):
             raise InputError(

@@ -8,7 +8,7 @@ import numpy as np
 
 from capture_ros.arrays import Array
 from capture_ros.conformal import scores_needed
-from capture_ros.regions.adapting.rescaling import physical_fit, rescaled
+from capture_ros.regions.adapting.rescaling import rescaled
 from capture_ros.regions.adapting.steps import RecentSteps, Step
 from capture_ros.regions.adapting.watch import DeadTimeWatch
 from capture_ros.regions.identification import SWEEPS, ModelFit, ModelSearch, WindowLoss
@@ -44,7 +44,7 @@ class ModelAdapter:
         self.fitted = fitted
         self._rng = rng
         self._system = fitted.system
-        self._first_fit = self._fit = physical_fit(fitted)
+        self._first_fit = self._fit = fitted.fit
         self._steps = RecentSteps()
         self._watch = DeadTimeWatch(self._system, self._fit)
         self._rounds: Iterator[Refit | None] = iter(())

@@ -20,13 +20,6 @@ from capture_ros.regions.windows import Windows
 _OWN_FACTOR = 5  # times the fewest scores, with which a kind of stratum gets a factor of its own
 
 
-def physical_fit(predictor: RegionPredictor) -> ModelFit:
-    """The fit of a `predictor`'s model that describes the robot itself."""
-    calibration = predictor.with_history.calibration
-    values = calibration.filter.values if calibration.filter else calibration.model_values
-    return ModelFit(values, calibration.dead_time)
-
-
 def rescaled(
     fitted: RegionPredictor, fit: ModelFit, windows: Windows, rng: np.random.Generator
 ) -> RegionPredictor | None:
@@ -64,17 +57,16 @@ def rescaled(
 def _moved(calibration: Calibration, fitted: RegionPredictor, fit: ModelFit) -> Calibration:
     """A `calibration` of the `fitted` regions, whose parameters have moved as far as the `fit`'s.
 
-    Its own differ from those, to make up for what it is not shown: the history, or the true state.
+    Those of one with no history differ from the rest, to make up for what it is not shown.
     """
-    before = physical_fit(fitted).values
+    before = fitted.fit.values
     values = {
         name: float(
             np.clip(calibration.model_values[name] + fit.values[name] - before[name], *one[1:])
         )
         for name, one in fitted.system.model.parameters.items()
     }
-    settings = calibration.filter and calibration.filter._replace(values=fit.values)
-    return replace(calibration, model_values=values, filter=settings)
+    return replace(calibration, model_values=values)
 
 
 def _sizing(

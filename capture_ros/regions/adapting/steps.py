@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from capture_ros.arrays import Array
-from capture_ros.files.logs import Log
+from capture_ros.files.logs import EstimatedLog
 from capture_ros.regions.windows import Windows
 
 _MAX_STEPS = 2000
@@ -62,7 +62,9 @@ class RecentSteps:
         actions, states, filtered, measured = map(np.array, zip(*steps, strict=True))
         labels = np.array(runs)
         starts = filtered if in_hindsight else states
-        log = Log(starts, np.roll(actions, -1, axis=0), labels, labels, 0 * labels, measured)
+        log = EstimatedLog(
+            starts, np.roll(actions, -1, axis=0), labels, labels, 0 * labels, measured
+        )
         windows = Windows.of(log, length)
         ends = windows.rows + 1
         numbers = self.count - len(steps) + ends

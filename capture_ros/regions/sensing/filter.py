@@ -22,8 +22,8 @@ class StateFilter:
 
     Args:
         system: The robot, with its sensor.
-        settings: What was fitted.
-        dead_time: The model's, in periods.
+        settings: What was fitted for the filter.
+        fit: The model's parameters and dead time.
 
     Attributes:
         age: The periods since the runs began.
@@ -34,7 +34,7 @@ class StateFilter:
     means: Array
     covariances: Array
 
-    def __init__(self, system: System, settings: FilterSettings, dead_time: int) -> None:
+    def __init__(self, system: System, settings: FilterSettings, fit: ModelFit) -> None:
         spec = system.spec
         self.age = 0
         self._system = system
@@ -42,18 +42,18 @@ class StateFilter:
         self._measured = spec.sensor_axes
         self._noise = spec.sensor_noise(spec.sensed.state)
         self._noise_of_configuration = spec.sensor_noise(spec.configuration)
-        self.use(settings, dead_time)
+        self.use(settings, fit)
 
     @property
     def is_settled(self) -> bool:
         """Whether the runs have lasted long enough for regions to hold from `present`."""
         return self.age >= self.settings.settling
 
-    def use(self, settings: FilterSettings, dead_time: int) -> None:
-        """Go on with the `settings` and the `dead_time` of another fit."""
+    def use(self, settings: FilterSettings, fit: ModelFit) -> None:
+        """Go on with other `settings`, and another `fit` of the model."""
         self.settings = settings
-        self._system = ModelFit(settings.values).prompt(self._system)
-        self._dead_time = dead_time
+        self._system = fit.prompt(self._system)
+        self._dead_time = fit.dead_time
 
     def begin(self, actions: Array, measurements: Array) -> None:
         """Begin runs at `measurements` (n, k), of robots that have held `actions` (n, m)."""

@@ -27,8 +27,8 @@ _SETTLED = 1.25  # times a later deviation
 
 def fit_filter(
     system: System, windows: Windows, rng: np.random.Generator
-) -> tuple[int, FilterSettings]:
-    """The dead time of a `system`'s model, and its filter's settings, from measured `windows`.
+) -> tuple[ModelFit, FilterSettings]:
+    """The fit of a `system`'s model, and its filter's settings, from measured `windows`.
 
     The parameters are searched for before the drifts of unmeasured states, which would otherwise
     stand in for the model's own noise. `rng` picks the stretches that are used.
@@ -47,8 +47,7 @@ def fit_filter(
     is_measured = np.isin(spec.state, spec.sensed.state)
 
     def filter_of(fit: ModelFit, drifts: Array) -> StateFilter:
-        settings = FilterSettings(fit.values, prior, units * np.exp(drifts))
-        return StateFilter(system, settings, fit.dead_time)
+        return StateFilter(system, FilterSettings(prior, units * np.exp(drifts)), fit)
 
     def loss(fit: ModelFit, drifts: Array) -> float:
         losses = [one for _, one in followed(filter_of(fit, drifts), log, firsts, lengths)]
@@ -70,7 +69,7 @@ def fit_filter(
     hidden = np.where(is_measured, drifts, _FIRST_DRIFT)
     tracker = filter_of(fit, best_drifts(fit, hidden, np.ones_like(is_measured)))
     settling = max(_settling(tracker, log, firsts, lengths), spec.latency)
-    return fit.dead_time, tracker.settings._replace(settling=settling)
+    return fit, tracker.settings._replace(settling=settling)
 
 
 def _sizes(system: System, log: Log, firsts: Array, steps: int) -> tuple[Array, Array]:

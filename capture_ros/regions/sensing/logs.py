@@ -6,7 +6,7 @@ import numpy as np
 
 from capture_ros.arrays import Array, chunk_slices
 from capture_ros.errors import InputError
-from capture_ros.files.logs import Log, label_changes
+from capture_ros.files.logs import EstimatedLog, Log, label_changes
 from capture_ros.regions.sensing.filter import StateFilter
 
 _MAX_RUNS = 2000  # side by side
@@ -37,7 +37,7 @@ def followed(
             yield rows, tracker.update(log.actions[rows - 1], log.states[rows])
 
 
-def estimated_log(tracker: StateFilter, log: Log, latency: int) -> Log:
+def estimated_log(tracker: StateFilter, log: Log, latency: int) -> EstimatedLog:
     """A `log` of measurements, with a `tracker`'s estimates as its states.
 
     Each row's `measured` state is from the row that is `latency` periods later, as that is when the
@@ -58,4 +58,4 @@ def estimated_log(tracker: StateFilter, log: Log, latency: int) -> Log:
         needed = max(tracker.settings.settling, 1) + latency + 2
         raise InputError(f"the log has no run of {needed} rows; check 'episode' and 't'")
     fields = states, log.actions, log.runs, log.episodes, log.roles, measured
-    return Log(*(field[kept] for field in fields))
+    return EstimatedLog(*(field[kept] for field in fields))

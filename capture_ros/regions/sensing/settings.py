@@ -1,6 +1,6 @@
 """What a fit learns for the state filter."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -12,38 +12,27 @@ _MAX_SETTLING = 100  # periods, which is more than any fit gives
 
 
 class FilterSettings(NamedTuple):
-    """What the filter needs for d states.
+    """What the filter needs beside the model, for d states.
 
     Attributes:
-        values: Those of the model's parameters that describe the robot best. The regions have their
-            own, whose noise stands for the error of the estimates too.
         prior: (2, d). The mean and the standard deviation of each state, when a run begins.
         drift: (d,). The standard deviation of the error in a period that the model leaves out.
         settling: How many periods a run takes for its estimates to be as good as later ones.
     """
 
-    values: Mapping[str, float]
     prior: Array
     drift: Array
     settling: int = 0
 
     def arrays(self) -> dict[str, Array]:
         """Its fields, for a fitted file."""
-        values = np.array([self.values[name] for name in sorted(self.values)], float)
-        return {
-            name: np.asarray(one) for name, one in (self._asdict() | {"values": values}).items()
-        }
+        return {name: np.asarray(value) for name, value in self._asdict().items()}
 
     @classmethod
-    def read(cls, arrays: Mapping[str, Array], names: Iterable[str], size: int) -> "FilterSettings":
-        """From the `arrays` of a fitted file, for parameters of these `names` and `size` states.
-
-        Raises:
-            ValueError: They do not suit those.
-        """
+    def read(cls, arrays: Mapping[str, Array], size: int) -> "FilterSettings":
+        """From the `arrays` of a fitted file, for `size` states. Raises ValueError for bad ones."""
         require_shapes(arrays, prior=(2, size), drift=(size,))
-        values = dict(zip(sorted(names), arrays["values"].tolist(), strict=True))
-        settings = cls(values, arrays["prior"], arrays["drift"], int(arrays["settling"]))
+        settings = cls(arrays["prior"], arrays["drift"], int(arrays["settling"]))
         is_finite = all(np.isfinite(one).all() for one in arrays.values())
         if not (is_finite and 0 <= settings.settling <= _MAX_SETTLING):
             raise ValueError("its filter is out of range")

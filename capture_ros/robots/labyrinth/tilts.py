@@ -10,8 +10,8 @@ from capture_ros.robots.labyrinth.board import GRAVITY, POSITION, VELOCITY
 
 _STIFFNESS = 10.0  # 1/s², of the correction
 _DAMPING = 5.5  # 1/s
-_BRAKING_STEPS = 4
-_BRAKING_GAIN = 0.45  # rad of tilt for each m/s
+_BRAKING_STEPS = 2
+_BRAKING_GAIN = 0.9  # rad of tilt for each m/s
 
 
 class Tilts(RateTargets):
