@@ -131,8 +131,8 @@ def test_a_robot_that_stays_the_same_is_never_refitted(regions, rng):
 
 @pytest.mark.parametrize("change", [{"dead_time": 2}, {"gain": 0.5}, {"push": 1.0}])
 def test_after_a_change_the_regions_cover_and_are_about_as_small_as_a_new_fit(regions, rng, change):
-    monitor, swaps = watched(regions, rng, 240, **change)
-    assert swaps[0] < (25 if "dead_time" in change else 100) and monitor.monitor.alarms
+    monitor, swaps = watched(regions, rng, 260, **change)
+    assert swaps[0] < (10 if "dead_time" in change else 100) and monitor.monitor.alarms
     assert swaps[-1] - swaps[-2] >= 120  # the steps that its fit had not seen
     adapted = decode_regions(encode_regions(monitor.predictor), TASK.system, "the message")
     calibration = adapted.with_history.calibration

@@ -155,7 +155,9 @@ def _nodes_of(task: Task) -> tuple[Mapping[str, Any], Path]:
         defaults = CONFIG / ("rover.yaml" if spec.plant else "_base.yaml")
         return {"rover": RoverSettings, **ROBOT_SETTINGS}, defaults
     if spec.setpoint:
-        return NODE_SETTINGS, CONFIG / ("quadrotor.yaml" if robot == "quadrotor" else "_flight.yaml")
+        return NODE_SETTINGS, CONFIG / (
+            "quadrotor.yaml" if robot == "quadrotor" else "_flight.yaml"
+        )
     raise InputError(
         f"{task.source}: has no mission to certify; the planner needs costs or a mission, "
         "the shield a footprint, and the guard a setpoint"

@@ -78,10 +78,12 @@ class Monitor:
         self._untested: deque[bool] = deque(maxlen=_RECOVERY_WINDOW)
         self._tested_since_alarm = 0
 
-    def recalibrated(self, rows: int) -> None:
-        """Go on with new thresholds, for so many `rows`. They need no factors yet."""
-        updates = self._widening.updates
-        self._widening = Widening(np.zeros(rows), np.zeros((rows, self._kinds)), updates)
+    def recalibrated(self, rows: int, keep_factors: bool) -> None:
+        """Go on with new predictions in so many `rows`, and `keep_factors` or start from 1."""
+        old = self._widening
+        shared = keep_factors * np.resize(old.shared, rows)
+        by_kind = keep_factors * np.resize(old.by_kind, (rows, self._kinds))
+        self._widening = Widening(shared, by_kind, old.updates)
         self._ratios.clear()
         self._alarm.restart(self.alpha)
 

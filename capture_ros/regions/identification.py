@@ -23,6 +23,7 @@ SWEEPS = 9
 _STEPS = 4  # of a window
 _MAX_WINDOWS = 300
 _MIN_WINDOWS = 50  # in which a fit looks for a dead time
+_TELLING = 0.1  # of the windows
 _PENALTY = 12.0  # for a parameter's whole range, in windows' worth of loss
 _CHANCE = 5.0  # windows' worth of loss, by which a fit may seem better by luck
 _CLEAR_GAIN = 0.2  # of loss, which is about a fifth off one state's errors
@@ -163,8 +164,20 @@ def find_dead_time(system: System, windows: Windows) -> int:
     windows = windows.take(windows.has_history)
     if len(windows) < _MIN_WINDOWS or not system.spec.action:
         return 0
-    loss = WindowLoss(system, windows, np.random.default_rng(0))
+    loss = WindowLoss(system, _telling(windows), np.random.default_rng(0))
     search = ModelSearch(system, loss, ModelFit.of(system.model), loss.count)
     for _ in range(SWEEPS * search.has_rivals):
         search.sweep()
     return search.best().dead_time
+
+
+def _telling(windows: Windows) -> Windows:
+    """The `windows` whose commands in flight differ most. Under steady ones, no delay shows."""
+    actions = windows.log.actions
+    units = np.maximum(actions.std(axis=0), 1e-30)
+    changes = sum(
+        (np.abs(actions[windows.rows] - actions[windows.rows - ago]) / units).sum(axis=1)
+        for ago in range(1, windows.memory)
+    )
+    count = max(_MIN_WINDOWS, int(_TELLING * len(windows)))
+    return windows.take(np.sort(np.argsort(changes)[-count:]))

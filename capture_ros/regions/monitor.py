@@ -121,13 +121,15 @@ class RegionMonitor:
         self.refits += 1
         if self._trail.filter and (settings := predictor.calibration.filter):
             self._trail.filter.use(settings, predictor.fit)
+        rows = predictor.calibration.steps * len(predictor.calibrations)
         for monitor in (self.monitor, self._rest_monitor):
-            monitor.recalibrated(predictor.calibration.steps * len(predictor.calibrations))
+            monitor.recalibrated(rows, keep_factors=not refit.scores)
         if not self.monitor.alarms or predictor.fit.dead_time != before:
             self.monitor.declare_alarm()
         self._recent_scores.clear()
         self._recent_scores.extendleft(refit.scores)
         self._steps_since_alarm = len(refit.scores)
+        self._widen()
 
     def ahead(self, action: ArrayLike, rng: np.random.Generator | int = 0) -> RegionBatch:
         """The regions from the latest state, at every step, while `action` (m,) is in force.

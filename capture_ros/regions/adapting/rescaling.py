@@ -20,38 +20,72 @@ from capture_ros.regions.windows import Windows
 _OWN_FACTOR = 5  # times the fewest scores, with which a kind of stratum gets a factor of its own
 
 
-def rescaled(
+def with_fit(
     fitted: RegionPredictor, fit: ModelFit, windows: Windows, rng: np.random.Generator
-) -> RegionPredictor | None:
-    """The `fitted` regions around another `fit` of their model, calibrated on `windows`.
+) -> RegionPredictor:
+    """The `fitted` regions around another `fit` of their model, with the scores that they had.
 
-    Each step ahead gets the conformal quantile of those windows' scores over their thresholds as
-    its factor, but never one under 1. `rng` draws the model's noise.
-
-    Returns:
-        None if the windows are too few for that.
+    The new model is probed on some of the `windows`, which `rng` picks.
     """
     system = fitted.system
     calibrations = [_moved(fitted.calibration, fitted, fit)]
     if fit.dead_time or system.model.uses_previous:
         recalled = _moved(fitted.calibrations[-1], fitted, fit)
         calibrations.append(replace(recalled, dead_time=fit.dead_time, stops=None))
-    predictor = RegionPredictor(system, *calibrations)
+    probed = []
+    for one in _parts(RegionPredictor(system, *calibrations)):
+        own = replace(windows, memory=one.memory)
+        probes = record_probes(one.system, own, one.calibration.particles, rng)
+        probed.append(replace(one.calibration, probes=probes))
+    return RegionPredictor(system, *probed)
+
+
+def rescaled(
+    predictor: RegionPredictor, windows: Windows, rng: np.random.Generator
+) -> RegionPredictor | None:
+    """The regions of a `predictor`, calibrated on `windows`, with the model's noise from `rng`.
+
+    Each step ahead gets the conformal quantile of those windows' scores over their thresholds as
+    its factor, but never one under 1.
+
+    Returns:
+        None if the windows are too few for that.
+    """
     renewed = []
-    for one in dict.fromkeys([predictor, predictor.with_history]):
-        calibration = one.calibration
+    for one in _parts(predictor):
         own = replace(windows, memory=one.memory)
         own = own.take(own.has_history)
         sizings = [_sizing(one, own, rng)]
-        if calibration.held:
+        if one.calibration.held:
             sizings.append(_sizing(one.holding(), replace(own, is_held=True), rng))
         sizing, *held = sizings
         if sizing is None or None in held:
             return None
-        probes = record_probes(one.system, own, calibration.particles, rng)
-        changes = {**sizing._asdict(), "held": next(iter(held), None), "probes": probes}
-        renewed.append(replace(calibration, **changes))
-    return RegionPredictor(system, *renewed)
+        renewed.append(replace(one.calibration, **sizing._asdict(), held=next(iter(held), None)))
+    return RegionPredictor(predictor.system, *renewed)
+
+
+def scores_by_window(
+    predictor: RegionPredictor, windows: Windows, rng: np.random.Generator
+) -> list[tuple[Array, ...]]:
+    """The groups, scores and rest of each of the `windows`, all (calibrations, steps ahead).
+
+    They are a `predictor`'s, with noise from `rng`. A score that cannot be used is NaN.
+    """
+    results = []
+    for one in _parts(predictor):
+        own = replace(windows, memory=one.memory)
+        points = own.outcomes[:, one.system.axes]
+        kinds, groups, scores, resting, _ = one.nonconformity(own.inputs, points, rng)
+        is_usable = own.valid & own.has_history & (kinds >= 0)
+        results.append((groups, np.where(is_usable, scores, np.nan), resting))
+    fields = (np.moveaxis(field, -1, 0) for field in map(np.array, zip(*results, strict=True)))
+    return list(zip(*fields, strict=True))
+
+
+def _parts(predictor: RegionPredictor) -> list[RegionPredictor]:
+    """One for each calibration, in their order."""
+    return list(dict.fromkeys([predictor, predictor.with_history]))
 
 
 def _moved(calibration: Calibration, fitted: RegionPredictor, fit: ModelFit) -> Calibration:

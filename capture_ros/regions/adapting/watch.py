@@ -1,19 +1,29 @@
 """Watching for a change of dead time, which the regions' coverage is slow to show."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from capture_ros.arrays import Array, wrap
 from capture_ros.regions.adapting.steps import Step
 from capture_ros.regions.dead_time import longest_dead_time
 from capture_ros.regions.forecast import Forecast
-from capture_ros.regions.identification import ModelFit
 from capture_ros.regions.model import Inputs
-from capture_ros.regions.system import System
+from capture_ros.regions.predictor import RegionPredictor
 
 _MEMORY = 50  # steps, over which each state's usual error is taken
 _MOST = 2.0  # evidence from one state in one step
 _ALLOWANCE = 0.5  # of evidence in each step, so that a slight advantage never adds up
 _ENOUGH = 6.0
+_BRIEF = 3.0  # steps for which errors may last, with no more than that needed
+_MIN_GAINS = 3  # steps that add evidence, as an unmodelled lag gives much of it in one
+
+
+class Change(NamedTuple):
+    """The `dead_time` that the robot now seems to have, since so many `steps` ago."""
+
+    dead_time: int
+    steps: int
 
 
 class DeadTimeWatch:
@@ -23,14 +33,17 @@ class DeadTimeWatch:
     usual error added, so that a state in which the dead time does not show counts for nothing.
 
     Args:
-        system: The robot.
-        fit: The fit of its model that is in use.
+        predictor: The regions in use. The longer their errors last, the more evidence it takes, as
+            a model that is crude in other ways is often better for a while under another dead time.
 
     Attributes:
         memory: How many steps `observe` needs.
     """
 
-    def __init__(self, system: System, fit: ModelFit) -> None:
+    def __init__(self, predictor: RegionPredictor) -> None:
+        system, fit = predictor.system, predictor.fit
+        lasting = predictor.with_history.calibration.dependence[0].correlation_time
+        self._enough = _ENOUGH * max(lasting / _BRIEF, 1)
         self._system = fit.prompt(system)
         self._in_use = fit.dead_time
         self._axes = system.spec.sensor_axes
@@ -38,29 +51,28 @@ class DeadTimeWatch:
         candidates = longest_dead_time(system.spec.period) + 1
         self.memory = candidates + 1
         self._evidence = np.zeros(candidates)
-        self._ages = np.zeros(candidates, np.int64)
+        self._ages, self._gains = np.zeros((2, candidates), np.int64)
         self._usual = np.zeros(len(self._axes))
         self._count = 0
 
-    def observe(self, steps: list[Step]) -> int:
-        """Score the last of `memory` consecutive `steps`.
-
-        Returns:
-            How many steps ago the dead time seems to have changed; 0 if it does not.
-        """
+    def observe(self, steps: list[Step]) -> Change | None:
+        """Score the last of `memory` consecutive `steps`, and return any change that it settles."""
         errors = self._errors(steps)
         in_use = errors[:, self._in_use]
         self._count += 1
         self._usual += (in_use - self._usual) / min(self._count, _MEMORY)
         padded = errors + self._usual[:, None] + 1e-30
         ratios = np.log(padded[:, self._in_use, None] / padded).clip(-_MOST, _MOST)
-        self._evidence = np.fmax(self._evidence + ratios.sum(axis=0) - _ALLOWANCE, 0)
+        gains = ratios.sum(axis=0) - _ALLOWANCE
+        self._evidence = np.fmax(self._evidence + gains, 0)
         self._ages = (self._ages + 1) * (self._evidence > 0)
-        if self._evidence.max() < _ENOUGH:
-            return 0
-        age = int(self._ages[self._evidence.argmax()])
-        self._evidence[:] = self._ages[:] = 0
-        return age
+        self._gains = (self._gains + (gains > 0)) * (self._evidence > 0)
+        best = int(self._evidence.argmax())
+        if self._evidence[best] < self._enough or self._gains[best] < _MIN_GAINS:
+            return None
+        change = Change(best, int(self._ages[best]))
+        self._evidence[:] = self._ages[:] = self._gains[:] = 0
+        return change
 
     def _errors(self, steps: list[Step]) -> Array:
         """The size of each measured state's error, under each dead time: (k, dead times)."""
