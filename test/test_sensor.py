@@ -14,7 +14,6 @@ from scipy.linalg import solve_discrete_are
 from capture_ros.errors import InputError
 from capture_ros.files.log_files import write_log
 from capture_ros.files.logs import Log
-from capture_ros.planning import Planner, PlannerSettings
 from capture_ros.regions import (
     BoxSpace,
     RegionMonitor,
@@ -24,7 +23,7 @@ from capture_ros.regions import (
     save_regions,
 )
 from capture_ros.regions.sensing.feasible import nearest_feasible
-from capture_ros.runtime import Estimator, MpcController, Observation, run_episode
+from capture_ros.runtime import Estimator, Observation
 from capture_ros.sim import SimulatedRobot
 from capture_ros.tasks import load_task
 from capture_ros.tasks.collect import _explore
@@ -195,7 +194,7 @@ def test_the_camera_is_noisy_and_late_and_shows_no_velocity():
     assert (robots[0].true_state == robots[1].true_state).all()
 
 
-def test_the_marble_is_identified_and_steered_through_the_camera(rng):
+def test_the_marble_is_identified_and_steered_through_the_camera(command, tmp_path, rng):
     task, true = load_task("labyrinth-camera", SMALL_MAZE), MARBLE_HELD_OUT.read()
     runs = np.split(np.arange(len(true.runs)), np.flatnonzero(np.diff(true.runs)) + 1)[:300]
     log = Log.from_episodes(
@@ -207,15 +206,12 @@ def test_the_marble_is_identified_and_steered_through_the_camera(rng):
     )
     fitted = fit_regions(task.system, log, rng)
     assert fitted.fit.values["rolling"] == pytest.approx(5 / 7, abs=0.08)
-    settings = PlannerSettings.model_validate(
-        {
-            "samples": 256,
-            "discount": 0.98,
-            "weights": {"progress": 100, "speed": 500, "capture": 26},
-        }
-    )
-    controller = MpcController(Planner(fitted, task.mission().problem, settings))
-    assert run_episode(SimulatedRobot(task), controller) == "success"
+    save_regions(tmp_path / "camera.npz", fitted)
+    (tmp_path / "params.yaml").write_text("region_server: {ros__parameters: {fitted: camera.npz}}")
+    options = "--sensor", "camera", "--maze", SMALL_MAZE, "--params", "params.yaml", "--no-ros"
+    summary = json.loads(command("demo", "labyrinth", *options, "--out", "run", "--json"))
+    assert summary["outcomes"] == ["success"] and summary["coverage"] > 0.75
+    assert (tmp_path / "run/log.csv").read_text().startswith("episode,t,x,vx,y,vy,")
 
 
 def test_the_commands_take_a_log_of_only_what_was_measured(command, tmp_path, rng):

@@ -96,7 +96,8 @@ def save_output(
         file.write(json.dumps(summary, indent=2).encode())
     if not recording.episodes:
         return
-    write_log(folder / "log.csv", recording.log(), recording.task.spec)
+    exact = recording.task.spec.model_copy(update={"sensor": None})  # the log has true states
+    write_log(folder / "log.csv", recording.log(), exact)
     film = _Film(recording)
     if bag_frame:
         from capture_ros.demo.bag import save_bag
