@@ -198,11 +198,14 @@ def test_a_goal_behind_a_wall_is_reached_by_the_corridor(labyrinth, marble_regio
     assert x[10] > x[0] + 0.01 and x.max() > 0.07
 
 
-def test_with_every_rollout_in_a_hole_the_board_is_levelled(labyrinth, marble_regions, rng):
+def test_with_every_rollout_in_a_hole_the_board_leans_against_the_motion(
+    labyrinth, marble_regions, rng
+):
     planner = Planner(marble_regions, labyrinth.mission().problem)
     plan = planner.plan([0.098, 0.3, 0.012, 0, 0.02, -0.06], rng)
     assert not plan.safe
-    assert plan.action == pytest.approx([-0.25, 0.5], abs=1e-4)
+    assert plan.action == pytest.approx([-0.5, 0.5], abs=1e-4)
+    assert plan.blocked and plan.controls[0] == pytest.approx([-0.08, 0])
 
 
 def test_the_largest_board_keeps_its_marble_and_calibrates(maze_task, rng):

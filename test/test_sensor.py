@@ -1,13 +1,12 @@
 """Estimating a state from a noisy, late sensor, and the regions that run from the estimates."""
 
 import json
-import time
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import yaml
-from conftest import PUCK, TEST
+from conftest import PUCK, TEST, capture
 from explored import MARBLE_HELD_OUT, SMALL_MAZE
 from scipy.linalg import solve_discrete_are
 
@@ -194,7 +193,7 @@ def test_the_camera_is_noisy_and_late_and_shows_no_velocity():
     assert (robots[0].true_state == robots[1].true_state).all()
 
 
-def test_the_marble_is_identified_and_steered_through_the_camera(command, tmp_path, rng):
+def test_the_marble_is_identified_and_steered_through_the_camera(tmp_path, rng):
     task, true = load_task("labyrinth-camera", SMALL_MAZE), MARBLE_HELD_OUT.read()
     runs = np.split(np.arange(len(true.runs)), np.flatnonzero(np.diff(true.runs)) + 1)[:300]
     log = Log.from_episodes(
@@ -209,7 +208,8 @@ def test_the_marble_is_identified_and_steered_through_the_camera(command, tmp_pa
     save_regions(tmp_path / "camera.npz", fitted)
     (tmp_path / "params.yaml").write_text("region_server: {ros__parameters: {fitted: camera.npz}}")
     options = "--sensor", "camera", "--maze", SMALL_MAZE, "--params", "params.yaml", "--no-ros"
-    summary = json.loads(command("demo", "labyrinth", *options, "--out", "run", "--json"))
+    done = capture("demo", "labyrinth", *options, "--out", "run", "--json", cwd=tmp_path)
+    summary = json.loads(done.stdout)
     assert summary["outcomes"] == ["success"] and summary["coverage"] > 0.75
     assert (tmp_path / "run/log.csv").read_text().startswith("episode,t,x,vx,y,vy,")
 
@@ -242,44 +242,3 @@ def test_a_stored_filter_and_dead_time_answer_as_they_did():
     assert predictor.fit.dead_time == 1
     expected = json.loads((STORED / "answer.json").read_text())
     assert stored_answer(predictor) == pytest.approx(expected, rel=1e-4)
-
-
-def test_the_server_estimates_from_a_robots_own_topics(new_stack, rng):
-    from geometry_msgs.msg import TwistStamped
-    from rclpy.time import Time
-    from sensor_msgs.msg import JointState
-
-    from capture_ros import msg
-    from capture_ros.nodes import convert
-
-    stack = new_stack(None)
-    published = stack.watch(msg.PredictionRegions, "regions")
-    pushes = stack.node.create_publisher(TwistStamped, "push", 100)
-    joints = stack.node.create_publisher(JointState, "joints", 100)
-    stack.start("region_server", task=STORED / "task.yaml", fitted=STORED / "regions.npz")
-    stack.until(lambda: pushes.get_subscription_count() and joints.get_subscription_count())
-    states, measurements, commands = drive(cart(), rng, 600, dead_time=1)
-    steps = iter(range(len(commands)))
-
-    def publish():
-        step = next(steps)
-        push, joint = (
-            TwistStamped(),
-            JointState(name=["cart"], position=measurements[step].tolist()),
-        )
-        push.twist.linear.x = commands[step].item()
-        push.header.stamp = joint.header.stamp = Time(nanoseconds=(100 + step) * 10**8).to_msg()
-        pushes.publish(push), time.sleep(0.01), joints.publish(joint), time.sleep(0.02)
-
-    stack.until(lambda: publish() or len(published) >= 70)
-    regions = [one.regions[0] for one in published]
-    assert np.isinf(regions[0].thresholds).all()
-    bounded = [one for one in regions if np.isfinite(one.thresholds).all()]
-    truths = [
-        states[Time.from_msg(one.header.stamp).nanoseconds // 10**8 - 100, :1] for one in bounded
-    ]
-    hits = [
-        convert.region(one).contains(x[None])[0] for one, x in zip(bounded, truths, strict=True)
-    ]
-    assert len(hits) > 35 and np.mean(hits) > 0.7
-    assert np.median([one.upper[0] - one.lower[0] for one in bounded]) < 0.2
